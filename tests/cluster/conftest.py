@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from harness import REPO, Agent, Controller, install_crds, run
+from harness import REPO, Agent, Controller, chart, install_crds, run
 from harness.programs import Program
 
 LOG_LINES_SHOWN = 60
@@ -22,16 +22,22 @@ def image(tmp_path_factory):
     archive.unlink()
 
 
+@pytest.fixture(scope="session")
+def installable(image):
+    """Puts the image on the node, for `chart.deploy` and `chart.installation`."""
+    run("ctr", "--namespace", "k8s.io", "images", "import", image)
+
+
 @pytest.fixture(scope="module")
 def agent(crds):
-    """An agent at its default settings, shared by the tests of a file."""
+    """An agent process at its default settings, shared by the tests of a file."""
     with Agent() as running:
         yield running
 
 
 @pytest.fixture(scope="module")
 def controller(crds):
-    """A controller at its default settings, shared by the tests of a file."""
+    """A controller process at its default settings, shared by the tests of a file."""
     with Controller() as running:
         yield running
 
@@ -55,5 +61,5 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"CI may not skip a test: {report.longrepr}"
     if report.failed:
-        for program in Program.started:
-            report.sections.append((program.name, "\n".join(program.log().splitlines()[-LOG_LINES_SHOWN:])))
+        for name, log in [*((program.name, program.log()) for program in Program.started), *chart.logs().items()]:
+            report.sections.append((name, "\n".join(log.splitlines()[-LOG_LINES_SHOWN:])))

@@ -6,9 +6,10 @@ import time
 
 import pytest
 
-from harness import (NODE, Agent, api, causes, component, ebb, kubectl, node, phases, pod, record_of, run, start_pod,
-                     start_pods, wait_for, workload)
+from harness import (NODE, Agent, Controller, api, causes, chart, component, ebb, kubectl, node, phases, pod,
+                     record_of, run, start_pod, start_pods, wait_for, workload)
 
+PATIENT = "--overdue-platform=30s"
 MIXED = {
     **{f"clean-{n}": (workload("clean"), {}) for n in range(8)},
     **{f"sigwait-{n}": (workload("init", *workload("clean")), {}) for n in range(3)},
@@ -22,10 +23,16 @@ MIXED = {
 }
 
 
+def deploy(**values):
+    chart.deploy(PATIENT, controller={"replicas": 0}, **values)
+
+
 @pytest.fixture(scope="module")
-def agent(crds):
-    with Agent("--overdue-platform=30s") as running:
-        yield running
+def installed(installable):
+    deploy()
+    chart.run_controller_as_daemon()
+    yield
+    chart.uninstall()
 
 
 def episode(outcome=None, cause=None):
@@ -42,9 +49,10 @@ def check(*flags):
     return done.returncode, json.loads(done.stdout)
 
 
-def test_a_drain_goes_as_forecast_and_its_critical_path_is_named(agent, controller):
+def test_a_drain_goes_as_forecast_and_its_critical_path_is_named(installed):
     pods = start_pods(*(pod(name, command, **{"grace": 4, **more}) for name, (command, more) in MIXED.items()))
-    wait_for(lambda: len(api.get("NodeTracer", NODE)["status"]["sampledPods"]) == len(pods))
+    uids = {each["metadata"]["uid"] for each in pods}
+    wait_for(lambda: uids <= set(api.get("NodeTracer", NODE)["status"]["sampledPods"]))
     status, forecast = check("--deadline=120s")
     assert (status, check("--deadline=10s")[0]) == (0, 1)
     doomed = {each["name"] for each in forecast["pods"] if each["prospect"] != "Stops"}
@@ -52,7 +60,7 @@ def test_a_drain_goes_as_forecast_and_its_critical_path_is_named(agent, controll
 
     with node.process("ebb", "why", f"node/{NODE}", "--watch", stdout=subprocess.PIPE, text=True) as watch:
         began = time.monotonic()
-        kubectl("drain", NODE, "--force")
+        kubectl("drain", NODE, "--force", "--ignore-daemonsets")
         took_ms = (time.monotonic() - began) * 1000
         record = episode("Emptied", "SignalNotForwarded")
         followed = watch.communicate(timeout=30)[0]
@@ -71,7 +79,7 @@ def test_a_drain_goes_as_forecast_and_its_critical_path_is_named(agent, controll
     episode("Returned")
 
 
-def test_a_budget_that_allows_nothing_is_named_with_its_unready_pod(agent, controller):
+def test_a_budget_that_allows_nothing_is_named_with_its_unready_pod(installed):
     labels = {"labels": {"app": "guarded"}}
     guarded, other = start_pods(pod("guarded", metadata=labels), pod("other"))
     api.create(pod("unready", metadata=labels, spec={"nodeSelector": {"no": "where"}}))
@@ -80,7 +88,8 @@ def test_a_budget_that_allows_nothing_is_named_with_its_unready_pod(agent, contr
     status, forecast = check()
     assert (status, forecast["pods"][0]["code"], forecast.get("upperMs")) == (1, "EvictionBlocked", None)
 
-    assert run("kubectl", "drain", NODE, "--force", "--timeout=2s", check=False).returncode != 0
+    drain = run("kubectl", "drain", NODE, "--force", "--ignore-daemonsets", "--timeout=2s", check=False)
+    assert "disruption budget" in drain.stderr
     record = episode(cause="EvictionBlocked")
     [cause] = record["status"]["causes"]
     assert (record["spec"]["episode"], cause["basis"], cause["pods"]) == (2, "Inferred", ["default/guarded"])
@@ -95,19 +104,28 @@ def test_a_budget_that_allows_nothing_is_named_with_its_unready_pod(agent, contr
 
 
 @pytest.mark.full
-def test_a_node_whose_kubelet_and_agent_are_silent_is_unreachable(agent, controller):
+def test_a_node_whose_kubelet_and_agent_are_silent_is_unreachable(installed):
     stranded = start_pod("stranded")
-    agent.stop()
+    deploy(agent={"nodeSelector": {"no": "where"}})
+    wait_for(lambda: chart.pods_of("agent") == [])
     api.delete(api.get("NodeTracer", NODE))
     with component("kubelet").paused():
         api.delete(stranded)
         wait_for(lambda: causes(record_of(stranded, state=None)) == ["NodeUnreachable"], timeout=120)
-    agent.start()
+    deploy()
     record_of(stranded)
     wait_for(lambda: not api.get("Node", NODE)["spec"].get("taints"), timeout=60)
 
 
-def test_pods_under_a_deleted_node_are_followed_to_their_end(agent, controller):
+@pytest.fixture
+def beside_the_cluster(crds):
+    """Pods of ours would be removed with the others under a deleted Node."""
+    chart.uninstall()
+    with Agent(PATIENT), Controller():
+        yield
+
+
+def test_pods_under_a_deleted_node_are_followed_to_their_end(beside_the_cluster):
     orphan = start_pod("orphan", workload("never-exit"))
     first = api.get("Node", NODE)
     api.delete(first)

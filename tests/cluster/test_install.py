@@ -1,41 +1,17 @@
 """The chart and the image, installed as an operator would, from the first teardown to the uninstall."""
 
-import contextlib
-import json
 from pathlib import Path
 
 import pytest
 
-from harness import (NODE, REPO, api, causes, chart, helm, kubectl, phases, record_of, run, start_pod, timestamps,
-                     wait_for, workload)
+from harness import (NODE, REPO, api, causes, chart, kubectl, phases, record_of, run, start_pod, timestamps, wait_for,
+                     workload)
+from harness.chart import STATE, await_rollout, deploy, installation, pods_of
 from harness.footprint import bpf_objects, bpf_objects_held_by
 
-STATE = Path("/var/lib/ebbtrace")
 PINS = Path("/sys/fs/bpf")
-IN_NAMESPACE = ["--namespace", chart.NAMESPACE]
 
-
-@pytest.fixture(scope="module", autouse=True)
-def imported(image):
-    run("ctr", "--namespace", "k8s.io", "images", "import", image)
-
-
-def pods_of(component):
-    return api.list("Pod", chart.NAMESPACE, labelSelector=f"app.kubernetes.io/component={component}")
-
-
-def await_rollout():
-    try:
-        for workload_name in ("daemonset/ebb-agent", "deployment/ebb-controller"):
-            kubectl("rollout", "status", workload_name, "--timeout=60s", *IN_NAMESPACE)
-    finally:
-        print(kubectl("logs", "--selector=app.kubernetes.io/name=ebbtrace", "--prefix", *IN_NAMESPACE, check=False))
-
-
-def deploy(**values):
-    helm("upgrade", "--install", "ebbtrace", chart.CHART, "--create-namespace", "--values=-", *IN_NAMESPACE,
-         input=json.dumps(values))
-    await_rollout()
+pytestmark = pytest.mark.usefixtures("installable")
 
 
 def apply_manifests():
@@ -43,13 +19,8 @@ def apply_manifests():
     await_rollout()
 
 
-def uninstall():
-    helm("uninstall", "ebbtrace", "--ignore-not-found", *IN_NAMESPACE)
-    wait_for(lambda: api.list("Pod", chart.NAMESPACE) == [], "ebbtrace's pods to go", timeout=60)
-
-
 def in_agent(*command):
-    return kubectl("exec", "daemonset/ebb-agent", *IN_NAMESPACE, "--", *command)
+    return kubectl("exec", "daemonset/ebb-agent", *chart.IN_NAMESPACE, "--", *command)
 
 
 def agent_pid():
@@ -65,15 +36,6 @@ def assert_a_teardown_is_explained(name):
     api.delete(deaf)
     record = record_of(deaf)
     assert (record["status"]["evidence"], causes(record)) == ("Kernel", ["SignalIgnored"])
-
-
-@contextlib.contextmanager
-def installation(**values):
-    deploy(**values)
-    try:
-        yield
-    finally:
-        uninstall()
 
 
 class TestDefaultInstallation:
@@ -120,6 +82,15 @@ class TestDefaultInstallation:
         noted = timestamps(slow)
         assert (record["status"]["evidence"], causes(record)) == ("Kernel", ["SlowShutdown"])
         assert phases(record)["Shutdown"] == pytest.approx(noted["exit"] - noted["term"], abs=150)
+
+    def test_the_controllers_hold_up_no_drain_and_their_successors_finish_its_record(self):
+        kubectl("cordon", NODE)
+        api.delete(start_pod("first-to-go", workload("no-handler"), grace=2, spec={"nodeName": NODE}))
+        (begun,) = wait_for(lambda: api.list("NodeTeardown"))
+        kubectl("drain", NODE, "--force", "--ignore-daemonsets", "--timeout=100s")
+        assert not any(each["spec"].get("nodeName") for each in pods_of("controller"))
+        kubectl("uncordon", NODE)
+        wait_for(lambda: api.refresh(begun)["status"].get("outcome") == "Returned", timeout=60)
 
 
 def test_the_smallest_set_of_capabilities_is_enough():

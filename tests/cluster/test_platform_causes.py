@@ -1,17 +1,18 @@
 """What the kernel, the node and the API can do wrong. Each fault is real, and is named while it lasts."""
 
 import contextlib
+import functools
 import os
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import (Agent, api, causes, component, ebb, kubectl, lab, node, phases, pod, record_of, run, start_pod,
+from harness import (api, causes, chart, component, ebb, kubectl, lab, node, phases, pod, record_of, run, start_pod,
                      start_pods, timestamps, wait_for, wait_until_gone, workload)
 from harness.captures import assert_replays
 
-CAPTURE = "/run/tmp/faults.jsonl.gz"
+CAPTURE = chart.STATE / "faults.jsonl.gz"
 CNI = """
 [ "$CNI_COMMAND" = DEL ] && case "$CNI_ARGS" in
   *K8S_POD_NAME=slow-cni*) while [ -e /run/tmp/broken-cni ]; do sleep 0.1; done ;;
@@ -105,20 +106,31 @@ def named(pod, code):
 
 
 @pytest.fixture(scope="module")
-def incident(crds):
+def deploy(installable):
+    """Installs, or replaces the agent with one that has these flags."""
+    yield functools.partial(chart.deploy, controller={"replicas": 1})
+    chart.uninstall()
+
+
+@pytest.fixture(scope="module")
+def installed(deploy):
+    deploy()
+
+
+@pytest.fixture(scope="module")
+def incident(deploy):
     """Every fault at once. For each pod, its record: live, from an agent that came late, and at the end."""
     with lab.cni_plugin("flaky", CNI), node.scratch_file_system() as disk:
         pods = {each["metadata"]["name"]: each for each in start_pods(*manifests(disk))}
         late = start_pods(pod("late-deaf", workload("no-handler"), grace=600),
                           pod("late-in-d", workload("writer", "/scratch/late"), grace=1,
                               **with_volume({"hostPath": {"path": str(disk)}})))
-        agent = Agent(f"--capture={CAPTURE}")
         with contextlib.ExitStack() as faults:
             arm(pods, disk, faults)
             for each in late:
                 api.delete(each)
             wait_for(lambda: "0000000000004100" in Path(f"/proc/{node.main_pid(late[1])}/status").read_text())
-            agent.start()
+            deploy(f"--capture={CAPTURE}")
             for each in pods.values():
                 api.delete(each)
             seen = {"live": {name: named(pods[name], FAULTS[name][0]) for name in FAULTS},
@@ -126,7 +138,6 @@ def incident(crds):
                     "stuck": ebb("stuck"), "why": ebb("why", "pod/main-in-d")}
         os.kill(node.main_pid(late[0]), signal.SIGKILL)
         seen["final"] = {name: record_of(each, timeout=120) for name, each in pods.items()}
-        agent.stop()
     return seen
 
 
@@ -160,7 +171,7 @@ def test_pods_stuck_before_the_agent_came_are_diagnosed_from_their_present_state
     assert {record["status"]["evidence"] for record in incident["late"]} == {"Partial"}
 
 
-def test_the_capture_replays_to_the_same_records(incident):
+def test_the_capture_replays_to_the_same_records(incident, installed):
     assert_replays(CAPTURE, incident["final"].values(), "faults.jsonl.gz")
 
 
@@ -169,7 +180,7 @@ def test_ebb_stuck_lists_them_all(incident):
     assert listed >= {*FAULTS, "late-deaf", "late-in-d"}
 
 
-def test_a_forced_delete_is_followed_until_the_processes_die(agent):
+def test_a_forced_delete_is_followed_until_the_processes_die(installed):
     forced, usual = start_pods(pod("forced", workload("never-exit"), grace=600), pod("usual"))
     api.delete(forced)
     api.delete(usual)
@@ -185,7 +196,7 @@ def test_a_forced_delete_is_followed_until_the_processes_die(agent):
     assert record_of(usual)["status"]["forced"] is False
 
 
-def test_a_stopped_kubelet_is_not_a_hook_and_its_mounts_are_not_stuck(agent):
+def test_a_stopped_kubelet_is_not_a_hook_and_its_mounts_are_not_stuck(installed):
     hooked = start_pod("waits-for-kubelet", lifecycle={"preStop": {"sleep": {"seconds": 1}}})
     with component("kubelet").paused():
         api.delete(hooked)
@@ -195,7 +206,7 @@ def test_a_stopped_kubelet_is_not_a_hook_and_its_mounts_are_not_stuck(agent):
     assert phases(record)["Hook"] == 1000
 
 
-def test_a_runtime_that_stops_after_the_signal_is_stalled(agent):
+def test_a_runtime_that_stops_after_the_signal_is_stalled(installed):
     slow = start_pod("waits-for-runtime", workload("slow", 500))
     api.delete(slow)
     wait_for(lambda: "term" in timestamps(slow), interval=0.005)
@@ -204,10 +215,9 @@ def test_a_runtime_that_stops_after_the_signal_is_stalled(agent):
     wait_until_gone(slow)
 
 
-def test_freeing_memory_is_a_slow_exit_and_not_a_hang(agent):
-    agent.stop()
-    with Agent("--overdue-platform=20ms"):
-        big = start_pod("big", workload("memory", 4096))
-        api.delete(big)
-        found = causes(record_of(big))
+def test_freeing_memory_is_a_slow_exit_and_not_a_hang(deploy):
+    deploy("--overdue-platform=20ms")
+    big = start_pod("big", workload("memory", 4096))
+    api.delete(big)
+    found = causes(record_of(big))
     assert "SlowExit" in found and "BlockedInKernel" not in found

@@ -1,15 +1,14 @@
 """What a workload can do wrong, each beside the look-alike that must not be blamed."""
 
 import gzip
-from pathlib import Path
 
 import pytest
 
-from harness import Agent, api, causes, container, phases, pod, pre_stop, record_of, run, start_pods, workload
+from harness import api, causes, chart, container, phases, pod, pre_stop, record_of, run, start_pods, workload
 from harness.captures import assert_replays
 
 GRACE = 3
-CAPTURE = Path("/run/tmp/workloads.jsonl.gz")
+CAPTURE = chart.STATE / "workloads.jsonl.gz"
 SHARED_PIDS = {"shareProcessNamespace": True}
 
 
@@ -52,7 +51,7 @@ CASES = {
     "http-hook": (["SlowHook"], shell("trap 'exit 0' TERM; nc -ll -p 80 -e sleep 2 & while :; do sleep 0.1; done"),
                   {"grace": 30, "lifecycle": {"preStop": {"httpGet": {"port": 80}}}}),
     "hook-then-kill": (["KilledAtDeadline", "SlowHook"], workload("never-exit"),
-                       {"lifecycle": pre_stop(["sleep", "100"])}),
+                       {"grace": 8, "lifecycle": pre_stop(["sleep", "100"])}),
     "sidecars": (["SlowShutdown"], workload("slow", 1500),
                  {"grace": 30, "spec": {"initContainers": [sidecar("first", workload("clean")),
                                                            sidecar("second", workload("clean"))]}}),
@@ -60,14 +59,14 @@ CASES = {
 
 
 @pytest.fixture(scope="module")
-def agent(crds):
+def installed(installable):
     # So many pods at once keep two cores busy, and that is not what these tests are about.
-    with Agent("--overdue-platform=30s", f"--capture={CAPTURE}") as running:
-        yield running
+    with chart.installation("--overdue-platform=30s", f"--capture={CAPTURE}", controller={"replicas": 1}):
+        yield
 
 
 @pytest.fixture(scope="module")
-def records(agent):
+def records(installed):
     pods = start_pods(*(pod(name, command, **{"grace": GRACE, **more}) for name, (_, command, more) in CASES.items()))
     for each in pods:
         api.delete(each)
@@ -113,7 +112,7 @@ def test_sidecars_stop_in_reverse_order_and_their_wait_is_not_their_fault(record
     assert phases(records["sidecars"])["Hook"] >= 1500
 
 
-def test_an_ignored_signal_is_reported_while_the_grace_period_runs(agent):
+def test_an_ignored_signal_is_reported_while_the_grace_period_runs(installed):
     [deaf] = start_pods(pod("live", workload("no-handler"), grace=600))
     api.delete(deaf)
     status = record_of(deaf, state="InProgress")["status"]
@@ -121,8 +120,8 @@ def test_an_ignored_signal_is_reported_while_the_grace_period_runs(agent):
     assert status["processesAlive"] is True
 
 
-def test_the_capture_replays_to_the_same_records_and_holds_no_command_line(agent, records):
-    agent.stop()
+def test_the_capture_replays_to_the_same_records_and_holds_no_command_line(records):
+    chart.uninstall()
     assert_replays(CAPTURE, records.values(), "workloads.jsonl.gz")
     text = gzip.decompress(CAPTURE.read_bytes())
     assert b"/bin/workload" not in text and b"WORKLOAD_LOG" not in text

@@ -1,22 +1,30 @@
 """The Helm chart, rendered or installed."""
 
+import contextlib
 import json
+from pathlib import Path
 
 import yaml
 
 from .api import api
-from .commands import helm
+from .commands import helm, kubectl
 from .lab import REPO
 from .waiting import wait_for
 
 CHART = REPO / "deploy/chart"
 NAMESPACE = "ebb-system"
+IN_NAMESPACE = ["--namespace", NAMESPACE]
+# The agent's state folder: the same path in its pod and on the node, and so the place for a capture.
+STATE = Path("/var/lib/ebbtrace")
+POD_LOGS = Path("/var/log/pods")
 RBAC_KINDS = {"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
+
+# Held open, so that they outlast their pods.
+_logs = {}
 
 
 def render(values=None):
-    text = helm("template", "ebbtrace", CHART, "--namespace", NAMESPACE, "--values=-",
-                input=json.dumps(values or {}))
+    text = helm("template", "ebbtrace", CHART, *IN_NAMESPACE, "--values=-", input=json.dumps(values or {}))
     return [obj for obj in yaml.safe_load_all(text) if obj]
 
 
@@ -39,3 +47,61 @@ def may(account, verb, resource, group="", namespace=None, name=None):
                   "namespace": namespace, "name": name}
     review = {"user": f"system:serviceaccount:{NAMESPACE}:{account}", "resourceAttributes": attributes}
     return api.create({"kind": "SubjectAccessReview", "metadata": {}, "spec": review})["status"]["allowed"]
+
+
+def deploy(*agent_flags, **values):
+    """Installs or upgrades, and waits for the pods. Needs the fixture `installable`."""
+    values["agent"] = {"extraArgs": agent_flags, **values.get("agent", {})}
+    helm("upgrade", "--install", "ebbtrace", CHART, "--create-namespace", "--values=-", *IN_NAMESPACE,
+         input=json.dumps(values))
+    await_rollout()
+
+
+def await_rollout():
+    for workload in kubectl("get", "daemonsets,deployments", "--output=name", *IN_NAMESPACE).split():
+        kubectl("rollout", "status", workload, "--timeout=100s", *IN_NAMESPACE)
+    _open_logs()
+
+
+def uninstall():
+    helm("uninstall", "ebbtrace", "--ignore-not-found", *IN_NAMESPACE)
+    kubectl("delete", "daemonset/ebb-controller", "--ignore-not-found", *IN_NAMESPACE)
+    wait_for(lambda: api.list("Pod", NAMESPACE) == [], "ebbtrace's pods to go", timeout=60)
+
+
+@contextlib.contextmanager
+def installation(*agent_flags, **values):
+    try:
+        deploy(*agent_flags, **values)
+        yield
+    finally:
+        uninstall()
+
+
+def run_controller_as_daemon():
+    """The Deployment's pod, under an owner that a drain spares: a lab has no other node for it to move to."""
+    spec = api.get("Deployment", "ebb-controller", NAMESPACE)["spec"]
+    api.create({"apiVersion": "apps/v1", "kind": "DaemonSet",
+                "metadata": {"name": "ebb-controller", "namespace": NAMESPACE},
+                "spec": {"selector": spec["selector"], "template": spec["template"]}})
+    await_rollout()
+
+
+def pods_of(component):
+    return api.list("Pod", NAMESPACE, labelSelector=f"app.kubernetes.io/component={component}")
+
+
+def logs():
+    """Of each container that has run, read on the node, since the kubelet may be what a test has stopped."""
+    _open_logs()
+    for file in _logs.values():
+        file.seek(0)
+    # The runtime puts a time, a stream and a tag before each line.
+    return {f"{path.parts[-3].split('_')[1]} {path.name}": "".join(line.split(" ", 3)[-1] for line in file)
+            for path, file in _logs.items()}
+
+
+def _open_logs():
+    for path in set(POD_LOGS.glob(f"{NAMESPACE}_*/*/*.log")) - set(_logs):
+        with contextlib.suppress(FileNotFoundError):
+            _logs[path] = path.open(errors="replace")
