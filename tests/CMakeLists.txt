@@ -24,7 +24,7 @@ function(ebb_unit_tests)
   set_tests_properties(unit/${name} PROPERTIES LABELS unit ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
 endfunction()
 
-file(GLOB lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt kernel/CMakeLists.txt)
+file(GLOB lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt kernel/CMakeLists.txt bench/CMakeLists.txt)
 foreach(list ${lists})
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -1,0 +1,60 @@
+"""Finding one record among many."""
+
+import time
+import uuid
+from collections.abc import Iterator
+
+from harness import Controller, api, record_of, run
+from harness.colocation import seconds_ago
+
+from . import controller, fleet, meters
+from .rows import Json, Row, times_peer
+from .sizes import Size
+
+PHASES = ("Notice", "Shutdown", "Kill", "Runtime", "Network", "Cleanup", "Api")
+
+
+def _store_like(model: Json, serial: int) -> Json:
+    """Another pod's record, as full as an agent makes that of a healthy teardown."""
+    uid = str(uuid.uuid4())
+    labels = {key: value if key.endswith("state") else uid[:len(value)].replace("-", "0")
+              for key, value in model["metadata"]["labels"].items()}
+    container: Json = {"process": "server", "signal": "SIGTERM", "signalMs": 100, "exitMs": 200, "exitCode": 0}
+    api.create({
+        "apiVersion": model["apiVersion"], "kind": model["kind"], "metadata": {"name": uid, "labels": labels},
+        "spec": {**model["spec"], "node": {"name": f"node-{serial % 1000:05}", "uid": uid},
+                 "pod": {"namespace": "team-0", "name": f"service-{serial}-5d8f7c9b64-x7k2p", "uid": uid}},
+        "status": {"state": "Complete", "evidence": "Kernel", "processesAlive": False, "startedAt": seconds_ago(3600),
+                   "durationMs": 100 * len(PHASES), "phases": [{"name": name, "durationMs": 100} for name in PHASES],
+                   "containers": [{"name": name, **container} for name in ("app", "proxy")]}})
+    return {}
+
+
+def _milliseconds(*command: str, prints: str) -> float:
+    began = time.monotonic()
+    output = run(*command).stdout
+    elapsed = time.monotonic() - began
+    assert prints in output, output
+    return elapsed * 1000
+
+
+def why(size: Size) -> Iterator[Row]:
+    """`ebb why pod` among 10,000 records, beside `kubectl get` of that record"""
+    fleet.prepare()
+    keeper = Controller()
+    with keeper:
+        pod = fleet.add_node(0, pods=1)["pods"][0]
+        api.delete({"kind": "Pod", "metadata": pod}, grace=0)
+        model = record_of({"metadata": pod})
+        empty = meters.memory_mib(keeper.process.pid)
+    fleet.in_parallel(lambda serial: _store_like(model, serial), range(size.records - 1))
+
+    # The first pair is dropped: it fills kubectl's discovery cache.
+    pairs = [(_milliseconds("ebb", "why", f"pod/{pod['name']}", "-n", pod["namespace"], prints=pod["name"]),
+              _milliseconds("kubectl", "get", "podteardown", pod["uid"], prints=pod["uid"]))
+             for _ in range(1 + 4 * size.turns)][1:]
+    yield Row(f"ebb why pod, {size.records:,} records", "ms", [ours for ours, _ in pairs],
+              "kubectl get", [theirs for _, theirs in pairs], times_peer(1))
+    controller.start(keeper)
+    yield Row("The controller's RSS for those records", "MiB", [meters.memory_mib(keeper.process.pid) - empty])
+    keeper.stop()
