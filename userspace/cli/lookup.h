@@ -38,7 +38,7 @@ Result<std::optional<T>> getIfThere(const kube::Client& client, const kube::Kind
   return std::optional<T>(EBB_TRY(std::move(object)));
 }
 
-// By this machine's clock and the node's, so only roughly.
+// Agents stamp their heartbeats by the API server's clock, and `now` must be by it too.
 bool isAlive(const std::optional<NodeTracer>& tracer, WallTime now);
 
 // For each pod that a drain could not simply evict, by UID: its budget allows none, or with `inTurn`,

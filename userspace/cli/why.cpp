@@ -74,7 +74,9 @@ Result<int> why(Session& session, const WhyOptions& options) {
   const kube::Client client = EBB_TRY(session.client());
   const auto answer = [&](const auto& find) -> Result<int> {
     if (options.watch) return follow(find, options, client.clock());
-    show(EBB_TRY(find()), options, client.clock().wall());
+    // The reply is what sets the clock.
+    auto report = EBB_TRY(find());
+    show(std::move(report), options, client.clock().wall());
     return 0;
   };
   if (subject.kind == Subject::Kind::Pod) return answer([&] { return findPodTeardown(client, subject); });

@@ -5,6 +5,7 @@
 #include "base/metrics.h"
 #include "base/text.h"
 #include "ebb/version.h"
+#include "kube/server_clock.h"
 
 namespace ebb::kube {
 namespace {
@@ -63,7 +64,7 @@ Client::Client(std::shared_ptr<Transport> transport, const Clock& clock)
 
 Client Client::connect(Config config, std::string_view program) {
   return {makeHttpTransport(std::move(config), fmt::format("{}/{}", program, kVersion), systemClock()),
-          systemClock()};
+          serverClock()};
 }
 
 Client Client::until(std::stop_token stop) const {

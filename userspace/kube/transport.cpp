@@ -9,6 +9,7 @@
 #include <curl/curl.h>
 
 #include "kube/credentials.h"
+#include "kube/server_clock.h"
 
 namespace ebb::kube {
 namespace {
@@ -48,6 +49,7 @@ class Exchange : Immovable {
     address();
     secure(identity);
     compose(identity, userAgent);
+    const BootTime sent = clock_.now();
     curl_multi_add_handle(multi_, easy_);
     const std::optional<CURLcode> code = transfer(stop);
     curl_multi_remove_handle(multi_, easy_);
@@ -59,6 +61,7 @@ class Exchange : Immovable {
     curl_off_t seconds = 0;
     curl_easy_getinfo(easy_, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0) response_.retryAfter = std::chrono::seconds(std::min<curl_off_t>(seconds, 300));
+    if (const auto said = date()) serverClock().hear(*said, sent);
     response_.status = status();
     return std::move(response_);
   }
@@ -145,6 +148,15 @@ class Exchange : Immovable {
     long code = 0;
     curl_easy_getinfo(easy_, CURLINFO_RESPONSE_CODE, &code);
     return static_cast<int>(code);
+  }
+
+  [[nodiscard]] std::optional<WallTime> date() const {
+    curl_header* header = nullptr;
+    if (curl_easy_header(easy_, "Date", 0, CURLH_HEADER, -1, &header) != CURLHE_OK) return std::nullopt;
+    const time_t seconds = curl_getdate(header->value, nullptr);
+    // Past 2106, an age could overflow.
+    if (seconds <= 0 || seconds > UINT32_MAX) return std::nullopt;
+    return WallTime(std::chrono::seconds(seconds));
   }
 
   bool receive(std::string_view data) {
