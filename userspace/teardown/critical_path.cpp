@@ -1,6 +1,7 @@
 // Which pods set the length of a node's teardown, and why.
 #include <algorithm>
 
+#include "base/text.h"
 #include "teardown/advice.h"
 #include "teardown/episode.h"
 #include "teardown/ledger.h"
@@ -9,15 +10,43 @@ namespace ebb::teardown {
 namespace {
 
 constexpr size_t kMostCauses = 64;
+// etcd takes 1.5 MiB. The longest names fill 450 KB in a record's list of pods, and as much in these.
+constexpr size_t kMostPodsNamed = 1400;
+constexpr size_t kMostTextBytes = 64'000;  // the server's escapes can make six of each
+constexpr size_t kLongestText = 768;
 // An eviction that follows another pod's end this closely may have been waiting for it.
 constexpr int64_t kHandoverMs = 250;
 // The last pod of a drain and its Node can be seen to go in either order.
 constexpr int64_t kSkewMs = 1000;
 
+// The costliest causes, and of each the pods on the critical path, come first and are kept.
+std::vector<Cause> cutToFit(std::vector<Cause> causes) {
+  std::vector<Cause> kept;
+  size_t textBytes = 0;
+  size_t namesLeft = kMostPodsNamed;
+  for (Cause& cause : causes) {
+    for (std::string* text : {&cause.detail, &cause.fix, &cause.culprit}) {
+      *text = truncated(*text, kLongestText);
+      textBytes += text->size();
+    }
+    if (kept.size() == kMostCauses || textBytes > kMostTextBytes) break;
+    if (cause.pods) {
+      cause.pods->resize(std::min(cause.pods->size(), std::max<size_t>(namesLeft, 1)));
+      namesLeft -= std::min(namesLeft, cause.pods->size());
+    }
+    kept.push_back(std::move(cause));
+  }
+  return kept;
+}
+
 class Explainer {
  public:
   Explainer(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start)
-      : status_(status), facts_(facts), start_(start), earlier_(status.causes) {}
+      : status_(status), facts_(facts), start_(start), earlier_(status.causes) {
+    for (const Tenant& tenant : facts.tenants) {
+      if (tenant.blocked) blocked_[tenant.pod.uid] = &*tenant.blocked;
+    }
+  }
 
   std::vector<Cause> run() {
     std::vector<Departure*> pods;
@@ -38,9 +67,7 @@ class Explainer {
     std::ranges::stable_partition(pods, &Departure::critical);
     for (const Departure* pod : pods) billPod(*pod);
     billRemoval();
-    auto causes = ledger_.causes();
-    causes.resize(std::min(causes.size(), kMostCauses));
-    return causes;
+    return cutToFit(ledger_.causes());
   }
 
  private:
@@ -51,21 +78,20 @@ class Explainer {
   // What was true while the episode was open stays in its record after it has stopped being so.
   [[nodiscard]] std::optional<Cause> remembered(Code code, const std::string& pod) const {
     for (const Cause& cause : earlier_) {
+      if (cause.code != code) continue;
       const bool names = pod.empty() ? !cause.pods || cause.pods->empty()
                                      : cause.pods && std::ranges::count(*cause.pods, pod) > 0;
-      if (cause.code == code && names) return cause;
+      if (names) return cause;
     }
     return std::nullopt;
   }
 
   [[nodiscard]] std::optional<Cause> blockOf(const Departure& pod) const {
-    const auto tenant =
-        std::ranges::find(facts_.tenants, pod.pod.uid, [](const Tenant& t) { return t.pod.uid; });
+    const Cause* block = valueOf(blocked_, pod.pod.uid);
     // Until the others have had time to be evicted, a budget that allows none has refused nothing.
-    const bool blockedNow = !pod.startMs && !status_.nodeGoneMs && tenant != facts_.tenants.end() &&
-                            tenant->blocked && status_.durationMs >= toMillis(kApiOverdue) &&
-                            !status_.complete();
-    return blockedNow ? tenant->blocked : remembered(Code::EvictionBlocked, pod.pod.key());
+    const bool blockedNow = !pod.startMs && !status_.nodeGoneMs && block != nullptr &&
+                            status_.durationMs >= toMillis(kApiOverdue) && !status_.complete();
+    return blockedNow ? *block : remembered(Code::EvictionBlocked, pod.pod.key());
   }
 
   [[nodiscard]] bool isOrphan(const Departure& pod) const {
@@ -129,6 +155,7 @@ class Explainer {
   const NodeFacts& facts_;
   BootTime start_;
   std::vector<Cause> earlier_;
+  std::map<std::string, const Cause*, std::less<>> blocked_;  // by UID
   Ledger ledger_;
 };
 

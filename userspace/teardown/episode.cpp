@@ -1,6 +1,7 @@
 #include "teardown/episode.h"
 
 #include <algorithm>
+#include <set>
 
 namespace ebb::teardown {
 namespace {
@@ -81,10 +82,10 @@ class Progress {
     std::erase_if(status_.pods, [&](const Departure& pod) {
       return !pod.startMs && !tenants.contains(pod.pod.uid) && !status_.nodeGoneMs;
     });
+    std::set<std::string> known;
+    for (const Departure& pod : status_.pods) known.insert(pod.pod.uid);
     for (const Tenant& tenant : facts_.tenants) {
-      const bool known = std::ranges::any_of(
-          status_.pods, [&](const Departure& pod) { return pod.pod.uid == tenant.pod.uid; });
-      if (!known && tenant.goneAt.value_or(facts_.now) >= start_ && status_.pods.size() < kMostDepartures)
+      if (!known.contains(tenant.pod.uid) && tenant.goneAt.value_or(facts_.now) >= start_)
         status_.pods.push_back({tenant.pod});
     }
     for (Departure& pod : status_.pods) {
@@ -96,6 +97,12 @@ class Progress {
       if (tenant == nullptr) pod.endMs = unseenEnd(pod);
       if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
     }
+    if (status_.pods.size() <= kMostDepartures) return;
+    // The last to go are what sets the length, and the node is not empty while any is left.
+    std::ranges::stable_sort(status_.pods, std::greater{}, [](const Departure& pod) {
+      return std::pair(pod.endMs.value_or(INT64_MAX), pod.startMs.has_value());
+    });
+    status_.pods.resize(kMostDepartures);
   }
 
   // It went while no controller was looking; its own record knows how long it took.
