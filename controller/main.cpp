@@ -13,6 +13,7 @@
 #include "controller/slo/feature.h"
 #include "controller/teardown/feature.h"
 #include "ebb/version.h"
+#include "kube/server_clock.h"
 
 namespace ebb::controller {
 namespace {
@@ -27,9 +28,9 @@ struct Options {
 
 Result<> run(const Options& options, const std::vector<Feature>& features) {
   const StopOnSignal stop;
-  const Clock& clock = systemClock();
+  const Clock& clock = kube::serverClock();
   const auto transport = kube::makeHttpTransport(EBB_TRY(kube::loadConfig(options.sources)),
-                                                 fmt::format("ebb-controller/{}", kVersion), clock);
+                                                 fmt::format("ebb-controller/{}", kVersion), systemClock());
   const kube::Client client(transport, clock);
   kube::Election election(client, {kube::kLeases.resource, "ebb-controller", options.ns},
                           kube::processIdentity(), kube::isDeadNeighbour);
@@ -53,7 +54,7 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
   for (const Feature& feature : features) EBB_TRY(feature(cluster, jobs));
   Result<> result = cluster.watches.start();
   if (result) {
-    result = leadOrStandBy(election, jobs, clock, stop.token(), [&] {
+    result = leadOrStandBy(election, jobs, cluster.contact, stop.token(), [&] {
       if (campaignedAt.exchange(clock.now()) == BootTime()) log::info("ready");
     });
   }

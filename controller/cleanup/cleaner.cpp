@@ -169,7 +169,9 @@ void Cleaner::announce(kube::Event event) {
 Result<> Cleaner::sendEvents() {
   while (!unsent_.empty()) {
     Result<> sent = kube::publish(cluster_.client, unsent_.front());
-    if (sent || sent.failedWith(Fault::Invalid)) unsent_.pop_front();
+    // One that is refused, as by a namespace's quota, must not hold up the rest for ever.
+    const bool refused = sent.failedWith(Fault::Invalid) || sent.failedWith(Fault::Forbidden);
+    if (sent || refused) unsent_.pop_front();
     if (!sent) return sent;
   }
   return {};

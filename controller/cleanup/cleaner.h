@@ -25,6 +25,8 @@ class Cleaner final : public Job {
   Result<> start() { return discover(/*strict=*/true); }
 
   Result<> reconcile(const std::string& key) override;
+  // A node that could not reach the API while this process could not has yet to show that it lives.
+  void beginTerm() override { docket_.restartQuarantines(); }
 
  private:
   void noteNode(const kube::Change<kube::Node>& change);

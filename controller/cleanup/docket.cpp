@@ -136,4 +136,9 @@ void Docket::restartQuarantine(const std::string& node) {
   if (const auto found = cases_.find(node); found != cases_.end()) found->second.staleSince.clear();
 }
 
+void Docket::restartQuarantines() {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [node, each] : cases_) each.staleSince.clear();
+}
+
 }  // namespace ebb::controller::cleanup

@@ -57,6 +57,7 @@ class Docket {
   // The object is not to be admitted again while its Node stays gone.
   void dismiss(const Candidate& candidate);
   void restartQuarantine(const std::string& node);
+  void restartQuarantines();
 
  private:
   // Of a node that is gone.

@@ -2,6 +2,7 @@
 // silence is timed from when this process saw its NodeTracer change.
 #pragma once
 
+#include "controller/common/contact.h"
 #include "ebb/records.h"
 #include "kube/store.h"
 
@@ -9,14 +10,14 @@ namespace ebb::controller {
 
 class Agents : Immovable {
  public:
-  Agents(kube::Store<NodeTracer>& tracers, const Clock& clock);
+  Agents(kube::Store<NodeTracer>& tracers, const Contact& contact);
 
   // How much longer the node's agent counts as present if it says no more; zero once it is absent.
   [[nodiscard]] Duration presentFor(const std::string& node) const;
   [[nodiscard]] bool absent(const std::string& node) const { return presentFor(node) == Duration::zero(); }
 
  private:
-  const Clock& clock_;
+  const Contact& contact_;
   mutable std::mutex mutex_;
   std::map<std::string, BootTime> heardAt_;
 };

@@ -16,12 +16,13 @@ struct Cluster : Immovable {
 
   kube::Client client;
   std::string ns;
+  Contact contact{client.clock()};
 
   kube::Store<kube::Node> nodes{kube::parseNode};
   kube::Store<Pod> pods;                  // indexed by node name
   kube::Store<PodTeardown> podTeardowns;  // by pod UID; indexed by node name
   kube::Store<NodeTracer> tracers{kube::kNodeTracers.parse};
-  Agents agents{tracers, client.clock()};
+  Agents agents{tracers, contact};
 
   // Jobs add their own from their constructors. All are listed before any job runs.
   kube::Watches watches;

@@ -41,8 +41,9 @@ std::shared_ptr<kube::Transport> writingOnlyAsLeader(std::shared_ptr<kube::Trans
   return std::make_shared<LeaderTransport>(std::move(transport), election);
 }
 
-Result<> leadOrStandBy(kube::Election& election, const Jobs& jobs, const Clock& clock,
+Result<> leadOrStandBy(kube::Election& election, const Jobs& jobs, Contact& contact,
                        const std::stop_token& stop, const std::function<void()>& afterRound) {
+  const Clock& clock = contact.clock();
   std::vector<std::jthread> workers;
   bool first = true;
   std::string lastComplaint;
@@ -54,6 +55,7 @@ Result<> leadOrStandBy(kube::Election& election, const Jobs& jobs, const Clock& 
     }
     Result<> campaigned = election.campaign();
     if (!campaigned && first) return campaigned;
+    if (campaigned) contact.note();
     const std::string complaint = campaigned ? "" : campaigned.error().message;
     if (std::exchange(lastComplaint, complaint) != complaint && !campaigned)
       log::warn("election: {}; retrying", complaint);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "controller/common/cluster.h"
-#include "controller/quota/rival.h"
+#include "controller/common/rival.h"
 #include "quota/books.h"
 
 namespace ebb::controller {

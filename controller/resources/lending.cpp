@@ -52,7 +52,8 @@ Result<> Lending::reconcile(const std::string& name) {
   const WallTime now = cluster_.clock().wall();
   const auto offer =
       koordinator::computeOffer(*node, cluster_.pods.indexed(name), metrics_.get(name).get(), strategy, now);
-  if (offer) queue().add(name, offer->staleAfter - now + 1ms);
+  // A report can be dated centuries ahead, which nanoseconds cannot hold.
+  if (offer) queue().add(name, std::min<WallTime::duration>(offer->staleAfter - now, 24h) + 1ms);
   // With no good configuration yet there is nothing to compute from, but stale values must still go.
   if (!config->colocation().known() && (offer || offer.failedWith(Fault::Invalid))) return {};
 

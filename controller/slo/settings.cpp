@@ -22,28 +22,28 @@ constexpr metrics::Metric kLeftToManager{"ebb_slo_standing_down", "1 while koord
 }  // namespace
 
 Settings::Settings(Cluster& cluster, koordinator::ConfigLocation location)
-    : Job("colocation", cluster.clock()), cluster_(cluster), location_(std::move(location)) {
+    : Job("colocation", cluster.clock()),
+      cluster_(cluster),
+      location_(std::move(location)),
+      manager_(cluster, location_.ns, kManagerLease, [this] { queue().add(kManagerKey); }) {
   configMaps_.onChange([this](const auto& /*change*/) { reload(); });
   configMaps_.onSync([this] { reload(); });
-  leases_.onChange([this](const kube::Change<kube::Lease>& change) { noteLease(change); });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (!change.after) return;
     const koordinator::Warnings ignored = koordinator::ignoredOverrides(*change.after);
     if (!ignored.empty() && (!change.before || ignored != koordinator::ignoredOverrides(*change.before)))
       queue().add(change.after->meta.name);
   });
-  const auto named = [&](const kube::Resource& resource, const std::string& name) {
-    return kube::Query{
-        .resource = resource, .ns = location_.ns, .fields = kube::fieldIs("metadata.name", name)};
-  };
-  cluster.watches.add(configMaps_, named(koordinator::kConfigMaps.resource, location_.name));
-  cluster.watches.add(leases_, named(kube::kLeases.resource, kManagerLease));
+  cluster.watches.add(configMaps_, {.resource = koordinator::kConfigMaps.resource,
+                                    .ns = location_.ns,
+                                    .fields = kube::fieldIs("metadata.name", location_.name)});
   queue().add(kManagerKey);
 }
 
 std::shared_ptr<const koordinator::Config> Settings::current() const {
+  if (manager_.activeFor() > Duration::zero()) return nullptr;
   const std::scoped_lock lock(mutex_);
-  return standDownUntil_ ? nullptr : config_;
+  return config_;
 }
 
 void Settings::announceChange() const {
@@ -71,40 +71,23 @@ void Settings::reload() {
   announceChange();
 }
 
-// The Lease's own times are another machine's, so its term runs from when it was seen to change. Two
-// terms leave a standby of Koordinator's the time to take over.
-void Settings::noteLease(const kube::Change<kube::Lease>& change) {
-  const bool held = change.after && !change.after->holder.empty();
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!held && !standDownUntil_) return;
-    standDownUntil_ =
-        cluster_.clock().now() + koordinator::timesOf(held ? change.after->durationSeconds : 0, 2s);
-  }
-  queue().add(kManagerKey);
-}
-
 Result<> Settings::reconcile(const std::string& key) {
   if (key == kManagerKey) return followManager();
   return key == kConfigKey ? reportProblems() : reportOverrides(key);
 }
 
 Result<> Settings::followManager() {
-  std::unique_lock lock(mutex_);
-  const Duration left = standDownUntil_ ? *standDownUntil_ - cluster_.clock().now() : Duration();
-  const bool lapsed = standDownUntil_ && left <= Duration();
-  if (lapsed) standDownUntil_.reset();
-  lock.unlock();
-
+  const Duration left = manager_.activeFor();
   metrics::set(kLeftToManager, {}, left > Duration() ? 1 : 0);
-  if (lapsed) {
-    log::info("koord-manager no longer renews its Lease; taking over");
-    saidStandingDown_ = false;
+  if (left == Duration()) {
+    if (std::exchange(saidStandingDown_, false))
+      log::info("koord-manager no longer renews its Lease; taking over");
+    // However briefly it was active, the jobs may have dropped keys meanwhile.
     announceChange();
+    return {};
   }
-  if (left <= Duration()) return {};
   queue().add(kManagerKey, left);
-  const auto lease = leases_.get(keyOf(location_.ns, kManagerLease));
+  const auto lease = manager_.lease();
   if (!lease || std::exchange(saidStandingDown_, true)) return {};
   const std::string note = fmt::format(
       "standing down: koord-manager ({}) holds the Lease {}, so NodeMetrics, NodeSLOs and batch resources "

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "controller/common/job.h"
+#include "controller/common/rival.h"
 #include "koordinator/config.h"
 #include "koordinator/kinds.h"
 
@@ -23,7 +24,6 @@ class Settings final : public Job {
 
  private:
   void reload();
-  void noteLease(const kube::Change<kube::Lease>& change);
   void announceChange() const;
 
   Result<> reportProblems();
@@ -33,7 +33,7 @@ class Settings final : public Job {
   Cluster& cluster_;
   koordinator::ConfigLocation location_;
   kube::Store<koordinator::ConfigMap> configMaps_{koordinator::parseConfigMap};
-  kube::Store<kube::Lease> leases_{kube::parseLease};
+  Rival manager_;
   std::vector<std::function<void()>> handlers_;
   std::optional<StringMap> loaded_;  // touched by the ConfigMap's watch alone
   bool saidStandingDown_ = false;    // by this job alone
@@ -41,7 +41,6 @@ class Settings final : public Job {
   mutable std::mutex mutex_;
   std::shared_ptr<const koordinator::Config> config_ = std::make_shared<koordinator::Config>(false);
   std::vector<koordinator::Problem> problems_;
-  std::optional<BootTime> standDownUntil_;
 };
 
 }  // namespace ebb::controller

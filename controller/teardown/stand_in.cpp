@@ -12,6 +12,11 @@ bool sameVerdict(const PodTeardown::Status& a, const PodTeardown::Status& b) {
          std::ranges::is_permutation(a.causes, b.causes, {}, &Cause::detail, &Cause::detail);
 }
 
+bool isOnlyOrphaned(const PodTeardown::Status& status) {
+  return status.causes.size() == 1 && status.causes.front().code == Code::NodeDeletedUndrained &&
+         !status.forced;
+}
+
 // A conflict means that an agent has written meanwhile, or the store is behind; either way it wakes us.
 Result<> unlessOvertaken(const Result<json::Document>& reply) {
   return reply.failedWith(Fault::Conflict) ? Result<>() : orGone(reply);
@@ -23,8 +28,11 @@ StandIn::StandIn(Cluster& cluster, std::shared_ptr<TeardownState> state)
     : Job("stand-in", cluster.clock()), cluster_(cluster), state_(std::move(state)) {
   const auto wake = [this](const std::string& node) { queue().add(node, cluster_.agents.presentFor(node)); };
   state_->onSighting(wake);
-  cluster.podTeardowns.onChange([wake](const kube::Change<PodTeardown>& change) {
-    if (change.after && !change.after->status.complete()) wake(change.after->spec.node.name);
+  cluster.podTeardowns.onChange([this, wake](const kube::Change<PodTeardown>& change) {
+    if (!change.after || change.after->status.complete()) return;
+    wake(change.after->spec.node.name);
+    // Its Node may be back already, as Nodes come on another watch.
+    if (isOnlyOrphaned(change.after->status)) queue().add(change.after->spec.node.name);
   });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (!change.before) queue().add(change.after->meta.name);
@@ -100,11 +108,8 @@ Result<> StandIn::account(const PodSighting& sighting, const std::string& nodeUi
 Result<> StandIn::withdrawIfStaying(const PodTeardown& record) {
   const auto node = cluster_.nodes.get(record.spec.node.name);
   const auto pod = cluster_.pods.get(record.spec.pod.key());
-  const auto& causes = record.status.causes;
-  const bool onlyOrphaned =
-      causes.size() == 1 && causes.front().code == Code::NodeDeletedUndrained && !record.status.forced;
   const bool stays = pod && record.describes(*pod) && !pod->meta.deleting();
-  if (!onlyOrphaned || !stays || !node || node->meta.uid == record.spec.node.uid) return {};
+  if (!isOnlyOrphaned(record.status) || !stays || !node || node->meta.uid == record.spec.node.uid) return {};
   return orGone(cluster_.client.remove({kube::kPodTeardowns.resource, record.meta.name},
                                        {record.meta.uid, record.meta.resourceVersion}));
 }

@@ -35,6 +35,7 @@ class Program:
         self.kubeconfig = self.folder / "kubeconfig"
         self.flags = [*flags, *([f"--enable={','.join(enable)}"] if enable else [])]
         self.process = None
+        self.environment = None
         self._log = self.folder / "log"
         self._log.touch()
         # The chart's values, from which its permissions come.
@@ -66,7 +67,8 @@ class Program:
         earlier = len(self.log())
         with self._log.open("a") as log:
             command = [self.name, f"--kubeconfig={self.kubeconfig}", *self.flags]
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                                            env=self.environment)
         if wait:
             wait_for(lambda: not self.running or re.search(r"\bready\b", self.log()[earlier:]),
                      f"{self.name} to be ready", timeout=60)

@@ -1,41 +1,14 @@
 #pragma once
 
 #include "controller/slo/companions.h"
-#include "unit/support/scripted_api.h"
+#include "unit/support/scripted_controller.h"
 
 namespace ebb::controller {
 
-inline Json objectNamed(const std::string& name, const std::string& uid) {
-  return {{"metadata", {{"name", name}, {"uid", uid}, {"resourceVersion", "7"}}}};
-}
-
-// Stores that a test fills, and an API server that it scripts. Any other request fails the test.
-class Colocated : public ::testing::Test, public testing::ScriptedCluster {
+class Colocated : public ScriptedController {
  public:
   Colocated() { config->load({}); }
 
-  // "GET PATCH", and so on.
-  [[nodiscard]] std::string methods() const {
-    std::vector<std::string> sent;
-    sent.reserve(api->requests.size());
-    for (const kube::Request& request : api->requests) sent.push_back(request.method);
-    return join(sent, " ");
-  }
-
-  [[nodiscard]] Json lastBody() const { return Json::parse(api->requests.back().body); }
-
-  // Handles the keys that are due, as the worker would. False if any failed.
-  static bool settle(Job& job) {
-    bool succeeded = true;
-    while (const auto key = job.queue().tryTake()) {
-      const bool handled = job.reconcile(*key).has_value();
-      job.queue().finish(*key, handled);
-      succeeded = succeeded && handled;
-    }
-    return succeeded;
-  }
-
-  Cluster cluster{client, client, "ebb-system"};
   std::shared_ptr<koordinator::Config> config = std::make_shared<koordinator::Config>(true);
   ConfigSource source = [this] { return config; };
   kube::Store<koordinator::NodeMetric> metrics{koordinator::parseNodeMetric};

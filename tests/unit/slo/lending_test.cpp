@@ -50,6 +50,19 @@ TEST_F(Lender, T1NoNodeIsNoWriteAndNoRetry) {
   EXPECT_EQ(job.queue().size(), 0U);
 }
 
+TEST_F(Lender, AReportDatedCenturiesAheadIsNoBusyLoop) {
+  testing::put(cluster.nodes, nodeLending(650));
+  for (int year = 2400; year < 3000; year += 100) {
+    Json metric = objectNamed("a", "metric-uid");
+    metric["status"] = {{"updateTime", fmt::format("{}-01-01T00:00:00Z", year)}};
+    metric["status"]["nodeMetric"]["systemUsage"]["resources"]["memory"] = 0;
+    testing::put(metrics, metric);
+    ASSERT_EQ(job.queue().tryTake(), "a");
+    job.queue().finish("a", job.reconcile("a").has_value());
+    ASSERT_FALSE(job.queue().tryTake());
+  }
+}
+
 TEST_F(Lender, T2NoNodeMetricRemovesTheKeysWithNoRetry) {
   testing::put(cluster.nodes, nodeLending(650));
   expectWrite(nodeLending(650));

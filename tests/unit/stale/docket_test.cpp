@@ -50,6 +50,15 @@ struct World {
 
 struct DocketTest : ::testing::Test, World {};
 
+TEST_F(DocketTest, TimeSpentWithoutTheLeaseDoesNotCountAsQuarantine) {
+  litter("a");
+  leave("a");
+  review("a");
+  clock.advance(5min);
+  docket.restartQuarantines();
+  EXPECT_EQ(review("a").again, 60s);
+}
+
 TEST_F(DocketTest, EachObjectSitsOutAQuarantineOfItsOwn) {
   litter("a");
   leave("a");

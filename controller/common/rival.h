@@ -11,14 +11,21 @@ class Rival : Immovable {
   Rival(Cluster& cluster, const std::string& ns, const std::string& lease, std::function<void()> changed);
 
   // How much longer it counts as active if it does not renew; zero if it is not.
-  [[nodiscard]] Duration activeFor() const {
-    return std::max(activeUntil_.load() - clock_.now(), Duration::zero());
-  }
+  [[nodiscard]] Duration activeFor() const;
+
+  // Null if there is none.
+  [[nodiscard]] std::shared_ptr<const kube::Lease> lease() const { return leases_.get(key_); }
 
  private:
-  const Clock& clock_;
+  void see(const kube::Change<kube::Lease>& change);
+
+  const Contact& contact_;
+  std::string key_;
   kube::Store<kube::Lease> leases_{kube::parseLease};
-  std::atomic<BootTime> activeUntil_{};
+
+  mutable std::mutex mutex_;
+  BootTime seenAt_;
+  Duration term_{};
 };
 
 }  // namespace ebb::controller
