@@ -68,7 +68,7 @@ def test_a_drain_goes_as_forecast_and_its_critical_path_is_named(installed):
     assert forecast["lowerMs"] <= record["status"]["durationMs"] <= min(forecast["upperMs"], took_ms + 1000)
     assert record["status"]["causes"][0]["pods"] == ["default/deaf-wrapper"]
     assert "SignalIgnored: 4 pods" in ebb("why", f"node/{NODE}")
-    assert ebb("why", f"node/{NODE}", "-o", "html").count('<div class="lane') == len(pods) + 2
+    assert ebb("why", f"node/{NODE}", "-o", "html").count('<div class="lane ') == len(pods) + 2
 
     def reasons(name):
         return [event["reason"] for event in api.list("Event", "default") if event["metadata"]["name"].startswith(

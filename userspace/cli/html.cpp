@@ -1,5 +1,6 @@
 // A record as one page: no script, nothing fetched, and every name escaped.
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "cli/render.h"
@@ -9,26 +10,54 @@ namespace {
 
 // The phases' colours stay apart for readers who cannot tell red from green.
 constexpr std::string_view kStyle = R"(
-body { font: 14px/1.45 system-ui, sans-serif; color: #1c2330; background: #fff; margin: 24px }
+body { font: 14px/1.45 system-ui, sans-serif; color: #1c2330; background: #fff; margin: 24px; overflow-wrap: anywhere; print-color-adjust: exact }
 h1 { font-size: 20px; margin: 0 } h1 b { color: #b3261e } h1 b.ok { color: #1b7a43 }
-.when, .axis, .aside { color: #5b6575 } .when { margin: 2px 0 14px }
-main { display: flex; gap: 28px; align-items: flex-start; flex-wrap: wrap }
-.chart { flex: 3 1 640px; min-width: 0 } aside { flex: 1 1 300px; position: sticky; top: 16px }
-.lane { display: grid; grid-template-columns: minmax(0, 230px) 1fr 52px 150px; gap: 8px; font-size: 12px; line-height: 16px }
-.lane:hover { background: #eef1f6 } .lane > span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
-.lane.whole { font-weight: 600; margin-bottom: 8px } .lane.critical { font-weight: 700; background: #fdeceb }
+.when, .axis, .aside, .legend small { color: #5b6575 } .when { margin: 2px 0 14px }
+main { display: flex; gap: 28px; flex-wrap: wrap-reverse; align-items: flex-end }
+.chart { flex: 4 1 800px; min-width: 0 } aside { flex: 1 1 300px; columns: 300px; column-gap: 28px }
+.lanes { display: grid; grid-template-columns: fit-content(40%) 1fr max-content max-content; column-gap: 12px }
+.lane { display: grid; grid-column: 1 / -1; grid-template-columns: subgrid; font-size: 12px; line-height: 16px; break-inside: avoid }
+.lane:nth-child(even) { background: #f5f6f9 } .lane:hover { background: #e4e9f1 }
+.lane.whole { font-weight: 600; margin-bottom: 8px; background: none } .lane.critical { font-weight: 700; background: #fdeceb }
 .lane.critical .name::before { content: "\25B6  "; color: #b3261e } .took { text-align: right; font-variant-numeric: tabular-nums }
-.track { position: relative } .track i { position: absolute; top: 2px; bottom: 2px; min-width: 1px }
-.axis { position: sticky; top: 0; z-index: 1; background: #fff; border-bottom: 1px solid #c9cfd9; margin-bottom: 4px }
-.axis .track { display: flex; justify-content: space-between }
-.legend { margin-bottom: 10px; font-size: 12px } .legend span { margin-right: 12px; white-space: nowrap }
+.track { position: relative; background: linear-gradient(to right, #c9cfd9 1px, #0000 0) 0 / var(--tick) }
+.track i { position: absolute; top: 2px; height: 12px; min-width: 1px }
+.lane.axis { position: sticky; top: 0; z-index: 1; height: 16px; background: #fff; border-bottom: 1px solid #c9cfd9 }
+.axis .track span { position: absolute; padding-left: 3px; white-space: nowrap }
+.legend { margin-bottom: 10px; font-size: 12px; columns: 230px } .legend div { break-inside: avoid } .legend small { font-size: inherit }
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 4px }
-section { border-left: 3px solid #b3261e; padding-left: 12px; margin-bottom: 18px; overflow-wrap: anywhere }
-h2 { font-size: 14px; margin: 0 } section p { margin: 4px 0 } pre { font-size: 12px; margin: 4px 0; white-space: pre-wrap }
+section { border-left: 3px solid #b3261e; padding-left: 12px; margin-bottom: 18px; break-inside: avoid } section.free { border-color: #c9cfd9 }
+h2 { font-size: 14px; margin: 0 } section p { margin: 4px 0 } pre, .aside { font-size: 12px; margin: 4px 0; white-space: pre-wrap }
 .Notice { background: #8d97a8 } .Hook { background: #e69f00 } .Shutdown { background: #d55e00 } .Kill { background: #1c2330 }
 .Runtime { background: #0072b2 } .Network { background: #56b4e9 } .Cleanup { background: #009e73 } .Api { background: #cc79a7 }
 .Drain { background: #4a4f9c } .Removal { background: #a9acd9 } .Orphans { background: #7a1f1a } .Unrecorded { background: #d8dce3 }
 )";
+
+// The page is read by people who have not read the manual.
+constexpr auto kLegend = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"Drain", "pods leave the node"},
+    {"Removal", "the empty Node goes"},
+    {"Orphans", "pods outlast their Node"},
+    {"Notice", "the kubelet reacts"},
+    {"Hook", "preStop, or a sidecar's wait"},
+    {"Shutdown", "signalled, still running"},
+    {"Kill", "the last processes die"},
+    {"Runtime", "the sandbox stops"},
+    {"Network", "the CNI's DEL"},
+    {"Cleanup", "volumes and cgroups"},
+    {"Api", "the Pod object goes"},
+    {"Unrecorded", "no record covers it"},
+});
+
+// A round time that cuts the axis into at most six parts.
+int64_t tickFor(int64_t totalMs) {
+  constexpr auto kRound = std::to_array<Duration>({1ms, 5ms,  20ms, 100ms, 200ms, 500ms, 1s, 2s, 5s, 10s, 15s,
+                                                   30s, 1min, 2min, 5min,  10min, 30min, 1h, 2h, 6h, 12h});
+  for (const Duration tick : kRound) {
+    if (totalMs <= 6 * toMillis(tick)) return toMillis(tick);
+  }
+  return (totalMs / toMillis(6 * 24h) + 1) * toMillis(24h);
+}
 
 std::string escaped(std::string_view text) {
   std::string html;
@@ -52,9 +81,10 @@ class Chart {
       const int64_t end = std::min(cursor + phase.durationMs, toMs);
       track += segment(nameOf(phase.name), std::exchange(cursor, end), end);
     }
-    if (phases.empty()) track = segment("Unrecorded", fromMs, toMs);
+    // Or end a moment short of it, which is no gap in the evidence.
+    if (phases.empty() || toMs - cursor > 1000) track += segment("Unrecorded", cursor, toMs);
     lanes_ += fmt::format(
-        R"(<div class="lane {0}"><span class="name" title="{1}">{1}</span><span class="track">{2}</span>)"
+        R"(<div class="lane {0}"><span class="name">{1}</span><span class="track">{2}</span>)"
         R"(<span class="took">{3}</span><span>{4}</span></div>)"
         "\n",
         kind, escaped(name), track, toMs > fromMs ? formatMillis(toMs - fromMs) : "", escaped(verdict));
@@ -62,26 +92,30 @@ class Chart {
 
   [[nodiscard]] std::string html() const {
     std::string legend;
-    std::vector<std::string_view> names = namesOf<PhaseName>();
-    names.emplace_back("Unrecorded");
-    for (const std::string_view name : names) {
-      if (used_.contains(name)) legend += fmt::format(R"(<span><i class="{0}"></i>{0}</span> )", name);
+    for (const auto& [name, meaning] : kLegend) {
+      if (used_.contains(name))
+        legend += fmt::format(R"(<div><span><i class="{0}"></i>{0}</span> <small>{1}</small></div>)", name,
+                              meaning);
     }
+    const int64_t tick = tickFor(totalMs_);
     std::string ticks;
-    for (int64_t quarter = 0; quarter <= 4; ++quarter)
-      ticks += fmt::format("<span>{}</span>", formatMillis(totalMs_ * quarter / 4));
-    return fmt::format(
-        R"(<div class="legend">{}</div><div class="lane axis"><span></span><span class="track">{}</span></div>{})",
-        legend, ticks, lanes_);
+    for (int64_t index = 0; index <= totalMs_ / tick; ++index) {
+      ticks += fmt::format(R"(<span style="left:{:.2f}%">{}</span>)", percent(index * tick),
+                           index == 0 ? "0" : formatMillis(index * tick));
+    }
+    return fmt::format(R"(<div class="legend">{}</div><div class="lanes" style="--tick:{:.3f}%">)"
+                       R"(<div class="lane axis"><span></span><span class="track">{}</span></div>{}</div>)",
+                       legend, percent(tick), ticks, lanes_);
   }
 
  private:
+  [[nodiscard]] double percent(int64_t millis) const {
+    return 100.0 * static_cast<double>(millis) / static_cast<double>(totalMs_);
+  }
+
   std::string segment(std::string_view phase, int64_t fromMs, int64_t toMs) {
     if (toMs <= fromMs) return "";
     used_.insert(phase);
-    const auto percent = [&](int64_t millis) {
-      return 100.0 * static_cast<double>(millis) / static_cast<double>(totalMs_);
-    };
     return fmt::format(R"(<i class="{0}" style="left:{1:.2f}%;width:{2:.2f}%" title="{0} {3}"></i>)", phase,
                        percent(fromMs), percent(toMs - fromMs), formatMillis(toMs - fromMs));
   }
@@ -92,18 +126,25 @@ class Chart {
 };
 
 std::string section(const Cause& cause) {
-  std::string body = fmt::format("<h2>{}</h2><p>{}</p>", escaped(summary(cause)), escaped(cause.detail));
+  std::string body = fmt::format("<h2>{}</h2>", escaped(summary(cause)));
+  if (cause.pods) body += fmt::format(R"(<p class="aside">{}</p>)", escaped(firstFewOf(*cause.pods)));
+  const bool shared = cause.pods && cause.pods->size() > 1;
+  body += fmt::format("<p>{}{}</p>", shared ? "<b>In the first:</b> " : "", escaped(cause.detail));
   if (cause.stack) body += fmt::format("<pre>{}</pre>", escaped(join(*cause.stack, " < ")));
   body += fmt::format("<p><b>Fix:</b> {}</p>", escaped(cause.fix));
-  if (cause.pods)
-    body += fmt::format(R"(<p class="aside">{}</p>)", escaped(truncated(join(*cause.pods, ", "), 200)));
-  return fmt::format("<section>{}</section>\n", body);
+  return fmt::format("<section class=\"{}\">{}</section>\n", cause.costMs > 0 ? "" : "free", body);
 }
 
 std::string page(const std::string& title, const std::string& facts, const Course& course,
                  const Chart& chart) {
-  std::string sections;
-  for (const Cause& cause : course.causes) sections += section(cause);
+  // A full node can have a dozen causes that added no time, which would bury the one that did.
+  constexpr size_t kAlwaysBeside = 3;
+  std::string beside;
+  std::string below;
+  for (size_t i = 0; i < course.causes.size(); ++i)
+    (i < kAlwaysBeside || course.causes[i].costMs > 0 ? beside : below) += section(course.causes[i]);
+  if (!below.empty())
+    below = fmt::format("<h3>Further causes, which added no time</h3><aside>{}</aside>", below);
   const std::string verdict = course.causes.empty()
                                   ? R"(<b class="ok">no cause</b>)"
                                   : fmt::format("<b>{}</b>", nameOf(course.causes.front().code));
@@ -112,10 +153,10 @@ std::string page(const std::string& title, const std::string& facts, const Cours
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{0}</title><style>{1}</style>
 <h1>{0}: {2}</h1><p class="when">From {3}. {4}</p>
-<main><div class="chart">{5}</div><aside>{6}</aside></main></html>
+<main><div class="chart">{5}</div><aside>{6}</aside></main>{7}</html>
 )",
                      escaped(title), kStyle, verdict, formatSeconds(course.startedAt), escaped(facts),
-                     chart.html(), sections);
+                     chart.html(), beside, below);
 }
 
 }  // namespace
@@ -143,14 +184,18 @@ std::string toHtml(const NodeReport& report) {
     const auto record = report.pods.find(pod->pod.uid);
     const Course own =
         record == report.pods.end() ? Course() : static_cast<const Course&>(record->second.status);
-    std::string_view verdict = pod->startMs ? "" : "not yet evicted";
-    if (!own.causes.empty()) verdict = nameOf(own.causes.front().code);
+    std::string verdict =
+        own.causes.empty() ? verdictOn(*pod, status) : std::string(nameOf(own.causes.front().code));
+    if (!pod->endMs) verdict += pod->startMs ? " (still there)" : " (not yet evicted)";
     const int64_t end = pod->endMs.value_or(status.durationMs);
     chart.lane(pod->critical ? "critical" : "", pod->pod.key(), pod->startMs.value_or(end), end, own.phases,
-               verdict);
+               trimmed(verdict));
   }
-  return page(headline(report.record), counted(status.pods.size(), "pod") + "; the critical path is marked.",
-              status, chart);
+  std::string facts = counted(status.pods.size(), "pod") + ", the last to go first.";
+  if (std::ranges::any_of(status.pods, &Departure::critical))
+    facts += " \u25b6 marks the critical path: the pods that set the length.";
+  if (!status.cleaned.empty()) facts += fmt::format(" Removed after it: {}.", firstFewOf(status.cleaned));
+  return page(headline(report.record), facts, status, chart);
 }
 
 }  // namespace ebb::cli

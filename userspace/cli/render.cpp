@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t kBarWidth = 40;
 constexpr size_t kMostLanes = 20;
-constexpr size_t kMostPodsNamed = 5;
+constexpr size_t kMostNamed = 5;
 
 std::string bar(int64_t fromMs, int64_t toMs, int64_t totalMs, bool fancy) {
   const auto column = [&](int64_t millis) {
@@ -52,14 +52,7 @@ void causes(const Course& course, Page& page) {
   for (const Cause& cause : course.causes) {
     page.line();
     page.labelled("cause", summary(cause));
-    if (cause.pods && !cause.pods->empty()) {
-      const size_t shown = std::min(cause.pods->size(), kMostPodsNamed);
-      const std::string more =
-          shown < cause.pods->size() ? fmt::format(" and {} more", cause.pods->size() - shown) : "";
-      page.labelled(
-          "pods",
-          join({cause.pods->begin(), cause.pods->begin() + static_cast<ptrdiff_t>(shown)}, ", ") + more);
-    }
+    if (cause.pods && !cause.pods->empty()) page.labelled("pods", firstFewOf(*cause.pods));
     page.labelled("", cause.detail);
     if (cause.stack && !cause.stack->empty()) page.labelled("stack", join(*cause.stack, " < "));
     page.labelled("fix", cause.fix);
@@ -108,11 +101,7 @@ std::string provenance(const PodTeardown& record) {
 
 Row lane(const Departure& pod, const NodeReport& report, bool fancy) {
   const NodeTeardown::Status& status = report.record.status;
-  std::string verdict;
-  for (const Cause& cause : status.causes) {
-    if (verdict.empty() && cause.pods && std::ranges::count(*cause.pods, pod.pod.key()) > 0)
-      verdict = nameOf(cause.code);
-  }
+  const std::string verdict = verdictOn(pod, status);
   Row row{{pod.critical ? "*" : " ", Style::Red}, pod.pod.key()};
   if (!pod.startMs) {
     row.insert(row.end(), {"", {"not yet evicted", Style::Dim}, verdict});
@@ -159,6 +148,20 @@ std::string summary(const Cause& cause) {
   return fmt::format("{} ({}, {})", text,
                      cause.costMs > 0 ? "cost " + formatMillis(cause.costMs) : "added no time",
                      lowercase(nameOf(cause.basis)));
+}
+
+std::string firstFewOf(const std::vector<std::string>& names) {
+  const size_t shown = std::min(names.size(), kMostNamed);
+  const std::string more = shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "";
+  return join({names.begin(), names.begin() + static_cast<ptrdiff_t>(shown)}, ", ") + more;
+}
+
+std::string verdictOn(const Departure& pod, const NodeTeardown::Status& status) {
+  for (const Cause& cause : status.causes) {
+    if (cause.pods && std::ranges::count(*cause.pods, pod.pod.key()) > 0)
+      return std::string(nameOf(cause.code));
+  }
+  return "";
 }
 
 std::string processesAndForce(const PodTeardown::Status& status) {

@@ -16,6 +16,9 @@ std::string toHtml(const NodeReport& report);
 std::string headline(const PodTeardown& record);
 std::string headline(const NodeTeardown& record);
 std::string summary(const Cause& cause);
+std::string firstFewOf(const std::vector<std::string>& names);
+// The code of the node's costliest cause that names the pod, or nothing.
+std::string verdictOn(const Departure& pod, const NodeTeardown::Status& status);
 std::string processesAndForce(const PodTeardown::Status& status);
 
 // Critical pods first, then by when they left.
