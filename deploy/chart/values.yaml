@@ -46,6 +46,11 @@ controller:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 1Gi}
 
+viewer:
+  # The ClusterRole ebb-viewer reads all that ebb's read-only commands do, Pods in every namespace included.
+  # When true it reads only the records, which is enough for `ebb top`, and for `ebb why` once there is a record.
+  recordsOnly: false
+
 admissionPolicy:
   # Lets each agent write only what concerns its own node. Left out before Kubernetes 1.30.
   enabled: true

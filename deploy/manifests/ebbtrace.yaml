@@ -80,6 +80,22 @@ rules:
   - apiGroups: [ebbtrace.io]
     resources: [podteardowns, nodeteardowns, nodetracers]
     verbs: [get, list, watch]
+  # ebb why, check, stuck and doctor.
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+  # ebb explain.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [slo-controller-config], verbs: [get]}
+  - {apiGroups: [scheduling.sigs.k8s.io], resources: [elasticquotas], verbs: [list]}
+  - {apiGroups: [slo.koordinator.sh], resources: [nodemetrics, nodeslos], verbs: [get, list]}
+  # ebb stale, and ebb clean without --apply.
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
+  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list]}
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list]}
+  - {apiGroups: [cilium.io], resources: [ciliumnodes], verbs: [list]}
+  - {apiGroups: [crd.projectcalico.org], resources: [blockaffinities], verbs: [list]}
 ---
 # Source: ebbtrace/templates/agent-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -5,7 +5,9 @@ import json
 
 import pytest
 
-from harness import REPO, api, chart, kubectl, run
+from harness import REPO, api, chart, install_crds, kubectl, leftovers, pod, run, wait_for
+from harness.colocation import bare_node, companion, configure
+from harness.quotas import Tenant
 
 EVERYTHING_ON = {
     "agent": {"enable": ["report"]},
@@ -14,6 +16,7 @@ EVERYTHING_ON = {
         "cleanup": {"rules": "rules: []\n", "quarantine": "10m", "dryRun": True},
     },
 }
+RECORDS_ONLY = {"viewer": {"recordsOnly": True}}
 WRITES = {"create", "update", "patch", "delete", "deletecollection", "*"}
 
 
@@ -73,6 +76,55 @@ def test_no_feature_reads_secrets_or_deletes_pods():
 def test_the_viewer_role_is_bound_to_nobody():
     bound = {obj["roleRef"]["name"] for obj in chart.render(EVERYTHING_ON) if "roleRef" in obj}
     assert bound == {"ebb-agent", "ebb-controller"}
+
+
+@pytest.fixture(scope="module")
+def questions():
+    """Every read-only command, about a cluster that has something for each to look at."""
+    install_crds()
+    leftovers.define(*set(leftovers.DEFINITIONS) - {"NodeMetric", "NodeSLO"})
+    configure({})
+    api.create(bare_node("drained"))
+    api.create(companion("NodeMetric", "drained"))
+    leftovers.csi_node("gone")
+    affinity = {"key": leftovers.HOSTNAME, "operator": "In", "values": ["gone"]}
+    leftovers.make("PersistentVolume", "stranded", spec={
+        "capacity": {"storage": "1"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/disk"},
+        "claimRef": {"namespace": "default", "name": "data"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [affinity]}]}}})
+    api.create(pod("leaving", spec={"nodeName": "drained"}, metadata={"finalizers": ["example.com/hold"]}))
+    kubectl("cordon", "drained")
+    kubectl("delete", "pod/leaving", "--wait=false")
+    with Tenant() as tenant:
+        tenant.quota("0", "0")
+        tenant.pod("waiting", "1")
+        yield ["why pod/leaving", "why node/drained", "check node/drained", "stuck", "top", "stale", "clean", "doctor",
+               "explain node/drained", f"explain pod/waiting -n {tenant.name}"]
+
+
+def refused_to_a_viewer(questions, values, folder):
+    (role,) = (obj for obj in rendered("ClusterRole", values) if obj["metadata"]["name"] == "ebb-viewer")
+    api.apply(role)
+    api.apply({"apiVersion": role["apiVersion"], "kind": "ClusterRoleBinding", "metadata": {"name": "ebb-viewers"},
+               "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "ebb-viewer"},
+               "subjects": [{"kind": "User", "name": "sre"}]})
+    config = json.loads(kubectl("config", "view", "--raw", "--flatten", "--output=json"))
+    config["users"][0]["user"]["as"] = "sre"
+    (folder / "kubeconfig").write_text(json.dumps(config))
+    refused = set()
+    for question in questions:
+        done = run("ebb", *question.split(), "--kubeconfig", folder / "kubeconfig", check=False)
+        # Only an administrator may ask what others may do, so `ebb doctor` leaves that unchecked.
+        said = [line for line in (done.stdout + done.stderr).splitlines() if "subjectaccessreviews" not in line]
+        assert said and (done.returncode == 0 or "forbidden" in done.stderr or done.stdout), done.stderr
+        if any("forbidden" in line or "you may not" in line for line in said):
+            refused.add(question)
+    return refused
+
+
+def test_the_viewer_role_suffices_for_every_read_only_command(questions, tmp_path):
+    wait_for(lambda: refused_to_a_viewer(questions, {}, tmp_path) == set())
+    wait_for(lambda: set(questions) - refused_to_a_viewer(questions, RECORDS_ONLY, tmp_path) == {"top"})
 
 
 def test_a_controller_that_runs_elsewhere_keeps_its_account():
