@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (NODE, REPO, api, causes, chart, kubectl, phases, record_of, run, start_pod, timestamps, wait_for,
-                     workload)
+from harness import (NODE, REPO, api, causes, chart, kubectl, node, pages, phases, record_of, run, start_pod,
+                     timestamps, wait_for, workload)
 from harness.chart import STATE, await_rollout, deploy, installation, pods_of
 from harness.footprint import bpf_objects, bpf_objects_held_by
 
@@ -50,6 +50,20 @@ class TestDefaultInstallation:
     def test_bpftool_in_the_agent_shows_a_pods_uid(self):
         watched = start_pod("watched")
         assert watched["metadata"]["uid"] in in_agent("bpftool", "map", "dump", "name", "ebb_cgroups")
+
+    def test_the_bpftool_page_shows_what_it_says_of_a_stuck_pod(self):
+        commands, promised = zip(*pages.transcript(REPO / "docs/bpftool.md"))
+        with node.scratch_file_system() as disk:
+            stuck = start_pod("uploader", ["sh", "-c", "/bin/workload writer /scratch/file; true"], grace=2,
+                              spec={"volumes": [{"name": "scratch", "hostPath": {"path": str(disk)}}]},
+                              volumeMounts=[{"name": "scratch", "mountPath": "/scratch"}])
+            with node.frozen_file_system(disk):
+                api.delete(stuck)
+                wait_for(lambda: "BlockedInKernel" in causes(record_of(stuck, "InProgress")), timeout=60)
+                shown = pages.outputs_of(commands)
+        assert any(promised)
+        assert list(map(pages.without_particulars, shown)) == list(map(pages.without_particulars, promised))
+        assert "SignalNotForwarded" in causes(record_of(stuck))
 
     def test_the_agent_holds_no_other_pods_mounts(self):
         tenant = start_pod("tenant")
@@ -99,6 +113,7 @@ def test_the_smallest_set_of_capabilities_is_enough():
         status = Path(f"/proc/{agent_pid()}/status").read_text()
         assert f"CapEff:\t{cap_syslog | cap_perfmon | cap_bpf:016x}" in status
         assert_a_teardown_is_explained("deaf-too")
+        assert "pod_uid" not in in_agent("bpftool", "map", "dump", "pinned", PINS / "ebbtrace/v1/ebb_cgroups")
 
 
 def test_uninstalling_from_a_quiet_node_leaves_nothing_on_it():
