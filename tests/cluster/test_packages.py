@@ -1,7 +1,8 @@
 # lab: none
-"""The tarball and the .deb, unpacked outside the checkout, do the main job."""
+"""The tarball, the .deb and a clone, each installed outside the checkout, do the main job."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,7 @@ def in_lab(prefix, script):
     return run(lab, "run", "--", "bash", "-ec", script, env=environment, cwd=prefix, timeout=300).stdout
 
 
-def test_the_installed_programs_explain_a_teardown(prefix):
+def assert_explains_a_teardown(prefix):
     assert "SignalIgnored" in in_lab(prefix, f"""
         helm template --include-crds share/ebbtrace/deploy/chart | grep podteardowns.ebbtrace.io
         kubectl apply --filename share/ebbtrace/deploy/crds
@@ -50,6 +51,22 @@ def test_the_installed_programs_explain_a_teardown(prefix):
         kubectl delete pod/deaf --grace-period=2
         kubectl ebb why pod/deaf --watch
     """)
+
+
+def test_the_packaged_programs_explain_a_teardown(prefix):
+    assert_explains_a_teardown(prefix)
+
+
+@pytest.mark.full
+def test_programs_installed_from_a_clone_explain_a_teardown(tmp_path):
+    """Of the last commit, so a file that was never added fails here. The clone goes before they run."""
+    clone, prefix = tmp_path / "clone", tmp_path / "prefix"
+    run("git", "clone", "--depth=1", REPO.as_uri(), clone)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("EBB_")}
+    run("./run", "build", cwd=clone, env=environment, timeout=3000)
+    run("cmake", "--install", "build", "--prefix", prefix, cwd=clone)
+    shutil.rmtree(clone)
+    assert_explains_a_teardown(prefix)
 
 
 @pytest.mark.parametrize("typed, offered", [("wh", "why"), ("why --wa", "--watch"), ("why -o h", "html"),
