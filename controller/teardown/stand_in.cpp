@@ -115,10 +115,7 @@ Result<> StandIn::withdrawIfStaying(const PodTeardown& record) {
 }
 
 Result<> StandIn::close(PodTeardown record) {
-  record.status.state = State::Complete;
-  record.status.evidence = std::min(record.status.evidence, Evidence::Partial);
-  // Nobody has seen them go, and nobody sees them now.
-  if (record.status.processesAlive == true) record.status.processesAlive.reset();
+  record.status.closeUnseen();
   return unlessOvertaken(
       cluster_.client.replace({kube::kPodTeardowns.resource, record.meta.name}, kube::toObject(record)));
 }

@@ -46,6 +46,7 @@ spec:
               type: object
               properties:
                 state: {type: string, description: InProgress or Complete.}
+                truncated: {type: boolean, description: A list or a text was cut to its limit.}
                 startedAt: {type: string, format: date-time}
                 durationMs: {type: integer, format: int64, minimum: 0, description: "While in progress, up to the last write."}
                 phases:

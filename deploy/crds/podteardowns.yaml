@@ -67,6 +67,12 @@ spec:
               type: object
               properties:
                 state: {type: string, description: InProgress or Complete.}
+                trigger:
+                  description: >-
+                    Deletion; or why the kubelet stopped a pod that nobody had deleted: NodeShutdown, Evicted,
+                    Preempting or DeadlineExceeded.
+                  type: string
+                truncated: {type: boolean, description: A list or a text was cut to its limit.}
                 startedAt: {type: string, format: date-time}
                 durationMs: {type: integer, format: int64, minimum: 0, description: "While in progress, up to the last write."}
                 phases:

@@ -125,6 +125,7 @@ struct ebb_cgroup {
   __u32 exit_status;
   __u32 budget_second;
   __u32 budget_spent;
+  __u32 accounted;  // set by the agent: no record needs it, and it stays only until it is released
 };
 
 // The one value of `ebb_stats`.

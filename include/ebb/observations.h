@@ -85,6 +85,7 @@ struct PodSeen {
   bool nodeGone = false;
   bool gone = false;
   bool late = false;  // learnt after a gap, so it may have been true for long
+  bool nodeShuttingDown = false;
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
@@ -95,6 +96,7 @@ struct PodSeen {
     field("nodeGone", self.nodeGone);
     field("gone", self.gone);
     field("late", self.late);
+    field("nodeShuttingDown", self.nodeShuttingDown);
   }
 };
 

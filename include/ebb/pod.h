@@ -64,6 +64,7 @@ struct Pod {
   std::string nodeName;
   std::string staticUid;   // of a mirror pod: the UID under which the kubelet runs it
   std::string disruption;  // the reason of its DisruptionTarget condition
+  std::string stopReason;  // once it has finished: why the kubelet stopped it of its own accord, if it did
   std::string runtimeClass;
   std::vector<Container> containers;  // init containers first
   std::vector<std::string> gates;     // scheduling gates
@@ -89,6 +90,7 @@ struct Pod {
     field("nodeName", self.nodeName);
     field("staticUid", self.staticUid);
     field("disruption", self.disruption);
+    field("stopReason", self.stopReason);
     field("runtimeClass", self.runtimeClass);
     field("containers", self.containers);
     field("requests", self.requests);

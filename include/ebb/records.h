@@ -95,6 +95,7 @@ struct Course {
   int64_t durationMs = 0;
   std::vector<Phase> phases;  // contiguous, never negative, adding up to durationMs
   std::vector<Cause> causes;  // costliest first
+  bool truncated = false;     // a list or a text was cut to its limit
 
   [[nodiscard]] bool complete() const { return state == State::Complete; }
   [[nodiscard]] WallTime endedAt() const { return startedAt + std::chrono::milliseconds(durationMs); }
@@ -105,6 +106,7 @@ struct Course {
     field("durationMs", self.durationMs);
     field("phases", self.phases);
     field("causes", self.causes);
+    field("truncated", self.truncated);
   }
 };
 
@@ -156,9 +158,18 @@ struct PodTeardown {
     std::optional<bool> processesAlive;
     bool forced = false;  // the object was removed without waiting for the node
     std::vector<ContainerStop> containers;
+    std::string trigger = "Deletion";
+
+    // Ends an open record whose end nobody saw.
+    void closeUnseen() {
+      state = State::Complete;
+      evidence = std::min(evidence, Evidence::Partial);
+      if (processesAlive == true) processesAlive.reset();
+    }
 
     static void fields(auto& self, auto&& field) {
       Course::fields(self, field);
+      field("trigger", self.trigger);
       field("evidence", self.evidence);
       field("processesAlive", self.processesAlive);
       field("forced", self.forced);

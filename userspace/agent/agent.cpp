@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/catch_up.h"
 #include "agent/heartbeat.h"
 #include "agent/recorder.h"
 #include "agent/usage_source.h"
@@ -37,49 +38,46 @@ class Agent : Immovable {
         heartbeat_(client.until(stop), node_, *tracer_, inspector_,
                    [this](const std::string& uid) { return isDeparted(uid); }) {}
 
-  Result<> start(bool report) {
-    EBB_TRY(node_.start());
-    EBB_TRY(catchUp());
-    if (node_.gone())
-      log::warn("there is no Node {}; check --node-name, unless it has just been deleted", node_.name());
-    EBB_TRY(heartbeat_.start());
-    if (report)
-      reporter_ = EBB_TRY(
-          report::startReporter({client_, node_.name(), *tracer_, [this] { return podsWithProcesses(); }}));
-    sender_ = std::jthread([this](std::stop_token stop) { outbox_.run(client_.until(std::move(stop))); });
+  // With `patient` it goes on tracing until the API is back; otherwise an outage is an error.
+  Result<> start(bool report, bool patient) {
     inspecting_ = kube::startWorker(inspections_, [this](const std::string& /*key*/) { return inspect(); });
-    return {};
+    kube::Backoff backoff(800ms, 10s);
+    for (bool first = true;; first = false) {
+      Result<> joined = joinCluster(report);
+      if (joined || !patient || !isOutage(joined.error())) return joined;
+      if (first) log::warn("{}; tracing goes on, and records wait", joined.error().message);
+      runUntil(clock_.now() + backoff.afterFailure(clock_.now()));
+      if (stop_.stop_requested()) return fail(Fault::Cancelled, "stopped");
+    }
   }
 
   void run() {
-    const std::stop_callback wake(stop_, [this] { inbox_.wake(); });
-    while (!stop_.stop_requested()) {
-      step();
-      waitUntil(std::min(recorder_.tracker().nextDue().value_or(BootTime::max()), housekeepingAt_));
+    runUntil(BootTime::max());
+    step();
+    if (node_.shuttingDown()) {
+      for (const std::string& uid : othersInTeardown()) recorder_.tracker().insistOnRecord(uid);
     }
-    // Under a deleted Node every pod is being removed along with this one.
     const BootTime deadline = clock_.now() + kLongestFlush;
-    for (step(); clock_.now() < deadline && (outbox_.size() > 0 || (node_.gone() && !node_.pods().empty()));
-         step()) {
-      waitUntil(clock_.now() + 20ms);
-    }
+    for (step(); clock_.now() < deadline && hasLastWords(); step()) waitUntil(clock_.now() + 20ms);
     sender_ = {};
+    storage_->commit();
   }
 
   // ebbtrace's own pods do not count: they are going at every uninstall, with nobody to come after.
   void leave() {
-    size_t teardowns = recorder_.tracker().open().size();
-    size_t unsent = outbox_.size();
-    for (const std::string& uid : ownPods_) {
-      teardowns -= recorder_.tracker().open().count(uid);
-      unsent -= static_cast<size_t>(outbox_.holds(uid));
-    }
-    if (teardowns == 0 && unsent == 0) {
-      tracer_->programs().unpin();
-      storage_->erase();
-    } else {
+    const size_t teardowns = othersInTeardown().size();
+    const size_t unsent =
+        outbox_.size() - static_cast<size_t>(std::ranges::count_if(
+                             ownPods_, [&](const std::string& uid) { return outbox_.holds(uid); }));
+    if (teardowns > 0 || unsent > 0) {
       log::info("leaving programs and state for the next agent: {} open, {} unsent",
                 counted(teardowns, "teardown"), counted(unsent, "record"));
+    } else if (node_.mayHaveMissedDeletion(ownPods_)) {
+      log::info(
+          "leaving programs and state for the next agent: pods may be going that the API has not told of");
+    } else {
+      tracer_->programs().unpin();
+      storage_->erase();
     }
   }
 
@@ -90,6 +88,44 @@ class Agent : Immovable {
   }
 
  private:
+  // Safe to call again after a failure.
+  Result<> joinCluster(bool report) {
+    EBB_TRY(node_.start());
+    EBB_TRY(catchUp({client_.until(stop_), node_, *tracer_, recorder_.tracker(), outbox_,
+                     [this](std::vector<Observation> views) {
+                       observeAfterKernel(inbox_.takeAll());
+                       observeAfterKernel(std::move(views));
+                     }}));
+    if (node_.gone())
+      log::warn("there is no Node {}; check --node-name, unless it has just been deleted", node_.name());
+    if (report && !reporter_)
+      reporter_ = EBB_TRY(
+          report::startReporter({client_, node_.name(), *tracer_, [this] { return podsWithProcesses(); }}));
+    EBB_TRY(heartbeat_.start());
+    sender_ = std::jthread([this](std::stop_token stop) { outbox_.run(client_.until(std::move(stop))); });
+    return {};
+  }
+
+  void runUntil(BootTime end) {
+    const std::stop_callback wake(stop_, [this] { inbox_.wake(); });
+    while (!stop_.stop_requested() && clock_.now() < end) {
+      step();
+      waitUntil(std::min({recorder_.nextDue(), housekeepingAt_, end}));
+    }
+  }
+
+  std::vector<std::string> othersInTeardown() {
+    std::vector<std::string> uids;
+    std::ranges::set_difference(recorder_.tracker().open(), ownPods_, std::back_inserter(uids));
+    return uids;
+  }
+
+  // Under a deleted Node, or in a shutdown, other pods are being stopped along with this one.
+  bool hasLastWords() {
+    return outbox_.size() > 0 || (node_.gone() && !node_.pods().empty()) ||
+           (node_.shuttingDown() && !othersInTeardown().empty());
+  }
+
   void waitUntil(BootTime moment) const {
     std::array<pollfd, 2> sources{{{tracer_->fd(), POLLIN, 0}, {inbox_.fd(), POLLIN, 0}}};
     const auto wait =
@@ -104,21 +140,23 @@ class Agent : Immovable {
     teardown::Tracker& tracker = recorder_.tracker();
     std::vector<Observation> reads;
     for (const std::string& uid : tracker.due(clock_.now())) {
-      if (tracker.wantsOccupancy(uid, clock_.now())) reads.emplace_back(tracer_->occupancy(uid));
+      if (!tracker.wantsOccupancy(uid, clock_.now())) continue;
+      if (!tracer_->follows(uid)) reads.emplace_back(KernelEvent{clock_.now(), uid, EventKind::Lost});
+      reads.emplace_back(tracer_->occupancy(uid));
     }
     if (!reads.empty()) observeAfterKernel(std::move(reads));
 
     const BootTime now = clock_.now();
     steppedAt_ = now;
     askForInspections(recorder_.review(tracker.due(now), now));
-    recorder_.commit();
+    recorder_.commit(now);
+    if (now >= housekeepingAt_) keepHouse(now);
     // Only now, with their records on disk, may the kernel forget.
     tracer_->forget([&](const tracer::KnownCgroup& cgroup) {
       return tracker.needs(cgroup.podUid, cgroup.container, now - *cgroup.removedAt);
     });
     const std::scoped_lock lock(mutex_);
     std::erase_if(departed_, [&](const auto& entry) { return !tracker.open().contains(entry.first); });
-    if (now >= housekeepingAt_) keepHouse(now);
   }
 
   void observeAfterKernel(std::vector<Observation> observations) {
@@ -146,54 +184,21 @@ class Agent : Immovable {
   void keepHouse(BootTime now) {
     housekeepingAt_ = now + kHousekeepingPeriod;
     recorder_.metrics().note(tracer_->losses());
-    countDropped("unknown_pod", recorder_.tracker().expire(now));
+    dropStrangers(now);
+    recorder_.repairStorage();
     if (now < rescanAt_) return;
     rescanAt_ = now + kRescanPeriod;
     tracer_->rescanSoon();
   }
 
-  // Settles what changed while no agent ran.
-  Result<> catchUp() {
-    std::vector<Observation> views = inbox_.takeAll();
-    std::set<std::string> listed;
-    for (const Observation& view : views) listed.insert(std::get<PodSeen>(view).pod.meta.uid);
-    for (PodSeen& old : recorder_.takeRemembered()) {
-      node_.assumeUid(old.nodeUid);
-      if (listed.insert(old.pod.meta.uid).second)
-        views.emplace_back(node_.sighting(std::move(old.pod), /*isGone=*/true, /*late=*/true));
-    }
-    observeAfterKernel(std::move(views));
-
-    const std::string mine = kube::aboutNode(node_.name()) + "," + kube::inState(State::InProgress);
-    for (PodTeardown& record : EBB_TRY(client_.until(stop_).list(kube::kPodTeardowns, {.labels = mine}))) {
-      const std::string uid = record.spec.pod.uid;
-      // What the outbox holds is newer than what the API does.
-      const bool followed =
-          listed.contains(uid) || recorder_.tracker().open().contains(uid) || outbox_.holds(uid);
-      if (!followed) adopt(std::move(record));
-      recorder_.tracker().assumeWritten(uid);
-    }
-    return {};
-  }
-
-  // An open record of a Pod that has gone, which the journal does not know: the node has rebooted, or
-  // lost its state. While this agent lives nobody else will finish it.
-  void adopt(PodTeardown record) {
-    const PodTeardown::Spec& spec = record.spec;
-    if (tracer_->occupancy(spec.pod.uid).exists) {
-      Pod pod{
-          .meta = {.ns = spec.pod.ns, .name = spec.pod.name, .uid = spec.pod.uid, .labels = spec.quotaLabels},
-          .workload = spec.workload,
-          .nodeName = spec.node.name,
-          .requests = spec.requests};
-      observeAfterKernel({node_.sighting(std::move(pod), /*isGone=*/true, /*late=*/true)});
-      return;
-    }
-    record.meta = {};
-    record.status.state = State::Complete;
-    record.status.evidence = std::min(record.status.evidence, Evidence::Partial);
-    record.status.processesAlive = false;
-    outbox_.put(record, /*sentBefore=*/true);
+  void dropStrangers(BootTime now) {
+    // A list can come from a cache that is behind, and the watch needs a moment to make up for that.
+    const BootTime listedAt = node_.listedAt();
+    const size_t dropped =
+        recorder_.tracker().expire(now, now - listedAt >= teardown::kWatchLag ? listedAt : BootTime());
+    if (dropped == 0) return;
+    countDropped("unknown_pod", dropped);
+    log::warn("no record of {}: the API never showed the Pod to this agent", counted(dropped, "teardown"));
   }
 
   void askForInspections(const std::set<std::string>& podUids) {
@@ -257,9 +262,12 @@ Result<> runAgent(const Options& options, const std::stop_token& stop) {
   if (options.nodeName.empty())
     return fail(Fault::Invalid, "which node is this? Give --node-name, or set NODE_NAME");
   const auto client = kube::Client::connect(EBB_TRY(kube::loadConfig(options.sources)), "ebb-agent");
+  const bool inherits = holdsStorage(options.stateDirectory);
   // Asked before anything is pinned, so that an agent that cannot work leaves nothing behind.
-  EBB_TRY(client.until(stop).call({.path = kube::kPodTeardowns.resource.path("") + "?limit=1"},
-                                  kube::kPodTeardowns.resource));
+  if (!inherits) {
+    EBB_TRY(client.until(stop).call({.path = kube::kPodTeardowns.resource.path("") + "?limit=1"},
+                                    kube::kPodTeardowns.resource));
+  }
 
   auto tracer = EBB_TRY(tracer::Tracer::start(options.tracing, client.clock()));
   const std::string bootId(trimmed(EBB_TRY(readFile("/proc/sys/kernel/random/boot_id"))));
@@ -267,7 +275,6 @@ Result<> runAgent(const Options& options, const std::stop_token& stop) {
   std::optional<Capture> capture;
   if (!options.capture.empty()) capture = EBB_TRY(Capture::create(options.capture, options.thresholds));
 
-  const bool inherits = storage->inherited();
   Agent agent(options, client, stop, std::move(storage), std::move(tracer), std::move(capture));
   std::atomic<bool> synced = false;
   const metrics::Probes probes{
@@ -278,7 +285,8 @@ Result<> runAgent(const Options& options, const std::stop_token& stop) {
           }};
   const auto server =
       options.listen.empty() ? Result<std::unique_ptr<Immovable>>() : metrics::serve(options.listen, probes);
-  Result<> started = server ? agent.start(std::ranges::count(options.enabled, "report") > 0) : server.error();
+  Result<> started =
+      server ? agent.start(std::ranges::count(options.enabled, "report") > 0, inherits) : server.error();
   if (started) {
     synced = true;
     log::info("ready");

@@ -31,6 +31,15 @@ void limit(std::vector<T>& items) {
   items.resize(std::min(items.size(), kMostListed));
 }
 
+std::set<std::string> findingsIn(const NodeTracer& record) {
+  std::set<std::string> findings(record.status.sampledPods.begin(), record.status.sampledPods.end());
+  findings.insert(record.spec.node.uid);
+  for (const DeafContainer& deaf : record.status.deaf)
+    findings.insert(fmt::format("{}/{}:{}", deaf.pod.uid, deaf.container, nameOf(deaf.code)));
+  for (const StrayCgroup& orphan : record.status.orphanCgroups) findings.insert(orphan.path);
+  return findings;
+}
+
 }  // namespace
 
 std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thread>& mains) {
@@ -62,37 +71,44 @@ Heartbeat::Heartbeat(kube::Client client, const NodeView& node, tracer::Tracer& 
 
 Result<> Heartbeat::start() {
   EBB_TRY(beat());
-  worker_ = kube::startWorker(queue_, [this](const std::string& /*key*/) { return beat(); });
+  worker_ = kube::startWorker(queue_, [this](const std::string& /*key*/) {
+    keepBeating();
+    return Result<>();
+  });
   return {};
+}
+
+// The queue would retry within milliseconds, and every node does this at once.
+void Heartbeat::keepBeating() {
+  const Result<> beaten = beat();
+  const bool wasFailing = std::exchange(failing_, !beaten);
+  if (beaten || beaten.failedWith(Fault::Cancelled)) return;
+  if (!wasFailing) {
+    log::warn("no heartbeat: {}; retrying", beaten.error().message);
+    backoff_.reset();
+  }
+  queue_.add(kKey, backoff_.afterFailure(client_.clock().now()));
 }
 
 void Heartbeat::lookSoon() { queue_.add(kKey, kSettling); }
 
 Result<> Heartbeat::beat() {
   const BootTime now = client_.clock().now();
-  // Whatever fails below, the queue's growing backoff must not outgrow the period.
-  queue_.add(kKey, written_.empty() || now >= writtenAt_ + kHeartbeatPeriod
-                       ? kHeartbeatPeriod
-                       : writtenAt_ + kHeartbeatPeriod - now);
+  const bool due = !writtenAt_ || now >= *writtenAt_ + kHeartbeatPeriod;
+  queue_.add(kKey, due ? kHeartbeatPeriod : *writtenAt_ + kHeartbeatPeriod - now);
   NodeTracer record{.spec = {{node_.name(), node_.uid()}}, .status = survey()};
 
   // A pod that has left is no reason to write before the period is up.
-  std::string news = record.spec.node.uid;
-  for (const DeafContainer& deaf : record.status.deaf)
-    news += fmt::format(" {}/{}:{}", deaf.pod.uid, deaf.container, nameOf(deaf.code));
-  for (const StrayCgroup& orphan : record.status.orphanCgroups) news += " " + orphan.path;
-  news += " " + join(record.status.sampledPods, " ");
-  const auto words = split(news, " ");
-  const bool known = std::ranges::all_of(
-      words, [&](std::string_view word) { return written_.find(word) != std::string::npos; });
-  if (known && record.status.deaf.size() == deafWritten_ && now < writtenAt_ + kHeartbeatPeriod) return {};
+  std::set<std::string> findings = findingsIn(record);
+  if (!due && std::ranges::includes(written_, findings) && record.status.deaf.size() == deafWritten_)
+    return {};
 
   record.status.heartbeatAt = client_.clock().wall();
   record.meta.resourceVersion = resourceVersion_;
   const kube::Resource& resource = kube::kNodeTracers.resource;
   resourceVersion_ =
       EBB_TRY(kube::overwrite(client_, resource, kube::toObject(record), /*probablyExists=*/true));
-  written_ = news + " ";
+  written_ = std::move(findings);
   deafWritten_ = record.status.deaf.size();
   writtenAt_ = now;
   return {};

@@ -24,6 +24,7 @@ class Heartbeat : Immovable {
   void lookSoon();
 
  private:
+  void keepBeating();
   Result<> beat();
   NodeTracer::Status survey();
   void surveyProcesses(NodeTracer::Status& status);
@@ -35,10 +36,12 @@ class Heartbeat : Immovable {
   tracer::Inspector& inspector_;
   std::function<bool(const std::string&)> inTeardown_;
   std::map<std::string, BootTime> unclaimedSince_;
-  std::string written_;
+  std::set<std::string> written_;  // the findings in the last beat
   size_t deafWritten_ = 0;
-  BootTime writtenAt_;
+  std::optional<BootTime> writtenAt_;
   std::string resourceVersion_;
+  bool failing_ = false;
+  kube::Backoff backoff_{1s, kHeartbeatPeriod / 2};
   kube::WorkQueue queue_;
   std::jthread worker_;
 };

@@ -1,15 +1,17 @@
 #include "agent/node_view.h"
 
+#include <algorithm>
+
 namespace ebb::agent {
 
 NodeView::NodeView(const kube::Client& client, std::string nodeName, std::function<void(PodSeen)> seen)
-    : clock_(client.clock()), name_(std::move(nodeName)), watches_(client) {
-  node_.onChange([this, seen](const kube::Change<kube::Object>& change) {
+    : client_(client), clock_(client.clock()), name_(std::move(nodeName)), watches_(client) {
+  node_.onChange([this, seen](const kube::Change<OwnNode>& change) {
     {
       const std::scoped_lock lock(mutex_);
       uid_ = change.latest().meta.uid;
     }
-    if (change.before && change.after) return;
+    if (change.before && change.after && change.before->shuttingDown == change.after->shuttingDown) return;
     const std::scoped_lock inOrder(telling_);
     for (const auto& pod : pods_.all()) seen(sighting(*pod, /*isGone=*/false, change.late));
   });
@@ -17,10 +19,39 @@ NodeView::NodeView(const kube::Client& client, std::string nodeName, std::functi
     const std::scoped_lock inOrder(telling_);
     seen(sighting(change.latest(), !change.after, change.late));
   });
-  watches_.add(node_, {.resource = kube::kNodes.resource,
-                       .fields = kube::fieldIs("metadata.name", name_),
-                       .metadataOnly = true});
-  watches_.add(pods_, {.resource = kube::kPods.resource, .fields = kube::fieldIs("spec.nodeName", name_)});
+  pods_.onSync([this] { listedAt_ = clock_.now(); });
+  watches_.add(node_, {.resource = kube::kNodes.resource, .fields = kube::fieldIs("metadata.name", name_)});
+  watches_.add(pods_, ownPods());
+}
+
+NodeView::OwnNode NodeView::parseOwnNode(json::View node) {
+  return {kube::parseObject(node).meta,
+          std::ranges::any_of(node["status"]["conditions"].items(), [](json::View condition) {
+            return condition["type"].text() == "Ready" &&
+                   condition["message"].text().find("node is shutting down") != std::string_view::npos;
+          })};
+}
+
+kube::Query NodeView::ownPods() const {
+  return {.resource = kube::kPods.resource, .fields = kube::fieldIs("spec.nodeName", name_)};
+}
+
+bool NodeView::shuttingDown() const {
+  const auto node = node_.get(name_);
+  return node && node->shuttingDown;
+}
+
+bool NodeView::mayHaveMissedDeletion(const std::set<std::string>& exceptPodUids) const {
+  std::set<std::string> staying = exceptPodUids;
+  const auto note = [&](json::View pod) {
+    if (const Meta meta = kube::parseObject(pod).meta; !meta.deleting()) staying.insert(meta.uid);
+  };
+  const auto listed = client_.until({}).impatient(1s).list(
+      ownPods(), note, [] {}, "0");
+  // At an uninstall the permissions go first.
+  if (!listed) return isOutage(listed.error());
+  return std::ranges::any_of(
+      pods(), [&](const auto& pod) { return !pod->meta.deleting() && !staying.contains(pod->meta.uid); });
 }
 
 std::string NodeView::uid() const {
@@ -35,7 +66,8 @@ void NodeView::assumeUid(const std::string& uid) {
 
 PodSeen NodeView::sighting(Pod pod, bool isGone, bool late) const {
   std::string podUid = pod.cgroupUid();
-  return {clock_.now(), std::move(podUid), clock_.wall(), std::move(pod), uid(), gone(), isGone, late};
+  return {clock_.now(), std::move(podUid), clock_.wall(), std::move(pod), uid(), gone(), isGone,
+          late,         shuttingDown()};
 }
 
 }  // namespace ebb::agent

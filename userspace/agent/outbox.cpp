@@ -8,31 +8,69 @@
 #include "base/log.h"
 
 namespace ebb::agent {
+namespace {
+
+PodTeardown recordIn(const std::string& object) {
+  json::Document document;
+  return kube::kPodTeardowns.parse(document.parse(object).value_or(json::View()));
+}
+
+// The reply to a write can be lost, and a state file can be out of date. Either way, a teardown that
+// was seen to its end has nothing to gain from being told again.
+bool isFinalWordOn(const PodTeardown& stored, const PodTeardown& record) {
+  return stored.status.complete() && stored.status.evidence == Evidence::Kernel &&
+         record.status.startedAt <= stored.status.endedAt();
+}
+
+}  // namespace
 
 Outbox::Outbox(Storage& storage, size_t capacity) : storage_(storage), capacity_(capacity) {
-  json::Document document;
-  for (std::string& object : storage.records()) {
-    const PodTeardown record = kube::kPodTeardowns.parse(document.parse(object).value_or(json::View()));
+  load(storage.records());
+}
+
+void Outbox::load(std::vector<std::string> objects) {
+  for (std::string& object : objects) {
+    const PodTeardown record = recordIn(object);
     if (record.meta.name.empty()) {
       countDropped("unreadable", 1);
-    } else {
-      entries_[record.meta.name] = {std::move(object), record.healthy(), false, ++serial_};
+    } else if (!entries_.contains(record.meta.name)) {
+      hold(record, std::move(object));
     }
   }
   showOutbox(entries_.size());
 }
 
-void Outbox::put(const PodTeardown& record, bool sentBefore) {
-  const std::string& uid = record.spec.pod.uid;
+void Outbox::restore(std::vector<std::string> found) {
+  const std::scoped_lock lock(mutex_);
+  load(std::move(found));
+  for (const auto& [uid, entry] : entries_) storage_.putRecord(uid, entry.object);
+  filled_.notify_one();
+}
+
+void Outbox::hold(const PodTeardown& record, std::string object) {
+  Entry& entry = entries_[record.spec.pod.uid];
+  bytes_ += object.size() - entry.object.size();
+  entry = {std::move(object), record.status.complete(), !record.status.causes.empty(), ++serial_};
+}
+
+void Outbox::noteOpen(const std::string& podUid) {
+  const std::scoped_lock lock(mutex_);
+  openInApi_.insert(podUid);
+}
+
+void Outbox::put(const PodTeardown& record) {
   std::string object = json::dump(kube::toObject(record));
   const std::scoped_lock lock(mutex_);
-  storage_.putRecord(uid, object);
-  entries_[uid] = {std::move(object), record.healthy(), sentBefore, ++serial_};
-  if (entries_.size() > capacity_) {
-    const auto cheapest = std::ranges::min_element(entries_, {}, [](const auto& entry) {
-      return std::pair(!entry.second.healthy, entry.second.serial);
+  storage_.putRecord(record.spec.pod.uid, object);
+  hold(record, std::move(object));
+  while (entries_.size() > capacity_ || bytes_ > kMostOutboxBytes) {
+    const auto cheapest = std::ranges::min_element(entries_, {}, [this](const auto& each) {
+      const Entry& entry = each.second;
+      return std::tuple(entry.complete && openInApi_.contains(each.first), entry.hasCause, entry.complete,
+                        entry.serial);
     });
-    countDropped("outbox_full", 1);
+    // An open one is followed by its finished one.
+    countDropped("outbox_full", static_cast<size_t>(cheapest->second.complete));
     remove(std::string(cheapest->first));
   }
   showOutbox(entries_.size());
@@ -40,6 +78,7 @@ void Outbox::put(const PodTeardown& record, bool sentBefore) {
 }
 
 void Outbox::remove(const std::string& podUid) {
+  bytes_ -= entries_.at(podUid).object.size();
   entries_.erase(podUid);
   storage_.removeRecord(podUid);
   showOutbox(entries_.size());
@@ -50,12 +89,15 @@ Result<> Outbox::sendOne(const kube::Client& client) {
   if (entries_.empty()) return {};
   // Someone is waiting for a verdict; nobody is for the record of a healthy teardown.
   const auto [uid, entry] = *std::ranges::min_element(
-      entries_, {}, [](const auto& each) { return std::pair(each.second.healthy, each.second.serial); });
+      entries_, {}, [](const auto& each) { return std::pair(each.second.healthy(), each.second.serial); });
+  const bool probablyExists = openInApi_.contains(uid);
   lock.unlock();
 
-  const auto sent =
-      kube::overwrite(client, kube::kPodTeardowns.resource,
-                      Json::parse(entry.object, nullptr, /*allow_exceptions=*/false), entry.sentBefore);
+  const auto sent = kube::overwrite(client, kube::kPodTeardowns.resource,
+                                    Json::parse(entry.object, nullptr, /*allow_exceptions=*/false),
+                                    probablyExists, [&mine = entry.object](json::View stored) {
+                                      return isFinalWordOn(kube::kPodTeardowns.parse(stored), recordIn(mine));
+                                    });
   lock.lock();
   const auto current = entries_.find(uid);
   const bool unchanged = current != entries_.end() && current->second.serial == entry.serial;
@@ -66,17 +108,20 @@ Result<> Outbox::sendOne(const kube::Client& client) {
   }
   if (!sent) {
     log::warn("the API server refuses the record of pod {}: {}", uid, sent.error().message);
-    countDropped("refused", 1);
+    countDropped("refused", static_cast<size_t>(entry.complete));
+  }
+  if (entry.complete) {
+    openInApi_.erase(uid);
+  } else if (sent) {
+    openInApi_.insert(uid);
   }
   if (unchanged) remove(uid);
-  lock.unlock();
-  storage_.commit();
   return {};
 }
 
 void Outbox::run(const kube::Client& client) {
   kube::Backoff backoff(100ms, 10s);
-  std::string lastComplaint;
+  std::optional<Fault> lastFault;
   const auto waitForRecords = [&] {
     std::unique_lock lock(mutex_);
     return filled_.wait(lock, client.stopToken(), [&] { return !entries_.empty(); }) &&
@@ -86,11 +131,11 @@ void Outbox::run(const kube::Client& client) {
     const Result<> sent = sendOne(client);
     if (sent || sent.failedWith(Fault::Cancelled)) {
       backoff.reset();
-      lastComplaint.clear();
+      lastFault.reset();
       continue;
     }
-    if (std::exchange(lastComplaint, sent.error().message) != sent.error().message) {
-      log::warn("{} waiting in the outbox: {}; retrying", counted(size(), "record"), lastComplaint);
+    if (std::exchange(lastFault, sent.error().fault) != sent.error().fault) {
+      log::warn("{} waiting in the outbox: {}; retrying", counted(size(), "record"), sent.error().message);
     }
     if (!client.clock().sleep(backoff.afterFailure(client.clock().now()), client.stopToken())) return;
   }
@@ -104,6 +149,14 @@ size_t Outbox::size() const {
 bool Outbox::holds(const std::string& podUid) const {
   const std::scoped_lock lock(mutex_);
   return entries_.contains(podUid);
+}
+
+std::vector<PodTeardown> Outbox::records() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<PodTeardown> all;
+  all.reserve(entries_.size());
+  for (const auto& [uid, entry] : entries_) all.push_back(recordIn(entry.object));
+  return all;
 }
 
 }  // namespace ebb::agent

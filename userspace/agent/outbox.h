@@ -4,19 +4,28 @@
 
 #include <condition_variable>
 #include <map>
+#include <set>
 
 #include "agent/storage.h"
 #include "kube/records.h"
 
 namespace ebb::agent {
 
+inline constexpr size_t kMostOutboxBytes = 16 * kMiB;
+
 class Outbox : Immovable {
  public:
-  // Starts with what `storage` holds. Past `capacity` it drops the oldest, healthy ones first.
+  // Starts with what `storage` holds. Past `capacity` records or kMostOutboxBytes it drops the oldest:
+  // healthy ones first, and last those that would leave an open record in the API.
   Outbox(Storage& storage, size_t capacity);
 
-  // Durable at the storage's next commit. `sentBefore` saves a request that would fail.
-  void put(const PodTeardown& record, bool sentBefore);
+  // Durable at the storage's next commit.
+  void put(const PodTeardown& record);
+  // The API has an open record of the pod, which this outbox did not send.
+  void noteOpen(const std::string& podUid);
+
+  // Puts all that it holds into a storage that is starting over, along with what was found there.
+  void restore(std::vector<std::string> found);
 
   // Sends the most urgent record, if there is one.
   Result<> sendOne(const kube::Client& client);
@@ -26,15 +35,20 @@ class Outbox : Immovable {
 
   [[nodiscard]] size_t size() const;
   [[nodiscard]] bool holds(const std::string& podUid) const;
+  [[nodiscard]] std::vector<PodTeardown> records() const;
 
  private:
   struct Entry {
     std::string object;
-    bool healthy = false;
-    bool sentBefore = false;
+    bool complete = false;
+    bool hasCause = false;
     uint64_t serial = 0;
+
+    [[nodiscard]] bool healthy() const { return complete && !hasCause; }
   };
 
+  void load(std::vector<std::string> objects);
+  void hold(const PodTeardown& record, std::string object);
   void remove(const std::string& podUid);
 
   Storage& storage_;
@@ -42,6 +56,8 @@ class Outbox : Immovable {
   mutable std::mutex mutex_;
   std::condition_variable_any filled_;
   std::map<std::string, Entry> entries_;
+  std::set<std::string> openInApi_;
+  size_t bytes_ = 0;
   uint64_t serial_ = 0;
 };
 

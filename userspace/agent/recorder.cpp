@@ -3,6 +3,20 @@
 #include "base/log.h"
 
 namespace ebb::agent {
+namespace {
+
+// Most records are in the API by then, and need no wait for the disk.
+constexpr Duration kSyncAfter = 250ms;
+
+// The map has no place for a hook or a CNI plugin, which come before and after these.
+bool looksLikeStop(const Observation& observation) {
+  const auto* event = std::get_if<KernelEvent>(&observation);
+  if (event == nullptr) return false;
+  return event->kind == EventKind::PluginStart || event->kind == EventKind::PluginExit ||
+         (event->kind == EventKind::Exit && event->role == Role::Init);
+}
+
+}  // namespace
 
 Recorder::Recorder(Storage& storage, Outbox& outbox, const teardown::Thresholds& thresholds,
                    bool recordHealthy, std::optional<Capture> capture)
@@ -11,27 +25,21 @@ Recorder::Recorder(Storage& storage, Outbox& outbox, const teardown::Thresholds&
       recordHealthy_(recordHealthy),
       capture_(std::move(capture)),
       tracker_(thresholds) {
-  std::set<std::string> known;
   for (Observation& observation : storage.observations()) {
-    known.insert(podUidOf(observation));
     if (capture_) capture_->write(observation);
     tracker_.observe(std::move(observation));
-  }
-  for (const std::string& uid : known) {
-    const teardown::Timeline* timeline = tracker_.timeline(uid);
-    if (timeline != nullptr && !timeline->views.empty() && !timeline->views.back().gone)
-      remembered_.push_back(timeline->views.back());
   }
 }
 
 // The BPF map remembers a quiet pod's kernel side, so its journal is only its identity. Once a
-// teardown is open, all that the ring gave up for it goes in too.
+// teardown is open, or looks it while the API says nothing, all that the ring gave up goes in too.
 void Recorder::observe(Observation observation) {
   const std::string uid = podUidOf(observation);
   const bool wasOpen = tracker_.open().contains(uid);
   const bool isView = std::holds_alternative<PodSeen>(observation);
   const bool fits = wasOpen && std::holds_alternative<KernelEvent>(observation) &&
                     tracker_.timeline(uid)->events.size() < teardown::kMostEvents;
+  const bool stops = looksLikeStop(observation);
   if ((wasOpen && isView) || fits) storage_.append(observation);
   if (!capture_) {
     tracker_.observe(std::move(observation));
@@ -40,18 +48,18 @@ void Recorder::observe(Observation observation) {
   }
   const bool withdrawn = wasOpen && !tracker_.open().contains(uid);
   if (withdrawn) metrics_.withdraw(uid);
-  if (withdrawn || (isView && !wasOpen)) rewriteJournal(uid);
+  if (withdrawn || (!wasOpen && (isView || stops))) rewriteJournal(uid, stops);
 }
 
-void Recorder::rewriteJournal(const std::string& podUid) {
+void Recorder::rewriteJournal(const std::string& podUid, bool withEvents) {
   storage_.forget(podUid);
   const teardown::Timeline* timeline = tracker_.timeline(podUid);
-  if (timeline == nullptr) return;
+  if (timeline == nullptr || timeline->views.empty()) return;
   const auto append = [this](const auto& observations) {
     for (const auto& observation : observations) storage_.append(observation);
   };
   append(timeline->views);
-  if (!tracker_.open().contains(podUid)) return;
+  if (!withEvents && !tracker_.open().contains(podUid)) return;
   append(timeline->events);
   append(timeline->occupancy);
   append(timeline->inspections);
@@ -65,7 +73,8 @@ std::set<std::string> Recorder::review(const std::vector<std::string>& podUids, 
     if (review.record) {
       const PodTeardown& record = *review.record;
       metrics_.note(record);
-      if (recordHealthy_ || review.wasWritten || !record.healthy()) outbox_.put(record, review.wasWritten);
+      if (recordHealthy_ || review.wasWritten || !record.healthy()) outbox_.put(record);
+      syncAt_ = std::min(syncAt_, now + kSyncAfter);
       log::debug("pod {}: {} after {}, {}", record.spec.pod.key(), nameOf(record.status.state),
                  formatMillis(record.status.durationMs),
                  record.status.causes.empty() ? "no cause" : nameOf(record.status.causes.front().code));
@@ -75,9 +84,21 @@ std::set<std::string> Recorder::review(const std::vector<std::string>& podUids, 
   return overdue;
 }
 
-void Recorder::commit() {
+void Recorder::commit(BootTime now) {
   storage_.commit();
   if (capture_) capture_->flush();
+  if (now < syncAt_) return;
+  syncAt_ = BootTime::max();
+  if (outbox_.size() > 0) storage_.sync();
+}
+
+BootTime Recorder::nextDue() const { return std::min(tracker_.nextDue().value_or(syncAt_), syncAt_); }
+
+void Recorder::repairStorage() {
+  if (!storage_.behind()) return;
+  outbox_.restore(storage_.startOver());
+  for (const std::string& uid : tracker_.known()) rewriteJournal(uid);
+  storage_.sync();
 }
 
 }  // namespace ebb::agent

@@ -19,16 +19,18 @@ class Recorder {
   // Reviews the pods, and returns those that should be inspected.
   std::set<std::string> review(const std::vector<std::string>& podUids, BootTime now);
 
-  void commit();
+  void commit(BootTime now);
+  // When a review or a commit is next due.
+  [[nodiscard]] BootTime nextDue() const;
 
-  // The last view of each pod that the journal knew at the start and had not seen go.
-  std::vector<PodSeen> takeRemembered() { return std::exchange(remembered_, {}); }
+  // Brings the storage up to date, if a full or broken disk has left it behind.
+  void repairStorage();
 
   teardown::Tracker& tracker() { return tracker_; }
   TeardownMetrics& metrics() { return metrics_; }
 
  private:
-  void rewriteJournal(const std::string& podUid);
+  void rewriteJournal(const std::string& podUid, bool withEvents = false);
 
   Storage& storage_;
   Outbox& outbox_;
@@ -36,7 +38,7 @@ class Recorder {
   std::optional<Capture> capture_;
   teardown::Tracker tracker_;
   TeardownMetrics metrics_;
-  std::vector<PodSeen> remembered_;
+  BootTime syncAt_ = BootTime::max();
 };
 
 }  // namespace ebb::agent

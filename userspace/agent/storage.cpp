@@ -44,26 +44,33 @@ Result<std::unique_ptr<Storage>> Storage::open(const std::string& directory, con
   if (const Result<> made = makeDirectories(directory); !made)
     return fail(made.error().fault, "{}; give --state-dir a writable directory", made.error().message);
   storage->directory_ = directory;
+  storage->bootId_ = bootId;
   storage->lock_ = EBB_TRY(lockState(directory));
-  storage->inherited_ = ::access((directory + kFile).c_str(), F_OK) == 0;
-  Result<> connected = storage->connect(bootId);
-  if (connected.failedWith(Fault::Invalid)) {
-    storage->complain(
-        fail(Fault::Invalid, "{}; moving it to {}{}", connected.error().message, directory, kSetAside));
-    storage->database_.reset();
-    ::rename((directory + kFile).c_str(), (directory + kSetAside).c_str());
-    removeFiles(directory);
-    connected = storage->connect(bootId);
-  }
+  const Result<> connected = storage->connect();
   if (connected.failedWith(Fault::Conflict)) return connected.error();
-  if (!connected) {
-    storage->complain(fail(Fault::System, "{}; records will wait in memory only", connected.error().message));
-    storage->database_.reset();
-  }
   return storage;
 }
 
-Result<> Storage::connect(const std::string& bootId) {
+Result<> Storage::connect() {
+  Result<> prepared = prepare();
+  if (prepared.failedWith(Fault::Invalid)) {
+    complain(prepared.error());
+    prepared = prepare();
+  }
+  behind_ = false;
+  if (prepared) return {};
+  if (!prepared.failedWith(Fault::Conflict)) complain(prepared.error());
+  database_.reset();
+  return prepared;
+}
+
+void Storage::setAside() {
+  database_.reset();
+  ::rename((directory_ + kFile).c_str(), (directory_ + kSetAside).c_str());
+  removeFiles(directory_);
+}
+
+Result<> Storage::prepare() {
   sqlite3* database = nullptr;
   sqlite3_open((directory_ + kFile).c_str(), &database);
   database_.reset(database);
@@ -74,7 +81,7 @@ Result<> Storage::connect(const std::string& bootId) {
                 directory_, kFile, version);
   }
   if (const auto verdict = EBB_TRY(execute("PRAGMA quick_check(1)")); verdict.at(0) != "ok") {
-    return fail(Fault::Invalid, "{}{} is corrupt", directory_, kFile);
+    return fail(Fault::Invalid, "{}{}: it is corrupt", directory_, kFile);
   }
   for (const char* statement :
        {"PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL", "PRAGMA cache_size = -128",
@@ -86,10 +93,10 @@ Result<> Storage::connect(const std::string& bootId) {
     EBB_TRY(execute(statement));
   }
   if (version != kStorageVersion) EBB_TRY(execute(fmt::format("PRAGMA user_version = {}", kStorageVersion)));
-  if (EBB_TRY(execute("SELECT id FROM boot")) == std::vector{bootId}) return {};
+  if (EBB_TRY(execute("SELECT id FROM boot")) == std::vector{bootId_}) return {};
   EBB_TRY(execute("DELETE FROM journal"));
   EBB_TRY(execute("DELETE FROM boot"));
-  EBB_TRY(execute("INSERT INTO boot VALUES (?)", {bootId}));
+  EBB_TRY(execute("INSERT INTO boot VALUES (?)", {bootId_}));
   return {};
 }
 
@@ -118,24 +125,58 @@ Result<std::vector<std::string>> Storage::execute(const std::string& sql,
 
 void Storage::complain(const Error& error) {
   metrics::count(kErrors);
-  if (std::exchange(lastComplaint_, error.message) != error.message) log::warn("{}", error.message);
+  behind_ = true;
+  const bool corrupt = error.fault == Fault::Invalid;
+  if (std::exchange(lastComplaint_, error.message) != error.message) {
+    log::warn("{}; {}", error.message,
+              corrupt ? fmt::format("moving it to {}{}", directory_, kSetAside)
+                      : "records wait in memory until it can be written");
+  }
+  if (corrupt) setAside();
+  if (database_) sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
 void Storage::change(const std::string& sql, std::initializer_list<std::string_view> parameters) {
   const std::scoped_lock lock(mutex_);
-  if (!database_) return;
+  if (!database_ || behind_) return;
   if (sqlite3_get_autocommit(database_.get()) != 0)
     sqlite3_exec(database_.get(), "BEGIN", nullptr, nullptr, nullptr);
   if (const auto done = execute(sql, parameters); !done) complain(done.error());
 }
 
-void Storage::commit() {
-  const std::scoped_lock lock(mutex_);
+void Storage::commitChanges() {
   if (!database_ || sqlite3_get_autocommit(database_.get()) != 0) return;
   if (const auto done = execute("COMMIT"); !done) {
     complain(done.error());
-    sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+  } else if (!std::exchange(lastComplaint_, "").empty()) {
+    log::info("{}{} is up to date", directory_, kFile);
   }
+}
+
+void Storage::commit() {
+  const std::scoped_lock lock(mutex_);
+  commitChanges();
+}
+
+void Storage::sync() {
+  const std::scoped_lock lock(mutex_);
+  commitChanges();
+  if (const auto done = execute("PRAGMA wal_checkpoint"); !done) complain(done.error());
+}
+
+std::vector<std::string> Storage::startOver() {
+  std::unique_lock lock(mutex_);
+  const bool unread = !database_;
+  if (unread && !connect()) {
+    behind_ = true;
+    return {};
+  }
+  behind_ = false;
+  lock.unlock();
+  auto found = unread ? records() : std::vector<std::string>();
+  change("DELETE FROM outbox", {});
+  change("DELETE FROM journal", {});
+  return found;
 }
 
 std::vector<std::string> Storage::records() {
@@ -177,6 +218,8 @@ void Storage::erase() {
   database_.reset();
   removeEverything(directory_);
 }
+
+bool holdsStorage(const std::string& directory) { return ::access((directory + kFile).c_str(), F_OK) == 0; }
 
 Result<> purgeStorage(const std::string& directory) {
   const auto lock = lockState(directory);

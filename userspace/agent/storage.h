@@ -5,6 +5,7 @@
 // a crash would then lose, and stops nothing.
 #pragma once
 
+#include <atomic>
 #include <initializer_list>
 #include <mutex>
 
@@ -24,9 +25,6 @@ class Storage : Immovable {
   // another boot are discarded, since their clock has gone; its records are kept.
   static Result<std::unique_ptr<Storage>> open(const std::string& directory, const std::string& bootId);
 
-  // Whether an earlier agent had left the file.
-  [[nodiscard]] bool inherited() const { return inherited_; }
-
   // Oldest first, as objects.
   std::vector<std::string> records();
   void putRecord(const std::string& podUid, const std::string& object);
@@ -36,8 +34,16 @@ class Storage : Immovable {
   void append(const Observation& observation);
   void forget(const std::string& podUid);
 
-  // Makes the changes since the last commit durable, all or none.
+  // Makes the changes since the last commit outlive this process, all or none.
   void commit();
+  // And a loss of power, which takes a wait for the disk.
+  void sync();
+
+  // After a failure the file stays as it was at the last commit, and takes no change until `startOver`.
+  [[nodiscard]] bool behind() const { return behind_; }
+  // Begins a change that empties the file, for the caller to fill from memory. Returns its records
+  // if it could not be opened until now.
+  std::vector<std::string> startOver();
 
   // Closes and deletes the file.
   void erase();
@@ -47,19 +53,26 @@ class Storage : Immovable {
     void operator()(sqlite3* database) const;
   };
 
-  Result<> connect(const std::string& bootId);
+  Result<> connect();
+  Result<> prepare();
+  void setAside();
+  void commitChanges();
   Result<std::vector<std::string>> execute(const std::string& sql,
                                            std::initializer_list<std::string_view> parameters = {});
   void change(const std::string& sql, std::initializer_list<std::string_view> parameters);
   void complain(const Error& error);
 
   std::string directory_;
+  std::string bootId_;
   Fd lock_;
-  bool inherited_ = false;
+  std::atomic<bool> behind_ = false;
   std::mutex mutex_;
   std::unique_ptr<sqlite3, Closer> database_;
   std::string lastComplaint_;
 };
+
+// Whether an agent has left its file in the directory.
+bool holdsStorage(const std::string& directory);
 
 // Deletes what an agent left in the directory. Refuses while one runs.
 Result<> purgeStorage(const std::string& directory);

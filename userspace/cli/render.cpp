@@ -189,7 +189,10 @@ void render(const PodReport& report, Page& page) {
   opening(headline(report.record), status, page);
   causes(status, page);
   page.line();
+  if (status.trigger != "Deletion")
+    page.labelled("trigger", status.trigger + ": the kubelet stopped it, undeleted");
   page.labelled("evidence", provenance(report.record));
+  if (status.truncated) page.labelled("", "the record was cut to its limits");
   for (const ContainerStop& stop : status.containers) page.labelled("", account(stop));
   if (const auto cleared = ruledOut(status); !cleared.empty()) page.labelled("not", join(cleared, ", "));
   page.labelled("processes", processesAndForce(status));

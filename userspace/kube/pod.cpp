@@ -105,6 +105,13 @@ void parseScheduling(View spec, View status, Pod& pod) {
   });
 }
 
+// The kubelet gives other reasons for pods that it never admitted.
+std::string stopReasonOf(std::string_view reason) {
+  if (reason == "Terminated") return "NodeShutdown";
+  const bool stopped = reason == "Evicted" || reason == "Preempting" || reason == "DeadlineExceeded";
+  return std::string(stopped ? reason : "");
+}
+
 }  // namespace
 
 Pod parsePod(View pod) {
@@ -122,6 +129,7 @@ Pod parsePod(View pod) {
              .qos = decode<QosClass>(status["qosClass"]),
              .sharesPids = spec["shareProcessNamespace"].isTrue() || spec["hostPID"].isTrue()};
   parseContainers(spec, status, parsed);
+  if (parsed.finished()) parsed.stopReason = stopReasonOf(status["reason"].text());
   if (parsed.nodeName.empty()) parseScheduling(spec, status, parsed);
   for (const View condition : status["conditions"].items()) {
     if (condition["status"].text() != "True") continue;

@@ -52,7 +52,7 @@ std::string aboutNode(std::string_view name) { return fmt::format("{}={}", kNode
 std::string inState(State state) { return fmt::format("{}={}", kStateLabel, nameOf(state)); }
 
 Result<std::string> overwrite(const Client& client, const Resource& resource, Json object,
-                              bool probablyExists) {
+                              bool probablyExists, const std::function<bool(json::View)>& keep) {
   const Ref ref{resource, object["metadata"]["name"].get<std::string>()};
   const bool versioned = object["metadata"].contains("resourceVersion");
   if (versioned || !probablyExists) {
@@ -65,6 +65,7 @@ Result<std::string> overwrite(const Client& client, const Resource& resource, Js
     object["metadata"].erase("resourceVersion");
     return versionOf(client.create(resource, object));
   }
+  if (current && keep && keep(current->root())) return versionOf(current);
   object["metadata"]["resourceVersion"] = EBB_TRY(versionOf(current));
   return versionOf(client.replace(ref, object));
 }

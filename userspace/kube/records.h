@@ -23,7 +23,8 @@ std::string inState(State state);
 
 // Creates the object, or replaces the one of its name whatever that holds, and returns its new
 // version. That takes one request if `probablyExists` is rightly false, or the object has the version.
+// One that is found there stays if `keep` says so.
 Result<std::string> overwrite(const Client& client, const Resource& resource, Json object,
-                              bool probablyExists);
+                              bool probablyExists, const std::function<bool(json::View)>& keep = {});
 
 }  // namespace ebb::kube

@@ -5,6 +5,7 @@
 #include "teardown/advice.h"
 #include "teardown/diagnose.h"
 #include "teardown/ledger.h"
+#include "teardown/limits.h"
 
 namespace ebb::teardown {
 namespace {
@@ -77,6 +78,7 @@ PodTeardown diagnoseFromApi(const ApiAccount& account) {
   if (status.durationMs - stopped >= toMillis(kApiOverdue))
     ledger.bill(stopped, status.durationMs, afterStopping(account));
   status.causes = ledger.causes();
+  cutToLimits(record);
   return record;
 }
 

@@ -55,6 +55,7 @@ class Shutdown {
   [[nodiscard]] std::string main() const { return named(container_.main); }
 
   [[nodiscard]] std::string grace() const {
+    if (story_.stoppedByKubelet()) return "the kubelet chose how long to wait";
     return story_.graceSeconds() == 0 ? "a forced delete allows 2 s"
                                       : fmt::format("the grace period is {} s", story_.graceSeconds());
   }

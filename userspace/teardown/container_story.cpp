@@ -142,8 +142,8 @@ void presumeStop(const Story& story, ContainerStory& container) {
 void readHookRun(const Events& events, const Story& story, ContainerStory& container) {
   if (container.hook.kind != HookKind::Exec) return;
   const BootTime until = container.signalled.value_or(BootTime::max());
-  const BootTime from =
-      story.first->late || until < story.first->at - kWatchLag ? BootTime() : story.first->at - kWatchLag;
+  const bool heardLate = story.first->late || story.stoppedByKubelet() || until < story.first->at - kWatchLag;
+  const BootTime from = heardLate ? BootTime() : story.first->at - kWatchLag;
   const KernelEvent* run = nullptr;
   for (const KernelEvent* e : events) {
     const bool matches =
@@ -163,7 +163,12 @@ void inferHook(const Events& events, const Story& story, BootTime now, Container
   if (container.hookSeen || container.hook.kind == HookKind::None || container.signalled == story.start)
     return;
   const BootTime until = container.signalled.value_or(container.ended().value_or(now));
-  if (container.hook.kind == HookKind::Sleep) {
+  if (story.stoppedByKubelet()) {
+    // Nothing says when the kubelet began, but a sleep that has ended was as long as the spec says.
+    if (container.signalled && container.hook.sleepSeconds > 0)
+      container.hookStarted =
+          until - std::chrono::seconds(std::min(container.hook.sleepSeconds, story.graceSeconds()));
+  } else if (container.hook.kind == HookKind::Sleep) {
     const auto slept = std::chrono::seconds(
         std::min(container.hook.sleepSeconds, std::max<int64_t>(story.graceSeconds(), 1)));
     // A sleep ends at the signal. If that is long in coming, the kubelet has not begun to sleep.
@@ -186,9 +191,8 @@ bool ranAtDeletion(const Story& story, const ContainerStory& container) {
   if (!container.signalSeen) return false;
   // The kubelet leaves a container `running` in the API until its whole pod has stopped.
   const Container* before = specIn(story.views.front(), container.id);
-  const bool recent =
-      *container.emptied >= story.first->at - (story.first->pod.isStatic() ? 1min : kWatchLag);
-  return before != nullptr && (before->running || (recent && story.first->pod.isStatic()));
+  const bool recent = *container.emptied >= story.first->at - 1min;
+  return before != nullptr && (before->running || (recent && story.unannounced()));
 }
 
 // It has no entry in the pod's status, and is killed outright.
@@ -262,7 +266,8 @@ void readContainers(const Timeline& timeline, BootTime now, Story& story) {
       std::ranges::any_of(story.containers, [](const ContainerStory& c) { return !c.sidecar && !c.emptied; });
   for (ContainerStory& container : story.containers) {
     const Events& events = byContainer.at(container.id);
-    const bool untraced = story.first->late && events.front()->kind != EventKind::Created &&
+    const bool untraced = story.first->late && !story.stoppedByKubelet() &&
+                          events.front()->kind != EventKind::Created &&
                           events.front()->at >= story.first->at - 1min;
     if (untraced && !container.signalSeen && !container.hookSeen && !(container.sidecar && appsRun))
       presumeStop(story, container);

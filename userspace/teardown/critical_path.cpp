@@ -20,7 +20,7 @@ constexpr int64_t kHandoverMs = 250;
 constexpr int64_t kSkewMs = 1000;
 
 // The costliest causes, and of each the pods on the critical path, come first and are kept.
-std::vector<Cause> cutToFit(std::vector<Cause> causes) {
+std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
   std::vector<Cause> kept;
   size_t textBytes = 0;
   size_t namesLeft = kMostPodsNamed;
@@ -31,11 +31,13 @@ std::vector<Cause> cutToFit(std::vector<Cause> causes) {
     }
     if (kept.size() == kMostCauses || textBytes > kMostTextBytes) break;
     if (cause.pods) {
+      hasCut |= cause.pods->size() > std::max<size_t>(namesLeft, 1);
       cause.pods->resize(std::min(cause.pods->size(), std::max<size_t>(namesLeft, 1)));
       namesLeft -= std::min(namesLeft, cause.pods->size());
     }
     kept.push_back(std::move(cause));
   }
+  hasCut |= kept.size() < causes.size();
   return kept;
 }
 
@@ -67,7 +69,7 @@ class Explainer {
     std::ranges::stable_partition(pods, &Departure::critical);
     for (const Departure* pod : pods) billPod(*pod);
     billRemoval();
-    return cutToFit(ledger_.causes());
+    return cutToFit(ledger_.causes(), status_.truncated);
   }
 
  private:

@@ -5,6 +5,7 @@
 #include "teardown/advice.h"
 #include "teardown/claims.h"
 #include "teardown/ledger.h"
+#include "teardown/limits.h"
 
 namespace ebb::teardown {
 namespace {
@@ -88,7 +89,6 @@ PodTeardown::Status statusOf(const Story& story, const std::vector<Stretch>& str
     status.phases.push_back({stretch.phase, millis});
   }
   status.causes = causesOf(story, stretches, thresholds);
-  status.causes.resize(std::min(status.causes.size(), kMostPerRecord));
   status.evidence = story.partial ? Evidence::Partial : Evidence::Kernel;
   status.processesAlive = story.processesAlive;
   status.forced = story.outlivedItsObject();
@@ -97,7 +97,8 @@ PodTeardown::Status statusOf(const Story& story, const std::vector<Stretch>& str
   std::ranges::sort(status.containers, {}, [](const ContainerStop& c) {
     return std::tuple(c.signalMs.value_or(INT64_MAX), c.name);
   });
-  status.containers.resize(std::min(status.containers.size(), kMostPerRecord));
+  if (story.stoppedByKubelet())
+    status.trigger = story.first->nodeShuttingDown ? "NodeShutdown" : story.first->pod.stopReason;
   return status;
 }
 
@@ -110,9 +111,7 @@ PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid) {
                          .graceSeconds = pod.meta.deletionGraceSeconds.value_or(0),
                          .requests = pod.requests};
   for (const auto& label : pod.meta.labels) {
-    if (label.first.starts_with("quota.scheduling.koordinator.sh/") &&
-        spec.quotaLabels.size() < kMostPerRecord)
-      spec.quotaLabels.insert(label);
+    if (label.first.starts_with("quota.scheduling.koordinator.sh/")) spec.quotaLabels.insert(label);
   }
   return spec;
 }
@@ -123,6 +122,8 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
   const auto stretches = stretchesOf(*story);
   Diagnosis diagnosis{{.spec = specOf(story->first->pod, story->first->nodeUid),
                        .status = statusOf(*story, stretches, thresholds)}};
+  diagnosis.record.spec.graceSeconds = story->graceSeconds();
+  cutToLimits(diagnosis.record);
   if (story->complete || stretches.empty()) return diagnosis;
   const BootTime limit = stretches.back().from + thresholds.of(stretches.back().phase);
   if (now >= limit) diagnosis.overdueSince = limit;

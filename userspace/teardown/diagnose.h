@@ -6,9 +6,6 @@
 
 namespace ebb::teardown {
 
-// A record names at most this many containers and causes, so that it always fits in the API.
-inline constexpr size_t kMostPerRecord = 64;
-
 struct Diagnosis {
   PodTeardown record;
   Moment overdueSince;  // of the phase that it is in now

@@ -103,6 +103,7 @@ class Progress {
       return std::pair(pod.endMs.value_or(INT64_MAX), pod.startMs.has_value());
     });
     status_.pods.resize(kMostDepartures);
+    status_.truncated = true;
   }
 
   // It went while no controller was looking; its own record knows how long it took.

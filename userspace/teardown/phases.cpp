@@ -32,7 +32,8 @@ Moment firstAction(const Story& story) {
 }
 
 std::vector<Milestone> containerMilestones(const Story& story) {
-  if (story.containers.empty()) return {{PhaseName::Notice, story.deleted}};
+  if (story.containers.empty())
+    return {{PhaseName::Notice, story.stoppedByKubelet() ? story.start : story.deleted}};
   const ContainerStory& lead = leadOf(story);
   // A hook, or the workload itself, can end a container that was never signalled.
   const Moment stopped = lead.signalled ? lead.signalled : lead.ended();
@@ -55,7 +56,7 @@ std::vector<Stretch> stretchesOf(const Story& story) {
   if (story.hadSandbox) milestones.push_back({PhaseName::Runtime, story.sandboxStopped});
   if (!story.plugins.empty()) milestones.push_back({PhaseName::Network, story.networkDown});
   milestones.push_back({PhaseName::Cleanup, story.removed});
-  milestones.push_back({PhaseName::Api, story.gone});
+  milestones.push_back({PhaseName::Api, story.settled});
 
   std::vector<Stretch> stretches;
   BootTime from = story.start;

@@ -88,7 +88,14 @@ void readNetwork(const Timeline& timeline, Story& story) {
   story.partial |= !runs.back().ended;
 }
 
-void readObject(Story& story) {
+void readStayingObject(Story& story) {
+  const auto finished = std::ranges::find_if(story.views, [](const PodSeen& v) { return v.pod.finished(); });
+  if (finished == story.views.end()) return;
+  story.settled =
+      finished->late ? std::min(finished->at, story.removed.value_or(finished->at)) : finished->at;
+}
+
+void readDeletedObject(Story& story) {
   if (!story.last->gone) return;
   story.gone = story.last->at;
   if (!story.last->late && story.first->at <= story.removed.value_or(BootTime::max()) + kWatchLag) return;
@@ -100,12 +107,29 @@ void readObject(Story& story) {
   }
 }
 
+void readObject(Story& story) {
+  readDeletedObject(story);
+  story.settled = story.gone;
+  if (story.stoppedByKubelet() && !isDeleting(*story.last)) readStayingObject(story);
+}
+
+// In a shutdown pods go in groups by priority, and waiting for its turn is no part of a pod's teardown.
+void startAtFirstAction(Story& story) {
+  Moment first = story.emptied;
+  for (const ContainerStory& container : story.containers) {
+    for (const Moment action : {container.hookStarted, container.signalled, container.ended()}) {
+      if (action && (!first || action < first)) first = action;
+    }
+  }
+  story.start = first.value_or(story.start);
+}
+
 bool hasGaps(const Story& story) {
   const bool heardLate = story.first->late || story.last->late || story.start < story.first->at - kWatchLag;
   const bool missedEnding = std::ranges::any_of(story.containers, [](const ContainerStory& c) {
     return (c.emptied && !c.exited) || (c.killed && !c.signalSeen);
   });
-  return (heardLate && !story.first->pod.isStatic()) || missedEnding || story.lostEvents;
+  return (heardLate && !story.unannounced()) || missedEnding || story.lostEvents;
 }
 
 }  // namespace
@@ -129,9 +153,9 @@ std::span<const Inspection> Story::inspectionsIn(BootTime from, BootTime to) con
 }
 
 std::optional<Story> readStory(const Timeline& timeline, BootTime now) {
-  const PodSeen* deleting = timeline.firstDeleting();
+  const PodSeen* leaving = timeline.firstLeaving();
   const PodSeen* orphaned = timeline.firstOrphaned();
-  const PodSeen* first = deleting != nullptr ? deleting : orphaned;
+  const PodSeen* first = leaving != nullptr ? leaving : orphaned;
   if (first == nullptr) return std::nullopt;
   Story story{.first = first,
               .last = &timeline.views.back(),
@@ -139,13 +163,17 @@ std::optional<Story> readStory(const Timeline& timeline, BootTime now) {
               .inspections = timeline.inspections,
               .start = first->at};
   readCgroups(timeline, story);
-  if (deleting != nullptr) {
-    story.deleted = deleting->at;
+  if (leaving != nullptr) {
+    story.deleted = leaving->at;
     readContainers(timeline, now, story);
   }
-  // Deleting a mirror pod stops nothing.
-  const bool stopping = story.emptied || std::ranges::any_of(story.containers, &ContainerStory::signalSeen);
-  if (first->pod.isStatic() && !stopping) return std::nullopt;
+  // Deleting a mirror pod stops nothing, and a shutdown may not have come to this pod.
+  const bool stopping = story.emptied || std::ranges::any_of(story.containers, [](const ContainerStory& c) {
+                          return c.signalSeen || c.hookSeen;
+                        });
+  const bool undeleted = story.stoppedByKubelet() && !isDeleting(*story.last);
+  if ((first->pod.isStatic() || undeleted) && !stopping) return std::nullopt;
+  if (story.stoppedByKubelet()) startAtFirstAction(story);
   readNetwork(timeline, story);
   readObject(story);
   story.partial |= hasGaps(story);
@@ -153,8 +181,8 @@ std::optional<Story> readStory(const Timeline& timeline, BootTime now) {
     story.orphaned = orphaned->at;
     story.start = std::min(story.start, orphaned->at);
   }
-  story.complete = story.gone && story.removed;
-  story.end = std::max(story.start, story.complete ? std::max(*story.gone, *story.removed) : now);
+  story.complete = story.settled && story.removed;
+  story.end = std::max(story.start, story.complete ? std::max(*story.settled, *story.removed) : now);
   return story;
 }
 

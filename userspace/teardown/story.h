@@ -49,7 +49,7 @@ struct PluginRun {
 };
 
 struct Story {
-  const PodSeen* first = nullptr;  // the first view that is deleting, or until there is one, orphaned
+  const PodSeen* first = nullptr;  // the first view that is leaving, or until there is one, orphaned
   const PodSeen* last = nullptr;
   std::span<const PodSeen> views;
   std::span<const Inspection> inspections;
@@ -68,12 +68,20 @@ struct Story {
   Moment emptied;
   Moment removed;
   Moment gone;
+  Moment settled;  // the API has caught up: the object is gone, or is one that stays and says it has finished
 
   std::optional<bool> processesAlive;
   bool lostEvents = false;
   bool partial = false;
 
-  [[nodiscard]] int64_t graceSeconds() const { return first->pod.meta.deletionGraceSeconds.value_or(0); }
+  // Nobody had deleted it.
+  [[nodiscard]] bool stoppedByKubelet() const { return deleted && !isDeleting(*first); }
+  // The API does not tell the node to stop it, so `first` says nothing of when that began.
+  [[nodiscard]] bool unannounced() const { return stoppedByKubelet() || first->pod.isStatic(); }
+  // The kubelet may allow less in a stop of its own, and does not say how much.
+  [[nodiscard]] int64_t graceSeconds() const {
+    return stoppedByKubelet() ? first->pod.graceSeconds : first->pod.meta.deletionGraceSeconds.value_or(0);
+  }
   // The object went while containers still ran.
   [[nodiscard]] bool outlivedItsObject() const;
   // Those taken between two moments.

@@ -1,6 +1,7 @@
 #include "teardown/timeline.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -24,7 +25,11 @@ void dropFromMiddle(std::vector<T>& items, size_t most) {
   if (items.size() > most) items.erase(items.begin() + static_cast<ptrdiff_t>(most / 2));
 }
 
-bool isDeleting(const PodSeen& view) { return view.gone || view.pod.meta.deleting(); }
+// The Pod shows such a stop only when it is over. A shutdown can be read earlier, from the Node.
+// A static pod comes back under the same UID.
+bool isStoppedByKubelet(const PodSeen& view) {
+  return !view.pod.isStatic() && (view.nodeShuttingDown || !view.pod.stopReason.empty());
+}
 
 // Its teardown has begun though nothing has happened to it. The agent must say so now: it will be
 // removed along with the pod, and its credentials with it.
@@ -37,26 +42,30 @@ bool isRepeatable(const KernelEvent& event) {
   return event.kind >= EventKind::Exec && event.kind != EventKind::Found && event.role != Role::Init;
 }
 
+auto orderOf(const KernelEvent& event) { return std::tie(event.at, event.kind, event.container); }
+
+// Drops the middle one of the commonest sort, so that no flood can push out an event that is rare.
+void thinOut(std::vector<KernelEvent>& events) {
+  std::map<std::pair<EventKind, uint32_t>, std::vector<ptrdiff_t>> places;
+  for (auto e = events.begin(); e != events.end(); ++e)
+    places[{e->kind, e->signal ? e->signal->number : 0}].push_back(e - events.begin());
+  const auto& commonest =
+      std::ranges::max_element(places, {}, [](const auto& sort) { return sort.second.size(); })->second;
+  const auto victim = events.begin() + commonest[commonest.size() / 2];
+  KernelEvent lost{.at = victim->at, .podUid = victim->podUid, .kind = EventKind::Lost};
+  const bool noted = std::ranges::any_of(
+      events, [&](const KernelEvent& e) { return e.kind == EventKind::Lost && e.at >= lost.at - 1s; });
+  events.erase(victim);
+  if (!noted) insertSorted(events, std::move(lost), orderOf);
+}
+
 void addTo(Timeline& timeline, KernelEvent&& event) {
   auto& events = timeline.events;
   const KernelEvent copy = event;
-  const auto [kept, added] = insertSorted(
-      events, std::move(event), [](const KernelEvent& e) { return std::tie(e.at, e.kind, e.container); });
+  const auto [kept, added] = insertSorted(events, std::move(event), orderOf);
   // The map remembers less of an event than the ring carries.
   if (!added && (!kept.process || (copy.signal && copy.signal->sender))) kept = copy;
-  if (events.size() <= kMostEvents) return;
-
-  const auto middle = events.begin() + kMostEvents / 2;
-  const auto spare = std::find_if(middle, events.end() - 1, isRepeatable);
-  const auto victim = spare == events.end() - 1 ? middle : spare;
-  const KernelEvent lost{.at = victim->at, .podUid = victim->podUid, .kind = EventKind::Lost};
-  events.erase(victim);
-  if (std::ranges::any_of(events, [&](const KernelEvent& e) {
-        return e.kind == EventKind::Lost && e.at >= lost.at - kRemembered;
-      }))
-    return;
-  events.erase(std::ranges::find_if(events.begin(), events.end() - 1, isRepeatable));
-  addTo(timeline, KernelEvent(lost));
+  while (events.size() > kMostEvents) thinOut(events);
 }
 
 void addTo(Timeline& timeline, PodSeen&& view) {
@@ -65,8 +74,9 @@ void addTo(Timeline& timeline, PodSeen&& view) {
   // A static pod outlives its mirrors; and of the time before a deletion, only the end matters.
   const std::string uid = views.back().pod.meta.uid;
   std::erase_if(views, [&](const PodSeen& v) { return v.pod.meta.uid != uid; });
-  const auto staying = std::find_if(views.rbegin(), views.rend(),
-                                    [](const PodSeen& v) { return !isDeleting(v) && !v.nodeGone; });
+  const auto staying = std::find_if(views.rbegin(), views.rend(), [](const PodSeen& v) {
+    return !isDeleting(v) && !v.nodeGone && !isStoppedByKubelet(v);
+  });
   if (staying != views.rend()) views.erase(views.begin(), staying.base() - 1);
   dropFromMiddle(views, kMostViews);
 }
@@ -135,8 +145,10 @@ void Timeline::prune(BootTime now) {
   });
 }
 
-const PodSeen* Timeline::firstDeleting() const {
-  const auto found = std::ranges::find_if(views, isDeleting);
+const PodSeen* Timeline::firstLeaving() const {
+  const bool ran = !events.empty() && !views.empty() && views.front().pod.phase == PodPhase::Running;
+  const auto found = std::ranges::find_if(
+      views, [ran](const PodSeen& view) { return isDeleting(view) || (ran && isStoppedByKubelet(view)); });
   return found == views.end() ? nullptr : &*found;
 }
 

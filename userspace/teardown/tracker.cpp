@@ -39,6 +39,18 @@ bool callsForFreshRead(const Observation& observation) {
   return event != nullptr && (event->kind <= EventKind::Removed || event->kind >= EventKind::Found);
 }
 
+bool hadProcesses(const Timeline& timeline) {
+  return timeline.has(EventKind::Signal) || timeline.has(EventKind::Exit);
+}
+
+bool isSuspect(const Timeline& timeline, const Diagnosis& diagnosis) {
+  const PodTeardown::Status& status = diagnosis.record.status;
+  // One that was stuck before the agent came has waited long enough already.
+  const bool unseen = status.evidence == Evidence::Partial && timeline.inspections.empty();
+  return !status.complete() &&
+         (diagnosis.overdueSince || unseen || (!status.causes.empty() && status.processesAlive == true));
+}
+
 }  // namespace
 
 bool Tracker::observe(Observation observation) {
@@ -59,7 +71,7 @@ bool Tracker::observe(Observation observation) {
   }
   if (callsForFreshRead(observation)) pod.occupancyReadAt.reset();
   pod.timeline.add(std::move(observation));
-  if (pod.timeline.firstDeleting() != nullptr || pod.timeline.firstOrphaned() != nullptr) {
+  if (pod.timeline.firstLeaving() != nullptr || pod.timeline.firstOrphaned() != nullptr) {
     open_.insert(uid);
   } else {
     open_.erase(uid);
@@ -105,22 +117,26 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   if (!diagnosis) return {};
 
   const PodTeardown::Status& status = diagnosis->record.status;
-  Review review{.closed = status.complete(), .wasWritten = pod.written.has_value()};
+  Review review{.closed = status.complete(), .wasWritten = pod.written || pod.inherited};
   const bool waiting = awaitsInspection(pod, *diagnosis, now);
-  // One that was stuck before the agent came has waited long enough already.
-  const bool unseen = status.evidence == Evidence::Partial && pod.timeline.inspections.empty();
-  const bool suspect =
-      diagnosis->overdueSince || unseen || (!status.causes.empty() && status.processesAlive == true);
   const Duration rest = (waiting ? kTick : kInspectionPeriod) - kTick / 2;
-  review.inspect = suspect && !review.closed && (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
+  review.inspect =
+      isSuspect(pod.timeline, *diagnosis) && (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
   if (review.inspect) pod.inspectedAt = now;
 
   const bool holdsQuota = diagnosis->deadButRunningSince && now - *diagnosis->deadButRunningSince >= 1s;
-  const bool notable = review.closed || pod.written || !status.causes.empty() || holdsQuota;
+  // Deleting a Pod that the kubelet stopped earlier is a formality, unless something holds it.
+  const bool recorded = pod.inherited || !pod.timeline.views.front().pod.stopReason.empty();
+  const bool notable = pod.written || !status.causes.empty() || (!recorded && (review.closed || holdsQuota));
   const bool urgent = status.forced && !pod.written;
   if (std::string gist = gistOf(status); notable && (!waiting || urgent) && gist != pod.written) {
     pod.written = std::move(gist);
     review.record = std::move(diagnosis->record);
+  }
+  if (review.closed && pod.inherited && !pod.written) {
+    review.record = std::move(*pod.inherited);
+    review.record->status.processesAlive = false;
+    review.record->status.closeUnseen();
   }
   if (review.closed) {
     open_.erase(podUid);
@@ -129,8 +145,14 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   return review;
 }
 
-void Tracker::assumeWritten(const std::string& podUid) {
-  if (open_.contains(podUid)) pods_.at(podUid).written = "";
+void Tracker::insistOnRecord(const std::string& podUid) {
+  if (!open_.contains(podUid)) return;
+  pods_.at(podUid).written = "";
+  pods_.at(podUid).due = {};
+}
+
+void Tracker::inherit(const std::string& podUid, PodTeardown record) {
+  if (open_.contains(podUid)) pods_.at(podUid).inherited = std::make_unique<PodTeardown>(std::move(record));
 }
 
 void Tracker::dropStrangers(size_t keep, BootTime before) {
@@ -145,17 +167,24 @@ void Tracker::dropStrangers(size_t keep, BootTime before) {
   }
   std::ranges::sort(strangers);
   for (size_t i = 0; i + keep < strangers.size() && strangers[i].first < before; ++i) {
-    dropped_ += static_cast<size_t>(pods_.at(strangers[i].second).timeline.has(EventKind::Signal));
+    dropped_ += static_cast<size_t>(hadProcesses(pods_.at(strangers[i].second).timeline));
     pods_.erase(strangers[i].second);
   }
 }
 
-size_t Tracker::expire(BootTime now) {
-  dropStrangers(0, now - kStrangerPatience);
+size_t Tracker::expire(BootTime now, BootTime listedAt) {
+  dropStrangers(0, std::max(now - kStrangerPatience, listedAt));
   for (auto& [uid, pod] : pods_) {
     if (!open_.contains(uid) && !pod.timeline.views.empty()) pod.timeline.prune(now);
   }
   return std::exchange(dropped_, 0);
+}
+
+std::vector<std::string> Tracker::known() const {
+  std::vector<std::string> uids;
+  uids.reserve(pods_.size());
+  for (const auto& [uid, pod] : pods_) uids.push_back(uid);
+  return uids;
 }
 
 const Timeline* Tracker::timeline(const std::string& podUid) const {
@@ -165,7 +194,9 @@ const Timeline* Tracker::timeline(const std::string& podUid) const {
 
 bool Tracker::needs(const std::string& podUid, const std::string& container, Duration sinceRemoval) const {
   const Timeline* known = timeline(podUid);
-  if (known == nullptr || known->views.empty()) return false;
+  if (known == nullptr) return false;
+  // Until its Pod is seen or it is counted as dropped, which a crash must not prevent.
+  if (known->views.empty()) return hadProcesses(*known);
   if (open_.contains(podUid) || sinceRemoval < 1min) return true;
   // The API may be behind: what it still shows as running has yet to be accounted for.
   const Pod& pod = known->views.back().pod;

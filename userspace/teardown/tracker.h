@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 
 #include "teardown/diagnose.h"
@@ -32,13 +33,20 @@ class Tracker {
 
   Review review(const std::string& podUid, BootTime now);
 
-  // After a restart: the pod's record may be in the API already, and must be finished.
-  void assumeWritten(const std::string& podUid);
+  // Makes the pod's next review give a record, notable or not: one may be in the API already, or
+  // there may be no later chance.
+  void insistOnRecord(const std::string& podUid);
 
-  // Bounds memory. Returns how many teardowns were dropped because their Pod was never seen.
-  size_t expire(BootTime now);
+  // The open record of a pod that this kernel never ran. Unless a new cause turns up, it knows more
+  // than a fresh one could, and is closed when the Pod goes.
+  void inherit(const std::string& podUid, PodTeardown record);
+
+  // Bounds memory. Returns how many teardowns were dropped because their Pod was never seen. One that
+  // ended before `listedAt`, when the API named all the node's pods, never will be.
+  size_t expire(BootTime now, BootTime listedAt = {});
 
   [[nodiscard]] const std::set<std::string>& open() const { return open_; }
+  [[nodiscard]] std::vector<std::string> known() const;
   [[nodiscard]] const Timeline* timeline(const std::string& podUid) const;
 
   // Whether what the kernel remembers of a removed cgroup could still go into a record.
@@ -52,6 +60,7 @@ class Tracker {
     Moment occupancyReadAt;  // unset when something has happened since
     Moment inspectedAt;
     std::optional<std::string> written;  // the gist of the last record given out
+    std::unique_ptr<PodTeardown> inherited;
   };
 
   [[nodiscard]] static bool awaitsInspection(const Tracked& pod, const Diagnosis& diagnosis, BootTime now);

@@ -232,6 +232,8 @@ void Programs::removeCgroup(uint64_t id) const {
   bpf_map_delete_elem(bpf_map__fd(object_->maps.ebb_cgroups), &id);
 }
 
+uint32_t Programs::mostCgroups() const { return bpf_map__max_entries(object_->maps.ebb_cgroups); }
+
 ebb_stats Programs::stats() const {
   const uint32_t key = 0;
   ebb_stats stats{};

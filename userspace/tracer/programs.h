@@ -39,6 +39,7 @@ class Programs : Immovable {
   [[nodiscard]] bool addCgroup(uint64_t id, const ebb_cgroup& entry) const;
   void replaceCgroup(uint64_t id, const ebb_cgroup& entry) const;
   void removeCgroup(uint64_t id) const;
+  [[nodiscard]] uint32_t mostCgroups() const;
 
   [[nodiscard]] ebb_stats stats() const;
   // How often the kernel skipped a program because it was already running on that CPU.

@@ -8,8 +8,6 @@
 namespace ebb::tracer {
 namespace {
 
-constexpr size_t kMostUnreleased = 1024;
-
 uint64_t nanosOf(BootTime time) { return static_cast<uint64_t>(time.time_since_epoch().count()); }
 
 KernelEvent eventOf(EventKind kind, const KnownCgroup& cgroup, BootTime at) {
@@ -88,6 +86,8 @@ void Tracer::recall(std::vector<KernelEvent>& events) {
     KnownCgroup& cgroup = know(id, entry.id);
     cgroup.released = entry.released_ns != 0;
     if (entry.removed_ns != 0) noteRemoval(id, bootTime(entry.removed_ns));
+    cgroup.accounted = entry.accounted != 0;
+    if (cgroup.accounted) continue;
     std::ranges::move(eventsIn(entry), std::back_inserter(events));
     if (entry.lost_ns != 0) events.push_back(eventOf(EventKind::Lost, cgroup, bootTime(entry.lost_ns)));
   }
@@ -98,7 +98,9 @@ void Tracer::reconcileWithFileSystem(std::vector<KernelEvent>& events) {
   for (const Cgroup& cgroup : hierarchy_.scan(Hierarchy::Depth::Everything).cgroups) {
     present.insert(cgroup.id);
     if (cgroup.scope == EBB_NESTED && scanned_) continue;
-    if (!programs_->cgroup(cgroup.id) && !known_.contains(cgroup.id)) adopt(cgroup, events);
+    const auto known = known_.find(cgroup.id);
+    if ((known == known_.end() || !known->second.followed) && !programs_->cgroup(cgroup.id))
+      adopt(cgroup, events);
     if (cgroup.scope != EBB_NESTED) know(cgroup.id, cgroup.identity).path = cgroup.path;
   }
   for (auto& [id, cgroup] : known_) {
@@ -128,7 +130,8 @@ void Tracer::adopt(const Cgroup& cgroup, std::vector<KernelEvent>& events) {
   const bool populated = hierarchy_.populated(cgroup.path);
   entry.populated_ns = populated ? nanosOf(now) : 0;
   const bool followed = programs_->addCgroup(cgroup.id, entry);
-  const KnownCgroup& known = know(cgroup.id, cgroup.identity);
+  KnownCgroup& known = know(cgroup.id, cgroup.identity);
+  known.followed = followed;
   events.push_back(eventOf(EventKind::Found, known, now));
   if (!followed) events.push_back(eventOf(EventKind::Lost, known, now));
   if (!populated) return;
@@ -144,15 +147,28 @@ void Tracer::adopt(const Cgroup& cgroup, std::vector<KernelEvent>& events) {
 
 void Tracer::forget(const std::function<bool(const KnownCgroup&)>& needed) {
   const std::scoped_lock lock(mutex_);
-  size_t excess = removed_.size() - std::min(removed_.size(), kMostUnreleased);
+  size_t excess = removed_.size() - std::min<size_t>(removed_.size(), programs_->mostCgroups() / 4);
   std::erase_if(removed_, [&](uint64_t id) {
-    const KnownCgroup& cgroup = known_.at(id);
-    if ((!cgroup.released && excess == 0) || needed(cgroup)) return false;
+    KnownCgroup& cgroup = known_.at(id);
+    if (!cgroup.accounted && needed(cgroup)) return false;
+    if (!cgroup.released && excess == 0) {
+      if (!std::exchange(cgroup.accounted, true)) markAccounted(id);
+      return false;
+    }
     excess -= std::min<size_t>(excess, 1);
     programs_->removeCgroup(id);
     known_.erase(id);
     return true;
   });
+}
+
+// Or the next agent would take it for a teardown that nobody had seen. If this undoes a release that
+// the kernel notes meanwhile, the ring still tells of it.
+void Tracer::markAccounted(uint64_t id) {
+  auto entry = programs_->cgroup(id);
+  if (!entry) return;
+  entry->accounted = 1;
+  programs_->replaceCgroup(id, *entry);
 }
 
 std::vector<KnownCgroup> Tracer::cgroups() const {
@@ -185,6 +201,12 @@ Occupancy Tracer::occupancy(const std::string& podUid) const {
     if (occupancy.populated) break;
   }
   return occupancy;
+}
+
+bool Tracer::follows(const std::string& podUid) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::all_of(
+      known_, [&](const auto& entry) { return entry.second.followed || entry.second.podUid != podUid; });
 }
 
 Losses Tracer::losses() const {

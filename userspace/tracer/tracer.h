@@ -15,6 +15,8 @@ struct KnownCgroup {
   std::string path;  // empty if it went before this process could learn it
   std::optional<BootTime> removedAt;
   bool released = false;
+  bool followed = true;    // else the map had no room for it, and the programs say nothing of it
+  bool accounted = false;  // see abi.h
 };
 
 struct Losses {
@@ -50,6 +52,8 @@ class Tracer : Immovable {
   // Removed ones too: they may remain in another hierarchy.
   [[nodiscard]] std::vector<KnownCgroup> cgroupsOf(const std::string& podUid) const;
   [[nodiscard]] Occupancy occupancy(const std::string& podUid) const;
+  // Whether the programs follow every cgroup that the pod has.
+  [[nodiscard]] bool follows(const std::string& podUid) const;
   [[nodiscard]] Losses losses() const;
   [[nodiscard]] const Hierarchy& hierarchy() const { return hierarchy_; }
   [[nodiscard]] Programs& programs() { return *programs_; }
@@ -61,6 +65,7 @@ class Tracer : Immovable {
   void adopt(const Cgroup& cgroup, std::vector<KernelEvent>& events);
   KnownCgroup& know(uint64_t id, const ebb_identity& identity);
   void noteRemoval(uint64_t id, BootTime at);
+  void markAccounted(uint64_t id);
 
   Hierarchy hierarchy_;
   std::unique_ptr<Programs> programs_;

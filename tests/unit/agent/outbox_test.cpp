@@ -23,7 +23,7 @@ class Stored : public ::testing::Test, public testing::ScriptedCluster {
 TEST_F(Stored, RecordsOutliveARebootAndObservationsOnlyARestart) {
   {
     const auto storage = open();
-    Outbox(*storage, 10).put(healthyScene().record(), false);
+    Outbox(*storage, 10).put(healthyScene().record());
     storage->append(healthyScene().observations.back());
     storage->commit();
     EXPECT_TRUE(Storage::open(scratch.path(), "boot").failedWith(Fault::Conflict));
@@ -45,17 +45,52 @@ TEST_F(Stored, ACorruptFileIsSetAsideAndWorkGoesOn) {
 TEST_F(Stored, AFullOutboxDropsHealthyRecordsFirst) {
   const auto storage = open();
   Outbox outbox(*storage, 2);
-  outbox.put(deafScene("oldest").record(), false);
-  outbox.put(healthyScene("healthy").record(), false);
-  outbox.put(deafScene("newest").record(), false);
+  outbox.put(deafScene("oldest").record());
+  outbox.put(healthyScene("healthy").record());
+  outbox.put(deafScene("newest").record());
   EXPECT_FALSE(outbox.holds("healthy"));
   EXPECT_EQ(storage->records().size(), 2);
+}
+
+TEST_F(Stored, AFullOutboxKeepsWhatClosesARecordInTheApi) {
+  const auto storage = open();
+  Outbox outbox(*storage, 1);
+  outbox.noteOpen("open-in-the-api");
+  outbox.put(deafScene("open-in-the-api").record());
+  outbox.put(deafScene("unsent").record());
+  EXPECT_TRUE(outbox.holds("open-in-the-api"));
+  EXPECT_EQ(outbox.size(), 1);
+}
+
+TEST_F(Stored, TheOutboxIsBoundedInBytesToo) {
+  const auto storage = open();
+  Outbox outbox(*storage, 100);
+  for (int i = 0; i < 20; ++i) {
+    PodTeardown record = deafScene(std::to_string(i)).record();
+    record.status.causes.front().detail.resize(kMiB, 'x');
+    outbox.put(record);
+  }
+  EXPECT_EQ(outbox.size(), 15);
+  EXPECT_TRUE(outbox.holds("19"));
+}
+
+TEST_F(Stored, ATeardownThatWasSeenToItsEndIsNeverWrittenOver) {
+  const auto storage = open();
+  Outbox outbox(*storage, 2);
+  PodTeardown stale = deafScene().record();
+  stale.status.state = State::InProgress;
+  outbox.noteOpen("uid");
+  outbox.put(stale);
+  api->reply(200, kube::toObject(deafScene().record()));
+  EXPECT_TRUE(outbox.sendOne(client));
+  EXPECT_EQ(api->requests.size(), 1);
+  EXPECT_EQ(outbox.size(), 0);
 }
 
 TEST_F(Stored, ARecordWaitsOutAFailureAndReplacesWhatIsThere) {
   const auto storage = open();
   Outbox outbox(*storage, 2);
-  outbox.put(healthyScene().record(), false);
+  outbox.put(healthyScene().record());
   api->disconnect();
   EXPECT_FALSE(outbox.sendOne(client));
   EXPECT_EQ(outbox.size(), 1);
@@ -79,7 +114,7 @@ TEST_F(Stored, ATeardownIsFinishedFromTheJournalAfterACrash) {
     Recorder recorder(*storage, outbox, {}, true, std::nullopt);
     for (const Observation& observation : part) recorder.observe(observation);
     recorder.review({"uid"}, timeOf(part.back()));
-    recorder.commit();
+    recorder.commit(timeOf(part.back()));
   }
   const PodTeardown record = kube::kPodTeardowns.parse(json::Document::of(storage->records().at(0))->root());
   EXPECT_EQ(testing::phasesOf(record.status), testing::phasesOf(deafScene().record().status));
