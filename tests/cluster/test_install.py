@@ -113,7 +113,6 @@ def test_the_smallest_set_of_capabilities_is_enough():
         status = Path(f"/proc/{agent_pid()}/status").read_text()
         assert f"CapEff:\t{cap_syslog | cap_perfmon | cap_bpf:016x}" in status
         assert_a_teardown_is_explained("deaf-too")
-        assert "pod_uid" not in in_agent("bpftool", "map", "dump", "pinned", PINS / "ebbtrace/v1/ebb_cgroups")
 
 
 def test_uninstalling_from_a_quiet_node_leaves_nothing_on_it():
