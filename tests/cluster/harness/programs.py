@@ -1,5 +1,6 @@
 """ebb-agent and ebb-controller as plain processes, each with the permissions that the chart gives it."""
 
+import contextlib
 import json
 import re
 import signal
@@ -86,6 +87,14 @@ class Program:
         self.process.kill()
         self.process.wait()
 
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def _write_kubeconfig(self):
         config = yaml.safe_load((lab.LAB / "admin.kubeconfig").read_text())
         config["users"][0]["user"] = {"token": api.token_for(self.name, chart.NAMESPACE)}
@@ -93,9 +102,9 @@ class Program:
 
 
 class Agent(Program):
-    def __init__(self, *flags, enable=(), node=lab.NODE):
+    def __init__(self, *flags, enable=(), node=lab.NODE, state_dir=None):
         super().__init__("agent", [f"--node-name={node}", *flags], enable)
-        self.state_dir = self.folder / "state"
+        self.state_dir = state_dir or self.folder / "state"
         self.flags.append(f"--state-dir={self.state_dir}")
 
 

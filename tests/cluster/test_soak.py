@@ -1,0 +1,158 @@
+"""Twenty minutes of pods and Nodes coming and going, while one thing after another fails."""
+
+import contextlib
+import itertools
+import os
+import random
+import re
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import Agent, Controller, api, causes, phases, pod, start_pods, wait_for, wait_until_gone, workload
+from harness.agents import LISTEN, anonymous_kib, descriptors, metric, pinned, sql
+from harness.colocation import bare_node
+from harness.proxy import Proxy
+
+SECONDS = int(os.environ.get("EBB_SOAK_SECONDS", 1200))
+SEED = int(os.environ.get("EBB_SOAK_SEED", 1))
+# The command, the grace of its deletion, and the causes that may be named.
+FATES = [
+    (workload("clean"), None, set()),
+    (workload("storm", "fork"), None, set()),
+    (workload("no-handler"), 2, {"SignalIgnored"}),
+    (workload("never-exit"), 2, {"KilledAtDeadline"}),
+    (workload("never-exit"), 0, {"KilledAtDeadline", "ForceDeletedAlive"}),
+]
+# Any pod can be slow on a busy machine.
+ALWAYS_POSSIBLE = {"SlowShutdown"}
+
+
+class Faults:
+    def __init__(self, proxy, agent, controllers):
+        self.random = random.Random(SEED)
+        self.struck = []
+        self.of_the_api = {
+            "down": proxy.down,
+            "silent": proxy.silent,
+            "429": lambda: proxy.answering(429, retry_after=1),
+            "500": lambda: proxy.answering(500),
+            "410": lambda: self.expired(proxy),
+            "cut": lambda: proxy.cutting(self.random.randrange(2000)),
+            "agent frozen": agent.paused,
+            "controller frozen": lambda: self.random.choice(controllers).paused(),
+        }
+        self.kills = {
+            "agent killed": lambda: self.killed(agent),
+            "controller killed": lambda: self.killed(self.random.choice(controllers)),
+        }
+
+    @staticmethod
+    @contextlib.contextmanager
+    def expired(proxy):
+        with proxy.down():
+            pass
+        with proxy.answering(410, "GET", "watch=true"):
+            yield
+
+    @staticmethod
+    @contextlib.contextmanager
+    def killed(program):
+        program.kill()
+        yield
+        program.start()
+
+    def strike_until(self, done, faults):
+        while not done.wait(self.random.uniform(2, 12)):
+            self.struck.append(name := self.random.choice(sorted(faults)))
+            with faults[name]():
+                done.wait(self.random.uniform(1, 20))
+
+
+class Churn:
+    def __init__(self):
+        self.random = random.Random(SEED)
+        self.numbers = itertools.count()
+        self.deleted = {}
+        self.finished = {}
+
+    def run_for(self, seconds):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            node = api.create(bare_node(f"passing-{next(self.numbers)}"))
+            fates = self.random.choices(FATES, k=4)
+            pods = start_pods(*(pod(f"passing-{next(self.numbers)}", command) for command, _, _ in fates))
+            for each, (_, grace, possible) in zip(pods, fates):
+                api.delete(each, grace)
+                self.deleted[each["metadata"]["uid"]] = possible
+            api.delete(node)
+            wait_until_gone(*pods, timeout=180)
+            self.read_records()
+
+    def read_records(self):
+        for record in api.list("PodTeardown"):
+            if record["status"]["state"] == "Complete":
+                first = self.finished.setdefault(record["metadata"]["name"], record)
+                assert record == first, "a finished record was written again"
+
+
+def drops_of(agent):
+    """From the log, since the metric starts anew with each process."""
+    return sum(map(int, re.findall(r"no record of (\d+) teardown", agent.log())))
+
+
+def settle(churn, agent):
+    def accounted():
+        churn.read_records()
+        assert len(churn.finished) + drops_of(agent) == len(churn.deleted)
+        return metric("ebb_outbox_records") == 0
+
+    wait_for(accounted, "a record or a counted drop for each pod", timeout=180, interval=1)
+    wait_for(lambda: [each["metadata"]["name"] for each in api.list("NodeSLO")] == ["node-a"], timeout=120)
+    # What the kernel has yet to release is kept on purpose, to be reported.
+    wait_for(lambda: all(entry["accounted"] for entry in pinned("ebb_cgroups")), timeout=120, interval=1)
+    wait_for(lambda: sql(agent, "SELECT * FROM journal UNION ALL SELECT * FROM outbox") == [])
+    assert pinned("ebb_plugins") == []
+
+
+@pytest.mark.full
+def test_every_pod_is_accounted_for_and_nothing_grows(crds):
+    with contextlib.ExitStack() as stack:
+        proxy = stack.enter_context(Proxy())
+        programs = agent, *controllers = [
+            stack.enter_context(proxy.route(program))
+            for program in (Agent(LISTEN, "--overdue-platform=60s"), *(Controller(enable=["slo"]) for _ in range(2)))]
+        churn, faults = Churn(), Faults(proxy, agent, controllers)
+
+        def endure(seconds, kinds):
+            done = threading.Event()
+            with ThreadPoolExecutor(1) as thread:
+                striking = thread.submit(faults.strike_until, done, kinds)
+                try:
+                    churn.run_for(seconds)
+                finally:
+                    done.set()
+                striking.result()
+            settle(churn, agent)
+            footprint = [(anonymous_kib(program), descriptors(program)) for program in programs]
+            print(f"{len(churn.deleted)} pods, {drops_of(agent)} drops, {len(faults.struck)} faults,",
+                  f"{len(pinned('ebb_cgroups'))} map entries; KiB and descriptors: {footprint}")
+            return footprint
+
+        began = endure(0.02 * SECONDS, {"none": contextlib.nullcontext})
+        endure(0.45 * SECONDS, faults.of_the_api | faults.kills)
+        # A restart would hide a leak, so the last half has none.
+        endure(0.53 * SECONDS, faults.of_the_api)
+        # Idle connections come and go, and the controller keeps each record until it expires.
+        for program, (kib, open_files) in zip(programs, began):
+            assert anonymous_kib(program) < kib + 2048 + (0 if program is agent else 4 * len(churn.finished))
+            assert descriptors(program) <= open_files + 4
+
+    for uid, record in churn.finished.items():
+        assert churn.deleted[uid] | ALWAYS_POSSIBLE >= set(causes(record)), record
+        assert sum(phases(record).values()) == record["status"]["durationMs"]
+        if record["status"]["evidence"] == "Kernel" and churn.deleted[uid]:
+            assert churn.deleted[uid] & set(causes(record)), record
+    assert len(churn.finished) > len(churn.deleted) * 0.8
