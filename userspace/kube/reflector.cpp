@@ -1,5 +1,7 @@
 #include "kube/reflector.h"
 
+#include <malloc.h>
+
 #include "base/lines.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -24,6 +26,8 @@ Result<> Reflector::list(const Client& client) {
       query_, [&](json::View object) { mirror_.listed(object); }, [&] { mirror_.beginList(); },
       narrow ? notOlderThan : ""));
   mirror_.endList();
+  // The pages were read into the heap between the objects that stay, where it would never shrink by itself.
+  ::malloc_trim(0);
   mustList_ = false;
   broken_ = false;
   return {};
