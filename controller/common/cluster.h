@@ -21,7 +21,7 @@ struct Cluster : Immovable {
   kube::Store<kube::Node> nodes{kube::parseNode};
   kube::Store<Pod> pods;                  // indexed by node name
   kube::Store<PodTeardown> podTeardowns;  // by pod UID; indexed by node name
-  kube::Store<NodeTracer> tracers{kube::kNodeTracers.parse};
+  kube::Store<NodeTracer> tracers;
   Agents agents{tracers, contact};
 
   // Jobs add their own from their constructors. All are listed before any job runs.
