@@ -28,10 +28,29 @@ int rankOf(const ebb_thread& thread) {
   return leads ? 2 : 3;
 }
 
+bool containersRun(const Inspection& inspection) {
+  return std::ranges::any_of(inspection.threads, [](const Thread& thread) {
+    return !thread.container.empty() && thread.state != ThreadState::Zombie;
+  });
+}
+
 template <class T>
 void limit(std::vector<T>& items, size_t most, Inspection& inspection) {
   inspection.truncated |= items.size() > most;
   items.resize(std::min(items.size(), most));
+}
+
+// Once for all the pods: the table, and /proc, are as long as the node is full.
+void addMounts(std::vector<Inspection>& inspections) {
+  if (std::ranges::all_of(inspections, containersRun)) return;
+  // PID 1's mounts are the kubelet's.
+  const std::string mountinfo = readFile("/proc/1/mountinfo").value_or("");
+  for (Inspection& inspection : inspections) {
+    if (containersRun(inspection)) continue;
+    inspection.mounts = mountsOfPod(mountinfo, inspection.podUid);
+    limit(inspection.mounts, kMostNamedPerPod, inspection);
+  }
+  findHolders(inspections);
 }
 
 }  // namespace
@@ -52,6 +71,7 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
     addThreads(inspection, sampled);
     addLeftovers(inspection);
   }
+  addMounts(inspections);
   return inspections;
 }
 
@@ -82,23 +102,14 @@ void Inspector::addThreads(Inspection& inspection, const std::vector<ebb_thread>
 
 void Inspector::addLeftovers(Inspection& inspection) {
   const Hierarchy& hierarchy = tracer_.hierarchy();
-  const bool containersRun = std::ranges::any_of(inspection.threads, [](const Thread& thread) {
-    return !thread.container.empty() && thread.state != ThreadState::Zombie;
-  });
   for (const KnownCgroup& cgroup : tracer_.cgroupsOf(inspection.podUid)) {
     if (!cgroup.container.empty() && hierarchy.frozen(cgroup.path))
       inspection.frozen.push_back(cgroup.container);
-    if (!cgroup.container.empty() || containersRun) continue;
+    if (!cgroup.container.empty() || containersRun(inspection)) continue;
     for (const uint32_t pid : hierarchy.processesAnywhere(cgroup.path))
       inspection.strangers.push_back(processNumbered(pid));
   }
   limit(inspection.strangers, kMostNamedPerPod, inspection);
-  if (containersRun) return;
-
-  // PID 1's mounts are the kubelet's.
-  inspection.mounts = mountsOfPod(readFile("/proc/1/mountinfo").value_or(""), inspection.podUid);
-  limit(inspection.mounts, kMostNamedPerPod, inspection);
-  if (!inspection.mounts.empty()) findHolders(inspection.mounts, inspection.podUid);
 }
 
 std::vector<std::string> Inspector::abilities() const {

@@ -47,6 +47,14 @@ std::vector<std::filesystem::path> linksOf(const std::string& process) {
   return links;
 }
 
+void noteHolder(Inspection& pod, std::string_view path, uint32_t pid) {
+  const auto below = belowPodDirectory(path, pod.podUid);
+  if (!below) return;
+  const auto mount =
+      std::ranges::find_if(pod.mounts, [&](const Mount& m) { return below->starts_with(m.path + "/"); });
+  if (mount != pod.mounts.end() && !mount->holder) mount->holder = processNumbered(pid);
+}
+
 }  // namespace
 
 std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podUid) {
@@ -66,7 +74,8 @@ std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podU
   return mounts;
 }
 
-void findHolders(std::vector<Mount>& mounts, std::string_view podUid) {
+void findHolders(std::vector<Inspection>& pods) {
+  if (std::ranges::all_of(pods, [](const Inspection& pod) { return pod.mounts.empty(); })) return;
   size_t linksRead = 0;
   for (const std::string& name : subdirectories("/proc")) {
     const auto pid = parseInteger<uint32_t>(name);
@@ -74,12 +83,10 @@ void findHolders(std::vector<Mount>& mounts, std::string_view podUid) {
     for (const auto& link : linksOf("/proc/" + name)) {
       if (++linksRead > kMostLinksRead) return;
       std::error_code ignored;
-      const std::string target = printable(std::filesystem::read_symlink(link, ignored).string()) + "/";
-      const auto below = belowPodDirectory(target, podUid);
-      if (!below) continue;
-      const auto mount =
-          std::ranges::find_if(mounts, [&](const Mount& m) { return below->starts_with(m.path + "/"); });
-      if (mount != mounts.end() && !mount->holder) mount->holder = processNumbered(*pid);
+      const std::string target = std::filesystem::read_symlink(link, ignored).string();
+      if (target.find("/pods/") == std::string::npos) continue;
+      const std::string path = printable(target) + "/";
+      for (Inspection& pod : pods) noteHolder(pod, path, *pid);
     }
   }
 }

@@ -10,7 +10,8 @@ namespace ebb::tracer {
 std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podUid);
 
 // Fills in a process whose working directory, root or open file is on each mount, where one is.
-void findHolders(std::vector<Mount>& mounts, std::string_view podUid);
+// One walk through /proc serves all the pods.
+void findHolders(std::vector<Inspection>& pods);
 
 Process processNumbered(uint32_t pid);
 
