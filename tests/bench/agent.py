@@ -1,5 +1,6 @@
 """What the agent costs a full node, and the API."""
 
+import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,11 +13,12 @@ from .rows import Json, Row, at_most, times_peer
 from .sizes import Size
 
 PORT = 9464
+HEARTBEATS = "nodetracers.ebbtrace.io"
 
 
-def fill(count: int, prefix: str = "pod") -> list[Json]:
+def fill(count: int) -> list[Json]:
     """Returns once the agent has looked at them all, and so has nothing left to do."""
-    pods: list[Json] = start_pods(*(pod(f"{prefix}-{i}") for i in range(count)))
+    pods: list[Json] = start_pods(*(pod(f"pod-{i}") for i in range(count)))
     uids = {each["metadata"]["uid"] for each in pods}
     wait_for(lambda: uids <= set(api.get("NodeTracer", NODE)["status"].get("sampledPods", [])), interval=0.5)
     return pods
@@ -42,45 +44,60 @@ def _own_writes() -> float:
     return sum(count for labels, count in requests if labels["method"] != "GET")
 
 
+class Footprint:
+    """Samples of one agent, which serves every round, so that what a drain leaves in its memory counts."""
+
+    def __init__(self, agent_pid: int) -> None:
+        self.pid = agent_pid
+        self.samples: defaultdict[str, list[float]] = defaultdict(list)
+
+    @contextlib.contextmanager
+    def cpu(self, occasion: str, scale: float = 1) -> Iterator[None]:
+        pids = {"agent": self.pid, "kubelet": component("kubelet").pid}
+        before = {name: meters.cpu_seconds(pid) for name, pid in pids.items()}
+        yield
+        for name, pid in pids.items():
+            self.samples[f"{name} {occasion}"].append((meters.cpu_seconds(pid) - before[name]) * scale)
+
+    def idle(self, seconds: int) -> None:
+        heartbeats, own = meters.api_writes()[HEARTBEATS], _own_writes()
+        with self.cpu("idle", scale=1000 / seconds):
+            time.sleep(seconds)
+        # A heartbeat can fall between two readings; in this order that never looks like another write.
+        own = _own_writes() - own
+        heartbeats = meters.api_writes()[HEARTBEATS] - heartbeats
+        self.samples["heartbeats"].append(heartbeats)
+        self.samples["other writes"].append(max(own - heartbeats, 0))
+
+    def weigh(self, bpftrace_pid: int) -> None:
+        maps = meters.maps_mib(self.pid)
+        for field in ("VmRSS", "RssAnon", "VmHWM"):
+            self.samples[field].append(meters.memory_mib(self.pid, field) + maps)
+        self.samples["bpftrace"].append(meters.memory_mib(bpftrace_pid) + meters.maps_mib(bpftrace_pid))
+
+
 def footprint(size: Size) -> Iterator[Row]:
     """The agent's memory and CPU on a full node and over its drain, beside bpftrace and the kubelet"""
-    samples: defaultdict[str, list[float]] = defaultdict(list)
     with Agent(f"--listen=127.0.0.1:{PORT}") as agent:
-        pids = {"agent": agent.process.pid, "kubelet": component("kubelet").pid}
-
-        def cpu() -> dict[str, float]:
-            return {name: meters.cpu_seconds(pid) for name, pid in pids.items()}
-
-        # One agent serves every round, so what a drain leaves in its memory counts.
-        for _ in range(size.rounds):
+        measured = Footprint(agent.process.pid)
+        for number in range(size.rounds):
             with peers.bpftrace() as bpftrace:
                 pods = fill(size.pods)
                 assert sum(" exec " in line for line in bpftrace.lines()) >= size.pods, bpftrace.lines()[-5:]
-                samples["bpftrace"].append(meters.memory_mib(bpftrace.pid) + meters.maps_mib(bpftrace.pid))
+                measured.weigh(bpftrace.pid)
+            # In one stretch, and judged by the mean, so that a quiet watch's reconnection after 90 s counts.
+            for _ in range(size.rounds if number == 0 else 0):
+                measured.idle(size.idle_seconds)
+            with measured.cpu("drain"):
+                drain(pods)
 
-            writes, heartbeats = _own_writes(), meters.api_writes()["nodetracers.ebbtrace.io"]
-            before = cpu()
-            time.sleep(size.idle_seconds)
-            for name, used in cpu().items():
-                samples[f"{name} idle"].append((used - before[name]) / size.idle_seconds * 1000)
-            heartbeats = meters.api_writes()["nodetracers.ebbtrace.io"] - heartbeats
-            samples["heartbeats"].append(heartbeats)
-            samples["other writes"].append(_own_writes() - writes - heartbeats)
-            maps = meters.maps_mib(pids["agent"])
-            samples["memory"].append(meters.memory_mib(pids["agent"]) + maps)
-            samples["anonymous"].append(meters.memory_mib(pids["agent"], "RssAnon") + maps)
-
-            before = cpu()
-            drain(pods)
-            for name, used in cpu().items():
-                samples[f"{name} drain"].append(used - before[name])
-        peak = meters.memory_mib(pids["agent"], "VmHWM") + maps
-
-    yield Row(f"RSS plus maps, {size.pods} pods", "MiB", samples["memory"], "bpftrace", samples["bpftrace"],
+    samples = measured.samples
+    yield Row(f"RSS plus maps, {size.pods} pods", "MiB", samples["VmRSS"], "bpftrace", samples["bpftrace"],
               times_peer(1 / 4))
-    yield Row("Anonymous memory plus maps", "MiB", samples["anonymous"], target=at_most(8))
-    yield Row("Peak RSS plus maps", "MiB", [peak])
-    yield Row("CPU, idle", "millicores", samples["agent idle"], "kubelet", samples["kubelet idle"], times_peer(1 / 100))
+    yield Row("Anonymous memory plus maps", "MiB", samples["RssAnon"], target=at_most(8))
+    yield Row("Peak RSS plus maps", "MiB", samples["VmHWM"], statistic="max")
+    yield Row("CPU, idle", "millicores", samples["agent idle"], "kubelet", samples["kubelet idle"],
+              times_peer(1 / 100), "mean")
     yield Row("CPU over the drain", "s", samples["agent drain"], "kubelet", samples["kubelet drain"],
               times_peer(1 / 20))
     yield Row(f"Heartbeats in {size.idle_seconds} idle seconds", "", samples["heartbeats"])

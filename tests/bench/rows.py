@@ -33,7 +33,7 @@ class Row:
     peer_name: str = ""
     peer: list[float] = field(default_factory=list)
     target: Target | None = None
-    statistic: Literal["median", "p99", "max"] = "median"
+    statistic: Literal["median", "mean", "p99", "max"] = "median"
 
     def to_json(self) -> Json:
         ours = self._summary(self.ours)
@@ -51,6 +51,6 @@ class Row:
     def _summary(self, samples: list[float]) -> Json:
         assert samples, f"nothing was measured for: {self.name}"
         ranked = sorted(samples)
-        values = {"median": statistics.median(ranked), "p99": ranked[math.ceil(0.99 * len(ranked)) - 1],
-                  "max": ranked[-1]}
+        values = {"median": statistics.median(ranked), "mean": statistics.mean(ranked),
+                  "p99": ranked[math.ceil(0.99 * len(ranked)) - 1], "max": ranked[-1]}
         return {"value": values[self.statistic], "min": ranked[0], "max": ranked[-1], "samples": len(ranked)}
