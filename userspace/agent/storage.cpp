@@ -35,9 +35,21 @@ void removeEverything(const std::string& directory) {
   ::rmdir(directory.c_str());
 }
 
+// Compiling a statement costs as much as running it, so the connection keeps the few that it has met.
+int compile(sqlite3* database, const std::string& sql, sqlite3_stmt*& statement) {
+  statement = nullptr;
+  while ((statement = sqlite3_next_stmt(database, statement)) != nullptr) {
+    if (sql == sqlite3_sql(statement)) return SQLITE_OK;
+  }
+  return sqlite3_prepare_v2(database, sql.c_str(), -1, &statement, nullptr);
+}
+
 }  // namespace
 
-void Storage::Closer::operator()(sqlite3* database) const { sqlite3_close(database); }
+void Storage::Closer::operator()(sqlite3* database) const {
+  while (sqlite3_stmt* statement = sqlite3_next_stmt(database, nullptr)) sqlite3_finalize(statement);
+  sqlite3_close(database);
+}
 
 Result<std::unique_ptr<Storage>> Storage::open(const std::string& directory, const std::string& bootId) {
   auto storage = std::make_unique<Storage>();
@@ -106,8 +118,8 @@ Result<std::vector<std::string>> Storage::execute(const std::string& sql,
   std::vector<std::string> column;
   if (!database_) return column;
   sqlite3_stmt* prepared = nullptr;
-  int status = sqlite3_prepare_v2(database_.get(), sql.c_str(), -1, &prepared, nullptr);
-  const Handle<sqlite3_stmt, sqlite3_finalize> statement(prepared);
+  int status = compile(database_.get(), sql, prepared);
+  const Handle<sqlite3_stmt, sqlite3_reset> statement(prepared);
   if (status == SQLITE_OK) {
     int index = 0;
     for (const std::string_view text : parameters)
@@ -139,9 +151,12 @@ void Storage::complain(const Error& error) {
 void Storage::change(const std::string& sql, std::initializer_list<std::string_view> parameters) {
   const std::scoped_lock lock(mutex_);
   if (!database_ || behind_) return;
-  if (sqlite3_get_autocommit(database_.get()) != 0)
-    sqlite3_exec(database_.get(), "BEGIN", nullptr, nullptr, nullptr);
-  if (const auto done = execute(sql, parameters); !done) complain(done.error());
+  const auto apply = [&]() -> Result<> {
+    if (sqlite3_get_autocommit(database_.get()) != 0) EBB_TRY(execute("BEGIN"));
+    EBB_TRY(execute(sql, parameters));
+    return {};
+  };
+  if (const Result<> done = apply(); !done) complain(done.error());
 }
 
 void Storage::commitChanges() {
