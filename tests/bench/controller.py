@@ -47,7 +47,7 @@ def _requests() -> float:
 
 class Cluster:
     def __init__(self, size: Size, pods_per_node: int) -> None:
-        fleet.prepare()
+        self.fleet = fleet.Fleet()
         self.size = size
         self.pods_per_node = pods_per_node
         self.controller = Controller(f"--listen=127.0.0.1:{PORT}", enable=FEATURES)
@@ -59,7 +59,7 @@ class Cluster:
 
     def _add(self, count: int) -> list[Json]:
         self.serial += count
-        return fleet.in_parallel(lambda serial: fleet.add_node(serial, self.pods_per_node),
+        return fleet.in_parallel(lambda serial: self.fleet.add_node(serial, self.pods_per_node),
                                  range(self.serial - count, self.serial))
 
     def grow_to(self, count: int) -> None:

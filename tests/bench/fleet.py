@@ -1,8 +1,12 @@
 """A large cluster as the API server holds it: Nodes without kubelets, their Pods, and what agents write of them."""
 
 import contextlib
+import json
 import os
 import subprocess
+import urllib.request
+import uuid
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -15,10 +19,12 @@ from .rows import Json
 
 T = TypeVar("T")
 NAMESPACES = 20
+MODEL = 99999
+ETCD = "http://127.0.0.1:2379"
 
 
 def in_parallel(make: Callable[[T], Json], items: Iterable[T]) -> list[Json]:
-    with ThreadPoolExecutor(16) as pool:
+    with ThreadPoolExecutor(8) as pool:
         return list(pool.map(make, items))
 
 
@@ -31,16 +37,6 @@ def kubernetes(program: str, *flags: str) -> contextlib.AbstractContextManager[s
 
 def collector() -> contextlib.AbstractContextManager[subprocess.Popen[bytes]]:
     return kubernetes("kube-controller-manager", "--secure-port=0", "--controllers=garbage-collector-controller")
-
-
-def prepare() -> None:
-    """The lab's controller manager would find these Nodes dead, and set about their Pods."""
-    component("kube-controller-manager").kill()
-    component("kube-scheduler").kill()
-    for name in (f"team-{i}" for i in range(NAMESPACES)):
-        api.create({"kind": "Namespace", "metadata": {"name": name}})
-        api.create({"kind": "ServiceAccount", "metadata": {"name": "default", "namespace": name}})
-        api.create(elastic_quota(name, name, "1000", "100000"))
 
 
 def _container(name: str, application: str, port: int) -> Json:
@@ -58,15 +54,23 @@ def _container(name: str, application: str, port: int) -> Json:
     }
 
 
+def _namespace(serial: int) -> str:
+    return f"team-{serial % NAMESPACES:02}"
+
+
+def _node_name(serial: int) -> str:
+    return f"node-{serial:05}"
+
+
 def _replica_set(serial: int) -> Json:
     """Only so that its Pods have an owner, and the collector does not take them for garbage."""
-    labels = {"app.kubernetes.io/name": f"service-{serial}"}
+    labels = {"app.kubernetes.io/name": f"service-{serial:05}"}
     template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "app", "image": "app"}]}}
     return {"kind": "ReplicaSet", "spec": {"selector": {"matchLabels": labels}, "template": template},
-            "metadata": {"name": f"service-{serial}-{os.urandom(5).hex()}", "namespace": f"team-{serial % NAMESPACES}"}}
+            "metadata": {"name": f"service-{serial:05}-{os.urandom(5).hex()}", "namespace": _namespace(serial)}}
 
 
-def _pod(replica_set: Json, serial: int, node_name: str) -> Json:
+def _pod(replica_set: Json, node_name: str) -> Json:
     """A replica of a Deployment, with a proxy beside it."""
     application, _, revision = replica_set["name"].rpartition("-")
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": replica_set["name"], "uid": replica_set["uid"],
@@ -74,7 +78,7 @@ def _pod(replica_set: Json, serial: int, node_name: str) -> Json:
     return {
         "kind": "Pod",
         "metadata": {
-            "name": f"{application}-{revision}-{serial:05x}", "namespace": replica_set["namespace"],
+            "name": f"{application}-{revision}-model", "namespace": replica_set["namespace"],
             "labels": {"app.kubernetes.io/name": application, "app.kubernetes.io/instance": f"{application}-production",
                        "app.kubernetes.io/version": "1.42.0", "app.kubernetes.io/managed-by": "Helm",
                        "pod-template-hash": revision},
@@ -87,19 +91,61 @@ def _pod(replica_set: Json, serial: int, node_name: str) -> Json:
     }
 
 
-def add_node(serial: int, pods: int) -> Json:
-    """With the Lease that its kubelet would make. Returns the Node's and its Pods' identities, as `node` and `pods`."""
-    name = f"node-{serial:05}"
-    labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64",
-              "topology.kubernetes.io/zone": f"zone-{serial % 3}", "node.kubernetes.io/instance-type": "large"}
-    made = api.create(bare_node(name, labels=labels))
-    owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": made["metadata"]["uid"]}
-    api.create({"kind": "Lease", "metadata": {"name": name, "namespace": "kube-node-lease", "ownerReferences": [owner]},
-                "spec": {"holderIdentity": name, "leaseDurationSeconds": 40}})
-    replica_set = api.create(_replica_set(serial))["metadata"]
-    created = (api.create(_pod(replica_set, i, name))["metadata"] for i in range(pods))
-    return {"node": {"name": name, "uid": owner["uid"]},
-            "pods": [{key: each[key] for key in ("namespace", "name", "uid")} for each in created]}
+def _etcd(call: str, request: Json) -> Json:
+    with urllib.request.urlopen(f"{ETCD}/v3/kv/{call}", json.dumps(request).encode()) as reply:
+        return dict(json.load(reply))
+
+
+def _key(pod: Json) -> str:
+    return b64encode(f"/registry/pods/{pod['namespace']}/{pod['name']}".encode()).decode()
+
+
+class Fleet:
+    """The API server takes 10 ms of CPU to admit a Pod. So it admits one, and the others are copies of what it
+    stored, put into the lab's etcd under other names. It serves them like any other."""
+
+    def __init__(self) -> None:
+        # The lab's controller manager would find these Nodes dead, and set about their Pods.
+        component("kube-controller-manager").kill()
+        component("kube-scheduler").kill()
+        for name in map(_namespace, range(NAMESPACES)):
+            api.create({"kind": "Namespace", "metadata": {"name": name}})
+            api.create({"kind": "ServiceAccount", "metadata": {"name": "default", "namespace": name}})
+            api.create(elastic_quota(name, name, "1000", "100000"))
+        owner = api.create(_replica_set(MODEL))["metadata"]
+        model = api.create(_pod(owner, _node_name(MODEL)))
+        self._stored = b64decode(_etcd("range", {"key": _key(model["metadata"])})["kvs"][0]["value"])
+        self._names = _names(model["metadata"], owner, _node_name(MODEL))
+        api.delete(model, grace=0)
+
+    def add_node(self, serial: int, pods: int) -> Json:
+        """With the Lease that its kubelet would make. Returns the identities of the `node` and its `pods`."""
+        name = _node_name(serial)
+        labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64",
+                  "topology.kubernetes.io/zone": f"zone-{serial % 3}", "node.kubernetes.io/instance-type": "large"}
+        identity = {"name": name, "uid": api.create(bare_node(name, labels=labels))["metadata"]["uid"]}
+        api.create({"kind": "Lease", "spec": {"holderIdentity": name, "leaseDurationSeconds": 40},
+                    "metadata": {"name": name, "namespace": "kube-node-lease",
+                                 "ownerReferences": [{"apiVersion": "v1", "kind": "Node", **identity}]}})
+        owner = api.create(_replica_set(serial))["metadata"]
+        copies = [{"namespace": owner["namespace"], "name": f"{owner['name']}-{i:05}", "uid": str(uuid.uuid4())}
+                  for i in range(pods)]
+        _etcd("txn", {"success": [{"requestPut": {"key": _key(each), "value": self._copy(_names(each, owner, name))}}
+                                  for each in copies]})
+        return {"node": identity, "pods": copies}
+
+    def _copy(self, names: list[str]) -> str:
+        stored = self._stored
+        for old, new in zip(self._names, names):
+            assert len(old) == len(new), "protobuf stores each string's length"
+            stored = stored.replace(old.encode(), new.encode())
+        return b64encode(stored).decode()
+
+
+def _names(pod: Json, owner: Json, node_name: str) -> list[str]:
+    """All that tells one Pod from another. The first holds two of the others."""
+    application, _, revision = owner["name"].rpartition("-")
+    return [pod["name"], pod["namespace"], pod["uid"], owner["uid"], application, revision, node_name]
 
 
 def play_agent(added: Json) -> Json:

@@ -40,10 +40,10 @@ def _milliseconds(*command: str, prints: str) -> float:
 
 def why(size: Size) -> Iterator[Row]:
     """`ebb why pod` among 10,000 records, beside `kubectl get` of that record"""
-    fleet.prepare()
+    cluster = fleet.Fleet()
     keeper = Controller()
     with keeper:
-        pod = fleet.add_node(0, pods=1)["pods"][0]
+        pod = cluster.add_node(0, pods=1)["pods"][0]
         api.delete({"kind": "Pod", "metadata": pod}, grace=0)
         model = record_of({"metadata": pod})
         empty = meters.memory_mib(keeper.process.pid)
