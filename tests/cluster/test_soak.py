@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Agent, Controller, api, causes, phases, pod, start_pods, wait_for, wait_until_gone, workload
+from harness import NODE, Agent, Controller, api, causes, phases, pod, start_pods, wait_for, wait_until_gone, workload
 from harness.agents import LISTEN, anonymous_kib, descriptors, metric, pinned, sql
 from harness.colocation import bare_node
 from harness.proxy import Proxy
@@ -83,7 +83,8 @@ class Churn:
         while time.monotonic() < deadline:
             node = api.create(bare_node(f"passing-{next(self.numbers)}"))
             fates = self.random.choices(FATES, k=4)
-            pods = start_pods(*(pod(f"passing-{next(self.numbers)}", command) for command, _, _ in fates))
+            pods = start_pods(*(pod(f"passing-{next(self.numbers)}", command, spec={"nodeName": NODE})
+                                for command, _, _ in fates))
             for each, (_, grace, possible) in zip(pods, fates):
                 api.delete(each, grace)
                 self.deleted[each["metadata"]["uid"]] = possible
@@ -110,7 +111,7 @@ def settle(churn, agent):
         return metric("ebb_outbox_records") == 0
 
     wait_for(accounted, "a record or a counted drop for each pod", timeout=180, interval=1)
-    wait_for(lambda: [each["metadata"]["name"] for each in api.list("NodeSLO")] == ["node-a"], timeout=120)
+    wait_for(lambda: [each["metadata"]["name"] for each in api.list("NodeSLO")] == [NODE], timeout=120)
     # What the kernel has yet to release is kept on purpose, to be reported.
     wait_for(lambda: all(entry["accounted"] for entry in pinned("ebb_cgroups")), timeout=120, interval=1)
     wait_for(lambda: sql(agent, "SELECT * FROM journal UNION ALL SELECT * FROM outbox") == [])
