@@ -147,7 +147,8 @@ def test_every_pod_is_accounted_for_and_nothing_grows(crds):
         # A restart would hide a leak, so the last half has none.
         endure(0.53 * SECONDS, faults.of_the_api)
         # Idle connections come and go, and the controller keeps each record until it expires.
-        for program, (kib, open_files) in zip(programs, began):
+        as_leader = tuple(map(max, *began[1:]))
+        for program, (kib, open_files) in zip(programs, [began[0], as_leader, as_leader]):
             assert anonymous_kib(program) < kib + 2048 + (0 if program is agent else 4 * len(churn.finished))
             assert descriptors(program) <= open_files + 4
 
