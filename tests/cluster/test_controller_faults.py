@@ -3,7 +3,6 @@
 
 import contextlib
 import json
-import signal
 import time
 from datetime import datetime
 
@@ -54,15 +53,6 @@ def leads(controller):
     return election().get("holderIdentity", "").endswith(f"_{controller.process.pid}")
 
 
-@contextlib.contextmanager
-def frozen(controller):
-    controller.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        controller.process.send_signal(signal.SIGCONT)
-
-
 def seconds_held_back(proxy, standby, since):
     """How long the standby went on reading the Lease without claiming it."""
     wait_for(lambda: leads(standby), timeout=120)
@@ -85,7 +75,7 @@ def test_a_leader_frozen_past_its_lease_is_replaced_and_then_deletes_nothing(pro
             with proxy.silent("GET", "/v1/nodes/returning$") as read:
                 kept = csi_node("returning")
                 wait_for(lambda: read.hits)
-                freeze.enter_context(frozen(leader))
+                freeze.enter_context(leader.paused())
             assert 0 < seconds_held_back(standbys, standby, time.monotonic()) < TAKEOVER
             assert read.hits[0].status == 404
             node("returning")
@@ -103,7 +93,7 @@ def test_a_delete_that_arrives_after_its_senders_term_takes_nothing_from_a_retur
         with proxy.hanging("DELETE", "/csinodes/returning$") as held:
             obj = csi_node("returning")
             wait_for(lambda: held.hits)
-            freeze.enter_context(frozen(leader))
+            freeze.enter_context(leader.paused())
             if meanwhile == "adopted":
                 api.patch(obj, {"metadata": {"ownerReferences": owned_by(node("returning"))}})
             if blow == "killed":

@@ -37,7 +37,7 @@ TEST(LargeNode, IsNotEmptyUntilTheLastOfAllItsPodsHasGone) {
 
 // With 100 causes to each pod, which share `text`.
 size_t recordBytes(int pods, const std::string& text) {
-  const auto record = std::make_shared<PodTeardown>(PodTeardown{.spec = {.node = {"a"}}});
+  auto record = std::make_shared<PodTeardown>(PodTeardown{.spec = {.node = {"a"}}});
   for (int i = 0; i < 100; ++i)
     record->status.causes.push_back({.detail = text, .fix = text, .culprit = std::to_string(i) + text});
   NodeFacts facts = crowded(pods);
