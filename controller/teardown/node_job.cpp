@@ -45,6 +45,10 @@ NodeJob::NodeJob(Cluster& cluster, std::shared_ptr<TeardownState> state)
       queue().add(name);
   };
   state_->onSighting(wake);
+  // By now its name may be another Node's, which is staying.
+  cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
+    if (!change.after) queue().add(change.before->meta.name);
+  });
   cluster.podTeardowns.onChange([wake](const kube::Change<PodTeardown>& change) {
     if (change.after && !change.after->status.causes.empty()) wake(change.after->spec.node.name);
   });
