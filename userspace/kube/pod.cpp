@@ -3,6 +3,7 @@
 
 #include "base/decode.h"
 #include "ebb/fingerprint.h"
+#include "ebb/grace.h"
 #include "kube/core.h"
 #include "kube/quantity.h"
 
@@ -136,6 +137,7 @@ Pod parsePod(View pod) {
     if (condition["type"].text() == "Ready") parsed.ready = true;
     if (condition["type"].text() == "DisruptionTarget") parsed.disruption = condition["reason"].text();
   }
+  boundGracePeriods(parsed);
   return parsed;
 }
 

@@ -98,7 +98,7 @@ void readStayingObject(Story& story) {
 void readDeletedObject(Story& story) {
   if (!story.last->gone) return;
   story.gone = story.last->at;
-  if (!story.last->late && story.first->at <= story.removed.value_or(BootTime::max()) + kWatchLag) return;
+  if (!story.last->late && story.first->at - kWatchLag <= story.removed.value_or(BootTime::max())) return;
   // It went while the agent was not looking. That time is the agent's, and is billed to nobody.
   if (story.removed) story.gone = std::min(*story.gone, *story.removed);
   for (const PodSeen& view : story.views) {

@@ -60,6 +60,16 @@ TEST(PodRequests, AreTheMostAskedForAtOneTimePlusOverhead) {
   EXPECT_EQ(parsePod(parsed(pod).root()).requests.at("cpu"), 8010);
 }
 
+TEST(PodGrace, FitsADurationHoweverLongItIs) {
+  const Pod pod = parsePod(
+      parsed({{"metadata",
+               {{"deletionTimestamp", "1734-01-01T00:00:00Z"}, {"deletionGracePeriodSeconds", INT64_MAX}}},
+              {"spec", {{"terminationGracePeriodSeconds", INT64_MAX}}}})
+          .root());
+  EXPECT_EQ(formatDuration(std::chrono::seconds(pod.graceSeconds)), "49710d");
+  EXPECT_EQ(formatSeconds(pod.meta.deletionRequestedAt().value()), "2106-02-07T06:28:16Z");
+}
+
 TEST(PodWorkload, IsTheDeploymentBehindAReplicaSet) {
   const auto pod = json::Document::of(R"({"metadata": {"labels": {"pod-template-hash": "5d4"},
       "ownerReferences": [{"kind": "ReplicaSet", "name": "web-5d4", "controller": true}]}})");
