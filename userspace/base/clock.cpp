@@ -65,7 +65,9 @@ std::string formatMicros(WallTime time) {
 std::string formatSeconds(WallTime time) { return formatCalendar(time) + "Z"; }
 
 std::optional<WallTime> parseTime(std::string_view text) {
-  const std::string terminated(text);
+  std::string terminated(text);
+  // RFC 3339 allows a space for the T.
+  if (terminated.find(' ') == std::string_view("2006-01-02").size()) terminated[terminated.find(' ')] = 'T';
   std::tm calendar{};
   const char* cursor = ::strptime(terminated.c_str(), "%Y-%m-%dT%H:%M:%S", &calendar);
   if (cursor == nullptr) return std::nullopt;

@@ -11,9 +11,6 @@
 namespace ebb::yaml {
 namespace {
 
-// Aliases let a few lines stand for billions of values.
-constexpr size_t kMaxValues = 200'000;
-
 Json fromScalar(const YAML::Node& node) {
   if (node.Tag() != "?") return node.Scalar();
   const std::string lower = lowercase(node.Scalar());
@@ -23,25 +20,36 @@ Json fromScalar(const YAML::Node& node) {
   return number.is_number() && number.dump() == node.Scalar() ? number : Json(node.Scalar());
 }
 
-Result<Json> fromNode(const YAML::Node& node, size_t depth, size_t& values) {
-  const int line = node.Mark().line + 1;
-  if (depth >= json::kMaxDepth)
-    return fail(Fault::Invalid, "line {}: nested over {} deep", line, json::kMaxDepth);
-  if (++values > kMaxValues) return fail(Fault::Invalid, "line {}: over {} values", line, kMaxValues);
-  if (node.IsScalar()) return fromScalar(node);
-  if (!node.IsSequence() && !node.IsMap()) return Json();
-  Json container = node.IsMap() ? Json::object() : Json::array();
-  for (const auto& entry : node) {
-    if (node.IsSequence()) {
-      container.push_back(EBB_TRY(fromNode(entry, depth + 1, values)));
-    } else if (container.contains(entry.first.Scalar())) {
+Result<Json> fromNode(const YAML::Node& node);
+
+Result<Json> fromMap(const YAML::Node& map) {
+  Json object = Json::object();
+  for (const auto& entry : map) {
+    const std::string& key = entry.first.Scalar();
+    if (object.contains(key))
       return fail(Fault::Invalid, "line {}: \"{}\" is given twice", entry.first.Mark().line + 1,
-                  entry.first.Scalar());
-    } else {
-      container[entry.first.Scalar()] = EBB_TRY(fromNode(entry.second, depth + 1, values));
-    }
+                  truncated(key, 100));
+    object[key] = EBB_TRY(fromNode(entry.second));
   }
-  return container;
+  if (!object.contains("<<")) return object;
+  Json merged = std::move(object["<<"]);
+  object.erase("<<");
+  if (!merged.is_array()) merged = Json::array({std::move(merged)});
+  for (const Json& defaults : merged) {
+    if (!defaults.is_object())
+      return fail(Fault::Invalid, "line {}: << needs a map to merge", map.Mark().line + 1);
+    object.insert(defaults.begin(), defaults.end());
+  }
+  return object;
+}
+
+Result<Json> fromNode(const YAML::Node& node) {
+  if (node.IsScalar()) return fromScalar(node);
+  if (node.IsMap()) return fromMap(node);
+  if (!node.IsSequence()) return Json();
+  Json list = Json::array();
+  for (const auto& item : node) list.push_back(EBB_TRY(fromNode(item)));
+  return list;
 }
 
 bool needsQuotes(std::string_view text) {
@@ -81,9 +89,9 @@ void emit(YAML::Emitter& out, json::View value) {
 }  // namespace
 
 Result<json::Document> parse(std::string_view text) {
+  EBB_TRY(check(text));
   try {
-    size_t values = 0;
-    const Json value = EBB_TRY(fromNode(YAML::Load(std::string(text)), 0, values));
+    const Json value = EBB_TRY(fromNode(YAML::Load(std::string(text))));
     return json::Document::of(json::dump(value));
   } catch (const YAML::Exception& error) {
     return fail(Fault::Invalid, "line {}: {}", error.mark.line + 1, error.msg);

@@ -25,14 +25,15 @@ Result<std::string> readInto(teardown::Replay& replay, const std::string& path) 
   Result<> fed;
   for (int size = 0; fed && (size = gzread(file.get(), buffer.data(), buffer.size())) > 0;)
     fed = replay.feed({buffer.data(), static_cast<size_t>(size)});
+  const bool whole = fed && replay.finish();
   if (!replay.hasHeader())
     return fail(Fault::Invalid, "{}: {}", path,
                 fed ? "this is not a capture from `ebb-agent --capture`, or is cut off in its first line"
                     : fed.error().message);
-  if (!fed) return fmt::format("is damaged ({})", fed.error().message);
+  if (!fed) return fmt::format("is damaged or too large ({})", fed.error().message);
   int status = Z_OK;
   gzerror(file.get(), &status);
-  if (status == Z_OK && !replay.endsMidLine()) return std::string();
+  if (status == Z_OK && whole) return std::string();
   return std::string(status == Z_OK || status == Z_BUF_ERROR ? "is truncated" : "is damaged");
 }
 

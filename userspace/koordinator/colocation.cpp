@@ -54,6 +54,20 @@ std::optional<int64_t> percentOfRatio(std::string_view text) {
   return static_cast<int64_t>(std::min(ratio, kLargestRatio) * 100);
 }
 
+// Koordinator takes any other word for the first, and so must we; but it is usually a slip.
+void noteUnknownWords(json::View strategy, const std::string& path, Warnings& warnings) {
+  static const std::map<std::string, std::vector<std::string>> kWords{
+      {"cpuCalculatePolicy", {"usage", "maxUsageRequest"}},
+      {"memoryCalculatePolicy", {"usage", "request", "maxUsageRequest"}},
+      {"midReclaimMode", {"dynamic", "static"}}};
+  for (const auto& [key, words] : kWords) {
+    const std::string_view word = strategy[key].text();
+    if (word.empty() || std::ranges::count(words, word) > 0) continue;
+    warnings.push_back(fmt::format("{}{} is \"{}\", not one of {}; it acts as {}", path, key,
+                                   truncated(printable(word), 60), join(words, ", "), words.front()));
+  }
+}
+
 }  // namespace
 
 Duration timesOf(int64_t count, Duration unit) {
@@ -77,6 +91,7 @@ Result<Warnings> ColocationConfig::load(std::string_view text) {
   PerNode<Strategy> loaded{defaults_};
   json::decodeInto(reading.document.root(), loaded.cluster);
   Warnings warnings;
+  noteUnknownWords(reading.document.root(), "", warnings);
   size_t index = 0;
   for (const json::View entry : reading.document["nodeConfigs"].items()) {
     const std::string path = fmt::format("nodeConfigs[{}]", index++);
@@ -85,6 +100,7 @@ Result<Warnings> ColocationConfig::load(std::string_view text) {
       warnings.push_back(spoilt[path] + "; its nodes get the cluster's values");
     } else {
       json::decodeInto(entry, strategy);
+      noteUnknownWords(entry, path + ".", warnings);
     }
     loaded.add(entry, path, std::move(strategy), warnings);
   }

@@ -4,21 +4,40 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "kube/quantity.h"
 
 namespace ebb::koordinator::schema {
 namespace {
 
+constexpr size_t kMaxItems = 10'000;
+constexpr size_t kMaxInheritedBytes = 8 * kMiB;
+
 // The only parser here that tells where it stopped, and it tells by throwing.
 Result<Json> parseWithPosition(std::string_view text) {
+  if (text.size() > kMiB) return fail(Fault::Invalid, "it is over the limit of 1 MiB");
   if (!json::isUtf8(text)) return fail(Fault::Invalid, "it is not UTF-8 text; save the file as UTF-8");
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
-    return fail(Fault::Invalid, "{}", truncated(printable(what.substr(what.find("] ") + 2)), 300));
+    return fail(Fault::Invalid, "{}; it must be JSON, with no comments or trailing commas",
+                truncated(printable(what.substr(what.find("] ") + 2)), 300));
   }
+}
+
+// Each entry for some nodes is kept with a copy of the cluster's settings.
+Result<> checkInheritance(Json settings) {
+  for (const char* list : {"nodeConfigs", "nodeStrategies"}) {
+    const size_t entries = settings.contains(list) ? settings[list].size() : 0;
+    settings.erase(list);
+    if (entries > 0 && entries * json::dump(settings).size() > kMaxInheritedBytes) {
+      return fail(Fault::Invalid, "the {} entries of {} would inherit over {} MiB of settings in all",
+                  entries, list, kMaxInheritedBytes / kMiB);
+    }
+  }
+  return {};
 }
 
 Error mustBe(const std::string& path, std::string_view wanted, const Json& value) {
@@ -102,6 +121,8 @@ class Reader {
     const bool list = field.count == Count::List;
     if (list ? !value.is_array() : !value.is_object())
       return mustBe(path, list ? "a list" : "an object", value);
+    if (value.size() > kMaxItems)
+      return fail(Fault::Invalid, "{} is over the limit of {} entries", path, kMaxItems);
     Json items;
     for (const auto& item : value.items()) {
       Json read = EBB_TRY(one(field, item.value(), fmt::format("{}[{}]", path, truncated(item.key(), 60))));
@@ -156,6 +177,7 @@ Result<Reading> read(std::string_view text, const Fields& fields) {
   const Json value = EBB_TRY(parseWithPosition(text));
   Reader reader;
   const Json known = value.is_null() ? Json::object() : EBB_TRY(reader.members(fields, value, ""));
+  EBB_TRY(checkInheritance(known));
   json::Document document = EBB_TRY(json::Document::of(json::dump(known)));
   return Reading{std::move(document), std::move(reader.outOfRange)};
 }

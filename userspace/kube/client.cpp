@@ -5,6 +5,7 @@
 #include "base/metrics.h"
 #include "base/text.h"
 #include "ebb/version.h"
+#include "kube/reply.h"
 #include "kube/server_clock.h"
 
 namespace ebb::kube {
@@ -23,11 +24,37 @@ Error unknownKind(const Resource& subject) {
               subject.group, subject.group == "ebbtrace.io" ? " with `kubectl apply -f deploy/crds/`" : "");
 }
 
-Result<json::View> parseReply(json::Document& document, std::string_view body) {
-  auto root = document.parse(body);
-  if (!root) return fail(Fault::Unavailable, "the API server's reply is broken: {}", root.error().message);
+// The fault is not in the request, so trying again may help.
+Result<json::View> parseBody(json::Document& document, std::string_view body) {
+  auto root = parseReply(document, body);
+  if (!root) return fail(Fault::Unavailable, "cannot read the API server's reply: {}", root.error().message);
   return root;
 }
+
+// Which page of a list to ask for next.
+struct Cursor {
+  std::string notOlderThan;
+  std::string token;
+  int size = kPageSize;
+
+  [[nodiscard]] std::string path(const Query& query) const {
+    const std::string first = fmt::format("{}limit={}", query.pathAndSelectors(), size);
+    if (!token.empty()) return first + "&continue=" + urlEncoded(token);
+    if (notOlderThan.empty()) return first;
+    return first + "&resourceVersionMatch=NotOlderThan&resourceVersion=" + urlEncoded(notOlderThan);
+  }
+
+  // The server's cache would ignore the size, so storage must answer.
+  void askForLess() {
+    size = std::max(size / 8, 1);
+    notOlderThan.clear();
+  }
+
+  void advance(std::string_view next, size_t pageBytes) {
+    token = next;
+    if (pageBytes < kMaxReplyBytes / 4) size = std::min(size * 2, kPageSize);
+  }
+};
 
 }  // namespace
 
@@ -93,16 +120,17 @@ Result<std::string> Client::call(Request request, const Resource& subject) const
 
     json::Document body;
     const Error error =
-        errorFromStatus(response->status, body.parse(response->body).value_or(json::View()), subject);
+        errorFromStatus(response->status, parseReply(body, response->body).value_or(json::View()), subject);
     const bool transient = error.fault == Fault::Throttled || error.fault == Fault::Unavailable;
     if (!transient || !response->retryAfter || tries == kMaxTries || timeout_) return error;
-    wait = *response->retryAfter;
+    // Every agent may have been told the same.
+    wait = withJitter(*response->retryAfter, 0.5);
   }
 }
 
 Result<json::Document> Client::document(Request request, const Resource& subject) const {
   json::Document document;
-  EBB_TRY(parseReply(document, EBB_TRY(call(std::move(request), subject))));
+  EBB_TRY(parseBody(document, EBB_TRY(call(std::move(request), subject))));
   return document;
 }
 
@@ -117,28 +145,31 @@ Result<json::Document> Client::getPath(const std::string& path) const { return d
 Result<std::string> Client::list(const Query& query, const std::function<void(json::View)>& each,
                                  const std::function<void()>& restart,
                                  const std::string& notOlderThan) const {
-  const std::string first = fmt::format("{}limit={}", query.pathAndSelectors(), kPageSize);
-  std::string path = first;
-  if (!notOlderThan.empty())
-    path += "&resourceVersionMatch=NotOlderThan&resourceVersion=" + urlEncoded(notOlderThan);
+  Cursor cursor{.notOlderThan = notOlderThan};
   json::Document page;
   for (int restarts = 0;;) {
     const auto body = call(
-        {.path = path, .accept = query.accept("PartialObjectMetadataList"), .timeout = 90s}, query.resource);
+        {.path = cursor.path(query), .accept = query.accept("PartialObjectMetadataList"), .timeout = 90s},
+        query.resource);
     if (body.failedWith(Fault::Expired) && restarts++ < kMaxListRestarts) {
       restart();
-      path = first;
+      cursor = {.size = cursor.size};
       continue;
     }
     if (!body) return body.error();
-    const json::View root = EBB_TRY(parseReply(page, *body));
-    // Whatever else answered 200 must not pass for an empty list.
+    if (body->size() > kMaxReplyBytes && cursor.size > 1) {
+      cursor.askForLess();
+      continue;
+    }
+    const json::View root = EBB_TRY(parseBody(page, *body));
     const json::View metadata = root["metadata"];
-    if (!metadata["resourceVersion"])
+    const std::string_view next = metadata["continue"].text();
+    // Whatever else answered 200 must not pass for an empty list, nor one page for endless ones.
+    if (metadata["resourceVersion"].text().empty() || (!next.empty() && next == cursor.token))
       return fail(Fault::Unavailable, "the API server's reply is not a list of {}", query.resource.plural);
     for (const json::View item : root["items"].items()) each(item);
-    if (metadata["continue"].text().empty()) return metadata["resourceVersion"].string();
-    path = first + "&continue=" + urlEncoded(metadata["continue"].text());
+    if (next.empty()) return metadata["resourceVersion"].string();
+    cursor.advance(next, body->size());
   }
 }
 

@@ -36,7 +36,7 @@ class Kubeconfig {
     if (!document) return document.error().within(file);
     const View root = document->root();
     if (root && !root.isObject()) return fail(Fault::Invalid, "{} is not a kubeconfig: it has no keys", file);
-    if (currentContext_.empty()) currentContext_ = root["current-context"].text();
+    if (currentContext_.empty()) currentContext_ = scalar(root["current-context"]);
     for (const std::string kind : {"cluster", "user", "context"}) {
       for (const View item : root[kind + "s"].items()) {
         entries_.try_emplace({kind, scalar(item["name"])}, Entry{item[kind], file});
@@ -75,11 +75,21 @@ class Kubeconfig {
   std::string currentContext_;
 };
 
+// kubectl reads YAML 1.1, which has more words for it.
+bool saysYes(View flag) {
+  const std::string word = lowercase(flag.text());
+  return flag.isTrue() || word == "yes" || word == "y" || word == "on";
+}
+
 Result<Material> readPem(const Entry& entry, const std::string& key) {
   const std::string encoded = entry.body[key + "-data"].string();
   if (encoded.empty()) return Material{.path = entry.resolve(entry.body[key].string())};
-  const auto bytes = YAML::DecodeBase64(encoded);
-  if (bytes.empty()) return fail(Fault::Invalid, "{}: {}-data is not base64", entry.file, key);
+  // yaml-cpp 0.7 reads out of bounds at a byte that is not ASCII, and drops a last, partial group.
+  const auto symbols = std::ranges::count_if(encoded, [](unsigned char c) { return std::isspace(c) == 0; });
+  const bool ascii = std::ranges::all_of(encoded, [](unsigned char c) { return c < 0x80U; });
+  const auto bytes = ascii && symbols % 4 == 0 ? YAML::DecodeBase64(encoded) : std::vector<unsigned char>();
+  if (bytes.empty())
+    return fail(Fault::Invalid, "{}: {}-data is not base64, or is cut short", entry.file, key);
   return Material{.data = {bytes.begin(), bytes.end()}};
 }
 
@@ -116,7 +126,7 @@ Result<ExecPlugin> readPlugin(const Entry& user, const Config& config, View clus
   Json info{{"apiVersion", exec["apiVersion"].text()},
             {"kind", "ExecCredential"},
             {"spec", {{"interactive", command.interactive}}}};
-  if (exec["provideClusterInfo"].isTrue()) info["spec"]["cluster"] = clusterInfo(config, cluster);
+  if (saysYes(exec["provideClusterInfo"])) info["spec"]["cluster"] = clusterInfo(config, cluster);
   command.environment.push_back("KUBERNETES_EXEC_INFO=" + json::dump(info));
   return ExecPlugin{std::move(command), exec["installHint"].string()};
 }
@@ -149,7 +159,7 @@ Result<Config> fromKubeconfig(const Kubeconfig& kubeconfig, const std::string& c
   Config config{.server = std::string(trimmed(cluster.body["server"].text())),
                 .tlsServerName = cluster.body["tls-server-name"].string(),
                 .proxyUrl = cluster.body["proxy-url"].string(),
-                .insecure = cluster.body["insecure-skip-tls-verify"].isTrue(),
+                .insecure = saysYes(cluster.body["insecure-skip-tls-verify"]),
                 .authority = EBB_TRY(readPem(cluster, "certificate-authority"))};
   while (config.server.ends_with('/')) config.server.pop_back();
   if (config.server.empty())

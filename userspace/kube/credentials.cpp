@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/child.h"
 #include "base/files.h"
+#include "base/marks.h"
 #include "base/text.h"
 
 namespace ebb::kube {
@@ -10,12 +12,16 @@ namespace {
 
 Result<std::string> load(const Material& material) {
   if (material.path.empty()) return material.data;
-  return readFile(material.path, kMiB);
+  return std::string(withoutByteOrderMark(EBB_TRY(readFile(material.path, kMiB))));
 }
 
 // Returns when the credential expires, if it does.
-Result<std::optional<WallTime>> askPlugin(const ExecPlugin& plugin, Identity& identity) {
-  const auto output = outputOf(plugin.command);
+Result<std::optional<WallTime>> askPlugin(const ExecPlugin& plugin, Identity& identity,
+                                          const std::stop_token& stop) {
+  const bool attended = ::isatty(STDIN_FILENO) == 1 || ::isatty(STDERR_FILENO) == 1;
+  const auto output =
+      outputOf(plugin.command,
+               {.limit = attended ? Duration(5min) : Duration(30s), .ownGroup = !attended, .stop = stop});
   if (output.failedWith(Fault::NotFound) && !plugin.installHint.empty()) {
     return fail(Fault::Invalid, "{}. {}", output.error().message, trimmed(plugin.installHint));
   }
@@ -36,40 +42,45 @@ Result<std::optional<WallTime>> askPlugin(const ExecPlugin& plugin, Identity& id
 
 }  // namespace
 
-Result<std::shared_ptr<const Identity>> Credentials::current() {
-  const std::scoped_lock lock(mutex_);
-  if (!identity_ || clock_.now() >= expiry_) {
-    // A missing file must not pass for a missing object.
-    if (const auto refreshed = refresh(); !refreshed) {
-      return fail(Fault::Unauthorized, "no credentials for {}: {}", config_.server,
-                  refreshed.error().message);
-    }
-  }
+Result<std::shared_ptr<const Identity>> Credentials::current(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!fetched_.wait(lock, stop, [this] { return !fetching_; })) return fail(Fault::Cancelled, "stopped");
+  if (identity_ && clock_.now() < expiry_) return identity_;
+  fetching_ = true;
+  lock.unlock();
+  Result<Fresh> fresh = fetch(stop);
+  lock.lock();
+  fetching_ = false;
+  fetched_.notify_all();
+  if (fresh.failedWith(Fault::Cancelled)) return fresh.error();
+  // A missing file must not pass for a missing object.
+  if (!fresh)
+    return fail(Fault::Unauthorized, "no credentials for {}: {}", config_.server, fresh.error().message);
+  identity_ = std::make_shared<const Identity>(std::move(fresh->identity));
+  expiry_ = clock_.now() + fresh->life;
   return identity_;
 }
 
-void Credentials::invalidate() {
+void Credentials::invalidate(const Identity& rejected) {
   const std::scoped_lock lock(mutex_);
-  identity_.reset();
+  if (identity_ && *identity_ == rejected) identity_.reset();
 }
 
-Result<> Credentials::refresh() {
-  Identity identity;
+Result<Credentials::Fresh> Credentials::fetch(const std::stop_token& stop) const {
+  Fresh fresh;
+  Identity& identity = fresh.identity;
   identity.authority = EBB_TRY(load(config_.authority));
   identity.token = EBB_TRY(load(config_.token));
   identity.certificate = EBB_TRY(load(config_.certificate));
   identity.key = EBB_TRY(load(config_.key));
-  BootTime expiry = clock_.now() + 1min;
   if (config_.plugin && identity.token.empty()) {
-    const auto expires = EBB_TRY(askPlugin(*config_.plugin, identity));
+    const auto expires = EBB_TRY(askPlugin(*config_.plugin, identity, stop));
     constexpr std::chrono::microseconds kYear = 365 * 24h;
-    expiry = clock_.now() + (expires ? std::clamp(*expires - clock_.wall(), -kYear, kYear) : kYear);
+    fresh.life = expires ? std::clamp(*expires - clock_.wall(), -kYear, kYear) : kYear;
   }
   // It goes into a header.
   identity.token = printable(trimmed(identity.token));
-  identity_ = std::make_shared<const Identity>(std::move(identity));
-  expiry_ = expiry;
-  return {};
+  return fresh;
 }
 
 }  // namespace ebb::kube

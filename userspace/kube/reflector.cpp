@@ -5,6 +5,7 @@
 #include "base/lines.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/reply.h"
 
 namespace ebb::kube {
 namespace {
@@ -53,9 +54,13 @@ Result<> Reflector::watch(const Client& client) {
   LineSplitter lines(kMaxWatchEventBytes);
   json::Document event;
   Result<> outcome;
+  std::optional<BootTime> opened;
+  BootTime heard;
   const auto applyLine = [&](std::string_view line) -> Result<> {
     if (trimmed(line).empty()) return {};
-    return apply(EBB_TRY(event.parse(line)), broken_ && client.clock().now() - began < kCatchUp);
+    // Being throttled, or kept waiting, makes a gap as a break does.
+    const bool afterGap = broken_ || *opened - began > kCatchUp;
+    return apply(EBB_TRY(parseReply(event, line)), afterGap && client.clock().now() - *opened < kCatchUp);
   };
   const auto reply = client.call(
       {.path = fmt::format("{}watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
@@ -64,10 +69,14 @@ Result<> Reflector::watch(const Client& client) {
        .timeout = kLongestSilence,
        .stream =
            [&](std::string_view piece) {
+             heard = client.clock().now();
+             if (!opened) opened = heard;
              outcome = lines.feed(piece, applyLine);
              return outcome.has_value();
            }},
       query_.resource);
+  if (outcome.failedWith(Fault::Invalid))
+    outcome = outcome.error().within("an event was refused, so the list is read again");
   if (outcome && !reply) outcome = reply.error();
   // Resuming before an event that cannot be read would meet it again, for ever.
   mustList_ = outcome.failedWith(Fault::Expired) || outcome.failedWith(Fault::Invalid) ||
@@ -76,12 +85,16 @@ Result<> Reflector::watch(const Client& client) {
     outcome = fail(Fault::Unavailable, "the watch ended at once");
   }
   broken_ = !outcome;
-  return outcome;
+  // Silence may be a dead connection, or a kind that has no news and gets no bookmarks. It has been waited
+  // out already, and neither calls for a warning.
+  const bool fellSilent = opened && client.clock().now() - heard >= kLongestSilence;
+  return fellSilent && outcome.failedWith(Fault::Unavailable) ? Result<>() : outcome;
 }
 
 void Reflector::run(const Client& client) {
   Backoff backoff;
   std::string lastComplaint;
+  BootTime lastFailure;
   while (!client.stopToken().stop_requested()) {
     const Result<> step = mustList_ ? list(client) : watch(client);
     if (step || step.failedWith(Fault::Cancelled)) continue;
@@ -91,6 +104,9 @@ void Reflector::run(const Client& client) {
       // Whoever installs the kind is waiting to see it used.
       wait = std::min<Duration>(wait, withJitter(3s, 0.5));
     }
+    // The same trouble after a healthy spell is news.
+    if (const BootTime now = client.clock().now(); now - std::exchange(lastFailure, now) > 5min)
+      lastComplaint.clear();
     if (!step.failedWith(Fault::Expired) && step.error().message != lastComplaint) {
       lastComplaint = step.error().message;
       log::warn("watching {}: {}; retrying", query_.resource.plural, lastComplaint);

@@ -9,6 +9,7 @@
 #include <curl/curl.h>
 
 #include "kube/credentials.h"
+#include "kube/reply.h"
 #include "kube/server_clock.h"
 
 namespace ebb::kube {
@@ -55,8 +56,6 @@ class Exchange : Immovable {
     curl_multi_remove_handle(multi_, easy_);
 
     if (stop.stop_requested() && code != CURLE_OK) return fail(Fault::Cancelled, "stopped");
-    if (tooLarge_)
-      return fail(Fault::Invalid, "a reply of {} is over {} MiB", config_.server, kMaxResponseBytes / kMiB);
     if (code != CURLE_OK && !declined_) return explain(code);
     curl_off_t seconds = 0;
     curl_easy_getinfo(easy_, CURLINFO_RETRY_AFTER, &seconds);
@@ -161,22 +160,25 @@ class Exchange : Immovable {
 
   bool receive(std::string_view data) {
     if (request_.stream && status() == 200) {
-      deadline_ = clock_.now() + request_.timeout;
       declined_ = !request_.stream(data);
+      deadline_ = clock_.now() + request_.timeout;
       return !declined_;
     }
     response_.body += data;
-    tooLarge_ = response_.body.size() > kMaxResponseBytes;
-    return !tooLarge_;
+    // Its length is enough for parseReply to refuse it.
+    declined_ = response_.body.size() > kMaxReplyBytes;
+    return !declined_;
   }
 
   // Nothing, if the deadline or a stop came first.
   std::optional<CURLcode> transfer(const std::stop_token& stop) {
     const std::stop_callback interrupt(stop, [this] { curl_multi_wakeup(multi_); });
     deadline_ = clock_.now() + request_.timeout;
-    while (!stop.stop_requested() && clock_.now() < deadline_) {
+    for (bool open = false; !stop.stop_requested() && clock_.now() < deadline_;) {
       int count = 0;
       curl_multi_perform(multi_, &count);
+      // An empty piece tells a stream that it is open, though the first event may be long in coming.
+      if (request_.stream && !declined_ && status() == 200 && !std::exchange(open, true)) receive("");
       if (const CURLMsg* done = curl_multi_info_read(multi_, &count)) return done->data.result;
       const int64_t wait = std::max<int64_t>(toMillis(deadline_ - clock_.now()), 1);
       curl_multi_poll(multi_, nullptr, 0, static_cast<int>(wait), nullptr);
@@ -208,7 +210,6 @@ class Exchange : Immovable {
   Response response_;
   BootTime deadline_;
   bool declined_ = false;
-  bool tooLarge_ = false;
 };
 
 class HttpTransport final : public Transport {
@@ -222,17 +223,18 @@ class HttpTransport final : public Transport {
   }
 
   Result<Response> send(const Request& request, const std::stop_token& stop) override {
-    auto response = attempt(request, stop);
+    const auto identity = EBB_TRY(credentials_.current(stop));
+    auto response = attempt(request, *identity, stop);
     if (!response || response->status != 401) return response;
-    credentials_.invalidate();
-    return attempt(request, stop);
+    credentials_.invalidate(*identity);
+    const auto renewed = EBB_TRY(credentials_.current(stop));
+    return *renewed == *identity ? response : attempt(request, *renewed, stop);
   }
 
  private:
-  Result<Response> attempt(const Request& request, const std::stop_token& stop) {
-    const auto identity = EBB_TRY(credentials_.current());
+  Result<Response> attempt(const Request& request, const Identity& identity, const std::stop_token& stop) {
     Connection connection = request.stream ? Connection() : takeIdle();
-    auto response = Exchange(connection, config_, request, clock_).run(*identity, userAgent_, stop);
+    auto response = Exchange(connection, config_, request, clock_).run(identity, userAgent_, stop);
     curl_easy_reset(connection.easy.get());
     const std::scoped_lock lock(mutex_);
     if (response && !request.stream) idle_.push_back(std::move(connection));

@@ -1,11 +1,10 @@
 // Reads a rules file. It walks yaml-cpp's own tree, as only that knows each value's line.
 #include <algorithm>
 #include <map>
-#include <sstream>
 
-#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
+#include "base/yaml.h"
 #include "stale/rules.h"
 
 namespace ebb::stale {
@@ -29,15 +28,22 @@ Error wrong(int line, fmt::format_string<Args...> format, Args&&... args) {
 // A misspelt key is refused: skipping a `namespase` would widen the rule.
 Result<Settings> settingsOf(const YAML::Node& map, const std::vector<std::string>& keys) {
   Settings settings;
+  Settings merged;
   for (const auto& entry : map) {
     const std::string given = lowercase(trimmed(entry.first.Scalar()));
     const int line = lineOf(entry.first);
+    if (given == "<<") {
+      if (!entry.second.IsMap()) return wrong(line, "<< needs one map to merge");
+      merged.merge(EBB_TRY(settingsOf(entry.second, keys)));
+      continue;
+    }
     const auto key = std::ranges::find(keys, given, lowercase);
     if (key == keys.end())
       return wrong(line, "unknown key \"{}\"; the keys here are {}", entry.first.Scalar(), join(keys, ", "));
     if (!settings.emplace(*key, Setting{line, entry.second}).second)
       return wrong(line, "\"{}\" is given twice; each rule starts with \"- \"", *key);
   }
+  settings.merge(merged);
   return settings;
 }
 
@@ -163,45 +169,14 @@ Result<> addRules(const YAML::Node& document, const std::string& file, std::vect
   return {};
 }
 
-// Notes where each document starts, and nothing else.
-struct DocumentStarts final : YAML::EventHandler {
-  using Mark = const YAML::Mark&;
-  using Text = const std::string&;
-  using Style = YAML::EmitterStyle::value;
-
-  void OnDocumentStart(Mark mark) override { stuck = std::exchange(last, mark).pos == mark.pos; }
-  void OnDocumentEnd() override {}
-  void OnNull(Mark /*mark*/, YAML::anchor_t /*anchor*/) override {}
-  void OnAlias(Mark /*mark*/, YAML::anchor_t /*anchor*/) override {}
-  void OnScalar(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Text /*value*/) override {}
-  void OnSequenceStart(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Style /*style*/) override {}
-  void OnSequenceEnd() override {}
-  void OnMapStart(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Style /*style*/) override {}
-  void OnMapEnd() override {}
-
-  YAML::Mark last = YAML::Mark::null_mark();
-  bool stuck = false;
-};
-
-// At a stray comma, yaml-cpp 0.7 finds empty documents until memory runs out.
-Result<std::vector<YAML::Node>> documentsOf(const std::string& text) {
-  std::istringstream stream(text);
-  YAML::Parser parser(stream);
-  for (DocumentStarts starts; parser.HandleNextDocument(starts);) {
-    if (starts.stuck) return wrong(starts.last.line + 1, "a comma or other mark is out of place");
-  }
-  return YAML::LoadAll(text);
-}
-
 Result<std::vector<Rule>> rulesIn(std::string_view text, const std::string& file) {
+  EBB_TRY(yaml::check(text));
   std::vector<Rule> rules;
   try {
-    for (const YAML::Node& document : EBB_TRY(documentsOf(std::string(text))))
+    for (const YAML::Node& document : YAML::LoadAll(std::string(text)))
       EBB_TRY(addRules(document, file, rules));
   } catch (const YAML::Exception& error) {
-    return wrong(error.mark.line + 1,
-                 "not YAML ({}); check the indentation, and for tabs, no-break spaces and bare CRs",
-                 error.msg);
+    return wrong(error.mark.line + 1, "{}", error.msg);
   }
   return rules;
 }

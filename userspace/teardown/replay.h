@@ -12,9 +12,10 @@ class Replay {
  public:
   // The next piece of the capture, once it is decompressed. After an error, feed no more.
   Result<> feed(std::string_view text);
+  // After the last piece: takes a last line that lacks only its line feed, and says whether that was all.
+  bool finish();
 
   [[nodiscard]] bool hasHeader() const { return tracker_.has_value(); }
-  [[nodiscard]] bool endsMidLine() const { return !trimmed(lines_.rest()).empty(); }
   [[nodiscard]] size_t linesRead() const { return lineNumber_; }
 
   // In the order in which they began. Those still open stand as they did at the last observation.
@@ -23,6 +24,7 @@ class Replay {
  private:
   Result<> takeLine(std::string_view line);
   Result<> takeHeader(json::View header);
+  Result<> takeObservation(std::string_view line);
 
   LineSplitter lines_{kLongestCaptureLine};
   size_t lineNumber_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "base/files.h"
 
@@ -60,6 +61,7 @@ void noteHolder(Inspection& pod, std::string_view path, uint32_t pid) {
 std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podUid) {
   constexpr size_t kMountPoint = 4;
   std::vector<Mount> mounts;
+  std::set<std::string> seen;
   for (const std::string_view line : split(mountinfo, "\n")) {
     if (line.find(podUid) == std::string_view::npos) continue;
     const auto fields = split(line, " ");
@@ -67,7 +69,7 @@ std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podU
         fields.size() > kMountPoint ? belowPodDirectory(fields[kMountPoint], podUid) : std::nullopt;
     if (!below) continue;
     const std::string path = printable(unescaped(*below));
-    if (std::ranges::count(mounts, path, &Mount::path) == 0) mounts.push_back({volumeAt(path), path});
+    if (seen.insert(path).second) mounts.push_back({volumeAt(path), path});
   }
   std::ranges::stable_sort(mounts, std::greater{},
                            [](const Mount& mount) { return std::ranges::count(mount.path, '/'); });

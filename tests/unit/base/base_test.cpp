@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/lines.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "base/yaml.h"
 
@@ -108,10 +108,11 @@ TEST(LineSplitter, RefusesALineOverItsLimitBeforeItEnds) {
 
 TEST(OutputOf, PassesArgumentsAsTheyAreAndReportsFailure) {
   EXPECT_EQ(
-      outputOf({.arguments = {"sh", "-c", R"(printf %s "$0$HOME")", "$(x);"}, .environment = {"HOME=h"}})
+      outputOf({.arguments = {"sh", "-c", R"(printf %s "$0$HOME")", "$(x);"}, .environment = {"HOME=h"}},
+               {1min})
           .value(),
       "$(x);h");
-  EXPECT_EQ(outputOf({.arguments = {"false"}}).error().message, "false exited with 1");
+  EXPECT_EQ(outputOf({.arguments = {"false"}}, {1min}).error().message, "false exited with 1");
 }
 
 }  // namespace

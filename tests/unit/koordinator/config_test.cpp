@@ -176,5 +176,28 @@ TEST_F(Configuration, AKeyThatWasNeverGoodLeavesWhatIsThere) {
   EXPECT_EQ(config.metricSpec(node, {})["metricCollectPolicy"]["reportIntervalSeconds"], 60);
 }
 
+TEST_F(Configuration, AWordThatKoordinatorWouldPassOverIsNamed) {
+  EXPECT_THAT(colocate(R"({"degradeTimeMinutes": 7, "memoryCalculatePolicy": "Request"})"),
+              HasSubstr("memoryCalculatePolicy is \"Request\", not one of usage, request, maxUsageRequest; "
+                        "it acts as usage"));
+  EXPECT_EQ(strategy().degradeMinutes, 7);
+  EXPECT_THAT(colocate(R"({"nodeConfigs": [{"midReclaimMode": "static "}]})"),
+              HasSubstr("nodeConfigs[0].midReclaimMode"));
+  EXPECT_THAT(colocate("enable: true"), HasSubstr("it must be JSON"));
+}
+
+TEST_F(Configuration, ASmallValueCannotStandForAHugeOne) {
+  const auto strategies = [&](size_t nameSize, size_t entries) {
+    return load(
+        "resource-qos-config",
+        fmt::format(R"({{"clusterStrategy": {{"policies": {{"cpuPolicy": "{}"}}}}, "nodeStrategies": [{}]}})",
+                    std::string(nameSize, 'x'), join(std::vector<std::string>(entries, "{}"), ",")));
+  };
+  EXPECT_EQ(strategies(2000, 100), "");
+  EXPECT_THAT(strategies(100'000, 100), HasSubstr("would inherit over 8 MiB"));
+  EXPECT_THAT(strategies(1, 10'001), HasSubstr("nodeStrategies is over the limit of 10000 entries"));
+  EXPECT_THAT(strategies(kMiB, 0), HasSubstr("over the limit of 1 MiB"));
+}
+
 }  // namespace
 }  // namespace ebb::koordinator

@@ -35,8 +35,11 @@ TEST_F(Kubeconfig, ReadsTheSameHoweverItWasSaved) {
   const std::string clean = kubeconfig("https://a:6443/", "{token: t}");
   std::string crlf;
   for (const char c : clean) crlf += c == '\n' ? std::string("\r\n") : std::string(1, c);
-  for (const std::string& text :
-       {clean, crlf, "\xef\xbb\xbf" + clean, "# mine\n---\n\n" + clean + "unknown: 1\n"}) {
+  // As PowerShell's > writes it.
+  std::string utf16 = "\xff\xfe";
+  for (const char c : crlf) utf16 += {c, '\0'};
+  for (const std::string& text : {clean, crlf, utf16, kubeconfig("https://a:6443", "{<<: {token: t}}"),
+                                  "\xef\xbb\xbf" + clean, "# mine\n---\n\n" + clean + "unknown: 1\n"}) {
     const Config config = load(text).value();
     EXPECT_EQ(join({config.server, config.authority.data, config.token.data, config.ns}, " "),
               "https://a:6443 PEM t shop");
@@ -61,6 +64,27 @@ TEST_F(Kubeconfig, SaysWhatIsWrong) {
               HasSubstr("auth-provider is not supported"));
 }
 
+TEST_F(Kubeconfig, DataThatIsNotWholeBase64IsRefused) {
+  for (const std::string data : {"Neë Méb", "UEVNUA", "REDACTED!!!!", "DATA+OMITTED..."}) {
+    EXPECT_THAT(load(kubeconfig("https://a", "{client-key-data: " + data + "}")).error().message,
+                HasSubstr("client-key-data is not base64"));
+  }
+  EXPECT_EQ(load(kubeconfig("https://a", "{client-key-data: UEVN\n    UA==}")).value().key.data, "PEMP");
+}
+
+TEST_F(Kubeconfig, TakesYesForTrueAndANumberForAName) {
+  const auto insecure = [&](const std::string& word) {
+    return load(
+               "current-context: 1\ncontexts: [{name: 1, context: {cluster: 2}}]\n"
+               "clusters: [{name: 2, cluster: {server: a, insecure-skip-tls-verify: " +
+               word + "}}]")
+        .value()
+        .insecure;
+  };
+  EXPECT_TRUE(insecure("Yes"));
+  EXPECT_FALSE(insecure("no"));
+}
+
 TEST_F(Kubeconfig, InAClusterAnIpv6HostIsBracketed) {
   EXPECT_EQ(loadConfig({.searchPath = "/missing", .serviceHost = "fd00::1", .servicePort = "443"})->server,
             "https://[fd00::1]:443");
@@ -75,8 +99,10 @@ TEST_F(Kubeconfig, ATokenFileIsReadAgainEachMinuteAndAfterA401) {
   EXPECT_EQ(credentials.current().value()->token, "one");
   clock.advance(1min);
   EXPECT_EQ(credentials.current().value()->token, "two");
-  scratch.write("token", "three");
-  credentials.invalidate();
+  scratch.write("token", "\xef\xbb\xbfthree\r\n");
+  credentials.invalidate({.token = "one"});
+  EXPECT_EQ(credentials.current().value()->token, "two");
+  credentials.invalidate(*credentials.current().value());
   EXPECT_EQ(credentials.current().value()->token, "three");
 }
 

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "kube/core.h"
+#include "kube/reply.h"
 #include "kube/store.h"
 #include "unit/support/scripted_api.h"
 
@@ -102,7 +103,9 @@ TEST_F(Reflecting, AReplyThatIsNoListIsNotAnEmptyOne) {
 TEST_F(Reflecting, RetryAfterIsHonouredTenTimes) {
   for (int i = 0; i < 10; ++i) api->reply(429, Json::object(), 3s);
   EXPECT_TRUE(client.get(kNodes, "a").failedWith(Fault::Throttled));
-  EXPECT_EQ(clock.slept(), std::vector<Duration>(9, 3s));
+  EXPECT_THAT(clock.slept(),
+              ::testing::AllOf(::testing::SizeIs(9),
+                               ::testing::Each(::testing::AllOf(::testing::Ge(3s), ::testing::Le(4500ms)))));
 }
 
 TEST_F(Reflecting, Only404sThatNameTheObjectMeanThatItIsAbsent) {
@@ -115,6 +118,75 @@ TEST_F(Reflecting, Only404sThatNameTheObjectMeanThatItIsAbsent) {
 TEST_F(Reflecting, ADeleteNeedsANameAndAUid) {
   EXPECT_TRUE(client.remove({kNodes.resource, ""}, {"uid"}).failedWith(Fault::Invalid));
   EXPECT_TRUE(client.remove({kNodes.resource, "a"}, {}).failedWith(Fault::Invalid));
+}
+
+TEST_F(Reflecting, WhatHappensWhileAWatchIsThrottledIsLate) {
+  api->reply(200, page("1", {}));
+  api->reply(429, Json::object(), 3s);
+  api->reply(200, event("ADDED", object("a", "a1", "2")));
+  run();
+  EXPECT_THAT(changes, ElementsAre("+a1 late"));
+}
+
+// Opens the watch, and then says nothing.
+struct Mute final : Transport {
+  Result<Response> send(const Request& request, const std::stop_token& /*stop*/) override {
+    request.stream("");
+    clock.advance(request.timeout);
+    return fail(Fault::Unavailable, "no answer");
+  }
+
+  testing::FakeClock clock;
+};
+
+TEST_F(Reflecting, AQuietWatchIsNoFailureToBackOffFrom) {
+  const auto mute = std::make_shared<Mute>();
+  EXPECT_TRUE(Reflector({kNodes.resource}, store).watch(Client(mute, mute->clock)));
+}
+
+TEST_F(Reflecting, APageThatIsTooLargeIsAskedForInSmallerOnesFromStorage) {
+  api->reply(200, std::string(kMaxReplyBytes + 1, ' '));
+  api->reply(200, page("1", {object("a", "a1", "1")}, "next"));
+  api->reply(200, page("1", {object("b", "b1", "1")}));
+  run("spec.nodeName=x");
+  EXPECT_THAT(path(1), ::testing::EndsWith("limit=62"));
+  EXPECT_THAT(path(2), ::testing::EndsWith("limit=124&continue=next"));
+  EXPECT_THAT(changes, ElementsAre("+a1 late", "+b1 late"));
+}
+
+TEST_F(Reflecting, AnObjectTooLargeForAnyPageIsAnErrorAndNoAbsence) {
+  const Json huge = std::string(kMaxReplyBytes + 1, ' ');
+  for (int i = 0; i < 4; ++i) api->reply(200, huge);
+  EXPECT_THAT(client.list(kNodes).error().message, HasSubstr("over the limit of 32 MiB"));
+  EXPECT_THAT(path(3), ::testing::EndsWith("limit=1"));
+}
+
+TEST_F(Reflecting, AnEventThatIsTooLargeIsPassedByAList) {
+  api->reply(200, page("1", {object("a", "a1", "1")}));
+  api->reply(200, std::string(kMaxWatchEventBytes + 1, 'x'));
+  api->reply(200, page("3", {}));
+  api->reply(200, "");
+  run();
+  EXPECT_THAT(changes, ElementsAre("+a1 late", "-a1 late"));
+  EXPECT_THAT(path(3), HasSubstr("resourceVersion=3"));
+}
+
+TEST_F(Reflecting, AContinueTokenThatLeadsToItselfEndsTheList) {
+  api->reply(200, page("1", {}, "same"));
+  api->reply(200, page("1", {}, "same"));
+  EXPECT_TRUE(client.list(kNodes).failedWith(Fault::Unavailable));
+}
+
+TEST(Reply, IsReadAroundWhatIsTooDeepOrHasTooManyDigits) {
+  const auto nested = [](size_t depth, const std::string& core) {
+    return R"({"a":)" + std::string(depth, '[') + core + std::string(depth, ']') +
+           R"(,"b":"\"[100000000000000000000"})";
+  };
+  json::Document document;
+  EXPECT_EQ(parseReply(document, nested(10'000, R"("]")")).value().serialized(), nested(126, "null"));
+  EXPECT_EQ(parseReply(document, nested(1, "-100000000000000000000")).value()["a"].items().at(0).number(),
+            -1e20);
+  EXPECT_FALSE(parseReply(document, nested(10'000, "1").substr(0, 15'000)));
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ TEST(Rules, ReadTheSameHoweverTheyAreTyped) {
            "  action: delete # really\r\n",
            R"({"rules": [{"apiVersion": "a.io/v1", "kind": "Widget", "node": {"field": "{.spec.node}"},
                           "action": "DELETE"}]})",
+           "- {<<: {group: a.io, kind: Gadget, action: Delete}, kind: Widget, node: {field: spec.node}}",
            "---\n# nothing yet\n---\n- {group: a.io, kind: Widget, node: {field: spec.node}, action: "
            "Delete}\n---\n",
        }) {

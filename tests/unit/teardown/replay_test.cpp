@@ -7,6 +7,8 @@
 
 #include <array>
 
+#include "base/files.h"
+
 namespace ebb::teardown {
 namespace {
 
@@ -77,6 +79,35 @@ TEST(Replay, RefusesALaterFormatAndSkipsALaterTypeOfLine) {
                 .message.find("later release"),
             std::string::npos);
   EXPECT_TRUE(Replay().feed("{\"format\":\"ebbtrace-capture\",\"version\":1}\r\n\r\n{\"type\":\"new\"}\n"));
+}
+
+TEST(Replay, ReadsTheSameHoweverItWasSaved) {
+  const std::string clean = readFile(EBB_SOURCE_DIR "/tests/fuzz/seeds/capture/never-reads").value();
+  const auto lines = split(clean, "\n");
+  std::string spaced = clean;
+  for (size_t at = 0; (at = spaced.find("-25T")) != std::string::npos;) spaced[at + 3] = ' ';
+  for (const std::string& text :
+       {clean, spaced, "\xef\xbb\xbf" + clean, join({lines.begin(), lines.end()}, "\r\n\r\n")}) {
+    Replay replay;
+    ASSERT_TRUE(replay.feed(text) && replay.finish());
+    const auto status = replay.records().at(0).status;
+    EXPECT_EQ(fmt::format("{} {} {}", nameOf(status.state), nameOf(status.causes.at(0).code),
+                          formatSeconds(status.startedAt)),
+              "Complete SignalIgnored 2026-12-25T13:09:18Z");
+  }
+  Replay cut;
+  EXPECT_TRUE(cut.feed(clean.substr(0, clean.size() - 2)) && !cut.finish());
+}
+
+TEST(Replay, RefusesATimeThatNoClockGives) {
+  for (const std::string time : {"-1", "9223372036854775807", "1.5", "\"1\""}) {
+    EXPECT_EQ(Replay()
+                  .feed("{\"format\":\"ebbtrace-capture\",\"version\":1}\n{\"type\":\"kernel\",\"bootNs\":" +
+                        time + "}\n")
+                  .error()
+                  .message,
+              "line 2: bootNs is not a time since boot, in whole nanoseconds");
+  }
 }
 
 }  // namespace
