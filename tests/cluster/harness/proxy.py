@@ -9,6 +9,7 @@ in the path and query. Callers are known by their bearer tokens: a client certif
 """
 
 import contextlib
+import copy
 import http.client
 import http.server
 import json
@@ -29,6 +30,7 @@ class Request:
     method: str
     path: str
     body: bytes
+    headers: dict = field(default_factory=dict, repr=False)
     at: float = field(default_factory=time.monotonic)
     status: int = None
 
@@ -42,6 +44,7 @@ class Fault:
     method: str
     path: str
     value: object = None
+    only: object = None
     hits: list = field(default_factory=list)
     lifted: threading.Event = field(default_factory=threading.Event)
 
@@ -81,13 +84,30 @@ class Proxy:
         """The requests wait here, and reach the server when the block ends."""
         return self._fault("hang", method, path)
 
-    def cutting(self, after_bytes, method=None, path=""):
-        """The server acts on the requests, but the connection breaks that far into a reply's body."""
-        return self._fault("cut", method, path, after_bytes)
+    def cutting(self, after_bytes, method=None, path="", politely=False):
+        """The server acts on the requests, but the connection breaks that far into a reply's body.
 
-    def silent(self, method=None, path=""):
-        """Replies, those of open watches too, are held back until the block ends."""
-        return self._fault("silence", method, path)
+        `after_bytes` may be a function of the request. `politely`: HTTP says that the body is whole.
+        """
+        return self._fault("cut", method, path, (after_bytes, politely))
+
+    def silent(self, method=None, path="", only=None):
+        """Replies, those of open watches too, are held back until the block ends. `only` picks among requests."""
+        return self._fault("silence", method, path, None, only)
+
+    def rewriting(self, change, method=None, path=""):
+        """`change` may alter the path and headers of the copy of a request that goes to the server."""
+        return self._fault("rewrite", method, path, change)
+
+    def editing(self, change, method=None, path=""):
+        """Each piece of a reply's body goes through `change`."""
+        return self._fault("edit", method, path, change)
+
+    def sever(self, method=None, path=""):
+        """Breaks the connections on which such a request is under way."""
+        for connection, request in list(self._server.connections.items()):
+            if request and request.matches(method, path):
+                _break(connection)
 
     @contextlib.contextmanager
     def down(self):
@@ -117,8 +137,7 @@ class Proxy:
         self._server.shutdown()
         self._server.server_close()
         for connection in list(self._server.connections):
-            with contextlib.suppress(OSError):
-                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+            _break(connection)
 
 
 class _Server(http.server.ThreadingHTTPServer):
@@ -126,7 +145,7 @@ class _Server(http.server.ThreadingHTTPServer):
 
     def __init__(self, port, requests, faults):
         super().__init__(("127.0.0.1", port), _Handler)
-        self.requests, self.faults, self.connections = requests, faults, set()
+        self.requests, self.faults, self.connections = requests, faults, {}
         self.upstream_tls = lab.tls(as_admin=False)
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(lab.LAB / "pki/server.crt", lab.LAB / "pki/server.key")
@@ -134,11 +153,11 @@ class _Server(http.server.ThreadingHTTPServer):
     def get_request(self):
         plain, address = super().get_request()
         connection = self._tls.wrap_socket(plain, server_side=True, do_handshake_on_connect=False)
-        self.connections.add(connection)
+        self.connections[connection] = None
         return connection, address
 
     def close_request(self, request):
-        self.connections.discard(request)
+        self.connections.pop(request, None)
         super().close_request(request)
 
 
@@ -156,20 +175,28 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         pass
 
     def _serve(self):
-        self._request = Request(self.command, self.path, self.rfile.read(int(self.headers["Content-Length"] or 0)))
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self._request = Request(self.command, self.path, body, _end_to_end(self.headers))
         self.server.requests.append(self._request)
+        self.server.connections[self.connection] = self._request
         self._wait_out("hang")
         if fault := self._struck_by("answer"):
             self._answer(*fault.value)
         else:
-            self._upstream.request(self.command, self.path, self._request.body or None, _end_to_end(self.headers))
+            onward = copy.deepcopy(self._request)
+            if fault := self._struck_by("rewrite"):
+                fault.value(onward)
+            self._upstream.request(onward.method, onward.path, body or None, onward.headers)
             self._relay(self._upstream.getresponse())
+        self.server.connections[self.connection] = None
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
 
     def _struck_by(self, effect):
         for fault in list(self.server.faults):
             if fault.effect == effect and self._request.matches(fault.method, fault.path):
+                if fault.only and not fault.only(self._request):
+                    continue
                 if self._request not in fault.hits:
                     fault.hits.append(self._request)
                 return fault
@@ -192,14 +219,24 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         sent = 0
         while piece := response.read1(65536):
             self._wait_out("silence")
-            cut = self._struck_by("cut")
-            if cut and sent + len(piece) > cut.value:
-                self.wfile.write(b"%x\r\n%s" % (len(piece), piece[:max(cut.value - sent, 0)]))
-                raise ConnectionAbortedError
+            if edit := self._struck_by("edit"):
+                piece = edit.value(piece)
+            if cut := self._struck_by("cut"):
+                self._cut(piece, sent, *cut.value)
             self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
             sent += len(piece)
         response.close()
         self.wfile.write(b"0\r\n\r\n")
+
+    def _cut(self, piece, sent, after_bytes, politely):
+        room = max((after_bytes(self._request) if callable(after_bytes) else after_bytes) - sent, 0)
+        if len(piece) <= room:
+            return
+        if politely:
+            self.wfile.write((b"%x\r\n%s\r\n" % (room, piece[:room]) if room else b"") + b"0\r\n\r\n")
+        else:
+            self.wfile.write(b"%x\r\n%s" % (len(piece), piece[:room]))
+        raise ConnectionAbortedError
 
     def _begin(self, status, headers):
         self._request.status = status
@@ -207,6 +244,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
+
+
+def _break(connection):
+    with contextlib.suppress(OSError):
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
 
 def _end_to_end(headers):
