@@ -26,8 +26,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict> -Wno-maybe-uninitialized)
 endif()
 if(EBB_SANITIZE)
+  # Unoptimized, and a folder at a time, this takes a fraction of the plain build's time.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0")
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   add_compile_options(-fsanitize=${EBB_SANITIZE} -fno-sanitize-recover=all -g1)
-  add_link_options(-fsanitize=${EBB_SANITIZE})
+  # A kernel that randomizes 32 bits of an address can put a movable program in the sanitizer's way.
+  add_link_options(-fsanitize=${EBB_SANITIZE} -no-pie)
 endif()
 
 # A library of every source file in the current folder but main.cpp. USES lists all that it may link.

@@ -1,3 +1,5 @@
+set(EBB_SANITIZED_BUILDS "" CACHE STRING "Build folders whose tests CTest runs in place of this one's unit tests")
+
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_program(PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
@@ -20,15 +22,49 @@ endfunction()
 function(ebb_unit_tests)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
   ebb_test_program(unit_${name} ${ARGN})
+  if(EBB_SANITIZED_BUILDS OR EBB_SANITIZE MATCHES "thread|fuzzer")
+    set_target_properties(unit_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    return()
+  endif()
+  add_dependencies(checks unit_${name})
   add_test(NAME unit/${name} COMMAND unit_${name} --gtest_brief=1)
-  set_tests_properties(unit/${name} PROPERTIES LABELS unit ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
+  set_tests_properties(unit/${name} PROPERTIES LABELS unit
+    ENVIRONMENT "RC_PARAMS=seed=1 max_success=300;UBSAN_OPTIONS=print_stacktrace=1")
 endfunction()
 
-file(GLOB lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt kernel/CMakeLists.txt bench/CMakeLists.txt)
-foreach(list ${lists})
-  cmake_path(GET list PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
+function(ebb_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS ${ARGN})
+  foreach(list ${lists})
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+# All that a sanitized build's tests need.
+add_custom_target(checks)
+ebb_add_folders(fuzz/CMakeLists.txt unit/*/CMakeLists.txt)
+
+if(EBB_SANITIZE STREQUAL thread)
+  add_dependencies(checks unit_threads ebb-agent ebb-controller)
+  # GCC 12's runtime cannot start where the kernel randomizes 32 bits of an address.
+  set(unrandomized setarch --addr-no-randomize)
+  add_test(NAME tsan/threads COMMAND ${unrandomized} $<TARGET_FILE:unit_threads> --gtest_brief=1)
+  set_tests_properties(tsan/threads PROPERTIES LABELS unit)
+  # A program that has met a race exits with 66 when it is stopped, and the test then shows its log.
+  add_test(NAME tsan/api_faults WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND ${unrandomized} ${lab} run -- ${PYTHON} -m pytest tests/cluster/test_api_faults.py -m "not full")
+  set_tests_properties(tsan/api_faults PROPERTIES
+    LABELS cluster TIMEOUT 3600 ENVIRONMENT EBB_BIN=${PROJECT_BINARY_DIR}/bin)
+endif()
+if(EBB_SANITIZE)
+  return()
+endif()
+
+list(TRANSFORM EBB_SANITIZED_BUILDS REPLACE "(.+)" "subdirs(\"\\1\")\n" OUTPUT_VARIABLE others)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/sanitized.cmake "" ${others})
+set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/sanitized.cmake)
+
+ebb_add_folders(kernel/CMakeLists.txt bench/CMakeLists.txt)
 
 # Each file of cluster/ gets a lab of its own. A first line "# lab: OPTIONS" configures it, and
 # "# lab: none" says that the file starts its own.

@@ -1,0 +1,37 @@
+// What must hold of each parser, whatever its input. Each has a folder of that name in seeds/.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/result.h"
+
+// Returns from the enclosing check unless the condition holds.
+#define EBB_HOLDS(...) \
+  if (!(__VA_ARGS__)) return ::ebb::fail(::ebb::Fault::Invalid, "{}:{}: {}", __FILE__, __LINE__, #__VA_ARGS__)
+
+namespace ebb::fuzz {
+
+Result<> checkCapture(std::string_view text);
+Result<> checkCgroupPath(std::string_view path);
+Result<> checkConfigMapValue(std::string_view text);
+Result<> checkKubeconfig(std::string_view text);
+Result<> checkMountTable(std::string_view text);
+Result<> checkQuantity(std::string_view text);
+Result<> checkReply(std::string_view text);
+Result<> checkRules(std::string_view text);
+Result<> checkSelector(std::string_view text);
+Result<> checkWatch(std::string_view stream);
+
+inline const std::map<std::string, Result<> (*)(std::string_view)> kChecks{{"capture", checkCapture},
+                                                                           {"cgroup", checkCgroupPath},
+                                                                           {"configmap", checkConfigMapValue},
+                                                                           {"kubeconfig", checkKubeconfig},
+                                                                           {"mounts", checkMountTable},
+                                                                           {"quantity", checkQuantity},
+                                                                           {"reply", checkReply},
+                                                                           {"rules", checkRules},
+                                                                           {"selector", checkSelector},
+                                                                           {"watch", checkWatch}};
+
+}  // namespace ebb::fuzz

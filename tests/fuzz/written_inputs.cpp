@@ -1,0 +1,80 @@
+// What people write: kubeconfigs, rules files and ConfigMap values.
+#include <algorithm>
+
+#include "base/encode.h"
+#include "base/yaml.h"
+#include "fuzz/invariants.h"
+#include "koordinator/config.h"
+#include "koordinator/slo_sections.h"
+#include "kube/config.h"
+#include "stale/rules.h"
+#include "unit/support/scratch.h"
+
+namespace ebb::fuzz {
+namespace {
+
+constexpr size_t kLongestMessage = 1024;
+
+}  // namespace
+
+Result<> checkKubeconfig(std::string_view text) {
+  // That would read whichever file the text names.
+  if (text.find("provideClusterInfo") != std::string::npos) return {};
+  static testing::Scratch scratch;
+  const std::string file = scratch.write("config", std::string(text));
+  const auto config = kube::loadConfig({.kubeconfig = file});
+  if (!config) {
+    EBB_HOLDS(config.failedWith(Fault::Invalid) && config.error().message.starts_with(file));
+    return {};
+  }
+  EBB_HOLDS(config->server.find("://") != std::string::npos && !config->ns.empty());
+  for (const std::string& header : config->impersonation) EBB_HOLDS(printable(header) == header);
+  // The same content as JSON is the same cluster and user.
+  scratch.write("config", json::dump(EBB_TRY(yaml::parse(text)).root().toJson()));
+  const kube::Config again = EBB_TRY(kube::loadConfig({.kubeconfig = file}));
+  EBB_HOLDS(again.server == config->server && again.ns == config->ns && again.insecure == config->insecure);
+  EBB_HOLDS(again.token.data == config->token.data && again.authority.data == config->authority.data);
+  return {};
+}
+
+Result<> checkRules(std::string_view text) {
+  const auto rules = stale::parseRules(text, "rules");
+  if (!rules) {
+    EBB_HOLDS(rules.error().message.starts_with("rules: line ") &&
+              rules.error().message.size() < kLongestMessage);
+    return {};
+  }
+  EBB_HOLDS(rules->size() <= stale::kMaxRules);
+  for (const stale::Rule& rule : *rules) {
+    EBB_HOLDS(!rule.kind.empty() && stale::checkHarmless(rule));
+    EBB_HOLDS(rule.action == stale::Action::Report || !(rule.isFor("", "Pod") || rule.isFor("", "Node")));
+    EBB_HOLDS(std::ranges::count_if(*rules, [&](const stale::Rule& other) { return other.overlaps(rule); }) ==
+              1);
+    // These go into a request's path.
+    for (const std::string& part : {rule.group, rule.version, rule.ns})
+      EBB_HOLDS(kube::urlEncoded(part) == part);
+  }
+  return {};
+}
+
+Result<> checkConfigMapValue(std::string_view text) {
+  const kube::Node node{.meta = {.labels = {{"pool", "hot"}}}};
+  StringMap data{{koordinator::ColocationConfig::kKey, std::string(text)}};
+  for (const auto& section : koordinator::sloSections()) data[section.key] = text;
+  koordinator::Config config(/*colocateByDefault=*/true);
+  for (const auto& problem : config.load(data))
+    EBB_HOLDS(problem.message.starts_with(problem.key) && problem.message.size() < kLongestMessage);
+  const koordinator::Strategy strategy = config.colocation().strategyFor(node);
+  EBB_HOLDS(strategy.cpuReclaimPercent >= 0 && strategy.degradeMinutes >= 1 && strategy.diffThreshold > 0);
+
+  // What has been written needs no second write, even once every value has gone bad.
+  const Json slo = config.sloSpec(node, {});
+  const Json metric = config.metricSpec(node, {});
+  EBB_HOLDS(config.sloSpec(node, slo) == slo);
+  for (auto& entry : data) entry.second = "{";
+  EBB_HOLDS(config.load(data).size() == data.size());
+  EBB_HOLDS(config.sloSpec(node, slo) == slo && config.metricSpec(node, metric) == metric);
+  return {};
+}
+
+}  // namespace ebb::fuzz
