@@ -159,8 +159,9 @@ Result<Config> fromKubeconfig(const Kubeconfig& kubeconfig, const std::string& c
   Config config{.server = std::string(trimmed(cluster.body["server"].text())),
                 .tlsServerName = cluster.body["tls-server-name"].string(),
                 .proxyUrl = cluster.body["proxy-url"].string(),
-                .insecure = saysYes(cluster.body["insecure-skip-tls-verify"]),
-                .authority = EBB_TRY(readPem(cluster, "certificate-authority"))};
+                .insecure = saysYes(cluster.body["insecure-skip-tls-verify"])};
+  // Not among the others: returning from inside an initializer, GCC leaks the members made so far.
+  config.authority = EBB_TRY(readPem(cluster, "certificate-authority"));
   while (config.server.ends_with('/')) config.server.pop_back();
   if (config.server.empty())
     return fail(Fault::Invalid, "{}: the context's cluster has no server", cluster.file);
