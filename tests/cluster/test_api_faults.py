@@ -93,8 +93,12 @@ class Stage:
         assert namesakes[0]["metadata"]["uid"] not in deleted_nodes()
         assert not api.get("PodTeardown", namesakes[1]["metadata"]["uid"])
 
+    def owns(self, request):
+        """The proxy learns that an earlier test's watch has been left only when it has more to send."""
+        return request.at > self.began
+
     def since_start(self, path):
-        return by_stream(request for request in self.proxy.requests("GET", path) if request.at > self.began)
+        return by_stream(filter(self.owns, self.proxy.requests("GET", path)))
 
     def relists(self):
         return {stream: sum("continue=" not in request.path for request in requests) - 1
@@ -165,6 +169,7 @@ def test_a_failing_watch_backs_off_and_resumes_without_a_list(stage, trouble):
     failing = (stage.proxy.cutting(100, "GET", WATCHES) if trouble == "cut"
                else stage.proxy.answering(trouble, "GET", WATCHES))
     with stage.deletions() as happen, failing as fault:
+        fault.only = stage.owns
         stage.proxy.sever("GET", WATCHES)
         happen()
         wait_for(lambda: len(by_stream(fault.hits)["ebb-agent", "pods"]) >= 3)
@@ -176,6 +181,7 @@ def test_a_watch_that_keeps_ending_in_mid_event_loses_none(stage):
     ends, chance = {}, random.Random(1)
     with stage.proxy.cutting(lambda request: ends.setdefault(request.at, chance.randrange(3000, 9000)),
                              "GET", r"^/api/v1/nodes\?watch", politely=True) as fault:
+        fault.only = stage.owns
         nodes = stage.known_nodes(12)
         for node in nodes:
             api.delete(node)
@@ -339,8 +345,8 @@ def test_a_write_whose_answer_is_lost_or_refused_makes_one_record(stage, loss):
               429: stage.proxy.answering(429, *writes, retry_after=2), 500: stage.proxy.answering(500, *writes)}
     with faults[loss] as fault:
         api.delete(leaving)
-        wait_for(lambda: len(fault.hits) >= 2, timeout=120)
-    assert min(pauses(fault.hits)) >= (2 if loss == 429 else SHORTEST_BACKOFF / 2)
+        wait_for(lambda: len(fault.hits) >= (5 if loss == 500 else 2), timeout=120)
+    assert all(pause >= (2 if loss == 429 else 0.05 * 2**n) for n, pause in enumerate(pauses(fault.hits)[:6]))
     record = record_of(leaving)
     assert record["status"]["evidence"] == "Kernel" and "SignalIgnored" not in causes(record)
     holds_for(3, lambda: api.refresh(record)["status"] == record["status"])
