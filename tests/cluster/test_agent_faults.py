@@ -62,8 +62,9 @@ def test_an_agent_killed_before_during_and_after_a_teardown_tells_it_once():
 def test_a_write_whose_reply_is_lost_is_not_made_again():
     with Proxy() as proxy, proxy.route(Agent(CALM, LISTEN)):
         healthy = start_pod("unanswered")
-        with proxy.cutting(10, "POST", "podteardowns"):
+        with proxy.cutting(10, "POST", "podteardowns") as fault:
             api.delete(healthy)
+            wait_for(lambda: len(fault.hits) > 1, "the agent to try again", timeout=60)
             record = record_of(healthy)
         wait_for(lambda: metric("ebb_outbox_records") == 0)
         assert not proxy.requests("PUT", "podteardowns") and record_of(healthy) == record
@@ -91,13 +92,15 @@ def test_after_a_reboot_old_records_are_finished_and_old_observations_are_not_be
         wait_for(lambda: api.refresh(held)["metadata"]["deletionGracePeriodSeconds"] == 0)
         run("rm", "-r", PINS)
         sql(agent, "UPDATE boot SET id = 'earlier'")
+        agent.flags.remove(CALM)
         agent.start()
 
-        assert record_of(held, state=None)["status"]["state"] == "InProgress"
+        wait_for(lambda: causes(record_of(held, "InProgress")) == ["SignalIgnored", "Finalizer"])
         api.patch(held, {"metadata": {"finalizers": None}})
         records = [record_of(each) for each in pods]
         assert [record["status"]["evidence"] for record in records] == ["Partial"] * 3 + ["Kernel"]
-        assert all(causes(record) == ["SignalIgnored"] and not record["status"]["processesAlive"] for record in records)
+        assert {(causes(record)[0], record["status"]["processesAlive"]) for record in records} == {
+            ("SignalIgnored", False)}
 
 
 def test_pins_of_another_layout_are_replaced():

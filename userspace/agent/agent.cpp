@@ -43,7 +43,7 @@ class Agent : Immovable {
     inspecting_ = kube::startWorker(inspections_, [this](const std::string& /*key*/) { return inspect(); });
     kube::Backoff backoff(800ms, 10s);
     for (bool first = true;; first = false) {
-      Result<> joined = joinCluster(report);
+      Result<> joined = joinCluster(report, patient);
       if (joined || !patient || !isOutage(joined.error())) return joined;
       if (first) log::warn("{}; tracing goes on, and records wait", joined.error().message);
       runUntil(clock_.now() + backoff.afterFailure(clock_.now()));
@@ -89,13 +89,16 @@ class Agent : Immovable {
 
  private:
   // Safe to call again after a failure.
-  Result<> joinCluster(bool report) {
+  Result<> joinCluster(bool report, bool patient) {
+    // The loop stands still meanwhile, so the first request must not hang for long.
+    const kube::Client client = (patient ? client_.impatient(15s) : client_).until(stop_);
+    auto open = EBB_TRY(listOpenRecords(client, node_.name()));
     EBB_TRY(node_.start());
-    EBB_TRY(catchUp({client_.until(stop_), node_, *tracer_, recorder_.tracker(), outbox_,
-                     [this](std::vector<Observation> views) {
-                       observeAfterKernel(inbox_.takeAll());
-                       observeAfterKernel(std::move(views));
-                     }}));
+    const auto observe = [this](std::vector<Observation> views) {
+      observeAfterKernel(inbox_.takeAll());
+      observeAfterKernel(std::move(views));
+    };
+    catchUp({node_, *tracer_, recorder_.tracker(), outbox_, observe}, std::move(open));
     if (node_.gone())
       log::warn("there is no Node {}; check --node-name, unless it has just been deleted", node_.name());
     if (report && !reporter_)

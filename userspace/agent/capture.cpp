@@ -12,11 +12,13 @@ namespace ebb::agent {
 void Capture::Closer::operator()(gzFile_s* file) const { gzclose(file); }
 
 Result<Capture> Capture::create(const std::string& path, const teardown::Thresholds& thresholds) {
-  const int fd = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (fd < 0)
-    return fail(Fault::Invalid, "{}; give --capture a new file", systemError("create " + path).message);
   Capture capture;
   capture.path_ = path;
+  for (int number = 1; ::access(capture.path_.c_str(), F_OK) == 0; ++number)
+    capture.path_ = fmt::format("{}.{}", path, number);
+  const int fd = ::open(capture.path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (fd < 0) return systemError("create " + capture.path_);
+  log::info("capturing to {}", capture.path_);
   capture.file_.reset(gzdopen(fd, "w"));
   capture.writeLine(fmt::format(
       R"({{"format":"{}","version":{},"agent":"{}","overdueWorkloadMs":{},"overduePlatformMs":{}}})",

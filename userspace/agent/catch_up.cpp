@@ -66,18 +66,20 @@ void takeOver(const Successor& agent, PodTeardown record, const Pod* pod) {
 
 }  // namespace
 
-Result<> catchUp(const Successor& agent) {
-  const std::string mine = kube::aboutNode(agent.node.name()) + "," + kube::inState(State::InProgress);
-  auto inApi = EBB_TRY(agent.client.list(kube::kPodTeardowns, {.labels = mine}));
-  for (const PodTeardown& record : inApi) agent.outbox.noteOpen(record.spec.pod.uid);
+Result<std::vector<PodTeardown>> listOpenRecords(const kube::Client& client, const std::string& nodeName) {
+  return client.list(kube::kPodTeardowns,
+                     {.labels = kube::aboutNode(nodeName) + "," + kube::inState(State::InProgress)});
+}
+
+void catchUp(const Successor& agent, std::vector<PodTeardown> openInApi) {
+  for (const PodTeardown& record : openInApi) agent.outbox.noteOpen(record.spec.pod.uid);
 
   PodsByUid listed;
   for (const auto& pod : agent.node.pods()) listed[pod->meta.uid] = pod;
   agent.observe({});
   agent.observe(missedDeletions(agent, listed));
-  for (auto& [uid, record] : openRecords(std::move(inApi), agent.outbox))
+  for (auto& [uid, record] : openRecords(std::move(openInApi), agent.outbox))
     takeOver(agent, std::move(record), valueOf(listed, uid).get());
-  return {};
 }
 
 }  // namespace ebb::agent

@@ -9,7 +9,6 @@
 namespace ebb::agent {
 
 struct Successor {
-  kube::Client client;
   NodeView& node;  // has listed the pods
   const tracer::Tracer& tracer;
   teardown::Tracker& tracker;
@@ -18,6 +17,9 @@ struct Successor {
   std::function<void(std::vector<Observation>)> observe;
 };
 
-Result<> catchUp(const Successor& agent);
+Result<std::vector<PodTeardown>> listOpenRecords(const kube::Client& client, const std::string& nodeName);
+
+// No pod may be reviewed between the list of pods and this.
+void catchUp(const Successor& agent, std::vector<PodTeardown> openInApi);
 
 }  // namespace ebb::agent

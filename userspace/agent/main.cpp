@@ -27,7 +27,7 @@ void declareFlags(Flags& flags, Options& options) {
   flags.option("--overdue-platform", options.thresholds.platform, "From when any other phase does");
   flags.option("--listen", options.listen, "HOST:PORT for /metrics, /healthz and /readyz; none by default");
   flags.option("--capture", options.capture,
-               "Write all that verdicts are made from to this new file, for `ebb replay`");
+               "Write all that verdicts are made from to this file, for `ebb replay`");
   flags.option("--outbox-records", options.outboxRecords, "How many records may wait while the API is down");
   flags.option("--cgroup-root", options.tracing.cgroupRoot, "Where the node's /sys/fs/cgroup is mounted");
   flags.option("--pin-dir", options.tracing.pinRoot,

@@ -46,7 +46,7 @@ bool NodeView::mayHaveMissedDeletion(const std::set<std::string>& exceptPodUids)
   const auto note = [&](json::View pod) {
     if (const Meta meta = kube::parseObject(pod).meta; !meta.deleting()) staying.insert(meta.uid);
   };
-  const auto listed = client_.until({}).impatient(1s).list(
+  const auto listed = client_.until({}).impatient(5s).list(
       ownPods(), note, [] {}, "0");
   // At an uninstall the permissions go first.
   if (!listed) return isOutage(listed.error());

@@ -15,34 +15,40 @@ PodTeardown recordIn(const std::string& object) {
   return kube::kPodTeardowns.parse(document.parse(object).value_or(json::View()));
 }
 
-// The reply to a write can be lost, and a state file can be out of date. Either way, a teardown that
-// was seen to its end has nothing to gain from being told again.
+// The reply to a write can be lost, a state file can be out of date, and a Pod can be deleted long after
+// the kubelet stopped it. None of these may cost a finished record what it knows.
 bool isFinalWordOn(const PodTeardown& stored, const PodTeardown& record) {
-  return stored.status.complete() && stored.status.evidence == Evidence::Kernel &&
-         record.status.startedAt <= stored.status.endedAt();
+  const PodTeardown::Status& known = stored.status;
+  if (!known.complete() || known.evidence == Evidence::ApiOnly) return false;
+  const bool saysNothing = record.status.containers.empty() && record.status.causes.empty();
+  return saysNothing || (known.evidence == Evidence::Kernel && record.status.startedAt <= known.endedAt());
 }
 
 }  // namespace
 
 Outbox::Outbox(Storage& storage, size_t capacity) : storage_(storage), capacity_(capacity) {
-  load(storage.records());
-}
-
-void Outbox::load(std::vector<std::string> objects) {
-  for (std::string& object : objects) {
+  for (std::string& object : storage.records()) {
     const PodTeardown record = recordIn(object);
     if (record.meta.name.empty()) {
       countDropped("unreadable", 1);
-    } else if (!entries_.contains(record.meta.name)) {
+    } else {
       hold(record, std::move(object));
     }
   }
   showOutbox(entries_.size());
 }
 
-void Outbox::restore(std::vector<std::string> found) {
+void Outbox::restore(const std::vector<std::string>& found, const std::set<std::string>& inTeardown) {
   const std::scoped_lock lock(mutex_);
-  load(std::move(found));
+  for (const std::string& object : found) {
+    PodTeardown record = recordIn(object);
+    const std::string& uid = record.spec.pod.uid;
+    if (uid.empty() || entries_.contains(uid) || inTeardown.contains(uid)) continue;
+    // It comes too late for the catch-up at the start, and nothing else would finish it.
+    if (!record.status.complete()) record.status.closeUnseen();
+    hold(record, json::dump(kube::toObject(record)));
+  }
+  showOutbox(entries_.size());
   for (const auto& [uid, entry] : entries_) storage_.putRecord(uid, entry.object);
   filled_.notify_one();
 }

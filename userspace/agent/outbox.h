@@ -24,8 +24,9 @@ class Outbox : Immovable {
   // The API has an open record of the pod, which this outbox did not send.
   void noteOpen(const std::string& podUid);
 
-  // Puts all that it holds into a storage that is starting over, along with what was found there.
-  void restore(std::vector<std::string> found);
+  // Puts all that it holds into a storage that is starting over, along with what was found there of pods
+  // that are no longer in teardown.
+  void restore(const std::vector<std::string>& found, const std::set<std::string>& inTeardown);
 
   // Sends the most urgent record, if there is one.
   Result<> sendOne(const kube::Client& client);
@@ -47,7 +48,6 @@ class Outbox : Immovable {
     [[nodiscard]] bool healthy() const { return complete && !hasCause; }
   };
 
-  void load(std::vector<std::string> objects);
   void hold(const PodTeardown& record, std::string object);
   void remove(const std::string& podUid);
 

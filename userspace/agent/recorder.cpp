@@ -96,7 +96,7 @@ BootTime Recorder::nextDue() const { return std::min(tracker_.nextDue().value_or
 
 void Recorder::repairStorage() {
   if (!storage_.behind()) return;
-  outbox_.restore(storage_.startOver());
+  outbox_.restore(storage_.startOver(), tracker_.open());
   for (const std::string& uid : tracker_.known()) rewriteJournal(uid);
   storage_.sync();
 }

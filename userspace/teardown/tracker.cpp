@@ -39,6 +39,20 @@ bool callsForFreshRead(const Observation& observation) {
   return event != nullptr && (event->kind <= EventKind::Removed || event->kind >= EventKind::Found);
 }
 
+// No clock spans a reboot, so what has happened since adds causes and no time.
+PodTeardown continued(PodTeardown earlier, const PodTeardown::Status& since) {
+  PodTeardown::Status& status = earlier.status;
+  for (Cause cause : since.causes) {
+    cause.costMs = 0;
+    if (std::ranges::count(status.causes, cause.code, &Cause::code) == 0)
+      status.causes.push_back(std::move(cause));
+  }
+  status.state = since.state;
+  status.evidence = std::min(status.evidence, Evidence::Partial);
+  status.processesAlive = false;
+  return earlier;
+}
+
 bool hadProcesses(const Timeline& timeline) {
   return timeline.has(EventKind::Signal) || timeline.has(EventKind::Exit);
 }
@@ -125,18 +139,11 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   if (review.inspect) pod.inspectedAt = now;
 
   const bool holdsQuota = diagnosis->deadButRunningSince && now - *diagnosis->deadButRunningSince >= 1s;
-  // Deleting a Pod that the kubelet stopped earlier is a formality, unless something holds it.
-  const bool recorded = pod.inherited || !pod.timeline.views.front().pod.stopReason.empty();
-  const bool notable = pod.written || !status.causes.empty() || (!recorded && (review.closed || holdsQuota));
+  const bool notable = review.closed || pod.written || !status.causes.empty() || holdsQuota;
   const bool urgent = status.forced && !pod.written;
   if (std::string gist = gistOf(status); notable && (!waiting || urgent) && gist != pod.written) {
     pod.written = std::move(gist);
-    review.record = std::move(diagnosis->record);
-  }
-  if (review.closed && pod.inherited && !pod.written) {
-    review.record = std::move(*pod.inherited);
-    review.record->status.processesAlive = false;
-    review.record->status.closeUnseen();
+    review.record = pod.inherited ? continued(*pod.inherited, status) : std::move(diagnosis->record);
   }
   if (review.closed) {
     open_.erase(podUid);
@@ -160,10 +167,10 @@ void Tracker::dropStrangers(size_t keep, BootTime before) {
   for (const auto& [uid, pod] : pods_) {
     const auto& events = pod.timeline.events;
     // One that still runs is kept, since its Pod may yet be seen.
-    const bool ended = std::ranges::any_of(
+    const auto end = std::ranges::find_if(
         events, [](const KernelEvent& e) { return e.kind == EventKind::Removed && e.container.empty(); });
-    if (pod.timeline.views.empty() && (ended || events.empty()))
-      strangers.emplace_back(events.empty() ? BootTime() : events.back().at, uid);
+    if (pod.timeline.views.empty() && (end != events.end() || events.empty()))
+      strangers.emplace_back(events.empty() ? BootTime() : end->at, uid);
   }
   std::ranges::sort(strangers);
   for (size_t i = 0; i + keep < strangers.size() && strangers[i].first < before; ++i) {

@@ -37,8 +37,8 @@ class Tracker {
   // there may be no later chance.
   void insistOnRecord(const std::string& podUid);
 
-  // The open record of a pod that this kernel never ran. Unless a new cause turns up, it knows more
-  // than a fresh one could, and is closed when the Pod goes.
+  // The open record of a pod that this kernel never ran. It knows more than a fresh one could, so
+  // that is the record that reviews go on with.
   void inherit(const std::string& podUid, PodTeardown record);
 
   // Bounds memory. Returns how many teardowns were dropped because their Pod was never seen. One that

@@ -87,6 +87,32 @@ TEST_F(Stored, ATeardownThatWasSeenToItsEndIsNeverWrittenOver) {
   EXPECT_EQ(outbox.size(), 0);
 }
 
+TEST_F(Stored, ARecordThatSaysNothingReplacesNoFinishedOne) {
+  const auto storage = open();
+  Outbox outbox(*storage, 2);
+  PodTeardown stored = deafScene().record();
+  stored.status.evidence = Evidence::Partial;
+  outbox.noteOpen("uid");
+  outbox.put({.spec = stored.spec, .status = {{.state = State::Complete, .startedAt = WallTime(48h)}}});
+  api->reply(200, kube::toObject(stored));
+  EXPECT_TRUE(outbox.sendOne(client));
+  EXPECT_EQ(api->requests.size(), 1);
+}
+
+TEST_F(Stored, AnOpenRecordThatTurnsUpLateIsClosedUnlessItsPodIsStillGoing) {
+  const auto storage = open();
+  Outbox outbox(*storage, 2);
+  std::vector<std::string> found;
+  for (const char* uid : {"going", "gone"}) {
+    PodTeardown record = deafScene(uid).record();
+    record.status.state = State::InProgress;
+    found.push_back(json::dump(kube::toObject(record)));
+  }
+  outbox.restore(found, {"going"});
+  ASSERT_EQ(outbox.size(), 1);
+  EXPECT_TRUE(outbox.holds("gone") && outbox.records().front().status.complete());
+}
+
 TEST_F(Stored, ARecordWaitsOutAFailureAndReplacesWhatIsThere) {
   const auto storage = open();
   Outbox outbox(*storage, 2);
@@ -119,6 +145,13 @@ TEST_F(Stored, ATeardownIsFinishedFromTheJournalAfterACrash) {
   const PodTeardown record = kube::kPodTeardowns.parse(json::Document::of(storage->records().at(0))->root());
   EXPECT_EQ(testing::phasesOf(record.status), testing::phasesOf(deafScene().record().status));
   EXPECT_TRUE(storage->observations().empty());
+}
+
+TEST_F(Stored, ACaptureLeavesAnEarlierOneAsItIs) {
+  const std::string path = scratch.write("capture.gz", "earlier");
+  ASSERT_TRUE(Capture::create(path, {}));
+  EXPECT_EQ(readFile(path).value(), "earlier");
+  EXPECT_FALSE(readFile(path + ".1").value().empty());
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ TEST(KubeletStop, WaitingForItsTurnInAShutdownIsNoTeardown) {
             std::tuple(State::InProgress, "NodeShutdown", true));
 }
 
-TEST(KubeletStop, TheDeletionThatFollowsReplacesItsRecordOnlyIfSomethingHoldsIt) {
+TEST(KubeletStop, TheDeletionThatFollowsSaysNothingUnlessSomethingHoldsIt) {
   for (const bool held : {false, true}) {
     teardown::Tracker tracker({});
     Scene scene = evictedScene();
@@ -68,9 +68,9 @@ TEST(KubeletStop, TheDeletionThatFollowsReplacesItsRecordOnlyIfSomethingHoldsIt)
     if (held) scene.pod.meta.finalizers = {"example.com/hold"};
     scene.view(60'000).gone = !held;
     scene.observations.emplace_back(Occupancy{at(60'001), "uid"});
-    const auto record = reviewOf(tracker, scene, 70'000);
-    ASSERT_EQ(record.has_value(), held);
-    EXPECT_TRUE(!held || record->status.causes.at(0).code == Code::Finalizer);
+    const PodTeardown::Status status = reviewOf(tracker, scene, 70'000).value().status;
+    EXPECT_TRUE(status.containers.empty());
+    EXPECT_EQ(std::ranges::count(status.causes, Code::Finalizer, &Cause::code), held ? 1 : 0);
   }
 }
 
