@@ -19,6 +19,11 @@ std::vector<Claim> containerClaims(const Story& story, const ContainerStory& con
 // The kubelet, the runtime, the network, volumes and the API, for an overdue stretch.
 std::optional<Cause> platformCause(const Story& story, const Stretch& stretch);
 
+// What held an overdue Runtime stretch in the kernel for a while, and had let go by its end. Older kernels
+// call a cgroup empty as soon as its init begins to exit, so there a held PID namespace falls into that
+// phase.
+std::optional<Claim> pastHoldClaim(const Story& story, const Stretch& stretch);
+
 // The wait of a pod under a deleted Node for somebody to remove it.
 std::optional<Claim> orphanClaim(const Story& story);
 

@@ -46,15 +46,18 @@ std::vector<Cause> causesOf(const Story& story, const std::vector<Stretch>& stre
   // Force takes the headline, and does not explain why the processes were slow.
   if (auto forced = forceClaim(story)) bill(*forced);
   Ledger explained;
-  for (Claim& claim : claims) {
+  const auto explain = [&](Claim& claim) {
     explained.take(offsetOf(story, claim.from), offsetOf(story, claim.to));
     bill(claim);
-  }
+  };
+  std::ranges::for_each(claims, explain);
   for (const Stretch& stretch : stretches) {
     const int64_t from = offsetOf(story, stretch.from);
     const int64_t to = offsetOf(story, stretch.to);
     // What is left of Hook, between hooks and sidecars' turns, is the kubelet's and the runtime's time.
     const Duration allowed = stretch.phase == PhaseName::Shutdown ? thresholds.workload : thresholds.platform;
+    if (explained.freeIn(from, to) < toMillis(allowed)) continue;
+    if (auto held = pastHoldClaim(story, stretch)) explain(*held);
     if (explained.freeIn(from, to) < toMillis(allowed)) continue;
     ledger.bill(from, to, platformCause(story, stretch).value_or(unexplained(story, stretch.phase)));
   }

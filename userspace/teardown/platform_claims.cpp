@@ -110,6 +110,17 @@ std::optional<Cause> platformCause(const Story& story, const Stretch& stretch) {
   }
 }
 
+std::optional<Claim> pastHoldClaim(const Story& story, const Stretch& stretch) {
+  Looks looks = story.inspectionsIn(stretch.from, stretch.to);
+  if (stretch.phase != PhaseName::Runtime || kernelCause(looks, "", SIGKILL)) return std::nullopt;
+  for (; !looks.empty(); looks = looks.first(looks.size() - 1)) {
+    auto cause = kernelCause(looks, "", SIGKILL);
+    // One look at an exit in progress says nothing of the time before it.
+    if (cause && cause->code != Code::SlowExit) return Claim{stretch.from, looks.back().at, std::move(cause)};
+  }
+  return std::nullopt;
+}
+
 std::optional<Claim> orphanClaim(const Story& story) {
   if (!story.orphaned) return std::nullopt;
   return Claim{*story.orphaned, story.deleted.value_or(story.end), deletedUndrained()};

@@ -58,6 +58,15 @@ TEST(Replay, RealFaultsKeepTheirVerdicts) {
                                      {"finalizer", "Finalizer"}});
 }
 
+// From Linux 6.1 with the systemd driver, on a node whose runtime was slow to go on once each fault had ended.
+TEST(Replay, RealFaultsOnCgroupV2KeepTheirVerdicts) {
+  expectVerdicts("faults-cgroup-v2.jsonl.gz", {{"main-in-d", "BlockedInKernel"},
+                                               {"frozen", "Frozen"},
+                                               {"unreaped", "PidNamespaceHeld"},
+                                               {"held-volume", "VolumeStuck"},
+                                               {"stranger", "healthy"}});
+}
+
 TEST(Replay, ACaptureCutAnywhereGivesPhasesThatAddUp) {
   const std::string text = captureText("faults.jsonl.gz");
   Replay replay;
