@@ -90,7 +90,9 @@ Result<> StandIn::account(const PodSighting& sighting, const std::string& nodeUi
        .finishedAfter =
            sighting.stoppedAt ? std::optional(*sighting.stoppedAt - sighting.deletedAt) : std::nullopt,
        .node = state_->healthOf(pod.nodeName),
-       .nodeUid = nodeUid});
+       .nodeUid = nodeUid,
+       .wasUnreachable =
+           stored && std::ranges::count(stored->status.causes, Code::NodeUnreachable, &Cause::code) > 0});
   const kube::Resource& resource = kube::kPodTeardowns.resource;
   Result<> written;
   if (stored && !sameVerdict(stored->status, record.status)) {

@@ -73,10 +73,14 @@ PodTeardown diagnoseFromApi(const ApiAccount& account) {
   if (stopped < status.durationMs) status.phases.push_back({PhaseName::Api, status.durationMs - stopped});
 
   Ledger ledger;
-  if (auto cause = whileStopping(account, status.forced, stopped >= toMillis(kApiOverdue)))
-    ledger.bill(0, stopped, std::move(*cause));
-  if (status.durationMs - stopped >= toMillis(kApiOverdue))
-    ledger.bill(stopped, status.durationMs, afterStopping(account));
+  auto early = whileStopping(account, status.forced, stopped >= toMillis(kApiOverdue));
+  std::optional<Cause> late;
+  if (status.durationMs - stopped >= toMillis(kApiOverdue)) late = afterStopping(account);
+  // A node that has come back leaves no sign of its outage but the wait, which is the longer of the two.
+  if (account.wasUnreachable && account.node == NodeHealth::Heard)
+    (2 * stopped >= status.durationMs ? early : late) = nodeUnreachable();
+  if (early) ledger.bill(0, stopped, std::move(*early));
+  if (late) ledger.bill(stopped, status.durationMs, std::move(*late));
   status.causes = ledger.causes();
   cutToLimits(record);
   return record;

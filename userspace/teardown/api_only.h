@@ -18,6 +18,7 @@ struct ApiAccount {
   std::optional<Duration> finishedAfter;  // when the API said that its containers had stopped
   NodeHealth node = NodeHealth::Heard;
   std::string nodeUid;
+  bool wasUnreachable = false;  // an earlier verdict on this teardown said so
 };
 
 inline constexpr Duration kApiOverdue = 5s;

@@ -109,6 +109,21 @@ TEST(ApiOnly, DoesNotGuessWhyAContainerWasKilled) {
   EXPECT_FALSE(record.status.processesAlive.has_value());
 }
 
+TEST(ApiOnly, AnOutageStaysTheCauseOnceTheNodeIsBack) {
+  Scene scene;
+  const Pod first = scene.deleted().pod;
+  scene.pod.containers[0] = {.name = "app", .exitCode = 137};
+  const PodTeardown record = teardown::diagnoseFromApi({.first = first,
+                                                        .last = scene.pod,
+                                                        .gone = true,
+                                                        .elapsed = 201s,
+                                                        .finishedAfter = 200s,
+                                                        .wasUnreachable = true});
+  ASSERT_EQ(record.status.causes.size(), 1);
+  EXPECT_EQ(record.status.causes[0].code, Code::NodeUnreachable);
+  EXPECT_EQ(record.status.causes[0].costMs, 200'000);
+}
+
 TEST(ApiOnly, AServerWhoseClockIsAheadGivesNoNegativeTime) {
   Scene scene;
   EXPECT_EQ(teardown::diagnoseFromApi(scene.deleted().pod, teardown::NodeHealth::Heard, "", WallTime(23h))

@@ -58,7 +58,8 @@ TEST(Replay, RealFaultsKeepTheirVerdicts) {
                                      {"finalizer", "Finalizer"}});
 }
 
-// From Linux 6.1 with the systemd driver, on a node whose runtime was slow to go on once each fault had ended.
+// From Linux 6.1 with the systemd driver, on a node whose runtime was slow to go on once each fault had
+// ended.
 TEST(Replay, RealFaultsOnCgroupV2KeepTheirVerdicts) {
   expectVerdicts("faults-cgroup-v2.jsonl.gz", {{"main-in-d", "BlockedInKernel"},
                                                {"frozen", "Frozen"},
