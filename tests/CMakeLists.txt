@@ -64,7 +64,7 @@ list(TRANSFORM EBB_SANITIZED_BUILDS REPLACE "(.+)" "subdirs(\"\\1\")\n" OUTPUT_V
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/sanitized.cmake "" ${others})
 set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/sanitized.cmake)
 
-ebb_add_folders(kernel/CMakeLists.txt bench/CMakeLists.txt)
+ebb_add_folders(kernel/CMakeLists.txt guest/CMakeLists.txt bench/CMakeLists.txt)
 
 # Each file of cluster/ gets a lab of its own. A first line "# lab: OPTIONS" configures it, and
 # "# lab: none" says that the file starts its own.

@@ -8,6 +8,8 @@ repo=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 EBB_BUILD=$(realpath -m "${EBB_BUILD:-$repo/build}")
 EBB_BIN=$(realpath -m "${EBB_BIN:-$EBB_BUILD/bin}")
 export EBB_BUILD EBB_BIN PYTHONDONTWRITEBYTECODE=1
+# Every wait is this many times as long, for slow machines such as emulated ones.
+export EBB_PATIENCE=${EBB_PATIENCE:-1}
 
 # Debian keeps bpftool off an ordinary user's PATH.
 [[ :$PATH: == *:/usr/sbin:* ]] || PATH+=:/usr/sbin
@@ -21,11 +23,14 @@ die() {
 
 is_root() { ((EUID == 0)); }
 
+# pause MILLISECONDS
+pause() { sleep "$(($1 * EBB_PATIENCE))e-3"; }
+
 # retry SECONDS COMMAND...: repeats COMMAND until it succeeds, and fails when the time is up.
 retry() {
-  local deadline=$((SECONDS + $1))
+  local deadline=$((SECONDS + $1 * EBB_PATIENCE))
   until "${@:2}"; do
     ((SECONDS < deadline)) || return 1
-    sleep 0.1
+    pause 100
   done
 }

@@ -15,7 +15,10 @@ def crds():
 
 @pytest.fixture(scope="session")
 def image(tmp_path_factory):
-    """The archive that `./run image` would write, of the programs under test."""
+    """The archive that `./run image` would write, of the programs under test. EBB_IMAGE names one built ahead."""
+    if "EBB_IMAGE" in os.environ:
+        yield os.environ["EBB_IMAGE"]
+        return
     archive = tmp_path_factory.mktemp("image") / "ebbtrace.tar"
     run("/usr/bin/python3", REPO / "deploy/image/build.py", os.environ.get("EBB_BIN", REPO / "build/bin"), archive)
     yield archive

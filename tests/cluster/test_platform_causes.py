@@ -11,8 +11,10 @@ import pytest
 from harness import (api, causes, chart, component, ebb, kubectl, lab, node, phases, pod, record_of, run, start_pod,
                      start_pods, timestamps, wait_for, wait_until_gone, workload)
 from harness.captures import assert_replays
+from harness.waiting import PATIENCE
 
 CAPTURE = chart.STATE / "faults.jsonl.gz"
+OVERDUE = f"--overdue-platform={5 * PATIENCE}s"
 CNI = """
 [ "$CNI_COMMAND" = DEL ] && case "$CNI_ARGS" in
   *K8S_POD_NAME=slow-cni*) while [ -e /run/tmp/broken-cni ]; do sleep 0.1; done ;;
@@ -50,7 +52,7 @@ def manifests(disk):
     return [
         pod("main-in-d", workload("writer", "/scratch/main"), grace=2, **on_disk),
         pod("child-in-d", ["sh", "-c", "trap 'exit 0' TERM; /bin/workload writer /scratch/child & wait"], **on_disk),
-        pod("frozen", grace=120),
+        pod("frozen", grace=120 * PATIENCE),
         pod("leader-exit", workload("leader-exit"), grace=2),
         pod("unreaped"),
         pod("slow-cni"),
@@ -67,20 +69,24 @@ def state_of(pid):
 
 
 def arm(pods, disk, faults):
-    """Everything is undone when `faults` closes."""
+    """Everything is undone when `faults` closes, a few at a time."""
     faults.enter_context(node.frozen_file_system(disk))
     wait_for(lambda: state_of(node.main_pid(pods["main-in-d"])) == "D")
+    faults.callback(node.catch_breath)
     faults.enter_context(node.frozen_cgroup(pods["frozen"]))
     faults.callback(os.kill, node.main_pid(pods["leader-exit"]), signal.SIGKILL)
 
+    faults.callback(node.catch_breath)
     parent = faults.enter_context(node.process("nsenter", "-p", "-t", node.main_pid(pods["unreaped"]), "sleep", 1000))
     wait_for(lambda: run("pgrep", "-P", parent.pid, check=False).stdout)
     parent.send_signal(signal.SIGSTOP)
     faults.callback(lambda: (parent.send_signal(signal.SIGCONT), parent.wait()))
 
+    faults.callback(node.catch_breath)
     Path("/run/tmp/broken-cni").touch()
     faults.callback(Path("/run/tmp/broken-cni").unlink)
 
+    faults.callback(node.catch_breath)
     scratch = "volumes/kubernetes.io~empty-dir/scratch"
     faults.enter_context(node.process("sleep", 1000, cwd=node.directory_of(pods["held-volume"]) / scratch))
     inner = node.directory_of(pods["nested-mount"]) / scratch / "inner"
@@ -114,7 +120,7 @@ def deploy(installable):
 
 @pytest.fixture(scope="module")
 def installed(deploy):
-    deploy()
+    deploy(OVERDUE)
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +128,7 @@ def incident(deploy):
     """Every fault at once. For each pod, its record: live, from an agent that came late, and at the end."""
     with lab.cni_plugin("flaky", CNI), node.scratch_file_system() as disk:
         pods = {each["metadata"]["name"]: each for each in start_pods(*manifests(disk))}
-        late = start_pods(pod("late-deaf", workload("no-handler"), grace=600),
+        late = start_pods(pod("late-deaf", workload("no-handler"), grace=600 * PATIENCE),
                           pod("late-in-d", workload("writer", "/scratch/late"), grace=1,
                               **with_volume({"hostPath": {"path": str(disk)}})))
         with contextlib.ExitStack() as faults:
@@ -130,9 +136,10 @@ def incident(deploy):
             for each in late:
                 api.delete(each)
             wait_for(lambda: "0000000000004100" in Path(f"/proc/{node.main_pid(late[1])}/status").read_text())
-            deploy(f"--capture={CAPTURE}")
+            deploy(OVERDUE, f"--capture={CAPTURE}")
             for each in pods.values():
                 api.delete(each)
+                node.catch_breath()
             seen = {"live": {name: named(pods[name], FAULTS[name][0]) for name in FAULTS},
                     "late": [named(late[0], "SignalIgnored"), named(late[1], "BlockedInKernel")],
                     "stuck": ebb("stuck"), "why": ebb("why", "pod/main-in-d")}
@@ -181,7 +188,7 @@ def test_ebb_stuck_lists_them_all(incident):
 
 
 def test_a_forced_delete_is_followed_until_the_processes_die(installed):
-    forced, usual = start_pods(pod("forced", workload("never-exit"), grace=600), pod("usual"))
+    forced, usual = start_pods(pod("forced", workload("never-exit"), grace=600 * PATIENCE), pod("usual"))
     api.delete(forced)
     api.delete(usual)
     record_of(forced, state="InProgress")

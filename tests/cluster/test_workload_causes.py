@@ -6,6 +6,7 @@ import pytest
 
 from harness import api, causes, chart, container, phases, pod, pre_stop, record_of, run, start_pods, workload
 from harness.captures import assert_replays
+from harness.waiting import PATIENCE, SLOW_MACHINE
 
 GRACE = 3
 CAPTURE = chart.STATE / "workloads.jsonl.gz"
@@ -61,16 +62,22 @@ CASES = {
 @pytest.fixture(scope="module")
 def installed(installable):
     # So many pods at once keep two cores busy, and that is not what these tests are about.
-    with chart.installation("--overdue-platform=30s", f"--capture={CAPTURE}", controller={"replicas": 1}):
+    with chart.installation(f"--overdue-platform={30 * PATIENCE}s", f"--capture={CAPTURE}",
+                            controller={"replicas": 1}):
         yield
 
 
 @pytest.fixture(scope="module")
 def records(installed):
-    pods = start_pods(*(pod(name, command, **{"grace": GRACE, **more}) for name, (_, command, more) in CASES.items()))
-    for each in pods:
-        api.delete(each)
-    return {each["metadata"]["name"]: record_of(each, timeout=120) for each in pods}
+    manifests = [pod(name, command, **{"grace": GRACE, **more}) for name, (_, command, more) in CASES.items()]
+    at_once = 4 if SLOW_MACHINE else len(manifests)
+    found = {}
+    for first in range(0, len(manifests), at_once):
+        pods = start_pods(*manifests[first:first + at_once])
+        for each in pods:
+            api.delete(each)
+        found |= {each["metadata"]["name"]: record_of(each, timeout=120) for each in pods}
+    return found
 
 
 def verdict(records, name):

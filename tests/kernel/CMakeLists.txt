@@ -9,5 +9,5 @@ set_tests_properties(kernel/tracer PROPERTIES LABELS kernel TIMEOUT 300)
 
 foreach(version 6.1 6.12)
   add_test(NAME kernel/linux-${version} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest ${version} $<TARGET_FILE:kernel_tests>)
-  set_tests_properties(kernel/linux-${version} PROPERTIES LABELS kernel TIMEOUT 1800 SKIP_RETURN_CODE 77)
+  set_tests_properties(kernel/linux-${version} PROPERTIES LABELS kernel TIMEOUT 1800)
 endforeach()

@@ -7,6 +7,7 @@ import threading
 from urllib.parse import urlencode
 
 from . import lab
+from .waiting import PATIENCE
 
 PATCH_TYPES = {dict: "application/merge-patch+json", list: "application/json-patch+json"}
 
@@ -96,7 +97,7 @@ class Api:
     def _connection(self):
         if not hasattr(self._thread, "connection"):
             context = lab.tls(as_admin=not self._headers)
-            self._thread.connection = http.client.HTTPSConnection(lab.ADDRESS, self._port, timeout=30,
+            self._thread.connection = http.client.HTTPSConnection(lab.ADDRESS, self._port, timeout=30 * PATIENCE,
                                                                   context=context)
         connection = self._thread.connection
         hung_up = connection.sock and select.select([connection.sock], [], [], 0)[0]

@@ -9,7 +9,7 @@ import yaml
 from .api import api
 from .commands import helm, kubectl
 from .lab import REPO
-from .waiting import wait_for
+from .waiting import PATIENCE, wait_for
 
 CHART = REPO / "deploy/chart"
 NAMESPACE = "ebb-system"
@@ -59,7 +59,7 @@ def deploy(*agent_flags, **values):
 
 def await_rollout():
     for workload in kubectl("get", "daemonsets,deployments", "--output=name", *IN_NAMESPACE).split():
-        kubectl("rollout", "status", workload, "--timeout=100s", *IN_NAMESPACE)
+        kubectl("rollout", "status", workload, f"--timeout={100 * PATIENCE}s", *IN_NAMESPACE)
     _open_logs()
 
 

@@ -3,9 +3,11 @@
 import contextlib
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from .commands import run
+from .waiting import SLOW_MACHINE
 
 CGROUPS = Path("/sys/fs/cgroup")
 UNIFIED = (CGROUPS / "cgroup.controllers").exists()
@@ -24,6 +26,18 @@ def main_pid(pod, container=0):
 
 def directory_of(pod):
     return Path("/var/lib/kubelet/pods") / pod["metadata"]["uid"]
+
+
+def catch_breath():
+    """On a slow machine, waits a while for an idle moment. Overloaded, its runtime and network are truly slow."""
+    def idle_ticks():
+        return int(Path("/proc/stat").read_text().split()[4])
+
+    for _ in range(15 if SLOW_MACHINE else 0):
+        before = idle_ticks()
+        time.sleep(1)
+        if idle_ticks() - before >= 10:
+            return
 
 
 @contextlib.contextmanager

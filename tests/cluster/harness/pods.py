@@ -3,12 +3,11 @@
 import re
 from pathlib import Path
 
-from .api import Api, api
+from .api import api
+from .lab import NODE
 from .waiting import wait_for
 
 WORKLOAD_LOGS = Path("/run/tmp/workloads")
-
-_kubelet = Api(port=10250)
 
 
 def workload(*arguments):
@@ -92,7 +91,7 @@ def _ready(pod):
 def _wait_for_idle_pod_workers():
     """After a sync, the kubelet does no more for a pod until it has listed the containers afresh."""
     def listings():
-        metrics = _kubelet.request("GET", "/metrics")
+        metrics = api.request("GET", f"/api/v1/nodes/{NODE}/proxy/metrics")
         return int(re.search(r"^kubelet_pleg_relist_duration_seconds_count (\d+)", metrics, re.MULTILINE)[1])
 
     # The first to end may have begun before the sync.

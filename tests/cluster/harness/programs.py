@@ -12,7 +12,7 @@ import yaml
 
 from . import chart, lab
 from .api import api
-from .waiting import wait_for
+from .waiting import PATIENCE, wait_for
 
 
 def install_crds(*folders):
@@ -79,7 +79,7 @@ class Program:
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
         try:
-            assert self.process.wait(timeout=20) == 0, f"{self.name} exited {self.process.returncode} on SIGTERM"
+            assert self.process.wait(timeout=20 * PATIENCE) == 0, f"{self.name} exited {self.process.returncode}"
         finally:
             self.kill()
 

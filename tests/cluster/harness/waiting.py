@@ -1,10 +1,16 @@
 import inspect
+import os
 import time
+
+# Every time-out is this many times as long, for slow machines such as emulated ones.
+PATIENCE = int(os.environ.get("EBB_PATIENCE", 1))
+SLOW_MACHINE = PATIENCE > 1
 
 
 def wait_for(condition, what=None, timeout=30, interval=0.05):
     """Returns the first true value of `condition()`. An assertion failing inside it counts as "not yet"."""
     __tracebackhide__ = True
+    timeout, interval = timeout * PATIENCE, interval * PATIENCE
     deadline = time.monotonic() + timeout
     while True:
         try:
