@@ -91,7 +91,10 @@ bool Tracker::observe(Observation observation) {
     open_.erase(uid);
     pod.written.reset();
   }
-  if (pods_.size() > kMostTimelines + open_.size()) dropStrangers(kMostTimelines / 2, BootTime::max());
+  if (pods_.size() > kMostTimelines + open_.size()) {
+    const std::vector<Stranger> all = strangers();
+    for (size_t i = 0; i + kMostTimelines / 2 < all.size(); ++i) drop(all[i]);
+  }
   return true;
 }
 
@@ -162,25 +165,30 @@ void Tracker::inherit(const std::string& podUid, PodTeardown record) {
   if (open_.contains(podUid)) pods_.at(podUid).inherited = std::make_unique<PodTeardown>(std::move(record));
 }
 
-void Tracker::dropStrangers(size_t keep, BootTime before) {
-  std::vector<std::pair<BootTime, std::string>> strangers;
+// Those that have ended, oldest first. One that still runs is kept, since its Pod may yet be seen.
+std::vector<Tracker::Stranger> Tracker::strangers() const {
+  std::vector<Stranger> all;
   for (const auto& [uid, pod] : pods_) {
+    if (!pod.timeline.views.empty()) continue;
     const auto& events = pod.timeline.events;
-    // One that still runs is kept, since its Pod may yet be seen.
     const auto end = std::ranges::find_if(
         events, [](const KernelEvent& e) { return e.kind == EventKind::Removed && e.container.empty(); });
-    if (pod.timeline.views.empty() && (end != events.end() || events.empty()))
-      strangers.emplace_back(events.empty() ? BootTime() : end->at, uid);
+    if (events.empty()) all.push_back({.uid = uid});
+    if (end != events.end()) all.push_back({uid, events.front().at, end->at});
   }
-  std::ranges::sort(strangers);
-  for (size_t i = 0; i + keep < strangers.size() && strangers[i].first < before; ++i) {
-    dropped_ += static_cast<size_t>(hadProcesses(pods_.at(strangers[i].second).timeline));
-    pods_.erase(strangers[i].second);
-  }
+  std::ranges::sort(all, {}, &Stranger::ended);
+  return all;
+}
+
+void Tracker::drop(const Stranger& stranger) {
+  dropped_ += static_cast<size_t>(hadProcesses(pods_.at(stranger.uid).timeline));
+  pods_.erase(stranger.uid);
 }
 
 size_t Tracker::expire(BootTime now, BootTime listedAt) {
-  dropStrangers(0, std::max(now - kStrangerPatience, listedAt));
+  for (const Stranger& stranger : strangers()) {
+    if (stranger.began < listedAt || stranger.ended < now - kStrangerPatience) drop(stranger);
+  }
   for (auto& [uid, pod] : pods_) {
     if (!open_.contains(uid) && !pod.timeline.views.empty()) pod.timeline.prune(now);
   }

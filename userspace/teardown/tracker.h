@@ -42,7 +42,7 @@ class Tracker {
   void inherit(const std::string& podUid, PodTeardown record);
 
   // Bounds memory. Returns how many teardowns were dropped because their Pod was never seen. One that
-  // ended before `listedAt`, when the API named all the node's pods, never will be.
+  // existed before `listedAt`, when the API named all the node's pods, never will be.
   size_t expire(BootTime now, BootTime listedAt = {});
 
   [[nodiscard]] const std::set<std::string>& open() const { return open_; }
@@ -63,8 +63,16 @@ class Tracker {
     std::unique_ptr<PodTeardown> inherited;
   };
 
+  // A pod that the kernel has shown and the API has not.
+  struct Stranger {
+    std::string uid;
+    BootTime began;
+    BootTime ended;
+  };
+
   [[nodiscard]] static bool awaitsInspection(const Tracked& pod, const Diagnosis& diagnosis, BootTime now);
-  void dropStrangers(size_t keep, BootTime before);
+  [[nodiscard]] std::vector<Stranger> strangers() const;
+  void drop(const Stranger& stranger);
 
   Thresholds thresholds_;
   std::map<std::string, Tracked> pods_;

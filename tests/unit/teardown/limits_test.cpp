@@ -52,8 +52,9 @@ TEST(Limits, APodThatTheApiNeverShowedIsCountedOnceAListHasMissedIt) {
   for (const Observation& observation : healthyScene().observations) {
     if (std::holds_alternative<KernelEvent>(observation)) tracker.observe(observation);
   }
-  EXPECT_EQ(tracker.expire(at(10'000), /*listedAt=*/at(-1000)), 0);
-  EXPECT_EQ(tracker.expire(at(10'000), /*listedAt=*/at(5000)), 1);
+  EXPECT_EQ(tracker.expire(at(10'000), /*listedAt=*/at(-70'000)), 0);
+  // A forced delete takes the Pod out of a list while its cgroup is still there.
+  EXPECT_EQ(tracker.expire(at(10'000), /*listedAt=*/at(10)), 1);
   EXPECT_TRUE(tracker.known().empty());
 }
 
