@@ -38,7 +38,7 @@ struct Cursor {
   int size = kPageSize;
 
   [[nodiscard]] std::string path(const Query& query) const {
-    const std::string first = fmt::format("{}limit={}", query.pathAndSelectors(), size);
+    std::string first = fmt::format("{}limit={}", query.pathAndSelectors(), size);
     if (!token.empty()) return first + "&continue=" + urlEncoded(token);
     if (notOlderThan.empty()) return first;
     return first + "&resourceVersionMatch=NotOlderThan&resourceVersion=" + urlEncoded(notOlderThan);
