@@ -42,7 +42,4 @@ struct Invocation {
   bool interactive = false;              // gets this process's standard input
 };
 
-// Its standard output, if it exits with 0. No shell is involved.
-Result<std::string> outputOf(const Invocation& command);
-
 }  // namespace ebb

@@ -13,8 +13,6 @@
 
 namespace ebb::kube {
 
-inline constexpr size_t kMaxResponseBytes = 256 * kMiB;
-
 struct Request {
   std::string method = "GET";
   std::string path;  // with its query
@@ -23,13 +21,14 @@ struct Request {
   std::string accept = "application/json";
   Duration timeout = 30s;
   // If set, the exchange has a connection of its own, and a successful reply's body goes here as it
-  // arrives. Returning false ends the exchange, as does silence for `timeout`.
+  // arrives, after an empty piece when the reply begins.
+  // Returning false ends the exchange, as does silence for `timeout`.
   std::function<bool(std::string_view)> stream;
 };
 
 struct Response {
   int status = 0;
-  std::string body;
+  std::string body;  // cut off soon after kMaxReplyBytes
   std::optional<Duration> retryAfter;
 };
 
