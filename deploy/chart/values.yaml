@@ -20,7 +20,7 @@ agent:
   env: []
   nodeSelector: {}
   resources:
-    requests: {cpu: 10m, memory: 64Mi}
+    requests: {cpu: 5m, memory: 48Mi}
     limits: {memory: 256Mi}
 
 controller:
@@ -43,7 +43,8 @@ controller:
   nodeSelector: {}
   tolerations: []
   resources:
-    requests: {cpu: 10m, memory: 64Mi}
+    # Enough for 1,000 Nodes and 30,000 Pods; docs/performance.md has the figures for more.
+    requests: {cpu: 10m, memory: 160Mi}
     limits: {memory: 1Gi}
 
 viewer:

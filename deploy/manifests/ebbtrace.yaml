@@ -248,8 +248,8 @@ spec:
             limits:
               memory: 256Mi
             requests:
-              cpu: 10m
-              memory: 64Mi
+              cpu: 5m
+              memory: 48Mi
           securityContext:
             readOnlyRootFilesystem: true
             privileged: true
@@ -334,7 +334,7 @@ spec:
               memory: 1Gi
             requests:
               cpu: 10m
-              memory: 64Mi
+              memory: 160Mi
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
