@@ -151,7 +151,8 @@ class Doctor {
       }
     }
     const std::string who = self ? "you" : fmt::format("{}/{}", ns_, account);
-    const std::string remedy = self ? "ask to be bound to the ClusterRole ebb-viewer" : "reinstall the chart's roles";
+    const std::string remedy =
+        self ? "ask to be bound to the ClusterRole ebb-viewer" : "reinstall the chart's roles";
     add("access", missing.empty() ? Health::Ok : Health::Problem,
         missing.empty() ? who + ": all that is needed"
                         : fmt::format("{} may not {}; {}", who, some(missing), remedy));
