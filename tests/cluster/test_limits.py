@@ -3,12 +3,14 @@
 
 import gzip
 import json
+import os
 
 import pytest
 
-from harness import run
+from harness import REPO, run
 
-CAPPED = ["prlimit", f"--data={256 << 20}", "--cpu=20", "ebb"]
+EBB = f"{os.environ.get('EBB_BIN', REPO / 'build/bin')}/ebb"
+CAPPED = ["prlimit", f"--data={256 << 20}", "--cpu=20", EBB]
 HEADER = '{"format":"ebbtrace-capture","version":1}\n'
 MULTIPLYING = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(64))
 
@@ -83,5 +85,5 @@ def test_a_kubeconfig_of_two_thousand_clusters_is_within_them(tmp_path):
 def test_a_credential_plugin_that_hangs_is_killed_with_what_it_started(tmp_path):
     flag = kubeconfig(tmp_path / "config", 1, exec={"command": "sh", "args": ["-c", "sleep 600 & wait"]})
     # A sleeper that lived on would hold standard error open, and this would time out.
-    done = run("ebb", "stuck", flag, check=False, input="", timeout=120)
+    done = run(EBB, "stuck", flag, check=False, input="", timeout=120)
     assert "sh did not finish in 30.0s" in done.stderr
