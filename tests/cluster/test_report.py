@@ -97,7 +97,8 @@ def test_a_force_deleted_pod_is_reported_until_its_processes_die(lender):
 def test_every_exit_of_a_burst_is_reported(lender):
     names = [f"burst-{i}" for i in range(4)]
     pods = start_pods(*(holder(name, 8, 200 * i) for i, name in enumerate(names)))
-    wait_for(lambda: all(used_by(name) >= 8 * MIB for name in names))
+    # Usage is an average, which on a slow machine takes in the pod's empty start.
+    wait_for(lambda: all(used_by(name) >= MIB for name in names))
     for each in pods:
         api.delete(each)
     wait_for(lambda: all(not entry_of(name) or used_by(name) == 0 for name in names))
