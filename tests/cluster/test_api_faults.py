@@ -19,6 +19,7 @@ from harness.proxy import Proxy
 
 WATCHES = r"^/api/v1/(pods|nodes)\?.*watch=true"
 LISTS = r"^/api/v1/(pods|nodes)\?.*limit="
+RECORDS = "/apis/ebbtrace.io/v1alpha1/podteardowns"
 STREAMS = set(itertools.product(["ebb-agent", "ebb-controller"], ["pods", "nodes"]))
 SHORTEST_BACKOFF = 0.4
 
@@ -140,7 +141,7 @@ def stage(cast):
 def test_410_costs_one_list_which_finds_what_the_gap_hid(stage, form):
     def from_before_the_cache(request):
         """The server's own answer is 200, and then an ERROR event. Its cache of pods is too young to forget."""
-        request.path = "/apis/ebbtrace.io/v1alpha1/podteardowns?watch=true&resourceVersion=1"
+        request.path = f"{RECORDS}?watch=true&resourceVersion=1"
         request.headers["Authorization"] = "Bearer " + (stage.controller.folder / "token").read_text()
 
     expiry = (stage.proxy.rewriting(from_before_the_cache, "GET", WATCHES) if form == "event"
@@ -191,10 +192,13 @@ def test_a_watch_that_keeps_ending_in_mid_event_loses_none(stage):
 
 
 def with_a_forgotten_token(request):
-    """The token is the server's own JSON, and says at which revision of etcd the list began."""
+    """The token is the server's own JSON, and says at which revision of etcd the list began.
+
+    The server's cache of Nodes can be as old as that revision, and would answer. That of a CRD never is.
+    """
     text = parse_qs(urlsplit(request.path).query)["continue"][0]
-    token = {**json.loads(base64.urlsafe_b64decode(text + "==")), "rv": 1}
-    request.path = request.path.replace(text, base64.urlsafe_b64encode(json.dumps(token).encode()).decode().rstrip("="))
+    token = json.dumps({**json.loads(base64.urlsafe_b64decode(text + "==")), "rv": 1}).encode()
+    request.path = f"{RECORDS}?limit=1&continue={base64.urlsafe_b64encode(token).decode().rstrip('=')}"
 
 
 def test_an_expired_continue_token_starts_the_list_again_and_half_a_list_deletes_nothing(stage):
