@@ -13,6 +13,7 @@
 const volatile int hierarchy_id;  // 0 is cgroup v2
 const volatile int hierarchy_is_pids;
 const volatile __u64 node_root_id;
+const volatile __u64 oldest_pod_id;  // no pod's cgroup has, or will have, a lower id
 const volatile __u32 node_pid_namespace;
 const volatile int verbose;  // every exit and forwarded signal, not only those that a verdict needs
 

@@ -28,6 +28,8 @@ static __always_inline __u64 current_cgroup_id(void) {
 
 // The container (or pod) that the tasks of a cgroup count towards; null outside this node's pods.
 static __always_inline struct ebb_cgroup* owner_by_id(__u64 id) {
+  // The runtime and the node's services are older than the kubelet's cgroups, and are spared a look-up.
+  if (id < oldest_pod_id) return 0;
   struct ebb_cgroup* cgroup = bpf_map_lookup_elem(&ebb_cgroups, &id);
   if (!cgroup || cgroup->scope != EBB_NESTED) return cgroup;
   return bpf_map_lookup_elem(&ebb_cgroups, &cgroup->owner);

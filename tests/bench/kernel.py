@@ -59,11 +59,10 @@ def make_pods(count: int) -> str:
 
 @dataclass
 class Stage:
-    """One process in a pod and one outside, and what each tracer has cost for their events."""
+    """A process in each place, and what each tracer has cost for their events."""
 
     size: Size
-    inside: Load
-    outside: Load
+    loads: dict[str, Load]
     samples: defaultdict[tuple[str, str], list[float]]
 
     def measure(self, tracer: str, pid: int, *cases: str) -> None:
@@ -74,7 +73,7 @@ class Stage:
             count = {"signal": self.size.signals, "stop": self.size.forks // 20, "exit": self.size.forks}.get(
                 action, self.size.forks // 2)
             before = meters.bpf_counters(pid)
-            _, loop_ns = (self.inside if place == "inside" else self.outside).do(action, count, self.inside.pid)
+            _, loop_ns = self.loads[place].do(action, count, self.loads["inside"].pid)
             spent = meters.bpf_counters(pid) - before
             if action in ("exec", "piped"):
                 self.samples[tracer, case].append(100 * sum(spent[each, "run_time_ns"] for each in names) / loop_ns)
@@ -110,12 +109,15 @@ def bpf_time(size: Size) -> Iterator[Row]:
     in_v2 = peers.CGROUPS_V2 / container
     with contextlib.ExitStack() as stack:
         stack.enter_context(meters.bpf_statistics())
-        stage = Stage(size, Load(stack), Load(stack), defaultdict(list))
-        inside, outside = stage.inside.kernel_pid(), stage.outside.kernel_pid()
+        stage = Stage(size, {place: Load(stack) for place in ("inside", "outside", "young")}, defaultdict(list))
+        inside, outside = stage.loads["inside"].kernel_pid(), stage.loads["outside"].kernel_pid()
         for root in {FOLLOWED, peers.CGROUPS_V2}:
-            (root / container / "cgroup.procs").write_text(str(stage.inside.pid))
+            (root / "young.service").mkdir()
+            (root / "young.service/cgroup.procs").write_text(str(stage.loads["young"].pid))
+            (root / container / "cgroup.procs").write_text(str(stage.loads["inside"].pid))
         agent = Agent()
         outer, inner = (["exit " + place, "signal " + place, "exec " + place] for place in ("outside", "inside"))
+        outer += ["exit young", "signal young"]
 
         def ours() -> None:
             with agent:
@@ -125,10 +127,11 @@ def bpf_time(size: Size) -> Iterator[Row]:
         turns: list[Callable[[], None]] = [
             ours,
             lambda: stage.measure_peer("bpftrace", peers.bpftrace(in_v2.stat().st_ino, inside), outer, inner),
-            lambda: stage.measure_peer("exitsnoop", peers.peer("exitsnoop", "-p", inside), ["exit outside"], []),
+            lambda: stage.measure_peer("exitsnoop", peers.peer("exitsnoop", "-p", inside),
+                                       ["exit outside", "exit young"], []),
             lambda: stage.measure_peer("exitsnoop", peers.peer("exitsnoop", "-c", in_v2), [], ["exit inside"]),
             lambda: stage.measure_peer("sigsnoop", peers.peer("sigsnoop", "-p", inside),
-                                       ["signal outside"], ["signal inside"]),
+                                       ["signal outside", "signal young"], ["signal inside"]),
             lambda: stage.measure_peer("sigsnoop", peers.peer("sigsnoop", "-p", outside), [], ["stop outside"]),
         ]
         for _ in range(size.turns):
@@ -136,8 +139,9 @@ def bpf_time(size: Size) -> Iterator[Row]:
                 turn()
 
     for event, snoop in (("exit", "exitsnoop"), ("signal", "sigsnoop")):
-        yield stage.row(f"Per {event}, outside pods", f"{event} outside", snoop, 1.25)
-        yield stage.row(f"Per {event}, outside pods", f"{event} outside", "bpftrace", 1)
+        for name, place in ((f"Per {event}, outside pods", "outside"), ("The same, in a young cgroup", "young")):
+            yield stage.row(name, f"{event} {place}", snoop, 1.25)
+            yield stage.row(name, f"{event} {place}", "bpftrace", 1)
         yield stage.row(f"Per {event}, inside a pod", f"{event} inside", snoop, 1 / 5)
         yield stage.row(f"Per {event}, inside a pod", f"{event} inside", "bpftrace", 1 / 5)
     yield stage.row("Per stop signal, which wakes the agent", "stop outside", "sigsnoop", None)

@@ -79,6 +79,21 @@ TEST_F(Cgroups, AFullMapIsCountedAndItsPodsAreStillReadAfresh) {
   EXPECT_TRUE(tracer->occupancy(kUid).populated);
 }
 
+TEST_F(Cgroups, APodIsFollowedOnceTheMapHasRoom) {
+  start({.maxCgroups = 2});
+  for (int i = 0; i < 2; ++i) make(fmt::format("/kubepods/pod{:032x}", i));
+  const pid_t main = run({workload(), "clean"});
+  await(EventKind::Lost);
+  EXPECT_FALSE(tracer->follows(kUid));
+  for (int i = 0; i < 2; ++i) remove(fmt::format("/kubepods/pod{:032x}", i));
+  ASSERT_TRUE(eventually([&] { return seen(EventKind::Released).size() == 2; }));
+  tracer->forget([](const auto&) { return false; });
+  tracer->rescanSoon();
+  ASSERT_TRUE(eventually([&] { return seen(EventKind::Found).size() > 0 && tracer->follows(kUid); }));
+  ::kill(main, SIGTERM);
+  EXPECT_EQ(await(EventKind::Signal).podUid, kUid);
+}
+
 TEST_F(Cgroups, AWorkloadCannotFillTheMapWithCgroupsOfItsOwn) {
   start();
   for (int i = 0; i < 100; ++i) make(fmt::format("{}/{}", kContainer, i));

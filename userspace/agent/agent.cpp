@@ -151,10 +151,19 @@ class Agent : Immovable {
 
     const BootTime now = clock_.now();
     steppedAt_ = now;
+    const size_t wereOpen = tracker.open().size();
     askForInspections(recorder_.review(tracker.due(now), now));
     recorder_.commit(now);
-    if (now >= housekeepingAt_) keepHouse(now);
-    // Only now, with their records on disk, may the kernel forget.
+    if (now >= housekeepingAt_) {
+      keepHouse(now);
+    } else if (tracker.open().size() < wereOpen || tracer_->mustForgetSoon()) {
+      forgetFinished(now);
+    }
+  }
+
+  // Only once their records are on disk.
+  void forgetFinished(BootTime now) {
+    const teardown::Tracker& tracker = recorder_.tracker();
     tracer_->forget([&](const tracer::KnownCgroup& cgroup) {
       return tracker.needs(cgroup.podUid, cgroup.container, now - *cgroup.removedAt);
     });
@@ -189,6 +198,7 @@ class Agent : Immovable {
     recorder_.metrics().note(tracer_->losses());
     dropStrangers(now);
     recorder_.repairStorage();
+    forgetFinished(now);
     if (now < rescanAt_) return;
     rescanAt_ = now + kRescanPeriod;
     tracer_->rescanSoon();

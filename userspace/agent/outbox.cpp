@@ -61,7 +61,7 @@ void Outbox::hold(const PodTeardown& record, std::string object) {
 
 void Outbox::noteOpen(const std::string& podUid) {
   const std::scoped_lock lock(mutex_);
-  openInApi_.insert(podUid);
+  openInApi_.try_emplace(podUid);
 }
 
 void Outbox::put(const PodTeardown& record) {
@@ -97,13 +97,17 @@ Result<> Outbox::sendOne(const kube::Client& client) {
   const auto [uid, entry] = *std::ranges::min_element(
       entries_, {}, [](const auto& each) { return std::pair(each.second.healthy(), each.second.serial); });
   const bool probablyExists = openInApi_.contains(uid);
+  const std::string version = valueOf(openInApi_, uid);
   lock.unlock();
 
-  const auto sent = kube::overwrite(client, kube::kPodTeardowns.resource,
-                                    Json::parse(entry.object, nullptr, /*allow_exceptions=*/false),
-                                    probablyExists, [&mine = entry.object](json::View stored) {
-                                      return isFinalWordOn(kube::kPodTeardowns.parse(stored), recordIn(mine));
-                                    });
+  Json object = Json::parse(entry.object, nullptr, /*allow_exceptions=*/false);
+  if (!version.empty()) object["metadata"]["resourceVersion"] = version;
+  bool kept = false;
+  const auto keep = [&kept, &mine = entry.object](json::View stored) {
+    return kept = isFinalWordOn(kube::kPodTeardowns.parse(stored), recordIn(mine));
+  };
+  const auto sent =
+      kube::overwrite(client, kube::kPodTeardowns.resource, std::move(object), probablyExists, keep);
   lock.lock();
   const auto current = entries_.find(uid);
   const bool unchanged = current != entries_.end() && current->second.serial == entry.serial;
@@ -119,7 +123,7 @@ Result<> Outbox::sendOne(const kube::Client& client) {
   if (entry.complete) {
     openInApi_.erase(uid);
   } else if (sent) {
-    openInApi_.insert(uid);
+    openInApi_[uid] = kept ? "" : *sent;
   }
   if (unchanged) remove(uid);
   return {};

@@ -56,7 +56,8 @@ class Outbox : Immovable {
   mutable std::mutex mutex_;
   std::condition_variable_any filled_;
   std::map<std::string, Entry> entries_;
-  std::set<std::string> openInApi_;
+  // With the version that this outbox wrote, if it did: replacing that one needs no read first.
+  StringMap openInApi_;
   size_t bytes_ = 0;
   uint64_t serial_ = 0;
 };

@@ -79,7 +79,8 @@ std::set<std::string> Recorder::review(const std::vector<std::string>& podUids, 
                  formatMillis(record.status.durationMs),
                  record.status.causes.empty() ? "no cause" : nameOf(record.status.causes.front().code));
     }
-    if (review.record || review.closed) rewriteJournal(uid);
+    // Inspections come every second, so they are kept only along with a verdict that may rest on them.
+    if (review.closed || (review.record && !tracker_.timeline(uid)->inspections.empty())) rewriteJournal(uid);
   }
   return overdue;
 }

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "teardown/limits.h"
+
 namespace ebb::teardown {
 namespace {
 
@@ -64,12 +66,11 @@ std::string_view fixFor(Code code) {
 }  // namespace
 
 Cause causeOf(Code code, Basis basis, std::string_view detail, std::string_view culprit) {
-  constexpr size_t kLongestDetail = 768;
   return {.code = code,
           .basis = basis,
-          .detail = truncated(detail, kLongestDetail),
+          .detail = truncated(detail, kLongestText),
           .fix = std::string(fixFor(code)),
-          .culprit = truncated(culprit, kLongestDetail)};
+          .culprit = truncated(culprit, kLongestText)};
 }
 
 Cause nodeUnreachable() {

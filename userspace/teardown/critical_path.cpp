@@ -5,15 +5,14 @@
 #include "teardown/advice.h"
 #include "teardown/episode.h"
 #include "teardown/ledger.h"
+#include "teardown/limits.h"
 
 namespace ebb::teardown {
 namespace {
 
-constexpr size_t kMostCauses = 64;
 // etcd takes 1.5 MiB. The longest names fill 450 KB in a record's list of pods, and as much in these.
 constexpr size_t kMostPodsNamed = 1400;
 constexpr size_t kMostTextBytes = 64'000;  // the server's escapes can make six of each
-constexpr size_t kLongestText = 768;
 // An eviction that follows another pod's end this closely may have been waiting for it.
 constexpr int64_t kHandoverMs = 250;
 // The last pod of a drain and its Node can be seen to go in either order.
@@ -29,7 +28,7 @@ std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
       *text = truncated(*text, kLongestText);
       textBytes += text->size();
     }
-    if (kept.size() == kMostCauses || textBytes > kMostTextBytes) break;
+    if (kept.size() == kMostPerRecord || textBytes > kMostTextBytes) break;
     if (cause.pods) {
       hasCut |= cause.pods->size() > std::max<size_t>(namesLeft, 1);
       cause.pods->resize(std::min(cause.pods->size(), std::max<size_t>(namesLeft, 1)));

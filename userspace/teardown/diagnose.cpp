@@ -128,8 +128,7 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
   diagnosis.record.spec.graceSeconds = story->graceSeconds();
   cutToLimits(diagnosis.record);
   if (story->complete || stretches.empty()) return diagnosis;
-  const BootTime limit = stretches.back().from + thresholds.of(stretches.back().phase);
-  if (now >= limit) diagnosis.overdueSince = limit;
+  diagnosis.overdueAt = stretches.back().from + thresholds.of(stretches.back().phase);
   if (story->processesAlive == false && !story->gone && story->last->pod.phase == PodPhase::Running)
     diagnosis.deadButRunningSince = story->emptied;
   return diagnosis;

@@ -8,7 +8,7 @@ namespace ebb::teardown {
 
 struct Diagnosis {
   PodTeardown record;
-  Moment overdueSince;  // of the phase that it is in now
+  Moment overdueAt;  // of the phase that it is in now; it may lie ahead
   // Its processes have gone, and the API still says that it runs.
   Moment deadButRunningSince;
 };

@@ -21,23 +21,13 @@ const ContainerStory& leadOf(const Story& story) {
   });
 }
 
-Moment firstAction(const Story& story) {
-  Moment first;
-  for (const ContainerStory& container : story.containers) {
-    for (const Moment action : {container.hookStarted, container.signalled}) {
-      if (action && (!first || action < first)) first = action;
-    }
-  }
-  return first;
-}
-
 std::vector<Milestone> containerMilestones(const Story& story) {
   if (story.containers.empty())
     return {{PhaseName::Notice, story.stoppedByKubelet() ? story.start : story.deleted}};
   const ContainerStory& lead = leadOf(story);
   // A hook, or the workload itself, can end a container that was never signalled.
   const Moment stopped = lead.signalled ? lead.signalled : lead.ended();
-  const Moment acted = firstAction(story);
+  const Moment acted = story.firstAction();
   std::vector<Milestone> milestones;
   if (acted && (lead.hookStarted || (lead.sidecar && acted != lead.signalled))) {
     milestones = {{PhaseName::Notice, acted}, {PhaseName::Hook, stopped}};

@@ -8,6 +8,8 @@
 namespace ebb::teardown {
 namespace {
 
+Moment earliest(Moment a, Moment b) { return a && b ? std::min(a, b) : std::max(a, b); }
+
 // When the pod's cgroups last did each.
 struct CgroupEvents {
   Moment populated;
@@ -115,12 +117,8 @@ void readObject(Story& story) {
 
 // In a shutdown pods go in groups by priority, and waiting for its turn is no part of a pod's teardown.
 void startAtFirstAction(Story& story) {
-  Moment first = story.emptied;
-  for (const ContainerStory& container : story.containers) {
-    for (const Moment action : {container.hookStarted, container.signalled, container.ended()}) {
-      if (action && (!first || action < first)) first = action;
-    }
-  }
+  Moment first = earliest(story.firstAction(), story.emptied);
+  for (const ContainerStory& container : story.containers) first = earliest(first, container.ended());
   story.start = first.value_or(story.start);
 }
 
@@ -139,6 +137,12 @@ Moment ContainerStory::ended() const {
     if (moment) return moment;
   }
   return emptied;
+}
+
+Moment Story::firstAction() const {
+  Moment acted;
+  for (const ContainerStory& c : containers) acted = earliest(acted, earliest(c.hookStarted, c.signalled));
+  return acted;
 }
 
 bool Story::outlivedItsObject() const {

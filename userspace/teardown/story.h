@@ -82,6 +82,8 @@ struct Story {
   [[nodiscard]] int64_t graceSeconds() const {
     return stoppedByKubelet() ? first->pod.graceSeconds : first->pod.meta.deletionGraceSeconds.value_or(0);
   }
+  // The first hook or stop signal, of any container.
+  [[nodiscard]] Moment firstAction() const;
   // The object went while containers still ran.
   [[nodiscard]] bool outlivedItsObject() const;
   // Those taken between two moments.

@@ -10,6 +10,8 @@ constexpr Duration kInspectionPeriod = 1s;
 constexpr Duration kOccupancyPeriod = 5s;
 // An overdue verdict waits this long for the two inspections that could change it.
 constexpr Duration kInspectionPatience = 900ms;
+// Most pods are shown as finished sooner than this, and need no write to give their quota back.
+constexpr Duration kQuotaPatience = 1s;
 // Cgroups of pods that the API has not shown: a watch that is behind, or another kubelet's.
 constexpr Duration kStrangerPatience = 15min;
 constexpr size_t kMostTimelines = 2048;
@@ -57,12 +59,43 @@ bool hadProcesses(const Timeline& timeline) {
   return timeline.has(EventKind::Signal) || timeline.has(EventKind::Exit);
 }
 
-bool isSuspect(const Timeline& timeline, const Diagnosis& diagnosis) {
-  const PodTeardown::Status& status = diagnosis.record.status;
+// With its cgroup gone nothing can come back, however long a finalizer holds the object.
+bool wasFoundBare(const Timeline& timeline, Moment since) {
+  if (!since || timeline.inspections.empty() || timeline.occupancy.empty()) return false;
+  const Inspection& look = timeline.inspections.back();
+  return look.at >= since && !timeline.occupancy.back().exists && look.threads.empty() &&
+         look.mounts.empty() && look.strangers.empty();
+}
+
+bool awaitsInspection(const Timeline& timeline, Moment overdueSince, BootTime now) {
+  const auto& looks = timeline.inspections;
+  const bool hasTwo = looks.size() >= 2 && looks[looks.size() - 2].at >= overdueSince;
+  return overdueSince && !hasTwo && now < *overdueSince + kInspectionPatience &&
+         !wasFoundBare(timeline, overdueSince);
+}
+
+// A common grid lets the pods of a drain share their wake-ups and inspections.
+BootTime tickAfter(BootTime moment, Duration tick) {
+  return moment + tick - moment.time_since_epoch() % tick;
+}
+
+BootTime nextReview(const Diagnosis& diagnosis, bool awaitingInspection, BootTime now) {
+  const bool mayRun = diagnosis.record.status.processesAlive != false;
+  const bool settled = diagnosis.overdueAt && now - *diagnosis.overdueAt > 10s;
+  if (awaitingInspection || (mayRun && !settled)) return tickAfter(now, kTick);
+  BootTime next = tickAfter(now, kInspectionPeriod);
+  const Moment& dead = diagnosis.deadButRunningSince;
+  for (const Moment limit : {diagnosis.overdueAt, dead ? Moment(*dead + kQuotaPatience) : Moment()}) {
+    if (limit > now) next = std::min(next, tickAfter(*limit, kTick));
+  }
+  return next;
+}
+
+bool isSuspect(const Timeline& timeline, const PodTeardown::Status& status, Moment overdueSince) {
   // One that was stuck before the agent came has waited long enough already.
   const bool unseen = status.evidence == Evidence::Partial && timeline.inspections.empty();
-  return !status.complete() &&
-         (diagnosis.overdueSince || unseen || (!status.causes.empty() && status.processesAlive == true));
+  return !status.complete() && !wasFoundBare(timeline, overdueSince) &&
+         (overdueSince || unseen || (!status.causes.empty() && status.processesAlive == true));
 }
 
 }  // namespace
@@ -80,15 +113,15 @@ bool Tracker::observe(Observation observation) {
                            earlier.back().populated == read->populated;
     pod.occupancyReadAt = read->at;
     if (unchanged) return false;
-  } else {
-    pod.due = {};
   }
   if (callsForFreshRead(observation)) pod.occupancyReadAt.reset();
   pod.timeline.add(std::move(observation));
   if (pod.timeline.firstLeaving() != nullptr || pod.timeline.firstOrphaned() != nullptr) {
     open_.insert(uid);
+    schedule(uid, pod, BootTime());
   } else {
     open_.erase(uid);
+    schedule(uid, pod, std::nullopt);
     pod.written.reset();
   }
   if (pods_.size() > kMostTimelines + open_.size()) {
@@ -98,50 +131,48 @@ bool Tracker::observe(Observation observation) {
   return true;
 }
 
+void Tracker::schedule(const std::string& podUid, Tracked& pod, Moment due) {
+  if (pod.due == due) return;
+  if (pod.due) agenda_.erase({*pod.due, podUid});
+  if (due) agenda_.emplace(*due, podUid);
+  pod.due = due;
+}
+
 std::vector<std::string> Tracker::due(BootTime now) const {
   std::vector<std::string> uids;
-  std::ranges::copy_if(open_, std::back_inserter(uids),
-                       [&](const std::string& uid) { return pods_.at(uid).due <= now; });
+  for (auto next = agenda_.begin(); next != agenda_.end() && next->first <= now; ++next)
+    uids.push_back(next->second);
   return uids;
 }
 
-Moment Tracker::nextDue() const {
-  Moment next;
-  for (const std::string& uid : open_) next = std::min(next.value_or(BootTime::max()), pods_.at(uid).due);
-  return next;
-}
+Moment Tracker::nextDue() const { return agenda_.empty() ? Moment() : agenda_.begin()->first; }
 
 bool Tracker::wantsOccupancy(const std::string& podUid, BootTime now) const {
   const Moment& readAt = pods_.at(podUid).occupancyReadAt;
   return !readAt || now - *readAt >= kOccupancyPeriod;
 }
 
-bool Tracker::awaitsInspection(const Tracked& pod, const Diagnosis& diagnosis, BootTime now) {
-  const auto& looks = pod.timeline.inspections;
-  const bool hasTwo = looks.size() >= 2 && looks[looks.size() - 2].at >= diagnosis.overdueSince;
-  return diagnosis.overdueSince && !hasTwo && now < *diagnosis.overdueSince + kInspectionPatience;
-}
-
 Review Tracker::review(const std::string& podUid, BootTime now) {
-  const auto found = pods_.find(podUid);
-  if (found == pods_.end()) return {};
-  Tracked& pod = found->second;
+  if (!open_.contains(podUid)) return {};
+  Tracked& pod = pods_.at(podUid);
   auto diagnosis = diagnose(pod.timeline, now, thresholds_);
-  // Ticks fall on a common grid, so that a drain's pods share their wake-ups and inspections.
-  const bool settled = !diagnosis || (diagnosis->overdueSince && now - *diagnosis->overdueSince > 10s);
-  const Duration tick = settled ? kInspectionPeriod : kTick;
-  pod.due = now + tick - now.time_since_epoch() % tick;
-  if (!diagnosis) return {};
+  if (!diagnosis) {
+    schedule(podUid, pod, tickAfter(now, kInspectionPeriod));
+    return {};
+  }
 
   const PodTeardown::Status& status = diagnosis->record.status;
   Review review{.closed = status.complete(), .wasWritten = pod.written || pod.inherited};
-  const bool waiting = awaitsInspection(pod, *diagnosis, now);
+  const Moment overdueSince = diagnosis->overdueAt <= now ? diagnosis->overdueAt : Moment();
+  const bool waiting = awaitsInspection(pod.timeline, overdueSince, now);
+  schedule(podUid, pod, review.closed ? Moment() : nextReview(*diagnosis, waiting, now));
   const Duration rest = (waiting ? kTick : kInspectionPeriod) - kTick / 2;
   review.inspect =
-      isSuspect(pod.timeline, *diagnosis) && (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
+      isSuspect(pod.timeline, status, overdueSince) && (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
   if (review.inspect) pod.inspectedAt = now;
 
-  const bool holdsQuota = diagnosis->deadButRunningSince && now - *diagnosis->deadButRunningSince >= 1s;
+  const Moment& dead = diagnosis->deadButRunningSince;
+  const bool holdsQuota = dead && now - *dead >= kQuotaPatience;
   const bool notable = review.closed || pod.written || !status.causes.empty() || holdsQuota;
   const bool urgent = status.forced && !pod.written;
   if (std::string gist = gistOf(status); notable && (!waiting || urgent) && gist != pod.written) {
@@ -150,15 +181,16 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   }
   if (review.closed) {
     open_.erase(podUid);
-    pods_.erase(found);
+    pods_.erase(podUid);
   }
   return review;
 }
 
 void Tracker::insistOnRecord(const std::string& podUid) {
   if (!open_.contains(podUid)) return;
-  pods_.at(podUid).written = "";
-  pods_.at(podUid).due = {};
+  Tracked& pod = pods_.at(podUid);
+  pod.written = "";
+  schedule(podUid, pod, BootTime());
 }
 
 void Tracker::inherit(const std::string& podUid, PodTeardown record) {

@@ -56,7 +56,7 @@ class Tracker {
  private:
   struct Tracked {
     Timeline timeline;
-    BootTime due;
+    Moment due;              // its place in the agenda
     Moment occupancyReadAt;  // unset when something has happened since
     Moment inspectedAt;
     std::optional<std::string> written;  // the gist of the last record given out
@@ -70,13 +70,14 @@ class Tracker {
     BootTime ended;
   };
 
-  [[nodiscard]] static bool awaitsInspection(const Tracked& pod, const Diagnosis& diagnosis, BootTime now);
+  void schedule(const std::string& podUid, Tracked& pod, Moment due);
   [[nodiscard]] std::vector<Stranger> strangers() const;
   void drop(const Stranger& stranger);
 
   Thresholds thresholds_;
   std::map<std::string, Tracked> pods_;
   std::set<std::string> open_;
+  std::set<std::pair<BootTime, std::string>> agenda_;  // of the open ones
   size_t dropped_ = 0;
 };
 

@@ -89,10 +89,12 @@ void Hierarchy::scanBelow(const Cgroup& parent, int level, Depth depth, Scan& sc
   if (level == kDeepest || (depth == Depth::Pods && parent.scope != EBB_NO_SCOPE)) return;
   for (const std::string& name : subdirectories(directory(parent.path))) {
     Cgroup cgroup = classify(parent, name);
-    scan.sawKubelet |= cgroup.scope != EBB_NO_SCOPE || name.find("kubepods") != std::string::npos;
-    if (cgroup.scope != EBB_NO_SCOPE) {
+    if (cgroup.scope != EBB_NO_SCOPE || name.find("kubepods") != std::string::npos) {
       cgroup.id = idOf(cgroup.path);
       if (cgroup.id == 0) continue;
+      scan.oldestOfKubelet = std::min(cgroup.id, scan.oldestOfKubelet.value_or(cgroup.id));
+    }
+    if (cgroup.scope != EBB_NO_SCOPE) {
       cgroup.owner = cgroup.scope == EBB_NESTED ? parent.owner : cgroup.id;
       scan.cgroups.push_back(cgroup);
     }

@@ -22,7 +22,8 @@ struct Cgroup {
 
 struct Scan {
   std::vector<Cgroup> cgroups;  // parents first
-  bool sawKubelet = false;      // there is a kubepods cgroup, if perhaps no pod in it
+  // The lowest id of a pod's cgroup or of `kubepods`. Ids rise, so it bounds those of future pods too.
+  std::optional<uint64_t> oldestOfKubelet;
 };
 
 class Hierarchy {

@@ -136,6 +136,7 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
   *object_->rodata = {.hierarchy_id = hierarchy.id(),
                       .hierarchy_is_pids = static_cast<int>(hierarchy.controller() == "pids"),
                       .node_root_id = hierarchy.idOf(""),
+                      .oldest_pod_id = hierarchy.scan(Hierarchy::Depth::Pods).oldestOfKubelet.value_or(0),
                       .node_pid_namespace = ownPidNamespace(),
                       .verbose = static_cast<int>(options.verbose)};
   bpf_map__set_max_entries(maps.ebb_events, options.ringKib * 1024);

@@ -28,7 +28,7 @@ std::string pathBelowRoot(const ebb_created& created) {
 
 Result<std::unique_ptr<Tracer>> Tracer::start(const Options& options, const Clock& clock) {
   Hierarchy hierarchy = EBB_TRY(Hierarchy::detect(options.cgroupRoot));
-  if (!hierarchy.scan(Hierarchy::Depth::Pods).sawKubelet) {
+  if (!hierarchy.scan(Hierarchy::Depth::Pods).oldestOfKubelet) {
     return fail(Fault::Invalid,
                 "there are no pod cgroups under {}; run on a node whose kubelet has started, or point "
                 "--cgroup-root at its /sys/fs/cgroup",
@@ -56,13 +56,30 @@ std::vector<KernelEvent> Tracer::poll() {
 
 KnownCgroup& Tracer::know(uint64_t id, const ebb_identity& identity) {
   const auto [entry, added] = known_.try_emplace(id);
-  if (added) entry->second = {textOf(identity.pod_uid), textOf(identity.container)};
+  if (added) {
+    entry->second = {textOf(identity.pod_uid), textOf(identity.container)};
+    idsByPod_[entry->second.podUid].push_back(id);
+  }
   return entry->second;
+}
+
+std::span<const uint64_t> Tracer::idsOf(const std::string& podUid) const {
+  const auto found = idsByPod_.find(podUid);
+  return found == idsByPod_.end() ? std::span<const uint64_t>() : found->second;
+}
+
+void Tracer::erase(uint64_t id) {
+  const auto ofPod = idsByPod_.find(known_.at(id).podUid);
+  std::erase(ofPod->second, id);
+  if (ofPod->second.empty()) idsByPod_.erase(ofPod);
+  known_.erase(id);
+  programs_->removeCgroup(id);
 }
 
 void Tracer::noteRemoval(uint64_t id, BootTime at) {
   known_.at(id).removedAt = at;
   removed_.insert(id);
+  ++removedSinceForget_;
 }
 
 void Tracer::take(std::span<const std::byte> record, std::vector<KernelEvent>& events) {
@@ -147,6 +164,7 @@ void Tracer::adopt(const Cgroup& cgroup, std::vector<KernelEvent>& events) {
 
 void Tracer::forget(const std::function<bool(const KnownCgroup&)>& needed) {
   const std::scoped_lock lock(mutex_);
+  removedSinceForget_ = 0;
   size_t excess = removed_.size() - std::min<size_t>(removed_.size(), programs_->mostCgroups() / 4);
   std::erase_if(removed_, [&](uint64_t id) {
     KnownCgroup& cgroup = known_.at(id);
@@ -156,8 +174,7 @@ void Tracer::forget(const std::function<bool(const KnownCgroup&)>& needed) {
       return false;
     }
     excess -= std::min<size_t>(excess, 1);
-    programs_->removeCgroup(id);
-    known_.erase(id);
+    erase(id);
     return true;
   });
 }
@@ -182,8 +199,8 @@ std::vector<KnownCgroup> Tracer::cgroups() const {
 std::vector<KnownCgroup> Tracer::cgroupsOf(const std::string& podUid) const {
   const std::scoped_lock lock(mutex_);
   std::vector<KnownCgroup> own;
-  for (const auto& [id, cgroup] : known_) {
-    if (cgroup.podUid == podUid && !cgroup.path.empty()) own.push_back(cgroup);
+  for (const uint64_t id : idsOf(podUid)) {
+    if (const KnownCgroup& cgroup = known_.at(id); !cgroup.path.empty()) own.push_back(cgroup);
   }
   return own;
 }
@@ -191,8 +208,9 @@ std::vector<KnownCgroup> Tracer::cgroupsOf(const std::string& podUid) const {
 Occupancy Tracer::occupancy(const std::string& podUid) const {
   const std::scoped_lock lock(mutex_);
   Occupancy occupancy{.at = clock_.now(), .podUid = podUid};
-  for (const auto& [id, cgroup] : known_) {
-    if (cgroup.podUid != podUid || cgroup.removedAt || hierarchy_.idOf(cgroup.path) != id) continue;
+  for (const uint64_t id : idsOf(podUid)) {
+    const KnownCgroup& cgroup = known_.at(id);
+    if (cgroup.removedAt || hierarchy_.idOf(cgroup.path) != id) continue;
     occupancy.exists = true;
     // A task that is freeing its memory can be missing from cgroup.procs, and still be there.
     const auto entry = programs_->cgroup(id);
@@ -205,8 +223,7 @@ Occupancy Tracer::occupancy(const std::string& podUid) const {
 
 bool Tracer::follows(const std::string& podUid) const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::all_of(
-      known_, [&](const auto& entry) { return entry.second.followed || entry.second.podUid != podUid; });
+  return std::ranges::all_of(idsOf(podUid), [&](uint64_t id) { return known_.at(id).followed; });
 }
 
 Losses Tracer::losses() const {

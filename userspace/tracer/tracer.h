@@ -46,6 +46,8 @@ class Tracer : Immovable {
   // Drops the entries of removed cgroups that `needed` does not claim. One that the kernel has yet to
   // release stays while there is room, since a leak is worth reporting.
   void forget(const std::function<bool(const KnownCgroup&)>& needed);
+  // Whether so many have been removed since then that the map's room is at stake.
+  [[nodiscard]] bool mustForgetSoon() const { return removedSinceForget_ > programs_->mostCgroups() / 64; }
 
   // The rest may be called from any thread.
   [[nodiscard]] std::vector<KnownCgroup> cgroups() const;
@@ -64,6 +66,8 @@ class Tracer : Immovable {
   void reconcileWithFileSystem(std::vector<KernelEvent>& events);
   void adopt(const Cgroup& cgroup, std::vector<KernelEvent>& events);
   KnownCgroup& know(uint64_t id, const ebb_identity& identity);
+  [[nodiscard]] std::span<const uint64_t> idsOf(const std::string& podUid) const;
+  void erase(uint64_t id);
   void noteRemoval(uint64_t id, BootTime at);
   void markAccounted(uint64_t id);
 
@@ -74,9 +78,11 @@ class Tracer : Immovable {
   std::optional<BootTime> recalledAt_;
   bool mustScan_ = true;
   bool scanned_ = false;
+  size_t removedSinceForget_ = 0;
 
   mutable std::mutex mutex_;
   std::map<uint64_t, KnownCgroup> known_;
+  std::map<std::string, std::vector<uint64_t>> idsByPod_;
   std::set<uint64_t> removed_;  // ids rise, so the oldest come first
 };
 

@@ -11,10 +11,29 @@ namespace {
 using testing::deafScene;
 using testing::healthyScene;
 
+PodTeardown openRecord(const std::string& uid = "uid") {
+  PodTeardown record = deafScene(uid).record();
+  record.status.state = State::InProgress;
+  return record;
+}
+
 class Stored : public ::testing::Test, public testing::ScriptedCluster {
  protected:
   std::unique_ptr<Storage> open(const std::string& boot = "boot") {
     return Storage::open(scratch.path(), boot).value();
+  }
+
+  // Whether the record is written where the API has `stored`, as an earlier agent left it.
+  bool replaces(const PodTeardown& record, const PodTeardown& stored) {
+    const auto storage = open();
+    Outbox outbox(*storage, 2);
+    outbox.noteOpen("uid");
+    outbox.put(record);
+    api->reply(200, kube::toObject(stored));
+    api->reply(200, Json::object());
+    EXPECT_TRUE(outbox.sendOne(client));
+    EXPECT_EQ(outbox.size(), 0);
+    return api->requests.back().method == "PUT";
   }
 
   testing::Scratch scratch;
@@ -74,41 +93,39 @@ TEST_F(Stored, TheOutboxIsBoundedInBytesToo) {
   EXPECT_TRUE(outbox.holds("19"));
 }
 
+TEST_F(Stored, AFinishedRecordReplacesAnOpenOne) {
+  EXPECT_TRUE(replaces(deafScene().record(), openRecord()));
+}
+
 TEST_F(Stored, ATeardownThatWasSeenToItsEndIsNeverWrittenOver) {
-  const auto storage = open();
-  Outbox outbox(*storage, 2);
-  PodTeardown stale = deafScene().record();
-  stale.status.state = State::InProgress;
-  outbox.noteOpen("uid");
-  outbox.put(stale);
-  api->reply(200, kube::toObject(deafScene().record()));
-  EXPECT_TRUE(outbox.sendOne(client));
-  EXPECT_EQ(api->requests.size(), 1);
-  EXPECT_EQ(outbox.size(), 0);
+  EXPECT_FALSE(replaces(openRecord(), deafScene().record()));
 }
 
 TEST_F(Stored, ARecordThatSaysNothingReplacesNoFinishedOne) {
-  const auto storage = open();
-  Outbox outbox(*storage, 2);
   PodTeardown stored = deafScene().record();
   stored.status.evidence = Evidence::Partial;
-  outbox.noteOpen("uid");
-  outbox.put({.spec = stored.spec, .status = {{.state = State::Complete, .startedAt = WallTime(48h)}}});
-  api->reply(200, kube::toObject(stored));
-  EXPECT_TRUE(outbox.sendOne(client));
-  EXPECT_EQ(api->requests.size(), 1);
+  EXPECT_FALSE(replaces(
+      {.spec = stored.spec, .status = {{.state = State::Complete, .startedAt = WallTime(48h)}}}, stored));
+}
+
+TEST_F(Stored, ItsOwnOpenRecordIsReplacedWithoutARead) {
+  const auto storage = open();
+  Outbox outbox(*storage, 2);
+  for (const PodTeardown& record : {openRecord(), deafScene().record()}) {
+    outbox.put(record);
+    api->reply(200, {{"metadata", {{"resourceVersion", "7"}}}});
+    EXPECT_TRUE(outbox.sendOne(client));
+  }
+  ASSERT_EQ(api->requests.size(), 2);
+  EXPECT_EQ(Json::parse(api->requests.back().body)["metadata"]["resourceVersion"], "7");
 }
 
 TEST_F(Stored, AnOpenRecordThatTurnsUpLateIsClosedUnlessItsPodIsStillGoing) {
   const auto storage = open();
   Outbox outbox(*storage, 2);
-  std::vector<std::string> found;
-  for (const char* uid : {"going", "gone"}) {
-    PodTeardown record = deafScene(uid).record();
-    record.status.state = State::InProgress;
-    found.push_back(json::dump(kube::toObject(record)));
-  }
-  outbox.restore(found, {"going"});
+  outbox.restore(
+      {json::dump(kube::toObject(openRecord("going"))), json::dump(kube::toObject(openRecord("gone")))},
+      {"going"});
   ASSERT_EQ(outbox.size(), 1);
   EXPECT_TRUE(outbox.holds("gone") && outbox.records().front().status.complete());
 }

@@ -169,30 +169,50 @@ TEST(DiagnoseProperty, AfterAnyLossPhasesAddUpAndTheEvidenceIsNotKernel) {
   }));
 }
 
-// Plays a scene in time order, as the agent would, and gives the moments at which it writes.
-std::vector<int64_t> writesOf(Scene scene) {
+// When the agent would do each.
+struct Work {
+  std::vector<int64_t> writes;
+  std::vector<int64_t> inspections;
+};
+
+// Plays a scene in time order, as the agent would.
+Work workFor(Scene scene) {
   std::ranges::stable_sort(scene.observations, {}, timeOf);
   teardown::Tracker tracker({});
-  std::vector<int64_t> writes;
+  Work work;
   auto next = scene.observations.begin();
   for (int64_t millis = 0; next != scene.observations.end(); ++millis) {
     while (next != scene.observations.end() && timeOf(*next) <= at(millis)) tracker.observe(*next++);
     for (const std::string& uid : tracker.due(at(millis))) {
       const teardown::Review review = tracker.review(uid, at(millis));
-      if (review.inspect) tracker.observe(Inspection{at(millis), uid});
-      if (review.record) writes.push_back(millis);
+      if (review.record) work.writes.push_back(millis);
+      if (!review.inspect) continue;
+      work.inspections.push_back(millis);
+      tracker.observe(Inspection{at(millis), uid});
     }
   }
   EXPECT_EQ(tracker.timeline("uid"), nullptr);
-  return writes;
+  EXPECT_FALSE(tracker.nextDue());
+  return work;
 }
 
-TEST(Tracker, AHealthyTeardownIsOneWrite) { EXPECT_EQ(writesOf(healthyScene()), std::vector<int64_t>{830}); }
+TEST(Tracker, AHealthyTeardownIsOneWrite) {
+  EXPECT_EQ(workFor(healthyScene()).writes, std::vector<int64_t>{830});
+}
 
 TEST(Tracker, AnIgnoredSignalIsWrittenWithinTwoSecondsAndThenOnlyForNews) {
-  const auto writes = writesOf(deafScene());
+  const auto writes = workFor(deafScene()).writes;
   EXPECT_LT(writes.at(0), 2000);
   EXPECT_GE(writes.at(1), 30'025);
+}
+
+TEST(Tracker, APodOfWhichOnlyTheObjectIsLeftIsWrittenOnTimeAndInspectedOnce) {
+  Scene scene = healthyScene();
+  std::get<PodSeen>(scene.observations.back()).at = at(60'000);
+  const Work work = workFor(scene);
+  // Its quota can go back a second after it emptied, and it is overdue five after its cgroup went.
+  EXPECT_EQ(work.writes, (std::vector<int64_t>{1250, 6001, 60'000}));
+  EXPECT_EQ(work.inspections, std::vector<int64_t>{6000});
 }
 
 TEST(Tracker, ATeardownWhosePodWasNeverSeenIsACountedDrop) {
