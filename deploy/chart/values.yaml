@@ -16,6 +16,7 @@ agent:
   # When false, the agent has the capabilities below and no others.
   privileged: true
   capabilities: [BPF, PERFMON, SYSLOG]
+  # Any other flag of ebb-agent: [--overdue-platform=10s].
   extraArgs: []
   env: []
   nodeSelector: {}
@@ -39,6 +40,7 @@ controller:
     resources: []
     quarantine: ""
     dryRun: false
+  # Any other flag of ebb-controller: [--keep-for=30d].
   extraArgs: []
   nodeSelector: {}
   tolerations: []
