@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 from harness import (NODE, Agent, Controller, api, causes, component, kubectl, lab, pod, start_pods, wait_for,
                      wait_until_gone)
+from harness.agents import LISTEN, PORT
 
 from . import meters, peers
 from .rows import Json, Row, at_most, times_peer
 from .sizes import Size
 
-PORT = 9464
+AS_IN_THE_CHART = (LISTEN, "--overdue-exit=0s")
 HEARTBEATS = "nodetracers.ebbtrace.io"
 
 
@@ -24,8 +25,8 @@ def fill(count: int) -> list[Json]:
     return pods
 
 
-def drain(pods: list[Json]) -> None:
-    """Evicts them all at once, and returns when each has its finished record."""
+def drain(pods: list[Json]) -> list[Json]:
+    """Evicts them all at once, and returns them when each has its finished record."""
     kubectl("cordon", NODE)
     for each in pods:
         api.evict(each)
@@ -37,6 +38,7 @@ def drain(pods: list[Json]) -> None:
 
     wait_for(lambda: uids <= finished(), timeout=300, interval=1)
     kubectl("uncordon", NODE)
+    return pods
 
 
 def _own_writes() -> float:
@@ -78,7 +80,7 @@ class Footprint:
 
 def footprint(size: Size) -> Iterator[Row]:
     """The agent's memory and CPU on a full node and over its drain, beside bpftrace and the kubelet"""
-    with Agent(f"--listen=127.0.0.1:{PORT}") as agent:
+    with Agent(*AS_IN_THE_CHART) as agent:
         measured = Footprint(agent.process.pid)
         for number in range(size.rounds):
             with peers.bpftrace() as bpftrace:
@@ -90,6 +92,7 @@ def footprint(size: Size) -> Iterator[Row]:
                 measured.idle(size.idle_seconds)
             with measured.cpu("drain"):
                 drain(pods)
+        healthy = [record["metadata"]["generation"] for record in api.list("PodTeardown") if not causes(record)]
 
     samples = measured.samples
     yield Row(f"RSS plus maps, {size.pods} pods", "MiB", samples["VmRSS"], "bpftrace", samples["bpftrace"],
@@ -100,6 +103,7 @@ def footprint(size: Size) -> Iterator[Row]:
               times_peer(1 / 100), "mean")
     yield Row("CPU over the drain", "s", samples["agent drain"], "kubelet", samples["kubelet drain"],
               times_peer(1 / 20))
+    yield Row("Writes for a pod that stays healthy in it", "", healthy, target=at_most(1), statistic="max")
     yield Row(f"Heartbeats in {size.idle_seconds} idle seconds", "", samples["heartbeats"])
     yield Row("Other writes meanwhile", "", samples["other writes"], target=at_most(0), statistic="max")
 
@@ -113,7 +117,7 @@ def writes(size: Size) -> Iterator[Row]:
                                              "events.events.k8s.io"))
 
     recording: list[float] = []
-    with Agent():
+    with Agent(*AS_IN_THE_CHART):
         with Controller():
             for each in fill(size.singles):
                 before = written()

@@ -1,19 +1,22 @@
 """How soon a pod's end is known and acted on. All times are the node's boot clock's, in milliseconds."""
 
+import contextlib
 import gzip
 import json
+import os
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import NODE, Agent, Controller, api, pod, start_pods, timestamps, wait_for, wait_until_gone, workload
+from harness import (NODE, REPO, Agent, Controller, api, chart, node, pod, run, start_pods, timestamps, wait_for,
+                     wait_until_gone, workload)
 from harness.colocation import lent, number
 
-from .agent import drain, fill
+from .agent import AS_IN_THE_CHART, drain, fill
 from .meters import MIB
-from .rows import Json, Row, at_most, times_peer
+from .rows import Json, Row, Statistic, Target, at_most, times_peer
 from .sizes import Size
 from .watch import Watch
 
@@ -25,8 +28,8 @@ BETWEEN_EXITS = 1.2
 class Capture:
     """An agent's own log of what it saw and when. Read it once the agent has stopped."""
 
-    def __init__(self) -> None:
-        self._path = Path(tempfile.mkdtemp()) / "capture"
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "capture"
         self.flag = f"--capture={self._path}"
 
     def moments(self) -> defaultdict[str, dict[str, float]]:
@@ -45,25 +48,50 @@ class Capture:
         return moments
 
 
+def _confine_the_daemons() -> None:
+    """To one cgroup's share of the processors, as systemd does. On cgroup v2 the lab has done so."""
+    if node.UNIFIED:
+        return
+    root = node.CGROUPS / "cpu"
+    (root / "system.slice").mkdir()
+    for pid in (root / "cgroup.procs").read_text().split():
+        with contextlib.suppress(ProcessLookupError):
+            (root / "system.slice/cgroup.procs").write_text(pid)
+
+
+def _install_image() -> None:
+    with tempfile.NamedTemporaryFile() as archive:
+        run("/usr/bin/python3", REPO / "deploy/image/build.py", os.environ["EBB_BIN"], archive.name)
+        run("ctr", "--namespace", "k8s.io", "images", "import", archive.name)
+
+
 def knowing(size: Size) -> Iterator[Row]:
     """From a pod's cgroup emptying to the agent knowing, beside the kubelet publishing the phase"""
-    capture = Capture()
-    with Agent(capture.flag):
-        pods = fill(size.singles + size.pods)
-        singles, drained = pods[:size.singles], pods[size.singles:]
+    drained: list[Json] = []
+    _confine_the_daemons()
+    _install_image()
+    in_pod, as_process = Capture(chart.STATE), Capture(Path(tempfile.mkdtemp()))
+    with chart.installation(in_pod.flag, controller={"enabled": False}):
+        singles = fill(size.singles)
         for each in singles:
             api.delete(each)
             wait_until_gone(each)
-        drain(drained)
-    moments = capture.moments()
+        for _ in range(size.rounds):
+            # The agent's own pod takes one of the node's places.
+            drained += drain(fill(size.pods - 1))
+    with Agent(*AS_IN_THE_CHART, as_process.flag):
+        crowded = drain(fill(size.pods))
+    moments = in_pod.moments() | as_process.moments()
 
-    def until(moment: str, of: list[Json]) -> list[float]:
-        return [(seen := moments[each["metadata"]["uid"]])[moment] - seen["empty"] for each in of]
+    def row(name: str, pods: list[Json], target: Target, statistic: Statistic = "median") -> Row:
+        seen = [moments[each["metadata"]["uid"]] for each in pods]
+        ours, kubelets = ([each[moment] - each["empty"] for each in seen] for moment in ("knew", "published"))
+        return Row(name, "ms", ours, "kubelet", kubelets, target, statistic)
 
-    for name, group in (("one pod at a time", singles), (f"in a drain of {size.pods}", drained)):
-        yield Row(f"Cgroup empty to known, {name}", "ms", until("knew", group), "kubelet", until("published", group),
-                  times_peer(1 / 100))
-    yield Row("The same", "ms", until("knew", drained), "kubelet", until("published", drained), at_most(25), "p99")
+    yield row("Cgroup empty to known, one pod at a time", singles, times_peer(1 / 100))
+    yield row("Cgroup empty to known, in a drain", drained, times_peer(1 / 100))
+    yield row("The same", drained, at_most(25), "p99")
+    yield row("The same, the agent run in the runtime's cgroup", crowded, at_most(25), "p99")
 
 
 def capacity(size: Size) -> Iterator[Row]:
@@ -71,15 +99,15 @@ def capacity(size: Size) -> Iterator[Row]:
     # The controller writes at once only what changes by a tenth. So all but a small pool is reserved, of which
     # each pod holds more than that.
     pool = (size.singles * HELD_MIB + HELD_MIB // 2) * MIB
-    node = api.get("Node", NODE)
-    reservation = {"resources": {"memory": str(int(number(node["status"]["capacity"]["memory"])) - pool)}}
-    api.patch(node, {"metadata": {"labels": {"node.koordinator.sh/memory-reclaim-ratio": "1"},
-                                  "annotations": {"node.koordinator.sh/reservation": json.dumps(reservation)}}})
+    lender = api.get("Node", NODE)
+    reservation = {"resources": {"memory": str(int(number(lender["status"]["capacity"]["memory"])) - pool)}}
+    api.patch(lender, {"metadata": {"labels": {"node.koordinator.sh/memory-reclaim-ratio": "1"},
+                                    "annotations": {"node.koordinator.sh/reservation": json.dumps(reservation)}}})
 
     def offers(event: Json, more_than: float) -> bool:
         return bool(number(event["object"]["status"]["allocatable"]["kubernetes.io/batch-memory"]) > more_than)
 
-    capture = Capture()
+    capture = Capture(Path(tempfile.mkdtemp()))
     offered_at = []
     with Agent(capture.flag, enable=["report"]), Controller(enable=["slo", "resources"]):
         pods = start_pods(*(pod(f"holder-{i}", workload("memory", HELD_MIB), resources={"requests": {"memory": "1Mi"}})

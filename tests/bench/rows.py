@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Json = dict[str, Any]
+Statistic = Literal["median", "mean", "p99", "max"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Row:
     peer_name: str = ""
     peer: list[float] = field(default_factory=list)
     target: Target | None = None
-    statistic: Literal["median", "mean", "p99", "max"] = "median"
+    statistic: Statistic = "median"
 
     def to_json(self) -> Json:
         ours = self._summary(self.ours)
