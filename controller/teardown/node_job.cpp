@@ -105,17 +105,22 @@ std::map<std::string, const NodeTeardown*> NodeJob::incarnations(
 
 // `described` spares a walk through the namespace for each further pod of one budget.
 std::optional<Cause> NodeJob::budgetAgainst(const Pod& pod, std::map<std::string, Cause>& described) const {
-  for (const auto& budget : state_->budgets.inNamespace(pod.meta.ns)) {
-    if (budget->allowed > 0 || !kube::spendsBudget(pod, *budget)) continue;
-    const std::string key = budget->meta.key();
-    if (described.contains(key)) return described.at(key);
-    std::vector<std::string> unready;
-    for (const auto& other : cluster_.pods.inNamespace(pod.meta.ns)) {
-      if (kube::weighsOnBudget(*other, *budget)) unready.push_back(other->meta.name);
-    }
-    return described[key] = teardown::evictionBlocked(key, budget->healthy, budget->desired, unready);
+  auto budgets = state_->budgets.inNamespace(pod.meta.ns);
+  std::erase_if(budgets, [&](const auto& budget) { return !kube::guards(*budget, pod); });
+  std::vector<std::string> keys(budgets.size());
+  std::ranges::transform(budgets, keys.begin(), [](const auto& budget) { return budget->meta.key(); });
+  if (keys.empty()) return std::nullopt;
+  if (keys.size() > 1) return teardown::evictionAmbiguous(keys);
+
+  const kube::DisruptionBudget& budget = *budgets.front();
+  if (budget.allowed > 0 || !kube::spendsBudget(pod, budget)) return std::nullopt;
+  if (described.contains(keys.front())) return described.at(keys.front());
+  std::vector<std::string> unready;
+  for (const auto& other : cluster_.pods.inNamespace(pod.meta.ns)) {
+    if (kube::weighsOnBudget(*other, budget)) unready.push_back(other->meta.name);
   }
-  return std::nullopt;
+  return described[keys.front()] =
+             teardown::evictionBlocked(keys.front(), budget.healthy, budget.desired, unready);
 }
 
 teardown::NodeFacts NodeJob::factsOf(const NodeRef& node, const Sightings& sightings) const {

@@ -8,8 +8,8 @@ namespace ebb::controller {
 namespace {
 
 bool sameVerdict(const PodTeardown::Status& a, const PodTeardown::Status& b) {
-  return a.state == b.state &&
-         std::ranges::is_permutation(a.causes, b.causes, {}, &Cause::detail, &Cause::detail);
+  const auto gist = [](const Cause& cause) { return std::tie(cause.detail, cause.ongoing); };
+  return a.state == b.state && std::ranges::equal(a.causes, b.causes, {}, gist, gist);
 }
 
 bool isOnlyOrphaned(const PodTeardown::Status& status) {
@@ -116,10 +116,14 @@ Result<> StandIn::withdrawIfStaying(const PodTeardown& record) {
                                        {record.meta.uid, record.meta.resourceVersion}));
 }
 
+// A patch, since a later release's agent may have written fields and codes that this one does not know.
 Result<> StandIn::close(PodTeardown record) {
   record.status.closeUnseen();
-  return unlessOvertaken(
-      cluster_.client.replace({kube::kPodTeardowns.resource, record.meta.name}, kube::toObject(record)));
+  Json closed = kube::toObject(record);
+  Json patch{{"metadata", closed["metadata"]}};
+  for (const char* field : {"state", "evidence", "processesAlive"})
+    patch["status"][field] = closed["status"][field];
+  return unlessOvertaken(cluster_.client.mergePatch({kube::kPodTeardowns.resource, record.meta.name}, patch));
 }
 
 }  // namespace ebb::controller

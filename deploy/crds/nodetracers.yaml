@@ -41,7 +41,7 @@ spec:
             status:
               type: object
               properties:
-                heartbeatAt: {type: string, format: date-time, description: "By the node's clock, every 30 s."}
+                heartbeatAt: {type: string, format: date-time, description: "By the API server's clock, every 30 s."}
                 version: {type: string}
                 kernel: {type: string}
                 hierarchy: {type: string, description: The cgroup hierarchy that is followed.}

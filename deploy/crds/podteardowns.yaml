@@ -92,6 +92,7 @@ spec:
                       code: {type: string, description: One of those in docs/causes.md. Later releases may add more.}
                       container: {type: string}
                       costMs: {type: integer, format: int64, minimum: 0, description: Each millisecond is billed to one cause.}
+                      ongoing: {type: boolean, description: "It was still costing time when this open record was written."}
                       basis: {type: string, description: Observed or Inferred.}
                       detail: {type: string}
                       fix: {type: string}
@@ -111,7 +112,7 @@ spec:
                       name: {type: string}
                       process: {type: string}
                       signal: {type: string}
-                      fate: {type: string, description: "Ignored, Handled, Blocked or Fatal."}
+                      fate: {type: string, description: "Ignored, Handled, Blocked, Fatal, TooLate or Unknown."}
                       signalMs: {type: integer, format: int64}
                       killMs: {type: integer, format: int64}
                       exitMs: {type: integer, format: int64}

@@ -227,21 +227,23 @@ spec:
             - --state-dir=/var/lib/ebbtrace
             - --record=all
             - --listen=127.0.0.1:9464
+            # No quota waits for a pod's exit, so that is not worth a write of its own.
+            - --overdue-exit=0s
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           ports:
             - {name: metrics, containerPort: 9464}
           startupProbe:
-            httpGet: {path: /healthz, port: metrics, host: 127.0.0.1}
+            httpGet: {path: /healthz, port: metrics, host: "127.0.0.1"}
             periodSeconds: 1
             failureThreshold: 300
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics, host: 127.0.0.1}
+            httpGet: {path: /healthz, port: metrics, host: "127.0.0.1"}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics, host: 127.0.0.1}
+            httpGet: {path: /readyz, port: metrics, host: "127.0.0.1"}
             timeoutSeconds: 5
             periodSeconds: 5
           resources:

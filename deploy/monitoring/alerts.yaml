@@ -31,12 +31,12 @@ groups:
     rules:
       - record: ebb:slow_teardowns:ratio_rate5m
         expr: >-
-          1 - sum(rate(ebb_teardown_duration_seconds_bucket{le=~"10(\\.0)?"}[5m]))
-          / sum(rate(ebb_teardown_duration_seconds_count[5m]))
+          1 - sum(rate(ebb_pod_teardown_duration_seconds_bucket{le=~"10(\\.0)?"}[5m]))
+          / sum(rate(ebb_pod_teardown_duration_seconds_count[5m]))
       - record: ebb:slow_teardowns:ratio_rate1h
         expr: >-
-          1 - sum(rate(ebb_teardown_duration_seconds_bucket{le=~"10(\\.0)?"}[1h]))
-          / sum(rate(ebb_teardown_duration_seconds_count[1h]))
+          1 - sum(rate(ebb_pod_teardown_duration_seconds_bucket{le=~"10(\\.0)?"}[1h]))
+          / sum(rate(ebb_pod_teardown_duration_seconds_count[1h]))
       - alert: TeardownLatencyBudgetBurning
         # At 14.4 times the allowed rate, an hour spends 2% of a month's budget.
         expr: ebb:slow_teardowns:ratio_rate1h > 14.4 * 0.01 and ebb:slow_teardowns:ratio_rate5m > 14.4 * 0.01

@@ -9,10 +9,9 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "ebb/labels.h"
 
 namespace ebb {
-
-using StringMap = std::map<std::string, std::string, std::less<>>;
 
 // By resource name: `cpu` in millicores, all others in whole units.
 using Resources = std::map<std::string, int64_t, std::less<>>;
@@ -34,7 +33,7 @@ struct Meta {
   std::string name;
   std::string uid;
   std::string resourceVersion;
-  StringMap labels;
+  Labels labels;
   std::vector<std::string> finalizers;
   std::optional<WallTime> createdAt;
   // A deadline: the time of the request plus the grace period. A later, shorter delete rewrites both.

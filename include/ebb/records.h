@@ -2,6 +2,8 @@
 // stored: add to them, and never rename or remove one.
 #pragma once
 
+#include <algorithm>
+
 #include "ebb/observations.h"
 
 namespace ebb {
@@ -50,11 +52,13 @@ struct Cause {
   std::string culprit;
   std::optional<std::vector<std::string>> stack;
   std::optional<std::vector<std::string>> pods;  // of a node's cause, as namespace/name
+  bool ongoing = false;                          // the time since an open record's write is its cost too
 
   static void fields(auto& self, auto&& field) {
     field("code", self.code);
     field("container", self.container);
     field("costMs", self.costMs);
+    field("ongoing", self.ongoing);
     field("basis", self.basis);
     field("detail", self.detail);
     field("fix", self.fix);
@@ -99,6 +103,16 @@ struct Course {
 
   [[nodiscard]] bool complete() const { return state == State::Complete; }
   [[nodiscard]] WallTime endedAt() const { return startedAt + std::chrono::milliseconds(durationMs); }
+
+  // An open record is as old as its last write. This adds the time since to what was going on then.
+  void extendBy(int64_t millis) {
+    if (complete() || millis <= 0) return;
+    durationMs += millis;
+    if (!phases.empty()) phases.back().durationMs += millis;
+    if (const auto cause = std::ranges::find_if(causes, &Cause::ongoing); cause != causes.end())
+      cause->costMs += millis;
+    std::ranges::stable_sort(causes, std::greater{}, &Cause::costMs);
+  }
 
   static void fields(auto& self, auto&& field) {
     field("state", self.state);

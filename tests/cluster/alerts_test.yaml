@@ -14,8 +14,8 @@ tests:
       - {series: 'ebb_controller_leader{instance="standby"}', values: 0x20}
       - {series: 'ebb_events_lost_total{instance="stuck", reason="ring_full"}', values: 0x10 5x10}
       - {series: 'ebb_events_lost_total{instance="idle", reason="skipped_run"}', values: 0+1x20}
-      - {series: 'ebb_teardown_duration_seconds_count', values: 0+100x20}
-      - {series: 'ebb_teardown_duration_seconds_bucket{le="10"}', values: 0+95x20}
+      - {series: 'ebb_pod_teardown_duration_seconds_count', values: 0+100x20}
+      - {series: 'ebb_pod_teardown_duration_seconds_bucket{le="10"}', values: 0+95x20}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 15m
@@ -26,8 +26,8 @@ tests:
           - {labels: '{alertname="KernelEventsLost", instance="stuck"}', value: 1}
   - interval: 1m
     input_series:
-      - {series: 'ebb_teardown_duration_seconds_count', values: 0+100x20}
-      - {series: 'ebb_teardown_duration_seconds_bucket{le="10"}', values: 0+80x20}
+      - {series: 'ebb_pod_teardown_duration_seconds_count', values: 0+100x20}
+      - {series: 'ebb_pod_teardown_duration_seconds_bucket{le="10"}', values: 0+80x20}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 15m

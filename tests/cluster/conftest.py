@@ -4,6 +4,7 @@ import pytest
 
 from harness import REPO, Agent, Controller, chart, install_crds, run
 from harness.programs import Program
+from harness.proxy import Proxy
 
 LOG_LINES_SHOWN = 60
 
@@ -29,6 +30,12 @@ def image(tmp_path_factory):
 def installable(image):
     """Puts the image on the node, for `chart.deploy` and `chart.installation`."""
     run("ctr", "--namespace", "k8s.io", "images", "import", image)
+
+
+@pytest.fixture
+def proxy():
+    with Proxy() as running:
+        yield running
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ import pytest
 
 from harness import (NODE, Agent, Controller, api, causes, chart, holds_for, lab, pod, record_of, run, start_pods,
                      wait_for, wait_until_gone)
+from harness.agents import LISTEN, metric
 from harness.colocation import bare_node
 from harness.proxy import Proxy
 
@@ -119,7 +120,7 @@ class Stage:
 @pytest.fixture(scope="module")
 def cast(crds):
     with Proxy() as proxy:
-        programs = proxy.route(Agent()), proxy.route(Controller("--listen=127.0.0.1:9464", enable=["slo"]))
+        programs = proxy.route(Agent()), proxy.route(Controller(LISTEN, enable=["slo"]))
         for program in programs:
             config = json.loads(program.kubeconfig.read_text())
             (program.folder / "token").write_text(config["users"][0]["user"]["token"])
@@ -161,7 +162,8 @@ def test_429_is_waited_out_without_a_list(stage):
         each_stream_meets(fault)
         happen()
         each_stream_meets(fault, times=3)
-    assert all(min(pauses(requests)) >= 1 for requests in by_stream(fault.hits).values())
+    # After ten tries it is an outage like any other.
+    assert all(min(pauses(requests)[:9]) >= 1 for requests in by_stream(fault.hits).values())
     stage.assert_relisted(0)
 
 
@@ -256,7 +258,7 @@ def test_no_object_that_the_server_stores_blinds_a_watch_or_a_start(stage):
     assert json.dumps(api.patch(deep, {"metadata": {"managedFields": [owner]}})).count("f:a") == 300
     slo = api.patch(api.get("NodeSLO", node["metadata"]["name"]), {"spec": {"extensions": {"n": 1e20}}})
     assert slo["spec"]["extensions"] == {"n": 10**20}
-    wait_for(lambda: int(re.search(r"^ebb_api_trimmed_replies_total (\d+)|\Z", lab.scrape(9464), re.M)[1] or 0) >= 2)
+    wait_for(lambda: metric("ebb_api_trimmed_replies_total") >= 2)
     stage.assert_relisted(0)
     for program in (stage.agent, stage.controller):
         program.stop()

@@ -2,24 +2,21 @@
 """What is left with the API alone: the controller without agents, `ebb` without anything, and bad input."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import Controller, api, causes, ebb, install_crds, kubectl, lab, phases, pod, record_of, run, wait_for
+from harness.node import process
+from harness.pods import pretend_running
+from harness.records import why
 
 
 def node_with_pod(name, *, ready="True", node_metadata=None, **pod_options):
     node = api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, **(node_metadata or {})}})
     api.patch(node, {"status": {"conditions": [{"type": "Ready", "status": ready}]}}, "status")
-    bound = api.create(pod(name, spec={"nodeName": name}, **pod_options))
-    running = {"name": "app", "image": "i", "imageID": "i", "ready": True, "restartCount": 0, "state": {"running": {}}}
-    api.patch(bound, {"status": {"phase": "Running", "containerStatuses": [running]}}, "status")
-    return node, bound
-
-
-def why(subject):
-    return json.loads(ebb("why", subject, "-o", "json"))
+    return node, pretend_running(api.create(pod(name, spec={"nodeName": name}, **pod_options)))
 
 
 def refusal(*command, **options):
@@ -49,6 +46,15 @@ def test_ebb_explains_a_cluster_where_nothing_is_installed():
     assert causes(why("node/bare")) == ["NodeUnreachable"]
     assert "NodeUnreachable" in ebb("stuck")
     assert "kubectl apply -f deploy/crds/" in run("ebb", "doctor", check=False).stdout
+
+
+def test_a_watch_ends_with_a_pod_that_leaves_no_record():
+    _, leaving = node_with_pod("unrecorded")
+    api.delete(leaving)
+    with process("ebb", "why", "pod/unrecorded", "--watch", stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watch:
+        assert b"has been going" in watch.stdout.readline()
+        api.delete(leaving, grace=0)
+        assert b"left no record" in watch.communicate(timeout=60)[1] and watch.returncode == 0
 
 
 @pytest.mark.parametrize("program", [["ebb-controller"], ["ebb-agent", "--node-name=n"], ["ebb", "top"]])
@@ -94,15 +100,16 @@ def test_the_controller_stands_in_for_an_absent_agent_and_never_overrules_one(cr
                 "spec": {"pod": {"namespace": "default", "name": "traced", "uid": traced["metadata"]["uid"]},
                          "node": {"name": "traced"}},
                 "status": {"state": "InProgress", "evidence": "Kernel", "processesAlive": True,
-                           "causes": [{"code": "Frozen"}]}})
+                           "causes": [{"code": "OfALaterRelease"}]}})
     with Controller() as controller:
         api.delete(forced, grace=0)
         api.delete(traced, grace=0)
         made = record_of(forced)
         assert (made["status"]["evidence"], causes(made)) == ("ApiOnly", ["ForceDeletedAlive"])
         closed = record_of(traced)
-        assert (closed["status"]["evidence"], causes(closed)) == ("Partial", ["Frozen"])
+        assert (closed["status"]["evidence"], causes(closed)) == ("Partial", ["OfALaterRelease"])
         assert "processesAlive" not in closed["status"]
+        assert closed["metadata"]["labels"]["ebbtrace.io/state"] == "Complete"
         wait_for(lambda: forced["metadata"]["uid"] in controller.log(), "the record's line in the log")
 
 
@@ -129,6 +136,16 @@ def test_an_episode_survives_its_controller_and_daemons_hold_no_phase_open(crds)
     assert record["status"]["trigger"] == "ToBeDeletedByClusterAutoscaler"
     assert list(phases(record)) == ["Drain", "Removal"]
     assert [each["name"] for each in record["status"]["pods"]] == ["scaled"]
+    api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "scaled"}})
+    assert "an earlier Node of that name" in ebb("why", "node/scaled")
+
+
+@pytest.mark.parametrize("kind", ["podteardown", "nodeteardown", "nodetracer"])
+def test_the_definitions_keep_every_field_of_the_first_release(crds, kind):
+    stored = lab.REPO / f"tests/formats/v1/{kind}.json"
+    kept = json.loads(kubectl("create", "--dry-run=server", "--validate=strict", "--output=json", "--filename", stored))
+    original = json.loads(stored.read_text())
+    assert (kept["spec"], kept["status"]) == (original["spec"], original["status"])
 
 
 def test_finished_records_expire_and_open_ones_do_not(crds):

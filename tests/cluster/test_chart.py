@@ -49,6 +49,22 @@ def test_the_api_server_accepts_what_is_rendered(values):
     assert len(accepted.splitlines()) == len(objects)
 
 
+def agent_container(values):
+    [daemon_set] = rendered("DaemonSet", values)
+    return daemon_set["spec"]["template"]["spec"]["containers"][0]
+
+
+@pytest.mark.parametrize("listen, host", [("127.0.0.1:90", "127.0.0.1"), ("[::1]:90", "::1"), (":90", None)])
+def test_the_agent_is_probed_where_it_listens(listen, host):
+    agent = agent_container({"agent": {"listen": listen}})
+    assert (agent["livenessProbe"]["httpGet"].get("host"), agent["ports"][0]["containerPort"]) == (host, 90)
+
+
+def test_an_exit_is_written_early_only_for_a_quota_that_waits_for_it():
+    assert "--overdue-exit=0s" in agent_container({})["args"]
+    assert "--overdue-exit=0s" not in agent_container(EVERYTHING_ON)["args"]
+
+
 @pytest.mark.parametrize("values, culprit", [
     ({"agnet": {}}, "agnet"),
     ({"agent": {"enable": ["slo"]}}, "enable"),

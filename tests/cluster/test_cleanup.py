@@ -2,6 +2,7 @@
 """`ebb-controller --enable=cleanup`. The cluster's own cleaners are paused, so whatever goes, we deleted."""
 
 import contextlib
+import functools
 import json
 import random
 import re
@@ -9,12 +10,12 @@ import time
 
 import pytest
 
-from harness import Controller, api, component, ebb, holds_for, install_crds, lab, run, wait_for, wait_until_gone
+from harness import Controller, agents, api, component, ebb, holds_for, install_crds, run, wait_for, wait_until_gone
 from harness.leftovers import (DELETED_KINDS, LEASES, WIDGET_RULE, ago, csi_node, define, in_parallel, intact, lease,
                                litter, make, node, owned_by, tidy, tracer)
-from harness.proxy import Proxy
 
 METRICS_PORT = 9465
+metric = functools.partial(agents.metric, port=METRICS_PORT)
 NODE_WATCH = r"/v1/nodes\?.*watch"
 
 
@@ -34,21 +35,9 @@ def bystander(tmp_path, monkeypatch):
     tidy()
 
 
-@pytest.fixture
-def proxy():
-    with Proxy() as running:
-        yield running
-
-
 def cleaner(*flags, quarantine="0s"):
     listen = f"--listen=127.0.0.1:{METRICS_PORT}"
     return Controller(f"--cleanup-quarantine={quarantine}", listen, *flags, enable=["cleanup"])
-
-
-def metric(name):
-    values = re.findall(rf"^{name}(?:{{.*}})? (\S+)$", lab.scrape(METRICS_PORT), re.MULTILINE)
-    assert values, f"no metric {name}"
-    return sum(map(float, values))
 
 
 def lose_a_node(name):

@@ -8,11 +8,13 @@ from datetime import datetime
 
 import pytest
 
-from harness import (Agent, Controller, api, component, ebb, holds_for, install_crds, kubectl, phases, pod, record_of,
-                     run, wait_for, wait_until_gone)
+from harness import (Agent, Controller, api, component, holds_for, install_crds, kubectl, phases, pod, record_of, run,
+                     wait_for, wait_until_gone)
 from harness.clocks import WrongClock
 from harness.leftovers import ago, csi_node, intact, lease, make, node, owned_by, tidy, tracer
 from harness.node import CGROUPS, UNIFIED
+from harness.pods import pretend_running
+from harness.records import why
 from harness.proxy import Proxy
 
 AGENT_ABSENT_AFTER = 90
@@ -33,12 +35,6 @@ def cluster():
 def tidied():
     yield
     tidy()
-
-
-@pytest.fixture
-def proxy():
-    with Proxy() as running:
-        yield running
 
 
 def cleaner(quarantine="0s"):
@@ -109,13 +105,7 @@ def test_a_delete_that_arrives_after_its_senders_term_takes_nothing_from_a_retur
 
 
 def running_pod(name, node_name):
-    made = make("Pod", name, spec=pod(name, spec={"nodeName": node_name})["spec"])
-    running = {"name": "app", "image": "i", "imageID": "i", "ready": True, "restartCount": 0, "state": {"running": {}}}
-    return api.patch(made, {"status": {"phase": "Running", "containerStatuses": [running]}}, "status")
-
-
-def why(subject, **options):
-    return json.loads(ebb("why", subject, "-o", "json", **options))
+    return pretend_running(make("Pod", name, spec=pod(name, spec={"nodeName": node_name})["spec"]))
 
 
 def test_a_stale_record_of_a_killed_leader_does_not_replace_its_successors(proxy):

@@ -8,6 +8,7 @@ import pytest
 
 from harness import (NODE, Agent, Controller, api, causes, chart, component, ebb, kubectl, node, phases, pod,
                      record_of, run, start_pod, start_pods, wait_for, workload)
+from harness.records import why
 
 PATIENT = "--overdue-platform=30s"
 MIXED = {
@@ -15,7 +16,7 @@ MIXED = {
     **{f"sigwait-{n}": (workload("init", *workload("clean")), {}) for n in range(3)},
     **{f"deaf-{n}": (workload("no-handler"), {}) for n in range(3)},
     "deaf-ignoring": (workload("ignore"), {}),
-    "deaf-wrapper": (["sh", "-c", "/bin/workload clean; true"], {"grace": 12}),
+    "deaf-wrapper": (["sh", "-c", "/bin/workload clean; true"], {"grace": 18}),
     "signalfd": (workload("signalfd"), {}),
     "slow": (workload("slow", 1500), {}),
     "hooked": (workload("clean"), {"lifecycle": {"preStop": {"sleep": {"seconds": 2}}}}),
@@ -37,7 +38,7 @@ def installed(installable):
 
 def episode(outcome=None, cause=None):
     def current():
-        record = json.loads(ebb("why", f"node/{NODE}", "-o", "json"))
+        record = why(f"node/{NODE}")
         assert record["status"].get("outcome") == outcome and cause in [None, *causes(record)], str(record["status"])
         return record
 
@@ -99,6 +100,23 @@ def test_a_budget_that_allows_nothing_is_named_with_its_unready_pod(installed):
     kubectl("delete", "pdb/guard", "pod/unready")
     api.evict(guarded)
     episode("Emptied", "EvictionBlocked")
+    kubectl("uncordon", NODE)
+    episode("Returned")
+
+
+def test_two_budgets_on_one_pod_block_it_whatever_they_allow(installed):
+    twice, _ = start_pods(pod("twice", metadata={"labels": {"app": "twice"}}), pod("once"))
+    for name in ("first", "second"):
+        kubectl("create", "pdb", name, "--selector=app=twice", "--min-available=0")
+        wait_for(lambda: api.get("PodDisruptionBudget", name)["status"].get("disruptionsAllowed") == 1)
+    status, forecast = check()
+    assert status == 1 and "default/first and default/second" in forecast["pods"][0]["reason"]
+    drain = run("kubectl", "drain", NODE, "--force", "--ignore-daemonsets", "--timeout=30s", check=False)
+    assert "more than one PodDisruptionBudget" in drain.stderr
+    assert episode(cause="EvictionBlocked")["status"]["causes"][0]["pods"] == ["default/twice"]
+    kubectl("delete", "pdb", "--all")
+    api.evict(twice)
+    episode("Emptied")
     kubectl("uncordon", NODE)
     episode("Returned")
 

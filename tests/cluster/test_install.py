@@ -86,7 +86,7 @@ class TestDefaultInstallation:
 
     def test_an_upgrade_in_the_middle_of_a_teardown_leaves_its_record_whole(self):
         (before,) = pods_of("agent")
-        slow = start_pod("slow", workload("slow", 15_000), grace=60)
+        slow = start_pod("slow", workload("slow", 30_000), grace=120)
         api.delete(slow)
         record_of(slow, "InProgress")
         deploy(agent={"env": [{"name": "UPGRADED", "value": "yes"}]})

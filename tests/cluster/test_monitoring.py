@@ -65,7 +65,7 @@ def test_prometheus_has_data_for_every_panel_and_every_alert(stuck, tmp_path):
                       "--web.listen-address=127.0.0.1:9090", stderr=subprocess.DEVNULL):
         for expression in expressions:
             wait_for(lambda: query(expression), expression, timeout=60)
-        assert query("sum(ebb_pods_overdue) == 1") and query('ebb_teardown_duration_seconds_bucket{le="10"}')
+        assert query("sum(ebb_pods_overdue) == 1") and query('ebb_pod_teardown_duration_seconds_bucket{le="10"}')
 
 
 @pytest.mark.parametrize("port", PORTS.values())

@@ -4,17 +4,14 @@ import pytest
 
 from harness import (Agent, api, causes, container, node, phases, pod, record_of, run, start_pods, wait_for,
                      wait_until_gone, workload)
-from harness.agents import LISTEN, anonymous_kib, metric, pinned
+from harness.agents import CALM, LISTEN, anonymous_kib, metric, pinned
+from harness.pods import deaf
 
-FLAGS = ["--overdue-platform=60s", LISTEN]
+FLAGS = [*CALM, LISTEN]
 # PID 1 replaces itself without end, and each of those is an event.
 EXEC_FLOOD = ["sh", "-c", 'exec sh -c "$0" "$0"', 'exec sh -c "$0" "$0"']
 
 pytestmark = pytest.mark.usefixtures("crds")
-
-
-def deaf(name, grace=2):
-    return pod(name, workload("no-handler"), grace=grace)
 
 
 def records_of_deleting(*pods):
@@ -56,6 +53,7 @@ def test_a_ring_that_overflows_marks_the_records_it_touched_and_no_others():
             api.delete(each)
             record_of(each, "InProgress")
         with agent.paused():
+            overflowed_early = lost("ring_full") > 0
             for each in touched:
                 run("kill", "-KILL", node.main_pid(each))
             wait_until_gone(*touched, timeout=120)
@@ -69,8 +67,9 @@ def test_a_ring_that_overflows_marks_the_records_it_touched_and_no_others():
         run("kill", "-KILL", node.main_pid(spared))
         record = record_of(spared)
         assert len(marks) == 3 and causes(record) == ["SignalIgnored"]
-        # A ring this small can overflow again, whenever the agent waits for a processor.
-        assert record["status"]["evidence"] == "Kernel" or any(marks) or lost("ring_full") > before
+        # A ring this small can overflow at other times, whenever the agent waits for a processor.
+        assert overflowed_early or not any(marks)
+        assert record["status"]["evidence"] == "Kernel" or overflowed_early or lost("ring_full") > before
 
 
 def test_a_pod_that_a_full_map_has_no_room_for_gets_a_partial_record_and_no_false_cause():

@@ -14,7 +14,7 @@ from harness.captures import assert_replays
 from harness.waiting import PATIENCE
 
 CAPTURE = chart.STATE / "faults.jsonl.gz"
-OVERDUE = f"--overdue-platform={5 * PATIENCE}s"
+OVERDUE = f"--overdue-platform={8 * PATIENCE}s"
 CNI = """
 [ "$CNI_COMMAND" = DEL ] && case "$CNI_ARGS" in
   *K8S_POD_NAME=slow-cni*) while [ -e /run/tmp/broken-cni ]; do sleep 0.1; done ;;
@@ -168,7 +168,7 @@ def test_the_verdict_outlasts_the_fault_and_blames_no_look_alike(incident, name)
 
 
 def test_a_blocked_thread_comes_with_its_stack(incident):
-    assert "vfs_write" in incident["live"]["main-in-d"]["status"]["causes"][0]["stack"]
+    assert any("vfs_write" in cause.get("stack", []) for cause in incident["live"]["main-in-d"]["status"]["causes"])
     assert "vfs_write" in incident["why"]
     assert "not safe" in incident["why"]
 

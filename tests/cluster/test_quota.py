@@ -9,7 +9,6 @@ import yaml
 
 from harness import Controller, api, holds_for, install_crds, run, wait_for
 from harness.colocation import NAMESPACE, bare_node, define, existing, seconds_ago, undefine, warnings_about
-from harness.proxy import Proxy
 from harness.quotas import GATE, Tenant, bound, explain, explanation, gated, reported
 
 KINDS = ["ElasticQuota"]
@@ -31,12 +30,6 @@ def cluster():
 def tenant():
     with Tenant() as made:
         yield made
-
-
-@pytest.fixture
-def proxy():
-    with Proxy() as started:
-        yield started
 
 
 def quota_controller(*flags):

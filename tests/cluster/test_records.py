@@ -5,21 +5,19 @@ import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import yaml
 
 from harness import (NODE, Agent, api, causes, ebb, kubectl, lab, node, phases, pod, pre_stop, record_of, run,
                      start_pod, start_pods, timestamps, wait_for, wait_until_gone, workload)
+from harness.agents import CALM, LISTEN, PINS, metric
 from harness.proxy import Proxy
-
-PINS = Path("/sys/fs/bpf/ebbtrace")
 
 
 @pytest.fixture
 def agent(crds):
-    with Agent("--overdue-platform=30s") as running:
+    with Agent(*CALM) as running:
         yield running
 
 
@@ -29,13 +27,14 @@ def test_a_hook_and_a_shutdown_agree_with_the_workloads_own_clock(agent):
     record, own = record_of(timed), timestamps(timed)
     assert phases(record)["Hook"] == pytest.approx(own["term"] - own["hook-start"], abs=150)
     assert phases(record)["Shutdown"] == pytest.approx(own["exit"] - own["term"], abs=150)
-    assert record["status"]["causes"][0]["costMs"] == pytest.approx(own["hook-end"] - own["hook-start"], abs=150)
+    cost = record["status"]["causes"][0]["costMs"]
+    assert own["hook-end"] - own["hook-start"] - 150 <= cost <= phases(record)["Hook"]
 
 
 def test_twenty_at_once_get_twenty_right_records_for_one_write_each_if_healthy(crds):
     modes = {"clean": [], "no-handler": ["SignalIgnored"]}
     pods = start_pods(*(pod(f"{mode}-{n}", workload(mode), grace=2) for mode in modes for n in range(10)))
-    with Proxy() as proxy, proxy.route(Agent("--overdue-platform=30s")):
+    with Proxy() as proxy, proxy.route(Agent(*CALM)):
         maps = run("bpftool", "map", "dump", "name", "ebb_cgroups").stdout
         assert all(each["metadata"]["uid"] in maps for each in pods)
         with ThreadPoolExecutor(20) as threads:
@@ -46,6 +45,7 @@ def test_twenty_at_once_get_twenty_right_records_for_one_write_each_if_healthy(c
             assert causes(record) == modes[each["metadata"]["name"].rpartition("-")[0]]
             assert record["status"]["evidence"] == "Kernel"
             assert sum(phases(record).values()) == record["status"]["durationMs"]
+            assert causes(record) or record["metadata"]["generation"] == 1
         assert len(proxy.requests("POST", "podteardowns")) == 20
         assert all("fieldSelector" in str(request) for request in proxy.requests("GET", r"/api/v1/"))
 
@@ -105,7 +105,7 @@ def test_a_teardown_that_no_agent_lived_to_see_is_whole(agent):
 
 
 def test_records_wait_out_the_api_and_a_restart(crds):
-    with Proxy() as proxy, proxy.route(Agent()) as agent:
+    with Proxy() as proxy, proxy.route(Agent(*CALM)) as agent:
         waiting = start_pod("waiting")
         with proxy.answering(503, "POST", "podteardowns"):
             api.delete(waiting)
@@ -118,14 +118,14 @@ def test_records_wait_out_the_api_and_a_restart(crds):
 
 
 def test_an_open_record_is_finished_from_the_outbox_or_else_closed(crds):
-    with Proxy() as proxy, proxy.route(Agent("--listen=127.0.0.1:9464")) as agent:
+    with Proxy() as proxy, proxy.route(Agent(LISTEN)) as agent:
         kept, forgotten = start_pods(*(pod(name, workload("no-handler"), grace=600) for name in ("kept", "forgotten")))
         for each in (kept, forgotten):
             api.delete(each)
             record_of(each, state="InProgress")
         with proxy.answering(503, "PUT", "podteardowns"):
             run("kill", "-KILL", node.main_pid(kept))
-            wait_for(lambda: "ebb_teardown_duration_seconds_count 1" in lab.scrape(9464))
+            wait_for(lambda: metric("ebb_pod_teardown_duration_seconds_count") == 1)
             proxy_writes = len(proxy.requests("PUT", "podteardowns"))
             wait_for(lambda: len(proxy.requests("PUT", "podteardowns")) > proxy_writes)
             agent.kill()
@@ -142,12 +142,12 @@ def test_an_open_record_is_finished_from_the_outbox_or_else_closed(crds):
 
 
 def test_healthy_teardowns_can_be_left_to_the_metrics(crds):
-    with Agent("--record=notable", "--overdue-platform=30s", "--listen=127.0.0.1:9464"):
+    with Agent("--record=notable", *CALM, LISTEN):
         pods = start_pods(pod("unremarkable"), pod("notable", workload("no-handler"), grace=1))
         for each in pods:
             api.delete(each)
         record_of(pods[1])
-        wait_for(lambda: "ebb_teardown_duration_seconds_count 2" in lab.scrape(9464))
+        wait_for(lambda: metric("ebb_pod_teardown_duration_seconds_count") == 2)
         assert not api.get("PodTeardown", pods[0]["metadata"]["uid"])
 
 

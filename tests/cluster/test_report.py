@@ -49,6 +49,13 @@ def holder(name, mebibytes, exit_after_ms=0, **options):
     return pod(name, workload("memory", mebibytes, exit_after_ms), resources={"requests": {"memory": "1Mi"}}, **options)
 
 
+def start_reported(*manifests):
+    """The report of an arrival can catch a pod before its container. A new NodeMetric gets a later one."""
+    pods = start_pods(*manifests)
+    api.delete(wait_for(lambda: api.get("NodeMetric", NODE)))
+    return pods
+
+
 def test_waits_quietly_for_a_nodemetric_and_never_makes_one(reporter):
     holds_for(1.5, lambda: not api.get("NodeMetric", NODE))
     with existing(companion("NodeMetric", NODE)):
@@ -60,8 +67,8 @@ def test_waits_quietly_for_a_nodemetric_and_never_makes_one(reporter):
 
 
 def test_capacity_returns_when_the_processes_exit_not_when_the_object_goes(lender):
-    big, burner = start_pods(holder("big", 256, metadata={"finalizers": ["example.com/held"]}),
-                             pod("burner", workload("burn"), resources={"limits": {"cpu": "100m"}}))
+    big, burner = start_reported(holder("big", 256, metadata={"finalizers": ["example.com/held"]}),
+                                 pod("burner", workload("burn"), resources={"limits": {"cpu": "100m"}}))
     wait_for(lambda: 256 * MIB <= used_by("big") < 280 * MIB and used_by("burner", "cpu") > 0)
     assert (entry_of("big")["priority"], entry_of("big")["qos"]) == ("koord-prod", "LS")
     assert entry_of("big")["extensions"] == {"ebbtrace.io/pod-uid": big["metadata"]["uid"]}
@@ -81,7 +88,7 @@ def test_capacity_returns_when_the_processes_exit_not_when_the_object_goes(lende
 
 
 def test_a_force_deleted_pod_is_reported_until_its_processes_die(lender):
-    stubborn, = start_pods(holder("stubborn", 64))
+    stubborn, = start_reported(holder("stubborn", 64))
     wait_for(lambda: used_by("stubborn") >= 64 * MIB)
     with component("kubelet").paused():
         api.delete(stubborn, grace=0)
@@ -96,7 +103,7 @@ def test_a_force_deleted_pod_is_reported_until_its_processes_die(lender):
 
 def test_every_exit_of_a_burst_is_reported(lender):
     names = [f"burst-{i}" for i in range(4)]
-    pods = start_pods(*(holder(name, 8, 200 * i) for i, name in enumerate(names)))
+    pods = start_reported(*(holder(name, 8, 200 * i) for i, name in enumerate(names)))
     # Usage is an average, which on a slow machine takes in the pod's empty start.
     wait_for(lambda: all(used_by(name) >= MIB for name in names))
     for each in pods:

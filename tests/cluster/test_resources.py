@@ -50,7 +50,8 @@ def await_memory(node, amount):
 
 
 def patches(proxy, node):
-    return proxy.requests("PATCH", f"/api/v1/nodes/{node}/status")
+    """Without those that lost a race with the controller manager's own edits."""
+    return [each for each in proxy.requests("PATCH", f"/api/v1/nodes/{node}/status") if each.status != 409]
 
 
 @pytest.mark.parametrize("whose", [pytest.param("koordinator", marks=pytest.mark.outside), "ours"])
@@ -103,7 +104,7 @@ def test_follows_pods_reports_and_overrides(lender):
         assert "lends nothing: colocation is switched off" in ebb("explain", "node/busy")
 
     unknown = run("ebb", "explain", "node/busy", check=False)
-    assert unknown.returncode == 1 and 'there is no node "busy"' in unknown.stderr
+    assert unknown.returncode == 1 and "there is no node busy" in unknown.stderr
 
 
 def test_small_changes_and_staleness_are_written_by_timers(lender, proxy):

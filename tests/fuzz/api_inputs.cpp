@@ -66,7 +66,7 @@ long double roughValueOf(std::string_view quantity) {
                          : number * std::pow(suffix[1] == 'i' ? 1024.0L : 1000.0L, powers.at(*suffix));
 }
 
-Result<bool> matches(const Json& selector, const StringMap& labels) {
+Result<bool> matches(const Json& selector, const Labels& labels) {
   const json::Document document = EBB_TRY(json::Document::of(json::dump(selector)));
   return EBB_TRY(kube::Selector::parse(document.root())).matches(labels);
 }
@@ -113,7 +113,7 @@ Result<> checkQuantity(std::string_view text) {
 
 // Each expression is the opposite of its negation, and the whole is all of its parts.
 Result<> checkSelector(std::string_view text) {
-  const StringMap labels{{"pool", "hot"}, {"zone", ""}};
+  const Labels labels{{"pool", "hot"}, {"zone", ""}};
   const StringMap opposites{
       {"In", "NotIn"}, {"NotIn", "In"}, {"Exists", "DoesNotExist"}, {"DoesNotExist", "Exists"}};
   const auto document = json::Document::of(text);
@@ -122,7 +122,7 @@ Result<> checkSelector(std::string_view text) {
   if (!selector) return {};
   bool all = true;
   for (const auto& [key, value] : (*document)["matchLabels"].members())
-    all &= labels.contains(key) && valueOf(labels, key) == value.text();
+    all &= labels.find(key) == value.text();
   for (const json::View expression : (*document)["matchExpressions"].items()) {
     Json term{{"key", expression["key"].text()},
               {"operator", expression["operator"].text()},

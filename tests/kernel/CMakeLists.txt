@@ -8,6 +8,6 @@ add_test(NAME kernel/tracer COMMAND ${lab} run --no-cluster -- $<TARGET_FILE:ker
 set_tests_properties(kernel/tracer PROPERTIES LABELS kernel TIMEOUT 300)
 
 foreach(version 6.1 6.12)
-  add_test(NAME kernel/linux-${version} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest ${version} $<TARGET_FILE:kernel_tests>)
+  add_test(NAME kernel/linux-${version} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/emulate ${version} $<TARGET_FILE:kernel_tests>)
   set_tests_properties(kernel/linux-${version} PROPERTIES LABELS kernel TIMEOUT 1800)
 endforeach()

@@ -7,7 +7,6 @@
 #include "agent/catch_up.h"
 #include "agent/heartbeat.h"
 #include "agent/recorder.h"
-#include "agent/usage_source.h"
 #include "base/log.h"
 #include "base/mailbox.h"
 #include "base/metrics.h"
@@ -187,7 +186,7 @@ class Agent : Immovable {
   }
 
   void notice(const PodSeen& view) {
-    if (valueOf(view.pod.meta.labels, "app.kubernetes.io/name") == "ebbtrace") ownPods_.insert(view.podUid);
+    if (view.pod.meta.labels["app.kubernetes.io/name"] == "ebbtrace") ownPods_.insert(view.podUid);
     if (view.pod.phase == PodPhase::Running && !view.pod.meta.deleting() && !view.gone) heartbeat_.lookSoon();
     const std::scoped_lock lock(mutex_);
     if (view.gone) departed_[view.podUid] = std::make_shared<const Pod>(view.pod);
@@ -264,7 +263,7 @@ class Agent : Immovable {
   kube::WorkQueue inspections_{"inspection", clock_};
   NodeView node_;
   Heartbeat heartbeat_;
-  std::unique_ptr<UsageReporter> reporter_;
+  std::unique_ptr<report::UsageReporter> reporter_;
   std::jthread sender_;
   std::jthread inspecting_;
 };

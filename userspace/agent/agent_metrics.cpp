@@ -7,11 +7,12 @@
 namespace ebb::agent {
 namespace {
 
-constexpr metrics::Metric kDuration{"ebb_teardown_duration_seconds", "How long finished pod teardowns took."};
-constexpr metrics::Metric kPhase{"ebb_teardown_phase_duration_seconds",
+constexpr metrics::Metric kDuration{"ebb_pod_teardown_duration_seconds",
+                                    "How long finished pod teardowns took."};
+constexpr metrics::Metric kPhase{"ebb_pod_teardown_phase_duration_seconds",
                                  "How long each phase of a finished pod teardown took."};
-constexpr metrics::Metric kCauses{"ebb_teardown_causes_total", "Causes named in finished pod teardowns."};
-constexpr metrics::Metric kCost{"ebb_teardown_cause_seconds_total",
+constexpr metrics::Metric kCauses{"ebb_pod_teardown_causes_total", "Causes named in finished pod teardowns."};
+constexpr metrics::Metric kCost{"ebb_pod_teardown_cause_seconds_total",
                                 "Time billed to causes in finished pod teardowns."};
 constexpr metrics::Metric kOverdue{"ebb_pods_overdue",
                                    "Pods whose teardown has a cause and has not finished."};

@@ -33,7 +33,10 @@ std::map<std::string, PodTeardown> openRecords(std::vector<PodTeardown> inApi, c
 }
 
 Pod podIn(const PodTeardown::Spec& spec) {
-  return {.meta = {.ns = spec.pod.ns, .name = spec.pod.name, .uid = spec.pod.uid, .labels = spec.quotaLabels},
+  return {.meta = {.ns = spec.pod.ns,
+                   .name = spec.pod.name,
+                   .uid = spec.pod.uid,
+                   .labels = Labels(spec.quotaLabels)},
           .workload = spec.workload,
           .nodeName = spec.node.name,
           .requests = spec.requests};

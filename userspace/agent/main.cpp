@@ -25,6 +25,8 @@ void declareFlags(Flags& flags, Options& options) {
   flags.option("--overdue-workload", options.thresholds.workload,
                "From when a hook or a shutdown earns a cause");
   flags.option("--overdue-platform", options.thresholds.platform, "From when any other phase does");
+  flags.option("--overdue-exit", options.thresholds.exit,
+               "From when a dead pod that the API shows as Running is recorded, for its quota; 0s for never");
   flags.option("--listen", options.listen, "HOST:PORT for /metrics, /healthz and /readyz; none by default");
   flags.option("--capture", options.capture,
                "Write all that verdicts are made from to this file, for `ebb replay`");

@@ -2,11 +2,19 @@
 #pragma once
 
 #include <stop_token>
+#include <string>
+#include <vector>
 
 #include "base/clock.h"
-#include "base/process.h"
+#include "base/result.h"
 
 namespace ebb {
+
+struct Invocation {
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;  // NAME=value, on top of this process's
+  bool interactive = false;              // gets this process's standard input
+};
 
 struct Supervision {
   Duration limit;

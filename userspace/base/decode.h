@@ -22,6 +22,10 @@ inline constexpr bool kIsA = false;
 template <template <class...> class Template, class... Args>
 inline constexpr bool kIsA<Template<Args...>, Template> = true;
 
+// Has a compact form in memory, and in JSON that of another type.
+template <class T>
+concept Packed = requires { typename T::Unpacked; };
+
 template <class T>
 void decodeInto(View view, T& out) {
   if (!view) return;
@@ -49,6 +53,10 @@ void decodeInto(View view, T& out) {
     for (size_t i = 0; i < items.size(); ++i) decodeInto(items[i], out[i]);
   } else if constexpr (kIsA<T, std::map>) {
     for (const auto& [key, value] : view.members()) decodeInto(value, out[std::string(key)]);
+  } else if constexpr (Packed<T>) {
+    typename T::Unpacked unpacked;
+    decodeInto(view, unpacked);
+    out = T(unpacked);
   } else {
     T::fields(out, [&](std::string_view key, auto& member) { decodeInto(view[key], member); });
   }

@@ -28,6 +28,8 @@ Json encode(const T& value) {
     Json object = Json::object();
     for (const auto& [key, item] : value) object[key] = encode(item);
     return object;
+  } else if constexpr (Packed<T>) {
+    return encode(value.unpacked());
   } else {
     Json object = Json::object();
     T::fields(value, [&](const char* key, const auto& member) {

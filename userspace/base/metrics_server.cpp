@@ -61,7 +61,9 @@ Result<std::unique_ptr<Immovable>> serve(const std::string& address, Probes prob
   std::string host = address.substr(0, colon);
   std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
   auto server = std::make_unique<Server>(std::move(probes));
-  if (!server->start(host.empty() ? "0.0.0.0" : host, *port)) {
+  // "::" serves both families, and is refused where IPv6 is switched off.
+  if (host.empty() ? !server->start("::", *port) && !server->start("0.0.0.0", *port)
+                   : !server->start(host, *port)) {
     return fail(Fault::System, "cannot listen on {}; give --listen a free address of this machine", address);
   }
   return server;

@@ -1,12 +1,10 @@
-// This process: how it is stopped, how it ends, and how it runs another.
+// This process: how it is stopped, and how it ends.
 #pragma once
 
-#include <functional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <thread>
-#include <vector>
 
 #include "base/handle.h"
 #include "base/result.h"
@@ -35,11 +33,5 @@ int exitStatus(std::string_view program, const Result<>& result, int failure = 1
 
 // Empty if unset.
 std::string environment(const char* name);
-
-struct Invocation {
-  std::vector<std::string> arguments;
-  std::vector<std::string> environment;  // NAME=value, on top of this process's
-  bool interactive = false;              // gets this process's standard input
-};
 
 }  // namespace ebb

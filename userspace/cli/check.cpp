@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/encode.h"
+#include "cli/budgets.h"
 #include "cli/commands.h"
 #include "cli/lookup.h"
 #include "teardown/forecast.h"

@@ -35,21 +35,22 @@ class Doctor {
 
   Result<std::vector<Checkup>> examine() {
     add("cluster", Health::Ok, "Kubernetes " + EBB_TRY(client_.getPath("/version"))["gitVersion"].string());
-    if (definitions()) {
+    if (EBB_TRY(definitions())) {
       attempt("controller", controller());
       attempt("agents", agents());
       attempt("agent's access", access("ebb-agent", {{kube::kNodes.resource, "list watch"},
                                                      {kube::kPods.resource, "list watch"},
                                                      {kube::kPodTeardowns.resource, "get list create update"},
                                                      {kube::kNodeTracers.resource, "get create update"}}));
-      attempt("controller's access",
-              access("ebb-controller", {{kube::kNodes.resource, "get list watch"},
-                                        {kube::kPods.resource, "list watch"},
-                                        {kube::kBudgets.resource, "list watch"},
-                                        {kube::kPodTeardowns.resource, "list watch create update delete"},
-                                        {kube::kNodeTeardowns.resource, "list watch create update delete"},
-                                        {kube::kNodeTracers.resource, "list watch delete"},
-                                        {kube::kLeases.resource, "get create update", true}}));
+      attempt(
+          "controller's access",
+          access("ebb-controller", {{kube::kNodes.resource, "get list watch"},
+                                    {kube::kPods.resource, "list watch"},
+                                    {kube::kBudgets.resource, "list watch"},
+                                    {kube::kPodTeardowns.resource, "list watch create update patch delete"},
+                                    {kube::kNodeTeardowns.resource, "list watch create update delete"},
+                                    {kube::kNodeTracers.resource, "list watch delete"},
+                                    {kube::kLeases.resource, "get create update", true}}));
     }
     attempt("your access", access("", {{kube::kNodes.resource, "get"},
                                        {kube::kPods.resource, "get list"},
@@ -69,8 +70,9 @@ class Doctor {
     if (!result) add(topic, Health::Warning, "not checked: " + result.error().message);
   }
 
-  bool definitions() {
+  Result<bool> definitions() {
     const auto served = client_.getPath(fmt::format("/apis/{}", kApiVersion));
+    if (!served.failedWith(Fault::UnknownKind)) EBB_TRY(orGone(served));
     std::vector<std::string> missing{"podteardowns", "nodeteardowns", "nodetracers"};
     for (const json::View resource : served ? (*served)["resources"].items() : std::vector<json::View>())
       std::erase(missing, resource["name"].text());

@@ -49,7 +49,7 @@ Result<NodeExplanation> workOut(const kube::Client& client, const std::string& n
                                 const koordinator::ConfigLocation& location) {
   const auto node = client.get(kube::kNodes, name);
   if (node.failedWith(Fault::NotFound))
-    return fail(Fault::NotFound, "there is no node \"{}\"; `kubectl get nodes` lists them", name);
+    return fail(Fault::NotFound, "there is no node {}; see `kubectl get nodes`", name);
   if (!node) return node.error();
   const auto metric = client.get(koordinator::kNodeMetrics, name);
   EBB_TRY(orGone(metric));

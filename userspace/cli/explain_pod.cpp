@@ -4,9 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "kube/core.h"
+#include "cli/lookup.h"
 #include "kube/quantity.h"
-#include "kube/records.h"
 #include "quota/explanation.h"
 
 namespace ebb::cli {
@@ -31,8 +30,7 @@ quota::Release releaseInUse(const std::vector<quota::ElasticQuota>& quotas) {
 Result<quota::Books::Presence> presenceOfAgents(const kube::Client& client) {
   std::map<std::string, Duration, std::less<>> left;
   for (const NodeTracer& tracer : EBB_TRY(client.list(kube::kNodeTracers))) {
-    if (after(tracer.status.heartbeatAt, kAgentAbsentAfter) > client.clock().wall())
-      left[tracer.meta.name] = kAgentAbsentAfter;
+    if (isAlive(tracer, client.clock().wall())) left[tracer.meta.name] = kAgentAbsentAfter;
   }
   return quota::Books::Presence([left](const std::string& node) { return valueOf(left, node); });
 }

@@ -195,6 +195,7 @@ std::string toHtml(const NodeReport& report) {
   if (std::ranges::any_of(status.pods, &Departure::critical))
     facts += " \u25b6 marks the critical path: the pods that set the length.";
   if (!status.cleaned.empty()) facts += fmt::format(" Removed after it: {}.", firstFewOf(status.cleaned));
+  if (!report.note.empty()) facts += " " + report.note;
   return page(headline(report.record), facts, status, chart);
 }
 

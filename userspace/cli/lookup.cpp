@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/budgets.h"
 #include "kube/eviction.h"
-#include "teardown/advice.h"
 #include "teardown/episode.h"
 
 namespace ebb::cli {
@@ -27,7 +27,7 @@ Result<> eachLabelled(const kube::Client& client, const kube::Resource& resource
   return listed || listed.failedWith(Fault::UnknownKind) ? Result<>() : listed.error();
 }
 
-// The cache can be a moment behind, so it is trusted only when it has something that is finished.
+// The cache can be a moment behind, so its silence is checked, and what it finds is read afresh.
 template <class T>
 Result<std::optional<Stored<T>>> newest(const kube::Client& client, const kube::Kind<T>& kind,
                                         const std::string& key, const auto& keyOfRecord) {
@@ -56,7 +56,14 @@ Result<std::string> absentAgentNote(const kube::Client& client, const std::strin
   const auto tracer = client.get(kube::kNodeTracers, node);
   if (tracer.failedWith(Fault::Forbidden) || (tracer && isAlive(*tracer, client.clock().wall())))
     return std::string();
+  EBB_TRY(orGone(tracer));
   return fmt::format("The agent on {} is not heard from, so this may be out of date.", node);
+}
+
+// A viewer may be allowed the records alone.
+std::string unlessAbsent(const Error& error, std::string_view kind) {
+  if (error.fault == Fault::NotFound || error.fault == Fault::Forbidden) return "";
+  return fmt::format("A later {} of that name may exist: {}", kind, error.message);
 }
 
 // What the controller would write, had it been watching.
@@ -143,6 +150,7 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
   PodReport report{std::move((*stored)->record), std::move((*stored)->object)};
   if (pod && pod->meta.uid != report.record.spec.pod.uid)
     report.note = "This was an earlier pod of that name; the present one is not being deleted.";
+  if (!pod && report.record.status.complete()) report.note = unlessAbsent(pod.error(), "pod");
   if (!report.record.status.complete() && report.record.status.evidence != Evidence::ApiOnly) {
     report.note = EBB_TRY(absentAgentNote(client, report.record.spec.node.name));
   }
@@ -164,6 +172,10 @@ Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::strin
                 "there is no node {}, and no record of one; check the name, or run `ebb doctor`", name);
   }
   NodeReport report{std::move(stored->record), std::move(stored->object)};
+  const auto node = client.get(kube::kNodes, name);
+  if (!node) report.note = unlessAbsent(node.error(), "Node");
+  if (node && node->meta.uid != report.record.spec.node.uid)
+    report.note = "This was an earlier Node of that name; the present one has no recorded teardown.";
   for (PodTeardown& record : EBB_TRY(podTeardowns(client, kube::aboutNode(name))))
     report.pods[record.meta.name] = std::move(record);
   return report;
@@ -181,39 +193,6 @@ Result<std::vector<PodTeardown>> podTeardowns(const kube::Client& client, const 
 
 bool isAlive(const std::optional<NodeTracer>& tracer, WallTime now) {
   return tracer && now - tracer->status.heartbeatAt < kAgentAbsentAfter;
-}
-
-Result<std::map<std::string, Cause>> blockedByBudgets(const kube::Client& client,
-                                                      const std::vector<Pod>& pods, bool inTurn) {
-  std::map<std::string, Cause> blocked;
-  for (const kube::DisruptionBudget& budget : EBB_TRY(client.list(kube::kBudgets))) {
-    const auto spends = [&](const Pod& pod) { return kube::spendsBudget(pod, budget); };
-    const auto needed = std::ranges::count_if(pods, spends);
-    if (needed <= budget.allowed || (budget.allowed > 0 && !inTurn)) continue;
-    std::vector<std::string> unready;
-    for (const Pod& pod : EBB_TRY(client.list(kube::kPods, {.ns = budget.meta.ns}))) {
-      if (kube::weighsOnBudget(pod, budget)) unready.push_back(pod.meta.name);
-    }
-    Cause cause = teardown::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
-    if (budget.allowed > 0) {
-      cause.detail = fmt::format(
-          "Disruption budget {} allows {} at a time and has {} here; the rest wait for replacements to be "
-          "ready.",
-          budget.meta.key(), budget.allowed, needed);
-    }
-    for (const Pod& pod : pods) {
-      if (spends(pod)) blocked[pod.meta.uid] = cause;
-    }
-  }
-  return blocked;
-}
-
-void bringUpTo(Course& course, WallTime now) {
-  const int64_t since = toMillis(now - course.endedAt());
-  if (course.complete() || since <= 0) return;
-  course.durationMs += since;
-  if (!course.phases.empty()) course.phases.back().durationMs += since;
-  if (!course.causes.empty()) course.causes.front().costMs += since;
 }
 
 }  // namespace ebb::cli

@@ -17,6 +17,7 @@ struct NodeReport {
   NodeTeardown record;
   std::string object;
   std::map<std::string, PodTeardown> pods;  // by UID
+  std::string note;
 };
 
 Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& subject);
@@ -40,14 +41,5 @@ Result<std::optional<T>> getIfThere(const kube::Client& client, const kube::Kind
 
 // Agents stamp their heartbeats by the API server's clock, and `now` must be by it too.
 bool isAlive(const std::optional<NodeTracer>& tracer, WallTime now);
-
-// For each pod that a drain could not simply evict, by UID: its budget allows none, or with `inTurn`,
-// fewer than it has on this node.
-Result<std::map<std::string, Cause>> blockedByBudgets(const kube::Client& client,
-                                                      const std::vector<Pod>& pods, bool inTurn);
-
-// An open record is as old as its last write. This adds the time since to its last phase and its
-// leading cause.
-void bringUpTo(Course& course, WallTime now);
 
 }  // namespace ebb::cli

@@ -214,9 +214,9 @@ void render(const NodeReport& report, Page& page) {
       page.line({{fmt::format("     and {} more; -o html shows all", pods.size() - kMostLanes), Style::Dim}});
   }
   causes(status, page);
-  if (status.cleaned.empty()) return;
-  page.line();
-  page.labelled("removed", join(status.cleaned, ", "));
+  if (!status.cleaned.empty() || !report.note.empty()) page.line();
+  if (!status.cleaned.empty()) page.labelled("removed", join(status.cleaned, ", "));
+  if (!report.note.empty()) page.labelled("note", report.note);
 }
 
 }  // namespace ebb::cli

@@ -12,11 +12,16 @@ struct WhyOptions {
   bool watch = false;
 };
 
-void bringUpTo(PodReport& report, WallTime now) { cli::bringUpTo(report.record.status, now); }
+// How long after a teardown's end its record may still turn up.
+constexpr Duration kRecordPatience = 5s;
+
+void bringUpTo(Course& course, WallTime now) { course.extendBy(toMillis(now - course.endedAt())); }
+
+void bringUpTo(PodReport& report, WallTime now) { bringUpTo(report.record.status, now); }
 
 void bringUpTo(NodeReport& report, WallTime now) {
-  cli::bringUpTo(report.record.status, now);
-  for (auto& [uid, record] : report.pods) cli::bringUpTo(record.status, now);
+  bringUpTo(report.record.status, now);
+  for (auto& [uid, record] : report.pods) bringUpTo(record.status, now);
 }
 
 template <class Report>
@@ -47,18 +52,31 @@ std::string newsIn(const auto& report) {
   return news;
 }
 
+const std::string& subjectOf(const PodReport& report) { return report.record.spec.pod.uid; }
+const std::string& subjectOf(const NodeReport& report) { return report.record.spec.node.uid; }
+
 // Until the newest teardown is complete; if there is none, it waits for one.
 Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clock) {
   const bool redraws = options.format == "text" && Page::forStandardOutput().fancy();
   std::string shown;
+  std::string followed;
+  BootTime seenAt;
   for (bool first = true; first || clock.sleep(500ms, {}); first = false) {
     auto report = find();
+    const bool isOfAnother = report && report->record.status.complete() && subjectOf(*report) != followed;
+    if (!followed.empty() && (isOfAnother || report.failedWith(Fault::NotFound))) {
+      if (clock.now() - seenAt < kRecordPatience) continue;
+      fmt::print(stderr, "It is over, and has left no record.\n");
+      break;
+    }
     if (!report) {
       if (first && !report.failedWith(Fault::NotFound)) return report.error();
       if (std::exchange(shown, report.error().message) != report.error().message)
         fmt::print(stderr, "waiting: {}\n", printable(shown));
       continue;
     }
+    followed = subjectOf(*report);
+    seenAt = clock.now();
     const bool complete = report->record.status.complete();
     const std::string news = newsIn(*report);
     if (std::exchange(shown, news) != news || redraws) show(std::move(*report), options, clock.wall());

@@ -17,8 +17,7 @@ constexpr std::array<Band, 4> kBands{{{Priority::Prod, "koord-prod", 9},
                                       {Priority::Free, "koord-free", 3}}};
 
 Priority declaredPriority(const Pod& pod) {
-  const auto label = pod.meta.labels.find("koordinator.sh/priority-class");
-  if (label != pod.meta.labels.end()) return priorityNamed(label->second);
+  if (const auto label = pod.meta.labels.find("koordinator.sh/priority-class")) return priorityNamed(*label);
   for (const Band& band : kBands) {
     if (pod.priority.value_or(0) / 1000 == band.thousands) return band.priority;
   }
@@ -42,8 +41,7 @@ Priority priorityNamed(std::string_view name) {
 }
 
 Qos qosOf(const Pod& pod) {
-  if (const auto labelled = enumNamed<Qos>(valueOf(pod.meta.labels, "koordinator.sh/qosClass")))
-    return *labelled;
+  if (const auto labelled = enumNamed<Qos>(pod.meta.labels["koordinator.sh/qosClass"])) return *labelled;
   if (pod.qos == QosClass::Guaranteed) return Qos::LSR;
   return pod.qos == QosClass::Burstable ? Qos::LS : Qos::BE;
 }

@@ -138,12 +138,11 @@ Warnings applyOverrides(const kube::Node& node, Strategy& strategy) {
   }
   for (const auto& [name, member] : kRatioLabels) {
     const auto label = node.meta.labels.find(name);
-    if (label == node.meta.labels.end()) continue;
-    if (const auto percent = percentOfRatio(label->second)) {
+    if (!label) continue;
+    if (const auto percent = percentOfRatio(*label)) {
       strategy.*member = *percent;
     } else {
-      ignored.push_back(
-          fmt::format("label {} is ignored: \"{}\" is not a ratio such as 0.6", name, label->second));
+      ignored.push_back(fmt::format("label {} is ignored: \"{}\" is not a ratio such as 0.6", name, *label));
     }
   }
   return ignored;

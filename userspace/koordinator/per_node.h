@@ -24,7 +24,7 @@ struct PerNode {
   }
 
   // The first entry that matches wins.
-  [[nodiscard]] const T& of(const StringMap& labels) const {
+  [[nodiscard]] const T& of(const Labels& labels) const {
     for (const auto& [selector, value] : entries) {
       if (selector.matches(labels)) return value;
     }

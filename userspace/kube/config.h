@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/child.h"
 #include "base/json.h"
 #include "base/process.h"
 

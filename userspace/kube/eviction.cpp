@@ -14,9 +14,13 @@ std::string cordonOf(const Node& node) {
   return node.unschedulable ? "Cordon" : "";
 }
 
+bool guards(const DisruptionBudget& budget, const Pod& pod) {
+  return pod.meta.ns == budget.meta.ns && !pod.meta.deleting() && pod.phase == PodPhase::Running &&
+         budget.selector.matches(pod.meta.labels);
+}
+
 bool spendsBudget(const Pod& pod, const DisruptionBudget& budget) {
-  if (pod.meta.ns != budget.meta.ns || pod.meta.deleting() || pod.phase != PodPhase::Running) return false;
-  if (!budget.selector.matches(pod.meta.labels)) return false;
+  if (!guards(budget, pod)) return false;
   // An unready pod goes for free, if the budget says so or is met without it.
   return pod.ready || !(budget.evictsUnhealthy || (budget.desired > 0 && budget.healthy >= budget.desired));
 }

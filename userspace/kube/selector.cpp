@@ -31,11 +31,10 @@ Result<Selector> Selector::parse(json::View selector) {
   return parsed;
 }
 
-bool Selector::matches(const StringMap& labels) const {
+bool Selector::matches(const Labels& labels) const {
   return terms_ && std::ranges::all_of(*terms_, [&](const Term& term) {
            const auto label = labels.find(term.key);
-           const bool has = label != labels.end() &&
-                            (term.values.empty() || std::ranges::count(term.values, label->second) > 0);
+           const bool has = label && (term.values.empty() || std::ranges::count(term.values, *label) > 0);
            return has == term.wanted;
          });
 }

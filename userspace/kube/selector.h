@@ -11,7 +11,7 @@ class Selector {
   // An absent selector matches nothing, and an empty one everything.
   static Result<Selector> parse(json::View selector);
 
-  [[nodiscard]] bool matches(const StringMap& labels) const;
+  [[nodiscard]] bool matches(const Labels& labels) const;
 
  private:
   struct Term {

@@ -6,10 +6,12 @@ namespace ebb::quota {
 namespace {
 
 PodPtr podOf(const PodTeardown::Spec& spec) {
-  return std::make_shared<const Pod>(
-      Pod{.meta = {.ns = spec.pod.ns, .name = spec.pod.name, .uid = spec.pod.uid, .labels = spec.quotaLabels},
-          .nodeName = spec.node.name,
-          .requests = spec.requests});
+  return std::make_shared<const Pod>(Pod{.meta = {.ns = spec.pod.ns,
+                                                  .name = spec.pod.name,
+                                                  .uid = spec.pod.uid,
+                                                  .labels = Labels(spec.quotaLabels)},
+                                         .nodeName = spec.node.name,
+                                         .requests = spec.requests});
 }
 
 // Most updates are of a running pod's status.

@@ -122,8 +122,8 @@ const kube::Kind<ElasticQuota> kElasticQuotas{
     {"scheduling.sigs.k8s.io", "v1alpha1", "elasticquotas", "ElasticQuota"}, parseQuota};
 
 bool isGated(const Pod& pod) { return std::ranges::count(pod.gates, kGate) > 0; }
-bool isPreemptible(const Pod& pod) { return valueOf(pod.meta.labels, prefixed("preemptible")) != "false"; }
-std::string quotaNamedBy(const Pod& pod) { return valueOf(pod.meta.labels, prefixed("name")); }
+bool isPreemptible(const Pod& pod) { return pod.meta.labels[prefixed("preemptible")] != "false"; }
+std::string quotaNamedBy(const Pod& pod) { return std::string(pod.meta.labels[prefixed("name")]); }
 
 kube::Ref refTo(const ElasticQuota& quota) {
   return {kElasticQuotas.resource, quota.meta.name, quota.meta.ns};

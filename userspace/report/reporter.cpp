@@ -21,9 +21,9 @@ constexpr metrics::Metric kReports{"ebb_usage_reports_total",
 constexpr metrics::Metric kLeftToKoordlet{"ebb_usage_standing_down",
                                           "1 while koordlet reports for this node."};
 
-class Reporter final : public agent::UsageReporter {
+class Reporter final : public UsageReporter {
  public:
-  explicit Reporter(agent::UsageSource source) : source_(std::move(source)) {}
+  explicit Reporter(UsageSource source) : source_(std::move(source)) {}
 
   Result<> start() {
     EBB_TRY(readNode("/proc"));
@@ -131,7 +131,7 @@ class Reporter final : public agent::UsageReporter {
       log::warn("reporting usage: {}; retrying", written.error().message);
   }
 
-  agent::UsageSource source_;
+  UsageSource source_;
   koordinator::Pods pods_;
   Plan plan_ = Plan::of({});
   History history_;
@@ -150,10 +150,10 @@ class Reporter final : public agent::UsageReporter {
 
 }  // namespace
 
-Result<std::unique_ptr<agent::UsageReporter>> startReporter(agent::UsageSource source) {
+Result<std::unique_ptr<UsageReporter>> startReporter(UsageSource source) {
   auto reporter = std::make_unique<Reporter>(std::move(source));
   EBB_TRY(reporter->start());
-  return std::unique_ptr<agent::UsageReporter>(std::move(reporter));
+  return std::unique_ptr<UsageReporter>(std::move(reporter));
 }
 
 }  // namespace ebb::report

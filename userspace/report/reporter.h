@@ -2,10 +2,10 @@
 // once when a pod's last process exits.
 #pragma once
 
-#include "agent/usage_source.h"
+#include "report/usage_source.h"
 
 namespace ebb::report {
 
-Result<std::unique_ptr<agent::UsageReporter>> startReporter(agent::UsageSource source);
+Result<std::unique_ptr<UsageReporter>> startReporter(UsageSource source);
 
 }  // namespace ebb::report

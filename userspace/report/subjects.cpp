@@ -70,8 +70,8 @@ std::optional<std::string> koordletAtWork(const koordinator::Pods& pods,
                                           const koordinator::NodeMetric& metric, const Plan& plan,
                                           WallTime now) {
   for (const auto& pod : pods) {
-    if (valueOf(pod->meta.labels, "koord-app") == "koordlet" && pod->workload &&
-        pod->workload->kind == "DaemonSet" && std::ranges::any_of(pod->containers, &Container::running))
+    if (pod->meta.labels["koord-app"] == "koordlet" && pod->workload && pod->workload->kind == "DaemonSet" &&
+        std::ranges::any_of(pod->containers, &Container::running))
       return fmt::format("koordlet runs here, as pod {}", pod->meta.key());
   }
   // It may also run outside a pod, or under other labels. Its clock is this node's.

@@ -45,7 +45,7 @@ Reference referenceOf(const Rule& rule, json::View object) {
       reference.node = reference.meta.name;
       break;
     case Rule::Source::Label:
-      reference.node = valueOf(reference.meta.labels, rule.key);
+      reference.node = reference.meta.labels[rule.key];
       break;
     case Rule::Source::Field:
       reference.node = textAtPath(object, rule.key);
@@ -56,7 +56,7 @@ Reference referenceOf(const Rule& rule, json::View object) {
       json::decodeInto(object["spec"]["claimRef"], reference.claim);
       break;
   }
-  reference.meta.labels.clear();
+  reference.meta.labels = {};
   // An owner can only keep an object. That it is gone, or has another UID, shows nothing about use.
   for (const json::View owner : object["metadata"]["ownerReferences"].items()) {
     if (owner["apiVersion"].text() == "v1" && owner["kind"].text() == "Node" &&
@@ -68,14 +68,14 @@ Reference referenceOf(const Rule& rule, json::View object) {
 
 void NodeNames::add(const Meta& node) {
   names_.insert(node.name);
-  for (const auto& [key, value] : node.labels) {
+  for (const auto& [key, value] : node.labels.unpacked()) {
     if (singlesOutAHost(key)) hosts_.insert(value);
   }
 }
 
 void NodeNames::remove(const Meta& node) {
   names_.erase(node.name);
-  for (const auto& [key, value] : node.labels) {
+  for (const auto& [key, value] : node.labels.unpacked()) {
     if (singlesOutAHost(key)) hosts_.extract(value);
   }
 }

@@ -52,12 +52,17 @@ constexpr std::array<Protected, 13> kProtected{{
     {"karpenter.sh", "", "a machine would be destroyed"},
 }};
 
+bool isPluralOf(const std::string& word, const std::string& singular) {
+  return word == singular + "s" || word == singular + "es" ||
+         (singular.ends_with('y') && word == singular.substr(0, singular.size() - 1) + "ies");
+}
+
 }  // namespace
 
 bool Rule::isFor(std::string_view otherGroup, std::string_view otherKind) const {
   const std::string mine = lowercase(kind);
   const std::string theirs = lowercase(otherKind);
-  return group == otherGroup && (mine == theirs || mine == theirs + "s" || mine + "s" == theirs);
+  return group == otherGroup && (mine == theirs || isPluralOf(mine, theirs) || isPluralOf(theirs, mine));
 }
 
 bool Rule::overlaps(const Rule& other) const {
@@ -95,11 +100,7 @@ std::vector<Rule> withBuiltIn(const std::vector<Rule>& own) {
 
 Result<std::vector<Rule>> loadRules(const std::string& path) {
   if (path.empty()) return withBuiltIn({});
-  const std::string text = EBB_TRY(readFile(path, kMaxRulesBytes));
-  // A file that was cut short may have held a rule that kept a built-in one from deleting.
-  if (trimmed(text).empty())
-    return fail(Fault::Invalid, "{} is empty; for no rules, write `rules: []`", path);
-  return withBuiltIn(EBB_TRY(parseRules(text, path)));
+  return withBuiltIn(EBB_TRY(parseRules(EBB_TRY(readFile(path, kMaxRulesBytes)), path)));
 }
 
 }  // namespace ebb::stale

@@ -153,9 +153,7 @@ Result<YAML::Node> listIn(const YAML::Node& document) {
   return settings.contains("rules") ? settings.at("rules").value : YAML::Node();
 }
 
-Result<> addRules(const YAML::Node& document, const std::string& file, std::vector<Rule>& rules) {
-  const YAML::Node list = EBB_TRY(listIn(document));
-  if (list.IsNull()) return {};
+Result<> addRules(const YAML::Node& list, const std::string& file, std::vector<Rule>& rules) {
   if (!list.IsSequence()) return wrong(lineOf(list), "expected a list of rules, each starting with \"- \"");
   for (const auto& item : list) {
     const int line = lineOf(item);
@@ -172,12 +170,19 @@ Result<> addRules(const YAML::Node& document, const std::string& file, std::vect
 Result<std::vector<Rule>> rulesIn(std::string_view text, const std::string& file) {
   EBB_TRY(yaml::check(text));
   std::vector<Rule> rules;
+  bool hasList = false;
   try {
-    for (const YAML::Node& document : YAML::LoadAll(std::string(text)))
-      EBB_TRY(addRules(document, file, rules));
+    for (const YAML::Node& document : YAML::LoadAll(std::string(text))) {
+      const YAML::Node list = EBB_TRY(listIn(document));
+      if (list.IsNull()) continue;
+      hasList = true;
+      EBB_TRY(addRules(list, file, rules));
+    }
   } catch (const YAML::Exception& error) {
     return wrong(error.mark.line + 1, "{}", error.msg);
   }
+  // A file that was cut short may have held a rule that kept a built-in one from deleting.
+  if (!hasList) return wrong(1, "the file is empty of rules; if that is meant, write `rules: []`");
   return rules;
 }
 

@@ -93,6 +93,16 @@ Cause evictionBlocked(const std::string& budget, int64_t healthy, int64_t desire
                  budget);
 }
 
+Cause evictionAmbiguous(const std::vector<std::string>& budgets) {
+  Cause cause =
+      causeOf(Code::EvictionBlocked, Basis::Inferred,
+              fmt::format("Disruption budgets {} select the same pod, and Kubernetes evicts no such pod.",
+                          join(budgets, " and ")),
+              budgets.front());
+  cause.fix = "Narrow their selectors, so that one budget selects each pod.";
+  return cause;
+}
+
 std::string signalName(uint32_t number) {
   const char* name = ::sigabbrev_np(static_cast<int>(number));
   return name == nullptr ? fmt::format("signal {}", number) : fmt::format("SIG{}", name);

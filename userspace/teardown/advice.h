@@ -14,6 +14,7 @@ Cause finalizerHolds(const std::vector<std::string>& finalizers, std::string_vie
 // `unready` are the budget's pods that use up its allowance.
 Cause evictionBlocked(const std::string& budget, int64_t healthy, int64_t desired,
                       const std::vector<std::string>& unready);
+Cause evictionAmbiguous(const std::vector<std::string>& budgets);
 
 // "SIGTERM".
 std::string signalName(uint32_t number);

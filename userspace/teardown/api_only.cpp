@@ -72,7 +72,7 @@ PodTeardown diagnoseFromApi(const ApiAccount& account) {
   if (stopped > 0) status.phases.push_back({PhaseName::Shutdown, stopped});
   if (stopped < status.durationMs) status.phases.push_back({PhaseName::Api, status.durationMs - stopped});
 
-  Ledger ledger;
+  Ledger ledger(status);
   auto early = whileStopping(account, status.forced, stopped >= toMillis(kApiOverdue));
   std::optional<Cause> late;
   if (status.durationMs - stopped >= toMillis(kApiOverdue)) late = afterStopping(account);

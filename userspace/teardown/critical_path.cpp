@@ -43,7 +43,8 @@ std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
 class Explainer {
  public:
   Explainer(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start)
-      : status_(status), facts_(facts), start_(start), earlier_(status.causes) {
+      : status_(status), facts_(facts), start_(start), earlier_(status.causes), ledger_(status) {
+    for (Cause& cause : earlier_) cause.ongoing = false;
     for (const Tenant& tenant : facts.tenants) {
       if (tenant.blocked) blocked_[tenant.pod.uid] = &*tenant.blocked;
     }
@@ -106,6 +107,7 @@ class Explainer {
     cause.pods = {pod.pod.key()};
     cause.container.clear();
     cause.stack.reset();
+    cause.ongoing &= pod.critical && !pod.endMs && !status_.complete();
     ledger_.bill(fromMs, pod.critical ? toMs : fromMs, std::move(cause));
   }
 
@@ -128,13 +130,12 @@ class Explainer {
     }
     const auto record = facts_.recordOf(pod.pod.uid);
     if (!record || record->spec.node.name != facts_.node.name) return;
-    // An open record is as old as its last change, and its leading cause has gone on costing since.
-    int64_t since =
-        record->status.complete() ? 0 : std::max<int64_t>(end - *pod.startMs - record->status.durationMs, 0);
+    Course course = record->status;
+    course.extendBy(end - *pod.startMs - course.durationMs);
     int64_t from = *pod.startMs;
-    for (const Cause& cause : record->status.causes) {
+    for (const Cause& cause : course.causes) {
       if (cause.code == Code::NodeDeletedUndrained) continue;
-      const int64_t to = std::min(from + cause.costMs + std::exchange(since, 0), end);
+      const int64_t to = std::min(from + cause.costMs, end);
       bill(pod, std::exchange(from, to), to, cause);
     }
   }

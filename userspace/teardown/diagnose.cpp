@@ -28,7 +28,7 @@ Cause unexplained(const Story& story, PhaseName phase) {
 }
 
 std::vector<Cause> causesOf(const Story& story, const std::vector<Stretch>& stretches,
-                            const Thresholds& thresholds) {
+                            const Thresholds& thresholds, Ledger ledger) {
   std::vector<Claim> claims;
   for (const ContainerStory& container : story.containers) {
     std::ranges::move(containerClaims(story, container, thresholds), std::back_inserter(claims));
@@ -38,7 +38,6 @@ std::vector<Cause> causesOf(const Story& story, const std::vector<Stretch>& stre
                            [](const Claim& claim) { return std::pair(claim.cause.has_value(), claim.to); });
   if (auto waiting = orphanClaim(story)) claims.insert(claims.begin(), std::move(*waiting));
 
-  Ledger ledger;
   const auto bill = [&](Claim& claim) {
     if (claim.cause)
       ledger.bill(offsetOf(story, claim.from), offsetOf(story, claim.to), std::move(*claim.cause));
@@ -91,7 +90,7 @@ PodTeardown::Status statusOf(const Story& story, const std::vector<Stretch>& str
     const int64_t millis = offsetOf(story, stretch.to) - offsetOf(story, stretch.from);
     status.phases.push_back({stretch.phase, millis});
   }
-  status.causes = causesOf(story, stretches, thresholds);
+  status.causes = causesOf(story, stretches, thresholds, Ledger(status));
   status.evidence = story.partial ? Evidence::Partial : Evidence::Kernel;
   status.processesAlive = story.processesAlive;
   status.forced = story.outlivedItsObject();
@@ -113,7 +112,7 @@ PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid) {
                          .workload = pod.workload,
                          .graceSeconds = pod.meta.deletionGraceSeconds.value_or(0),
                          .requests = pod.requests};
-  for (const auto& label : pod.meta.labels) {
+  for (const auto& label : pod.meta.labels.unpacked()) {
     if (label.first.starts_with("quota.scheduling.koordinator.sh/")) spec.quotaLabels.insert(label);
   }
   return spec;
@@ -129,8 +128,9 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
   cutToLimits(diagnosis.record);
   if (story->complete || stretches.empty()) return diagnosis;
   diagnosis.overdueAt = stretches.back().from + thresholds.of(stretches.back().phase);
-  if (story->processesAlive == false && !story->gone && story->last->pod.phase == PodPhase::Running)
-    diagnosis.deadButRunningSince = story->emptied;
+  const bool seemsAlive = !story->gone && story->last->pod.phase == PodPhase::Running;
+  if (story->processesAlive == false && story->emptied && seemsAlive && thresholds.exit > 0s)
+    diagnosis.exitOverdueAt = *story->emptied + thresholds.exit;
   return diagnosis;
 }
 

@@ -8,9 +8,8 @@ namespace ebb::teardown {
 
 struct Diagnosis {
   PodTeardown record;
-  Moment overdueAt;  // of the phase that it is in now; it may lie ahead
-  // Its processes have gone, and the API still says that it runs.
-  Moment deadButRunningSince;
+  Moment overdueAt;      // of the phase that it is in now; it may lie ahead
+  Moment exitOverdueAt;  // if its processes have gone, and the API still says that it runs
 };
 
 // Nothing, unless the pod is being torn down.

@@ -22,6 +22,7 @@ int64_t Ledger::take(int64_t fromMs, int64_t toMs) {
 }
 
 void Ledger::bill(int64_t fromMs, int64_t toMs, Cause cause) {
+  cause.ongoing |= freeIn(std::max(fromMs, presentMs_ - 1), std::min(toMs, presentMs_)) > 0;
   cause.costMs = take(fromMs, toMs);
   const auto same = std::ranges::find_if(causes_, [&](const Cause& known) {
     return known.code == cause.code && known.container == cause.container && known.culprit == cause.culprit;
@@ -31,6 +32,7 @@ void Ledger::bill(int64_t fromMs, int64_t toMs, Cause cause) {
     return;
   }
   same->costMs += cause.costMs;
+  same->ongoing |= cause.ongoing;
   if (!same->pods || !cause.pods) return;
   for (std::string& pod : *cause.pods) {
     if (std::ranges::count(*same->pods, pod) == 0) same->pods->push_back(std::move(pod));

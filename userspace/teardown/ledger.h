@@ -7,6 +7,10 @@ namespace ebb::teardown {
 
 class Ledger {
  public:
+  Ledger() = default;
+  // For a record whose duration is known. If it is open, the cause that gets its last millisecond is ongoing.
+  explicit Ledger(const Course& course) : presentMs_(course.complete() ? 0 : course.durationMs) {}
+
   // Takes what is still free of [fromMs, toMs), and says how much that was.
   int64_t take(int64_t fromMs, int64_t toMs);
 
@@ -20,6 +24,7 @@ class Ledger {
   [[nodiscard]] std::vector<Cause> causes() const;
 
  private:
+  int64_t presentMs_ = 0;
   std::vector<std::pair<int64_t, int64_t>> free_{{0, INT64_MAX}};
   std::vector<Cause> causes_;
 };

@@ -10,6 +10,8 @@ namespace ebb::teardown {
 struct Thresholds {
   Duration workload = 1s;  // Hook and Shutdown
   Duration platform = 5s;  // the others
+  // And from when a dead pod that the API shows as running is worth a write, to give its quota back.
+  Duration exit = 1s;  // zero: never
 
   [[nodiscard]] Duration of(PhaseName phase) const {
     return phase == PhaseName::Hook || phase == PhaseName::Shutdown ? workload : platform;

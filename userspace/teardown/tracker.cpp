@@ -10,8 +10,6 @@ constexpr Duration kInspectionPeriod = 1s;
 constexpr Duration kOccupancyPeriod = 5s;
 // An overdue verdict waits this long for the two inspections that could change it.
 constexpr Duration kInspectionPatience = 900ms;
-// Most pods are shown as finished sooner than this, and need no write to give their quota back.
-constexpr Duration kQuotaPatience = 1s;
 // Cgroups of pods that the API has not shown: a watch that is behind, or another kubelet's.
 constexpr Duration kStrangerPatience = 15min;
 constexpr size_t kMostTimelines = 2048;
@@ -21,7 +19,8 @@ std::string gistOf(const PodTeardown::Status& status) {
   std::vector<std::string> causes;
   causes.reserve(status.causes.size());
   for (const Cause& cause : status.causes)
-    causes.push_back(fmt::format("{} {} {}", nameOf(cause.code), cause.container, cause.detail));
+    causes.push_back(
+        fmt::format("{} {} {} {}", nameOf(cause.code), cause.container, cause.detail, cause.ongoing));
   // The leading cause is the verdict; the others may swap places unremarked.
   if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
   const int alive = status.processesAlive ? static_cast<int>(*status.processesAlive) : -1;
@@ -44,6 +43,7 @@ bool callsForFreshRead(const Observation& observation) {
 // No clock spans a reboot, so what has happened since adds causes and no time.
 PodTeardown continued(PodTeardown earlier, const PodTeardown::Status& since) {
   PodTeardown::Status& status = earlier.status;
+  for (Cause& cause : status.causes) cause.ongoing = false;
   for (Cause cause : since.causes) {
     cause.costMs = 0;
     if (std::ranges::count(status.causes, cause.code, &Cause::code) == 0)
@@ -84,8 +84,7 @@ BootTime nextReview(const Diagnosis& diagnosis, bool awaitingInspection, BootTim
   const bool settled = diagnosis.overdueAt && now - *diagnosis.overdueAt > 10s;
   if (awaitingInspection || (mayRun && !settled)) return tickAfter(now, kTick);
   BootTime next = tickAfter(now, kInspectionPeriod);
-  const Moment& dead = diagnosis.deadButRunningSince;
-  for (const Moment limit : {diagnosis.overdueAt, dead ? Moment(*dead + kQuotaPatience) : Moment()}) {
+  for (const Moment limit : {diagnosis.overdueAt, diagnosis.exitOverdueAt}) {
     if (limit > now) next = std::min(next, tickAfter(*limit, kTick));
   }
   return next;
@@ -171,8 +170,7 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
       isSuspect(pod.timeline, status, overdueSince) && (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
   if (review.inspect) pod.inspectedAt = now;
 
-  const Moment& dead = diagnosis->deadButRunningSince;
-  const bool holdsQuota = dead && now - *dead >= kQuotaPatience;
+  const bool holdsQuota = diagnosis->exitOverdueAt && now >= diagnosis->exitOverdueAt;
   const bool notable = review.closed || pod.written || !status.causes.empty() || holdsQuota;
   const bool urgent = status.forced && !pod.written;
   if (std::string gist = gistOf(status); notable && (!waiting || urgent) && gist != pod.written) {

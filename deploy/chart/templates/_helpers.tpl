@@ -21,15 +21,15 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{/* Takes the host to ask, or "" for the pod's own address. */}}
 {{- define "ebb.probes" -}}
 startupProbe:
-  httpGet: {path: /healthz, port: metrics{{ with . }}, host: {{ . }}{{ end }}}
+  httpGet: {path: /healthz, port: metrics{{ with . }}, host: {{ quote . }}{{ end }}}
   periodSeconds: 1
   failureThreshold: 300
 livenessProbe:
-  httpGet: {path: /healthz, port: metrics{{ with . }}, host: {{ . }}{{ end }}}
+  httpGet: {path: /healthz, port: metrics{{ with . }}, host: {{ quote . }}{{ end }}}
   timeoutSeconds: 5
   failureThreshold: 6
 readinessProbe:
-  httpGet: {path: /readyz, port: metrics{{ with . }}, host: {{ . }}{{ end }}}
+  httpGet: {path: /readyz, port: metrics{{ with . }}, host: {{ quote . }}{{ end }}}
   timeoutSeconds: 5
   periodSeconds: 5
 {{- end }}

@@ -1,5 +1,6 @@
 {{- $agent := .Values.agent -}}
-{{- $listen := splitList ":" $agent.listen -}}
+{{- $port := splitList ":" $agent.listen | last -}}
+{{- $host := trimSuffix (print ":" $port) $agent.listen | trimAll "[]" -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -41,6 +42,10 @@ spec:
             - --state-dir=/var/lib/ebbtrace
             - --record={{ $agent.record }}
             - --listen={{ $agent.listen }}
+            {{- if not (and (has "quota" .Values.controller.enable) (eq .Values.controller.quotaRelease "exited")) }}
+            # No quota waits for a pod's exit, so that is not worth a write of its own.
+            - --overdue-exit=0s
+            {{- end }}
             {{- with $agent.enable }}
             - --enable={{ join "," . }}
             {{- end }}
@@ -54,8 +59,8 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
-            - {name: metrics, containerPort: {{ last $listen }}}
-          {{- include "ebb.probes" (first $listen | trimPrefix "0.0.0.0") | nindent 10 }}
+            - {name: metrics, containerPort: {{ $port }}}
+          {{- include "ebb.probes" (ternary "" $host (has $host (list "0.0.0.0" "::"))) | nindent 10 }}
           resources:
             {{- toYaml $agent.resources | nindent 12 }}
           securityContext:

@@ -77,7 +77,7 @@ class TestPowerLoss:
         api.delete(pods["open-unsent"])
         wait_for(lambda: in_agents_metrics("ebb_outbox_records") == 1)
         api.delete(pods["unsent"])
-        wait_for(lambda: in_agents_metrics("ebb_teardown_duration_seconds_count") == 2)
+        wait_for(lambda: in_agents_metrics("ebb_pod_teardown_duration_seconds_count") == 2)
         # Long enough for an fsync, and well short of the 30 s after which the kernel writes back unasked.
         holds_for(3, lambda: not api.get("PodTeardown", pods["unsent"]["metadata"]["uid"]))
 

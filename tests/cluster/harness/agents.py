@@ -11,13 +11,15 @@ from .commands import run
 
 PINS = Path("/sys/fs/bpf/ebbtrace")
 PORT = 9464
+# However slow the machine, a healthy teardown then has no cause, and one write.
+CALM = ("--overdue-platform=60s", "--overdue-exit=0s")
 LISTEN = f"--listen=127.0.0.1:{PORT}"
 
 
-def metric(name, **labels):
-    """The sum of the series with those labels, of an agent that was given LISTEN."""
+def metric(name, port=PORT, **labels):
+    """The sum of the series with those labels, by default of an agent that was given LISTEN."""
     try:
-        lines = lab.scrape(PORT).splitlines()
+        lines = lab.scrape(port).splitlines()
     except OSError as error:
         raise AssertionError(f"no metrics: {error}") from None
     wanted = [f'{key}="{value}"' for key, value in labels.items()]

@@ -53,6 +53,16 @@ def pod(name, command=None, *, grace=30, namespace="default", metadata=None, spe
     }
 
 
+def deaf(name, grace=2):
+    return pod(name, workload("no-handler"), grace=grace)
+
+
+def pretend_running(bound):
+    """For a node without a kubelet."""
+    running = {"name": "app", "image": "i", "imageID": "i", "ready": True, "restartCount": 0, "state": {"running": {}}}
+    return api.patch(bound, {"status": {"phase": "Running", "containerStatuses": [running]}}, "status")
+
+
 def start_pods(*manifests):
     """Creates the pods, and returns them once a deletion would be acted on at once."""
     created = [api.create(manifest) for manifest in manifests]

@@ -1,4 +1,7 @@
+import json
+
 from .api import api
+from .commands import ebb
 from .waiting import wait_for
 
 
@@ -23,3 +26,7 @@ def causes(record):
 def phases(record):
     """Milliseconds by phase, in order."""
     return {phase["name"]: phase["durationMs"] for phase in record["status"].get("phases", [])}
+
+
+def why(subject, **options):
+    return json.loads(ebb("why", subject, "-o", "json", **options))

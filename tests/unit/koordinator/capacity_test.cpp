@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include "unit/support/labelling.h"
 #include "unit/support/scripted_api.h"
 
 namespace ebb::koordinator {
@@ -31,7 +32,7 @@ class Capacity : public ::testing::Test {
                                   .requests = listOf(request),
                                   .phase = phase,
                                   .qos = request == Amount() ? QosClass::BestEffort : QosClass::Guaranteed});
-    if (!qos.empty()) pod->meta.labels["koordinator.sh/qosClass"] = qos;
+    if (!qos.empty()) testing::label(pod->meta, "koordinator.sh/qosClass", qos);
     if (usage) report.pods.push_back({.ns = "test", .name = name, .amount = *usage});
     pods.push_back(pod);
     return *pod;
@@ -258,7 +259,7 @@ TEST(Threshold, IsStrictAndSeesKeysComeAndGo) {
 TEST(Classes, LabelThenPriorityThenQos) {
   Pod pod{.priority = 2'000'000'000, .qos = QosClass::BestEffort};
   EXPECT_EQ(priorityOf(pod), Priority::Batch);
-  pod.meta.labels["koordinator.sh/qosClass"] = "SYSTEM";
+  testing::label(pod.meta, "koordinator.sh/qosClass", "SYSTEM");
   EXPECT_EQ(priorityOf(pod), Priority::Prod);
   for (const auto& [value, priority] : std::map<int32_t, Priority>{{2999, Priority::Prod},
                                                                    {3000, Priority::Free},
@@ -268,9 +269,9 @@ TEST(Classes, LabelThenPriorityThenQos) {
     pod.priority = value;
     EXPECT_EQ(priorityOf(pod), priority) << value;
   }
-  pod.meta.labels["koordinator.sh/priority-class"] = "koord-free";
+  testing::label(pod.meta, "koordinator.sh/priority-class", "koord-free");
   EXPECT_EQ(priorityOf(pod), Priority::Free);
-  pod.meta.labels["koordinator.sh/priority-class"] = "unknown";
+  testing::label(pod.meta, "koordinator.sh/priority-class", "unknown");
   EXPECT_EQ(priorityOf(pod), Priority::Prod);
 }
 

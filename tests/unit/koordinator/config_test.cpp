@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "koordinator/kinds.h"
+#include "unit/support/labelling.h"
 #include "unit/support/scripted_api.h"
 
 namespace ebb::koordinator {
@@ -48,11 +49,11 @@ TEST_F(Configuration, ClusterThenFirstEntryThenAnnotationThenLabel) {
             "");
   EXPECT_EQ(strategy().cpuReclaimPercent, 0);
   EXPECT_EQ(strategy().degradeMinutes, 7);
-  node.meta.labels.clear();
+  node.meta.labels = {};
   EXPECT_EQ(strategy().cpuReclaimPercent, 4);
   node.annotations["node.koordinator.sh/colocation-strategy"] = R"({"cpuReclaimThresholdPercent": 5})";
   EXPECT_EQ(strategy().cpuReclaimPercent, 5);
-  node.meta.labels["node.koordinator.sh/cpu-reclaim-ratio"] = "0.29";
+  testing::label(node.meta, "node.koordinator.sh/cpu-reclaim-ratio", "0.29");
   EXPECT_EQ(strategy().cpuReclaimPercent, 28);
 }
 
@@ -122,7 +123,7 @@ TEST_F(Configuration, ABadEntrySpoilsOnlyItself) {
 TEST_F(Configuration, BadOverridesAreIgnoredAndNamed) {
   node.annotations["node.koordinator.sh/colocation-strategy"] = R"({"cpuReclaimThresholdPercent": -5})";
   for (const char* ratio : {"-1", "NaN", "inf", "60%", "0,6", ""}) {
-    node.meta.labels["node.koordinator.sh/cpu-reclaim-ratio"] = ratio;
+    testing::label(node.meta, "node.koordinator.sh/cpu-reclaim-ratio", ratio);
     EXPECT_EQ(strategy().cpuReclaimPercent, 60) << ratio;
     EXPECT_THAT(ignoredOverrides(node),
                 ElementsAre(HasSubstr("must be at least 0"), HasSubstr("is not a ratio")));
@@ -148,7 +149,7 @@ TEST_F(Configuration, AnEntryReplacesTheHostApplications) {
   load("host-application-config", R"({"applications": [{"name": "a"}],
       "nodeConfigs": [{"nodeSelector": {"matchLabels": {"pool": "hot"}}, "applications": []}]})");
   EXPECT_FALSE(slo().contains("hostApplications"));
-  node.meta.labels.clear();
+  node.meta.labels = {};
   EXPECT_EQ(slo()["hostApplications"], R"([{"name": "a"}])"_json);
 }
 
@@ -157,7 +158,7 @@ TEST_F(Configuration, BandwidthIsResetByAnEntryAndSetByAnAnnotation) {
       "nodeStrategies": [{"nodeSelector": {"matchLabels": {"pool": "hot"}}, "watermarkScaleFactor": 5},
                          {"nodeSelector": {}}]})");
   EXPECT_EQ(slo()["systemStrategy"], R"({"totalNetworkBandwidth": "0", "watermarkScaleFactor": 5})"_json);
-  node.meta.labels.clear();
+  node.meta.labels = {};
   EXPECT_EQ(slo()["systemStrategy"]["totalNetworkBandwidth"], "10G");
   node.annotations["node.koordinator.sh/network-bandwidth"] = "1G";
   EXPECT_EQ(slo()["systemStrategy"]["totalNetworkBandwidth"], "1G");

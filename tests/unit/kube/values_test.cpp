@@ -11,6 +11,15 @@ namespace {
 
 using testing::parsed;
 
+TEST(Labels, ReadAsTheMapThatTheyPack) {
+  const StringMap map{{"a", "b"}, {"b", "c"}, {"empty", ""}};
+  const Labels labels(map);
+  EXPECT_EQ(labels.unpacked(), map);
+  EXPECT_EQ(labels["b"], "c");
+  EXPECT_EQ(labels.find("empty"), "");
+  EXPECT_FALSE(labels.find("c") || labels.find("") || Labels().find("a"));
+}
+
 TEST(Quantity, ReadsEverySuffix) {
   const std::map<std::string, int64_t> units{{"1.5Gi", 1'610'612'736},
                                              {"1536Mi", 1'610'612'736},

@@ -1,5 +1,6 @@
 #include "quota/explanation.h"
 #include "unit/quota/fixtures.h"
+#include "unit/support/labelling.h"
 
 namespace ebb::quota {
 namespace {
@@ -51,7 +52,7 @@ TEST(Admission, NonPreemptiblePodsShareTheMinAndHoldUpNobody) {
   Door door;
   for (const char* name : {"1", "2"}) {
     Pod pod = gatedPod("a", name, 2);
-    pod.meta.labels[kPrefix + "preemptible"] = "false";
+    testing::label(pod.meta, kPrefix + "preemptible", "false");
     door.set(pod);
   }
   door.set(gatedPod("a", "3", 2));
@@ -117,7 +118,7 @@ TEST(Explanation, SaysWhyAQuotaIsClosed) {
 TEST(Explanation, SaysThatALabelNamesNoQuota) {
   Door door;
   Pod pod = runningPod("a", "p", 1);
-  pod.meta.labels[kPrefix + "name"] = "typo";
+  testing::label(pod.meta, kPrefix + "name", "typo");
   const Explanation explanation = explain(door.books, door.set(pod));
   EXPECT_EQ(explanation.reason, "Bound");
   EXPECT_EQ(explanation.quota.name, kDefaultQuota);

@@ -65,7 +65,7 @@ struct Office {
                        .spec = {.pod = {pod.meta.ns, pod.meta.name, pod.meta.uid},
                                 .node = {pod.nodeName},
                                 .requests = pod.requests,
-                                .quotaLabels = pod.meta.labels}};
+                                .quotaLabels = pod.meta.labels.unpacked()}};
     record.status.state = state;
     record.status.processesAlive = alive;
     record.status.forced = forced;

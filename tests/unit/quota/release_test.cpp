@@ -1,4 +1,5 @@
 #include "unit/quota/fixtures.h"
+#include "unit/support/labelling.h"
 
 namespace ebb::quota {
 namespace {
@@ -186,7 +187,7 @@ TEST(Exited, TheCollectorsFailedIsNotTheKubelets) {
 TEST(Exited, ARestartRebuildsTheChargeFromTheRecord) {
   Tenant tenant(Release::Exited, /*podIsKnown=*/false);
   tenant.pod.meta.ns = "elsewhere";
-  tenant.pod.meta.labels[kPrefix + "name"] = "a";
+  testing::label(tenant.pod.meta, kPrefix + "name", "a");
   tenant.record(tenant.pod, /*alive=*/true, /*forced=*/true);
   EXPECT_TRUE(tenant.charged());
   tenant.record(tenant.pod, /*alive=*/std::nullopt, /*forced=*/true, State::Complete);

@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "unit/quota/fixtures.h"
+#include "unit/support/labelling.h"
 
 namespace ebb::quota {
 namespace {
@@ -39,7 +40,7 @@ TEST(Runtime, AParentSumsItsChildrenAndIsTheirPool) {
   office.books.setQuota(makeQuota("a", 2, 10, labelled("parent", "top")));
   office.books.setQuota(makeQuota("b", 2, 10, labelled("parent", "top")));
   Pod firm = runningPod("a", "p", 30);
-  firm.meta.labels[kPrefix + "preemptible"] = "false";
+  testing::label(firm.meta, kPrefix + "preemptible", "false");
   office.set(firm);
   office.set(gatedPod("b", "q", 8));
   EXPECT_EQ(office.report("top"), (Report{.used = cores(30),

@@ -23,6 +23,12 @@ TEST(Rules, OnlyReportUnlessToldOtherwise) {
   EXPECT_EQ(ruleFrom("- {group: a.io, kind: W, node: name}").action, Action::Report);
 }
 
+TEST(Rules, ReplaceABuiltInOneByAnyPlural) {
+  for (const char* text : {"- {group: topology.node.k8s.io, kind: noderesourcetopologies, node: name}",
+                           "- {group: storage.k8s.io, kind: csinodes, node: name}"})
+    EXPECT_EQ(withBuiltIn({ruleFrom(text)}).size(), withBuiltIn({}).size()) << text;
+}
+
 TEST(Rules, ReadTheSameHoweverTheyAreTyped) {
   for (const char* text : {
            "version: 1\nrules:\n- group: a.io\n  kind: Widget\n  node:\n    field: spec.node\n  action: "
@@ -88,6 +94,9 @@ TEST(Rules, AWrongOneIsRefusedWithItsLineAndTheReason) {
 
 TEST(Rules, AnEmptyOrEndlessFileIsRefused) {
   EXPECT_THAT(loadRules("/dev/null").error().message, HasSubstr("is empty"));
+  for (const char* cutShort : {"# ours\n", "version: 1\n", "version: 1\nrules:\n"})
+    EXPECT_THAT(refusalOf(cutShort), HasSubstr("is empty"));
+  EXPECT_TRUE(parseRules("rules: []", "rules.yaml"));
   EXPECT_THAT(loadRules("/dev/zero").error().message, HasSubstr("over the limit"));
 }
 

@@ -176,9 +176,9 @@ struct Work {
 };
 
 // Plays a scene in time order, as the agent would.
-Work workFor(Scene scene) {
+Work workFor(Scene scene, const teardown::Thresholds& thresholds = {}) {
   std::ranges::stable_sort(scene.observations, {}, timeOf);
-  teardown::Tracker tracker({});
+  teardown::Tracker tracker(thresholds);
   Work work;
   auto next = scene.observations.begin();
   for (int64_t millis = 0; next != scene.observations.end(); ++millis) {
@@ -213,6 +213,20 @@ TEST(Tracker, APodOfWhichOnlyTheObjectIsLeftIsWrittenOnTimeAndInspectedOnce) {
   // Its quota can go back a second after it emptied, and it is overdue five after its cgroup went.
   EXPECT_EQ(work.writes, (std::vector<int64_t>{1250, 6001, 60'000}));
   EXPECT_EQ(work.inspections, std::vector<int64_t>{6000});
+  EXPECT_EQ(workFor(scene, {.exit = 0s}).writes, (std::vector<int64_t>{6001, 60'000}));
+}
+
+TEST(Course, TheTimeSinceAnOpenRecordsWriteGoesToTheCauseThatWasGoingOn) {
+  Scene scene = deafScene();
+  auto& last = std::get<PodSeen>(scene.observations.back());
+  last.gone = false;
+  last.pod.meta.finalizers = {"example.com/hold"};
+  Course course = scene.record(36'000).status;
+  ASSERT_EQ(course.causes.at(0).code, Code::SignalIgnored);
+  course.extendBy(60'000);
+  EXPECT_EQ(course.causes.at(0).code, Code::Finalizer);
+  EXPECT_EQ(course.causes.at(1).costMs, 30'000);
+  EXPECT_EQ(phasesOf(course), phasesOf(scene.record(96'000).status));
 }
 
 TEST(Tracker, ATeardownWhosePodWasNeverSeenIsACountedDrop) {

@@ -7,7 +7,7 @@
 #include "kube/watches.h"
 #include "tracer/tracer.h"
 
-namespace ebb::agent {
+namespace ebb::report {
 
 struct UsageSource {
   kube::Client client;
@@ -24,4 +24,4 @@ class UsageReporter : public Immovable {
   virtual void podExited(const std::string& cgroupUid) = 0;
 };
 
-}  // namespace ebb::agent
+}  // namespace ebb::report

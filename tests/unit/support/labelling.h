@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ebb/meta.h"
+
+namespace ebb::testing {
+
+inline void label(Meta& object, const std::string& key, std::string_view value) {
+  StringMap labels = object.labels.unpacked();
+  labels[key] = value;
+  object.labels = Labels(labels);
+}
+
+}  // namespace ebb::testing
