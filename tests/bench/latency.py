@@ -10,11 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import (NODE, REPO, Agent, Controller, api, chart, node, pod, run, start_pods, timestamps, wait_for,
+from harness import (NODE, REPO, Agent, Controller, api, chart, pod, run, start_pods, timestamps, wait_for,
                      wait_until_gone, workload)
 from harness.colocation import lent, number
+from harness.node import CGROUPS, UNIFIED
 
-from .agent import AS_IN_THE_CHART, drain, fill
+from .agent import drain, fill
 from .meters import MIB
 from .rows import Json, Row, Statistic, Target, at_most, times_peer
 from .sizes import Size
@@ -48,15 +49,21 @@ class Capture:
         return moments
 
 
-def _confine_the_daemons() -> None:
-    """To one cgroup's share of the processors, as systemd does. On cgroup v2 the lab has done so."""
-    if node.UNIFIED:
-        return
-    root = node.CGROUPS / "cpu"
-    (root / "system.slice").mkdir()
-    for pid in (root / "cgroup.procs").read_text().split():
-        with contextlib.suppress(ProcessLookupError):
-            (root / "system.slice/cgroup.procs").write_text(pid)
+@contextlib.contextmanager
+def _daemons_in_a_slice() -> Iterator[None]:
+    """Together they get one cgroup's share of the processors, as under systemd. On cgroup v2 they always do."""
+    def move(source: Path, target: Path) -> None:
+        while pids := [] if UNIFIED else (source / "cgroup.procs").read_text().split():
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    (target / "cgroup.procs").write_text(pid)
+
+    root, confined = CGROUPS / "cpu", CGROUPS / "cpu/system.slice"
+    if not UNIFIED:
+        confined.mkdir(exist_ok=True)
+    move(root, confined)
+    yield
+    move(confined, root)
 
 
 def _install_image() -> None:
@@ -68,10 +75,11 @@ def _install_image() -> None:
 def knowing(size: Size) -> Iterator[Row]:
     """From a pod's cgroup emptying to the agent knowing, beside the kubelet publishing the phase"""
     drained: list[Json] = []
-    _confine_the_daemons()
+    sliced: list[Json] = []
     _install_image()
-    in_pod, as_process = Capture(chart.STATE), Capture(Path(tempfile.mkdtemp()))
-    with chart.installation(in_pod.flag, controller={"enabled": False}):
+    capture = Capture(chart.STATE)
+    # As a pod, since how soon it gets a processor depends on its cgroup.
+    with chart.installation(capture.flag, controller={"enabled": False}):
         singles = fill(size.singles)
         for each in singles:
             api.delete(each)
@@ -79,9 +87,9 @@ def knowing(size: Size) -> Iterator[Row]:
         for _ in range(size.rounds):
             # The agent's own pod takes one of the node's places.
             drained += drain(fill(size.pods - 1))
-    with Agent(*AS_IN_THE_CHART, as_process.flag):
-        crowded = drain(fill(size.pods))
-    moments = in_pod.moments() | as_process.moments()
+            with _daemons_in_a_slice():
+                sliced += drain(fill(size.pods - 1))
+    moments = capture.moments()
 
     def row(name: str, pods: list[Json], target: Target, statistic: Statistic = "median") -> Row:
         seen = [moments[each["metadata"]["uid"]] for each in pods]
@@ -91,7 +99,7 @@ def knowing(size: Size) -> Iterator[Row]:
     yield row("Cgroup empty to known, one pod at a time", singles, times_peer(1 / 100))
     yield row("Cgroup empty to known, in a drain", drained, times_peer(1 / 100))
     yield row("The same", drained, at_most(25), "p99")
-    yield row("The same, the agent run in the runtime's cgroup", crowded, at_most(25), "p99")
+    yield row("The same, with the daemons in a slice as under systemd", sliced, at_most(25), "p99")
 
 
 def capacity(size: Size) -> Iterator[Row]:
@@ -99,10 +107,10 @@ def capacity(size: Size) -> Iterator[Row]:
     # The controller writes at once only what changes by a tenth. So all but a small pool is reserved, of which
     # each pod holds more than that.
     pool = (size.singles * HELD_MIB + HELD_MIB // 2) * MIB
-    lender = api.get("Node", NODE)
-    reservation = {"resources": {"memory": str(int(number(lender["status"]["capacity"]["memory"])) - pool)}}
-    api.patch(lender, {"metadata": {"labels": {"node.koordinator.sh/memory-reclaim-ratio": "1"},
-                                    "annotations": {"node.koordinator.sh/reservation": json.dumps(reservation)}}})
+    node = api.get("Node", NODE)
+    reservation = {"resources": {"memory": str(int(number(node["status"]["capacity"]["memory"])) - pool)}}
+    api.patch(node, {"metadata": {"labels": {"node.koordinator.sh/memory-reclaim-ratio": "1"},
+                                  "annotations": {"node.koordinator.sh/reservation": json.dumps(reservation)}}})
 
     def offers(event: Json, more_than: float) -> bool:
         return bool(number(event["object"]["status"]["allocatable"]["kubernetes.io/batch-memory"]) > more_than)

@@ -143,7 +143,8 @@ class Agent : Immovable {
     std::vector<Observation> reads;
     for (const std::string& uid : tracker.due(clock_.now())) {
       if (!tracker.wantsOccupancy(uid, clock_.now())) continue;
-      if (!tracer_->follows(uid)) reads.emplace_back(KernelEvent{clock_.now(), uid, EventKind::Lost});
+      if (!tracer_->follows(uid)) recorder_.observe(KernelEvent{clock_.now(), uid, EventKind::Lost});
+      tracker.beginRead(uid);
       reads.emplace_back(tracer_->occupancy(uid));
     }
     if (!reads.empty()) observeAfterKernel(std::move(reads));
@@ -151,7 +152,10 @@ class Agent : Immovable {
     const BootTime now = clock_.now();
     steppedAt_ = now;
     const size_t wereOpen = tracker.open().size();
-    askForInspections(recorder_.review(tracker.due(now), now));
+    // One that changed during the reads stays due, and so is read in the next step, at once.
+    std::vector<std::string> ready = tracker.due(now);
+    std::erase_if(ready, [&](const std::string& uid) { return tracker.wantsOccupancy(uid, now); });
+    askForInspections(recorder_.review(ready, now));
     recorder_.commit(now);
     if (now >= housekeepingAt_) {
       keepHouse(now);

@@ -110,10 +110,13 @@ bool Tracker::observe(Observation observation) {
     const auto& earlier = pod.timeline.occupancy;
     const bool unchanged = pod.occupancyReadAt && !earlier.empty() && earlier.back().exists == read->exists &&
                            earlier.back().populated == read->populated;
-    pod.occupancyReadAt = read->at;
+    if (pod.readIsCurrent) pod.occupancyReadAt = read->at;
     if (unchanged) return false;
   }
-  if (callsForFreshRead(observation)) pod.occupancyReadAt.reset();
+  if (callsForFreshRead(observation)) {
+    pod.occupancyReadAt.reset();
+    pod.readIsCurrent = false;
+  }
   pod.timeline.add(std::move(observation));
   if (pod.timeline.firstLeaving() != nullptr || pod.timeline.firstOrphaned() != nullptr) {
     open_.insert(uid);

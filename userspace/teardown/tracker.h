@@ -31,6 +31,9 @@ class Tracker {
   // Whether a fresh Occupancy should be observed before the pod's review.
   [[nodiscard]] bool wantsOccupancy(const std::string& podUid, BootTime now) const;
 
+  // Call it just before taking one. What is observed from then on may have come too late for that read.
+  void beginRead(const std::string& podUid) { pods_.at(podUid).readIsCurrent = true; }
+
   Review review(const std::string& podUid, BootTime now);
 
   // Makes the pod's next review give a record, notable or not: one may be in the API already, or
@@ -58,6 +61,7 @@ class Tracker {
     Timeline timeline;
     Moment due;              // its place in the agenda
     Moment occupancyReadAt;  // unset when something has happened since
+    bool readIsCurrent = false;
     Moment inspectedAt;
     std::optional<std::string> written;  // the gist of the last record given out
     std::unique_ptr<PodTeardown> inherited;

@@ -216,6 +216,20 @@ TEST(Tracker, APodOfWhichOnlyTheObjectIsLeftIsWrittenOnTimeAndInspectedOnce) {
   EXPECT_EQ(workFor(scene, {.exit = 0s}).writes, (std::vector<int64_t>{6001, 60'000}));
 }
 
+TEST(Tracker, AReadThatAnEventOvertookIsAskedForAgain) {
+  Scene scene;
+  scene.deleted();
+  teardown::Tracker tracker({});
+  for (const Observation& observation : scene.observations) tracker.observe(observation);
+  tracker.beginRead("uid");
+  tracker.observe(scene.event(11, EventKind::Emptied));
+  tracker.observe(Occupancy{at(10), "uid", true, true});
+  EXPECT_TRUE(tracker.wantsOccupancy("uid", at(12)));
+  tracker.beginRead("uid");
+  tracker.observe(Occupancy{at(12), "uid", true, false});
+  EXPECT_FALSE(tracker.wantsOccupancy("uid", at(13)));
+}
+
 TEST(Course, TheTimeSinceAnOpenRecordsWriteGoesToTheCauseThatWasGoingOn) {
   Scene scene = deafScene();
   auto& last = std::get<PodSeen>(scene.observations.back());
