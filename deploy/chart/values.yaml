@@ -46,7 +46,7 @@ controller:
   tolerations: []
   resources:
     # Enough for 1,000 Nodes and 30,000 Pods; docs/performance.md has the figures for more.
-    requests: {cpu: 10m, memory: 160Mi}
+    requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 1Gi}
 
 viewer:

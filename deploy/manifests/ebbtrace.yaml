@@ -336,7 +336,7 @@ spec:
               memory: 1Gi
             requests:
               cpu: 10m
-              memory: 160Mi
+              memory: 128Mi
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
