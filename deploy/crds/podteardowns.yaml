@@ -92,7 +92,7 @@ spec:
                       code: {type: string, description: One of those in docs/causes.md. Later releases may add more.}
                       container: {type: string}
                       costMs: {type: integer, format: int64, minimum: 0, description: Each millisecond is billed to one cause.}
-                      ongoing: {type: boolean, description: "It was still costing time when this open record was written."}
+                      ongoing: {type: boolean, description: "It was still costing time at the last write. Ignore it once Complete."}
                       basis: {type: string, description: Observed or Inferred.}
                       detail: {type: string}
                       fix: {type: string}

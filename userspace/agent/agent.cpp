@@ -152,16 +152,29 @@ class Agent : Immovable {
     const BootTime now = clock_.now();
     steppedAt_ = now;
     const size_t wereOpen = tracker.open().size();
-    // One that changed during the reads stays due, and so is read in the next step, at once.
-    std::vector<std::string> ready = tracker.due(now);
-    std::erase_if(ready, [&](const std::string& uid) { return tracker.wantsOccupancy(uid, now); });
-    askForInspections(recorder_.review(ready, now));
+    askForInspections(recorder_.review(readyForReview(now), now));
     recorder_.commit(now);
     if (now >= housekeepingAt_) {
       keepHouse(now);
     } else if (tracker.open().size() < wereOpen || tracer_->mustForgetSoon()) {
       forgetFinished(now);
     }
+  }
+
+  // A pod that changed during the reads stays due, and so is read in the next step, at once. Never twice
+  // in a row, or one that floods would keep the loop spinning.
+  std::vector<std::string> readyForReview(BootTime now) {
+    const teardown::Tracker& tracker = recorder_.tracker();
+    const std::set<std::string> putOffBefore = std::exchange(putOff_, {});
+    std::vector<std::string> ready;
+    for (std::string& uid : tracker.due(now)) {
+      if (tracker.wantsOccupancy(uid, now) && !putOffBefore.contains(uid)) {
+        putOff_.insert(std::move(uid));
+      } else {
+        ready.push_back(std::move(uid));
+      }
+    }
+    return ready;
   }
 
   // Only once their records are on disk.
@@ -255,6 +268,7 @@ class Agent : Immovable {
   tracer::Inspector inspector_;
   Mailbox<Observation> inbox_;
   std::set<std::string> ownPods_;
+  std::set<std::string> putOff_;
   BootTime housekeepingAt_;
   BootTime rescanAt_ = clock_.now() + kRescanPeriod;
   std::atomic<BootTime> steppedAt_ = clock_.now();

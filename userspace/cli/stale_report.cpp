@@ -25,15 +25,12 @@ Result<stale::Survey> takeSurvey(Session& session, const SurveyOptions& options,
 Json toData(const std::vector<Finding>& findings) {
   Json data = Json::array();
   for (const Finding& finding : findings) {
-    data.push_back({{"group", finding.resource.group},
-                    {"kind", finding.resource.kind},
+    data.push_back({{"kind", finding.resource.kind},
                     {"namespace", finding.meta.ns},
                     {"name", finding.meta.name},
-                    {"uid", finding.meta.uid},
                     {"node", finding.node},
                     {"action", nameOf(finding.action)},
-                    {"reason", finding.reason()},
-                    {"command", finding.command}});
+                    {"reason", finding.reason()}});
   }
   return data;
 }

@@ -59,23 +59,26 @@ const std::string& subjectOf(const NodeReport& report) { return report.record.sp
 Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clock) {
   const bool redraws = options.format == "text" && Page::forStandardOutput().fancy();
   std::string shown;
-  std::string followed;
-  BootTime seenAt;
+  std::string followed;  // a Node that has gone has no UID to show
+  std::optional<BootTime> seenAt;
   for (bool first = true; first || clock.sleep(500ms, {}); first = false) {
     auto report = find();
-    const bool isOfAnother = report && report->record.status.complete() && subjectOf(*report) != followed;
-    if (!followed.empty() && (isOfAnother || report.failedWith(Fault::NotFound))) {
-      if (clock.now() - seenAt < kRecordPatience) continue;
+    const bool isOfAnother =
+        report && report->record.status.complete() && !followed.empty() && subjectOf(*report) != followed;
+    if (seenAt && (isOfAnother || report.failedWith(Fault::NotFound))) {
+      if (clock.now() - *seenAt < kRecordPatience) continue;
       fmt::print(stderr, "It is over, and has left no record.\n");
       break;
     }
     if (!report) {
+      // An outage keeps the record from being written, too.
+      if (seenAt) seenAt = clock.now();
       if (first && !report.failedWith(Fault::NotFound)) return report.error();
       if (std::exchange(shown, report.error().message) != report.error().message)
         fmt::print(stderr, "waiting: {}\n", printable(shown));
       continue;
     }
-    followed = subjectOf(*report);
+    if (!subjectOf(*report).empty()) followed = subjectOf(*report);
     seenAt = clock.now();
     const bool complete = report->record.status.complete();
     const std::string news = newsIn(*report);

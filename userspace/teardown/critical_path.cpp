@@ -132,6 +132,7 @@ class Explainer {
     if (!record || record->spec.node.name != facts_.node.name) return;
     Course course = record->status;
     course.extendBy(end - *pod.startMs - course.durationMs);
+    std::ranges::stable_partition(course.causes, std::logical_not{}, &Cause::ongoing);
     int64_t from = *pod.startMs;
     for (const Cause& cause : course.causes) {
       if (cause.code == Code::NodeDeletedUndrained) continue;
