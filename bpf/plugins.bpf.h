@@ -14,8 +14,14 @@ struct {
   __type(value, struct ebb_identity);
 } ebb_plugins SEC(".maps");
 
-// Spares every other exit on the machine a look-up. The tracer starts it at the map's size.
-__s64 plugins_running;
+// How many of those there are, which spares every other exit on the machine a look-up. It is a map, and
+// pinned, because one agent's program may see a plugin start and its successor's see it exit.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __s64);
+} ebb_plugin_runs SEC(".maps");
 
 // Eight bytes of a literal as one word, so that a comparison is one branch.
 #define WORD(text) (*(const __u64*)(text))
@@ -76,16 +82,18 @@ static __always_inline void note_plugin_start(struct task_struct* task, struct l
   const __u64 arguments = find_del_arguments(task->mm->env_start, task->mm->env_end);
   struct ebb_identity id = {};
   if (!arguments || !read_pod_uid(arguments, &id)) return;
-  if (bpf_map_update_elem(&ebb_plugins, &pid, &id, BPF_NOEXIST)) return;
-  __sync_fetch_and_add(&plugins_running, 1);
+  __s64* running = only_value(&ebb_plugin_runs);
+  if (!running || bpf_map_update_elem(&ebb_plugins, &pid, &id, BPF_NOEXIST)) return;
+  __sync_fetch_and_add(running, 1);
   report_plugin(task, &id, EBB_PLUGIN_START, 0);
 }
 
 static __always_inline void note_plugin_exit(struct task_struct* task, __u32 status) {
-  if (plugins_running == 0) return;
+  __s64* running = only_value(&ebb_plugin_runs);
+  if (!running || *running == 0) return;
   const __u32 pid = task->tgid;
   const struct ebb_identity* id = bpf_map_lookup_elem(&ebb_plugins, &pid);
   if (!id) return;
   report_plugin(task, id, EBB_PLUGIN_EXIT, status);
-  if (!bpf_map_delete_elem(&ebb_plugins, &pid)) __sync_fetch_and_add(&plugins_running, -1);
+  if (!bpf_map_delete_elem(&ebb_plugins, &pid)) __sync_fetch_and_add(running, -1);
 }

@@ -1,3 +1,5 @@
+#include <bpf/bpf.h>
+
 #include "kernel/node.h"
 
 namespace ebb::testing {
@@ -129,6 +131,24 @@ TEST_F(Cgroups, PinnedProgramsTraceWhileNoTracerRunsAndGoWhenUnpinned) {
   EXPECT_EQ(await(EventKind::Exit).exitStatus, 0);
   tracer->programs().unpin();
   EXPECT_FALSE(std::filesystem::exists(pinned.pinRoot));
+}
+
+TEST_F(Cgroups, APluginThatTheOldProgramsSawStartIsSeenToExitByTheNew) {
+  const tracer::Options pinned{.pinRoot = "/sys/fs/bpf/test"};
+  start(pinned);
+  // The kernel detaches a link some time after its pin has gone. Holding them makes that time last.
+  std::vector<Fd> oldLinks;
+  for (const auto& pin :
+       std::filesystem::directory_iterator(fmt::format("{}/v{}/links", pinned.pinRoot, int{EBB_ABI_VERSION})))
+    oldLinks.emplace_back(bpf_obj_get(pin.path().c_str()));
+  start(pinned);
+  const std::string command = "CNI_COMMAND=DEL CNI_ARGS=K8S_POD_UID=" + kUid + " exec cat";
+  Handle<FILE, ::pclose> plugin(::popen(command.c_str(), "we"));
+  await(EventKind::PluginStart);
+  oldLinks.clear();
+  plugin.reset();
+  EXPECT_EQ(await(EventKind::PluginExit).podUid, kUid);
+  tracer->programs().unpin();
 }
 
 TEST_F(Cgroups, AMachineThatIsNoNodeIsRefused) {

@@ -143,17 +143,15 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
   bpf_map__set_max_entries(maps.ebb_cgroups, options.maxCgroups);
   if (pinned()) {
     EBB_TRY(makeDirectories(versionDirectory(pinRoot_)));
-    for (bpf_map* map : {maps.ebb_cgroups, maps.ebb_events, maps.ebb_stats, maps.ebb_plugins}) {
+    for (bpf_map* map :
+         {maps.ebb_cgroups, maps.ebb_events, maps.ebb_stats, maps.ebb_plugins, maps.ebb_plugin_runs}) {
       bpf_map__set_pin_path(map,
                             fmt::format("{}/{}", versionDirectory(pinRoot_), bpf_map__name(map)).c_str());
     }
   }
 
   int error = -ebb_bpf__load(object_.get());
-  if (error == 0) {
-    object_->bss->plugins_running = std::ssize(keysOf<uint32_t>(maps.ebb_plugins));
-    error = -ebb_bpf__attach(object_.get());
-  }
+  if (error == 0) error = -ebb_bpf__attach(object_.get());
   if (error == EPERM) return needsPrivilege();
   if (error != 0) {
     return fail(error == EINVAL ? Fault::Invalid : Fault::System,
