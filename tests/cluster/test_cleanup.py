@@ -2,7 +2,6 @@
 """`ebb-controller --enable=cleanup`. The cluster's own cleaners are paused, so whatever goes, we deleted."""
 
 import contextlib
-import functools
 import json
 import random
 import re
@@ -10,12 +9,12 @@ import time
 
 import pytest
 
-from harness import Controller, agents, api, component, ebb, holds_for, install_crds, run, wait_for, wait_until_gone
+from harness import (Controller, agents, api, component, ebb, holds_for, install_crds, lab, run, wait_for,
+                     wait_until_gone)
 from harness.leftovers import (DELETED_KINDS, LEASES, WIDGET_RULE, ago, csi_node, define, in_parallel, intact, lease,
                                litter, make, node, owned_by, tidy, tracer)
 
 METRICS_PORT = 9465
-metric = functools.partial(agents.metric, port=METRICS_PORT)
 NODE_WATCH = r"/v1/nodes\?.*watch"
 
 
@@ -38,6 +37,12 @@ def bystander(tmp_path, monkeypatch):
 def cleaner(*flags, quarantine="0s"):
     listen = f"--listen=127.0.0.1:{METRICS_PORT}"
     return Controller(f"--cleanup-quarantine={quarantine}", listen, *flags, enable=["cleanup"])
+
+
+def metric(name):
+    """A missing one must not pass for zero."""
+    assert re.search(rf"^{name}[ {{]", lab.scrape(METRICS_PORT), re.MULTILINE), f"no metric {name}"
+    return agents.metric(name, METRICS_PORT)
 
 
 def lose_a_node(name):
