@@ -1,22 +1,22 @@
 image:
-  # No public image exists. `./run image` builds one under this name; docs/install.md says how to push it.
+  # There is no public image. `./run image` builds one with this name, and docs/install.md says how to push it.
   repository: localhost/ebbtrace
-  # Empty means the chart's appVersion.
+  # If this is empty, the chart's appVersion is used.
   tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
 agent:
-  # report: write node and pod usage into Koordinator's NodeMetric.
+  # With report, the agent writes node and pod usage into Koordinator's NodeMetric.
   enable: []
-  # all, or notable to leave healthy teardowns to the metrics.
+  # This is all or notable. With notable, healthy teardowns get no record and appear only in the metrics.
   record: all
-  # Metrics and probes, on the node's own network. ":9464" opens them to other machines.
+  # The agent serves metrics and probes here, on the node's network. Set ":9464" to let other machines reach them.
   listen: 127.0.0.1:9464
-  # When false, the agent has the capabilities below and no others.
+  # If this is false, the agent has only the capabilities below.
   privileged: true
   capabilities: [BPF, PERFMON, SYSLOG]
-  # Any other flag of ebb-agent: [--overdue-platform=10s].
+  # This passes any other flag to ebb-agent, for example [--overdue-platform=10s].
   extraArgs: []
   env: []
   nodeSelector: {}
@@ -25,35 +25,36 @@ agent:
     limits: {memory: 256Mi}
 
 controller:
-  # When false there is no Deployment, but its service account stays, for a controller that runs elsewhere.
+  # If this is false, there is no Deployment. The service account stays, so that a controller can run elsewhere.
   enabled: true
   replicas: 2
-  # Any of slo, resources, quota, requeue and cleanup. Each brings its own permissions.
+  # This turns on any of the features slo, resources, quota, requeue and cleanup. Each one adds its own permissions.
   enable: []
-  # With quota: when a terminating pod stops counting. gone, grace, immediate or exited.
+  # This says when a terminating pod stops counting against its quota. It is gone, grace, immediate or exited.
+  # Only the quota feature uses it.
   quotaRelease: exited
-  # With cleanup. Empty values leave the controller's defaults.
+  # Only the cleanup feature uses these settings. If a value is empty, the controller's default applies.
   cleanup:
-    # The text of a rules file.
+    # This is the text of a file with additional rules.
     rules: ""
-    # What those rules may delete, each as PLURAL.GROUP: [servicel2statuses.metallb.io].
+    # Those rules may delete these resources. Write each as PLURAL.GROUP, for example [servicel2statuses.metallb.io].
     resources: []
     quarantine: ""
     dryRun: false
-  # Any other flag of ebb-controller: [--keep-for=30d].
+  # This passes any other flag to ebb-controller, for example [--keep-for=30d].
   extraArgs: []
   nodeSelector: {}
   tolerations: []
   resources:
-    # Enough for 1,000 Nodes and 30,000 Pods; docs/performance.md has the figures for more.
+    # This is enough for 1,000 Nodes and 30,000 Pods. docs/performance.md has the figures for larger clusters.
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 1Gi}
 
 viewer:
-  # The ClusterRole ebb-viewer reads all that ebb's read-only commands do, Pods in every namespace included.
-  # When true it reads only the records, which is enough for `ebb top`, and for `ebb why` once there is a record.
+  # The ClusterRole ebb-viewer can read everything that ebb's read-only commands need, including all Pods.
+  # If this is true, it can read only the records. That is enough for `ebb top`, and for `ebb why` once a record exists.
   recordsOnly: false
 
 admissionPolicy:
-  # Lets each agent write only what concerns its own node. Left out before Kubernetes 1.30.
+  # The policy lets each agent write only the objects of its own node. It is not installed before Kubernetes 1.30.
   enabled: true

@@ -26,7 +26,9 @@ spec:
         - {name: Trigger, type: string, jsonPath: .status.trigger, priority: 1}
       schema:
         openAPIV3Schema:
-          description: One episode of emptying or deleting a node. Named by the Node's UID and the episode.
+          description: >-
+            A NodeTeardown records one drain or deletion of a node, which is called an episode. Its name is the Node's
+            UID and the episode number.
           type: object
           required: [spec]
           properties:
@@ -45,38 +47,70 @@ spec:
             status:
               type: object
               properties:
-                state: {type: string, description: InProgress or Complete.}
-                truncated: {type: boolean, description: A list or a text was cut to its limit.}
+                state: {type: string, description: The state is InProgress or Complete.}
+                truncated: {type: boolean, description: This is true if a list or a text was cut to its size limit.}
                 startedAt: {type: string, format: date-time}
-                durationMs: {type: integer, format: int64, minimum: 0, description: "While in progress, up to the last write."}
+                durationMs:
+                  description: For an open record, this is the duration at the last write.
+                  type: integer
+                  format: int64
+                  minimum: 0
                 phases:
-                  description: Contiguous, and adding up to durationMs.
+                  description: The phases follow each other without gaps, and add up to durationMs.
                   type: array
                   items:
                     type: object
                     properties:
-                      name: {type: string, description: "Drain, Removal or Orphans."}
+                      name: {type: string, description: "The phase is Drain, Removal or Orphans."}
                       durationMs: {type: integer, format: int64, minimum: 0}
                 causes:
-                  description: Costliest first; empty for a healthy teardown.
+                  description: The cause with the highest cost comes first. A healthy teardown has no causes.
                   type: array
                   items:
                     type: object
                     properties:
-                      code: {type: string, description: One of those in docs/causes.md. Later releases may add more.}
+                      code: {type: string, description: docs/causes.md lists the codes. Later releases may add more.}
                       container: {type: string}
-                      costMs: {type: integer, format: int64, minimum: 0, description: Each millisecond is billed to one cause.}
-                      ongoing: {type: boolean, description: "It was still costing time at the last write. Ignore it once Complete."}
-                      basis: {type: string, description: Observed or Inferred.}
+                      costMs:
+                        description: >-
+                          This is the time attributed to the cause. Each millisecond belongs to only one cause.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                      ongoing:
+                        description: >-
+                          This is true if the cause was still adding time at the last write. Ignore it once the state is
+                          Complete.
+                        type: boolean
+                      basis:
+                        description: >-
+                          The basis is Observed if the kernel or the API showed the cause, and Inferred otherwise.
+                        type: string
                       detail: {type: string}
                       fix: {type: string}
-                      culprit: {type: string, description: "What pods can share: a plugin, finalizer, volume or budget."}
-                      pods: {type: array, items: {type: string}, description: As namespace/name.}
-                outcome: {type: string, description: "Emptied, Deleted or Returned; absent while in progress."}
-                trigger: {type: string, description: "Cordon, Deletion, Removal, or an autoscaler's taint."}
-                nodeGoneMs: {type: integer, format: int64, description: When the Node object went.}
+                      culprit:
+                        description: >-
+                          This names the thing at fault that several pods can have in common, such as a CNI plugin,
+                          finalizer, volume or PodDisruptionBudget.
+                        type: string
+                      pods:
+                        description: These pods have the cause. Each is given as namespace/name.
+                        type: array
+                        items: {type: string}
+                outcome:
+                  description: >-
+                    The outcome is Emptied, Deleted or Returned. It is absent while the teardown is in progress.
+                  type: string
+                trigger:
+                  description: >-
+                    This says what started the teardown. It is Cordon, Deletion, Removal, or an autoscaler's taint.
+                  type: string
+                nodeGoneMs:
+                  description: The Node object was removed at this time, counted from startedAt.
+                  type: integer
+                  format: int64
                 pods:
-                  description: The pods that it waited for. Times count from startedAt.
+                  description: The teardown waited for these pods. Their times count from startedAt.
                   type: array
                   items:
                     type: object
@@ -84,10 +118,20 @@ spec:
                       namespace: {type: string}
                       name: {type: string}
                       uid: {type: string}
-                      startMs: {type: integer, format: int64, description: Absent until it is asked to leave.}
-                      endMs: {type: integer, format: int64, description: Absent until its object is gone.}
-                      critical: {type: boolean, description: It is on the critical path.}
+                      startMs:
+                        description: The pod was evicted or deleted at this time. The field is absent until then.
+                        type: integer
+                        format: int64
+                      endMs:
+                        description: The Pod object was removed at this time. The field is absent until then.
+                        type: integer
+                        format: int64
+                      critical:
+                        description: >-
+                          This is true if the pod is on the critical path, which determined how long the teardown took.
+                        type: boolean
                 cleaned:
-                  description: What the controller removed after the Node, as Kind/name.
+                  description: >-
+                    The controller deleted these objects after the Node was deleted. Each is given as Kind/name.
                   type: array
                   items: {type: string}

@@ -23,7 +23,9 @@ spec:
         - {name: Lost, type: integer, jsonPath: .status.lostEvents}
       schema:
         openAPIV3Schema:
-          description: A node's agent, and what it sees there now. Named as the node.
+          description: >-
+            A NodeTracer holds the heartbeat of a node's agent, and what the agent currently sees there. It has the same
+            name as the node.
           type: object
           required: [spec]
           properties:
@@ -41,18 +43,24 @@ spec:
             status:
               type: object
               properties:
-                heartbeatAt: {type: string, format: date-time, description: "By the API server's clock, every 30 s."}
+                heartbeatAt:
+                  description: The agent updates this time every 30 s, using the API server's clock.
+                  type: string
+                  format: date-time
                 version: {type: string}
                 kernel: {type: string}
-                hierarchy: {type: string, description: The cgroup hierarchy that is followed.}
-                sees: {type: array, items: {type: string}, description: What this kernel and the agent's privileges allow.}
+                hierarchy: {type: string, description: The agent traces this cgroup hierarchy.}
+                sees:
+                  description: This lists what the agent can observe with this kernel and its privileges.
+                  type: array
+                  items: {type: string}
                 lostEvents: {type: integer, format: int64}
                 sampledPods:
-                  description: UIDs of the pods whose main processes were looked at.
+                  description: The agent has inspected the main processes of the pods with these UIDs.
                   type: array
                   items: {type: string}
                 deaf:
-                  description: Containers whose main process would not act on SIGTERM.
+                  description: The main processes of these containers would not act on SIGTERM.
                   type: array
                   items:
                     type: object
@@ -65,13 +73,14 @@ spec:
                           uid: {type: string}
                       container: {type: string}
                       process: {type: string}
-                      code: {type: string, description: SignalIgnored or SignalNotForwarded.}
+                      code: {type: string, description: The code is SignalIgnored or SignalNotForwarded.}
                       handles:
-                        description: Other signals that it handles and that images commonly stop with.
+                        description: >-
+                          The process handles these other signals, which images commonly use as their stop signal.
                         type: array
                         items: {type: string}
                 orphanCgroups:
-                  description: Pod cgroups that belong to no pod.
+                  description: These pod cgroups belong to no pod.
                   type: array
                   items:
                     type: object
@@ -81,7 +90,7 @@ spec:
                       since: {type: string, format: date-time}
                       populated: {type: boolean}
                 heldCgroups:
-                  description: Removed cgroups that the kernel has not freed.
+                  description: These cgroups were removed, but the kernel has not freed them.
                   type: array
                   items:
                     type: object

@@ -28,7 +28,8 @@ spec:
         - {name: Detail, type: string, jsonPath: ".status.causes[0].detail", priority: 1}
       schema:
         openAPIV3Schema:
-          description: How a pod went, and why it took as long as it did. Named by the pod's UID.
+          description: >-
+            A PodTeardown records how a pod terminated, and why that took as long as it did. Its name is the pod's UID.
           type: object
           required: [spec]
           properties:
@@ -54,57 +55,93 @@ spec:
                   properties:
                     kind: {type: string}
                     name: {type: string}
-                graceSeconds: {type: integer, format: int64, description: Of the first delete that was seen.}
+                graceSeconds:
+                  description: This is the grace period of the first delete request that was seen.
+                  type: integer
+                  format: int64
                 requests:
-                  description: As the scheduler counts them; cpu in millicores, all else in whole units.
+                  description: >-
+                    These are the pod's requests, as the scheduler counts them. CPU is in millicores, and all other
+                    resources are in whole units.
                   type: object
                   additionalProperties: {type: integer, format: int64}
                 quotaLabels:
-                  description: The pod's labels that choose its elastic quota.
+                  description: These labels of the pod select its elastic quota.
                   type: object
                   additionalProperties: {type: string}
             status:
               type: object
               properties:
-                state: {type: string, description: InProgress or Complete.}
+                state: {type: string, description: The state is InProgress or Complete.}
                 trigger:
                   description: >-
-                    Deletion; or why the kubelet stopped a pod that nobody had deleted: NodeShutdown, Evicted,
-                    Preempting or DeadlineExceeded.
+                    The trigger is Deletion if the pod or its Node was deleted. If the kubelet stopped a pod that nobody
+                    had deleted, it is NodeShutdown, Evicted, Preempting or DeadlineExceeded.
                   type: string
-                truncated: {type: boolean, description: A list or a text was cut to its limit.}
+                truncated: {type: boolean, description: This is true if a list or a text was cut to its size limit.}
                 startedAt: {type: string, format: date-time}
-                durationMs: {type: integer, format: int64, minimum: 0, description: "While in progress, up to the last write."}
+                durationMs:
+                  description: For an open record, this is the duration at the last write.
+                  type: integer
+                  format: int64
+                  minimum: 0
                 phases:
-                  description: Contiguous, and adding up to durationMs.
+                  description: The phases follow each other without gaps, and add up to durationMs.
                   type: array
                   items:
                     type: object
                     properties:
-                      name: {type: string, description: "Notice, Hook, Shutdown, Kill, Runtime, Network, Cleanup or Api."}
+                      name:
+                        description: The phase is Notice, Hook, Shutdown, Kill, Runtime, Network, Cleanup or Api.
+                        type: string
                       durationMs: {type: integer, format: int64, minimum: 0}
                 causes:
-                  description: Costliest first; empty for a healthy teardown.
+                  description: The cause with the highest cost comes first. A healthy teardown has no causes.
                   type: array
                   items:
                     type: object
                     properties:
-                      code: {type: string, description: One of those in docs/causes.md. Later releases may add more.}
+                      code: {type: string, description: docs/causes.md lists the codes. Later releases may add more.}
                       container: {type: string}
-                      costMs: {type: integer, format: int64, minimum: 0, description: Each millisecond is billed to one cause.}
-                      ongoing: {type: boolean, description: "It was still costing time at the last write. Ignore it once Complete."}
-                      basis: {type: string, description: Observed or Inferred.}
+                      costMs:
+                        description: >-
+                          This is the time attributed to the cause. Each millisecond belongs to only one cause.
+                        type: integer
+                        format: int64
+                        minimum: 0
+                      ongoing:
+                        description: >-
+                          This is true if the cause was still adding time at the last write. Ignore it once the state is
+                          Complete.
+                        type: boolean
+                      basis:
+                        description: >-
+                          The basis is Observed if the kernel or the API showed the cause, and Inferred otherwise.
+                        type: string
                       detail: {type: string}
                       fix: {type: string}
-                      culprit: {type: string, description: "What pods can share: a plugin, finalizer, volume or budget."}
-                      stack: {type: array, items: {type: string}, description: "A stuck thread's kernel stack, innermost first."}
+                      culprit:
+                        description: >-
+                          This names the thing at fault that several pods can have in common, such as a CNI plugin,
+                          finalizer, volume or PodDisruptionBudget.
+                        type: string
+                      stack:
+                        description: This is the kernel stack of a stuck thread. The innermost frame comes first.
+                        type: array
+                        items: {type: string}
                 evidence:
-                  description: Kernel; Partial if events were lost or missed; ApiOnly if the node had no agent.
+                  description: >-
+                    The evidence is Kernel if the agent saw the whole teardown, Partial if events were lost or missed,
+                    and ApiOnly if the node had no agent.
                   type: string
-                processesAlive: {type: boolean, description: Absent when unknown.}
-                forced: {type: boolean, description: The object was removed while its containers ran.}
+                processesAlive:
+                  description: This says whether the pod's processes are still running. It is absent if that is unknown.
+                  type: boolean
+                forced:
+                  description: This is true if the Pod object was removed while its containers were running.
+                  type: boolean
                 containers:
-                  description: How each container stopped. Times count from startedAt.
+                  description: This shows how each container stopped. Its times count from startedAt.
                   type: array
                   items:
                     type: object
@@ -112,7 +149,11 @@ spec:
                       name: {type: string}
                       process: {type: string}
                       signal: {type: string}
-                      fate: {type: string, description: "Ignored, Handled, Blocked, Fatal, TooLate or Unknown."}
+                      fate:
+                        description: >-
+                          The fate is what happened to the stop signal. It is Ignored, Handled, Blocked, Fatal, TooLate
+                          or Unknown.
+                        type: string
                       signalMs: {type: integer, format: int64}
                       killMs: {type: integer, format: int64}
                       exitMs: {type: integer, format: int64}

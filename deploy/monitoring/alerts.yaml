@@ -5,28 +5,28 @@ groups:
         expr: time() - (ebb_oldest_overdue_start_time_seconds > 0) > 600
         labels: {severity: warning}
         annotations:
-          summary: A pod on {{ $labels.instance }} has been going for over ten minutes. Run `ebb stuck`.
+          summary: A pod on {{ $labels.instance }} has been terminating for over ten minutes. Run `ebb stuck`.
       - alert: ProcessesOutliveTheirPod
         expr: ebb_pods_outliving > 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: Processes of a deleted Pod still run on {{ $labels.instance }}. Run `ebb stuck`.
+          summary: The processes of a deleted Pod are still running on {{ $labels.instance }}. Run `ebb stuck`.
       - alert: CleanerBraked
-        # Only the leader keeps this gauge.
+        # Only the leader updates this gauge.
         expr: ebb_cleanup_braked > 0 and on (instance) ebb_controller_leader == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Too much looks stale at once, so cleanup has stopped. Read the plan of `ebb clean`.
+          summary: Too many objects look stale at once, so cleanup has stopped. Run `ebb clean` and check its plan.
       - alert: KernelEventsLost
-        # A skipped run is nearly always of a task outside any pod.
+        # skipped_run is excluded, because a skipped BPF program run is nearly always for a task outside any pod.
         expr: increase(ebb_events_lost_total{reason!="skipped_run"}[10m]) > 0
         labels: {severity: info}
         annotations:
-          summary: The agent on {{ $labels.instance }} lost events ({{ $labels.reason }}); some records are Partial.
+          summary: The agent on {{ $labels.instance }} lost events ({{ $labels.reason }}), so some records are Partial.
 
-  # The objective: 99% of teardowns take at most 10 s. To change it, edit `le` and the 0.01.
+  # The objective is that 99% of teardowns take at most 10 s. To change it, edit `le` and the 0.01 below.
   - name: ebbtrace-slo
     rules:
       - record: ebb:slow_teardowns:ratio_rate5m
@@ -38,9 +38,9 @@ groups:
           1 - sum(rate(ebb_pod_teardown_duration_seconds_bucket{le=~"10(\\.0)?"}[1h]))
           / sum(rate(ebb_pod_teardown_duration_seconds_count[1h]))
       - alert: TeardownLatencyBudgetBurning
-        # At 14.4 times the allowed rate, an hour spends 2% of a month's budget.
+        # At 14.4 times the allowed rate, one hour uses 2% of a month's error budget.
         expr: ebb:slow_teardowns:ratio_rate1h > 14.4 * 0.01 and ebb:slow_teardowns:ratio_rate5m > 14.4 * 0.01
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: Too many teardowns take over 10 s. `ebb top --since 1h` names the workloads.
+          summary: Too many teardowns take over 10 s. Run `ebb top --since 1h` to find the workloads.
