@@ -7,8 +7,8 @@ set(EBB_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
-configure_file(include/ebb/version.h.in generated/ebb/version.h)
-
+add_subdirectory(include/ebb/api)
+add_subdirectory(include/ebb/bpf)
 add_subdirectory(bpf)
 add_subdirectory(userspace)
 add_subdirectory(controller)

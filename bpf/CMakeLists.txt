@@ -1,7 +1,5 @@
 # The BPF object, and a skeleton header that embeds it.
-file(GLOB headers CONFIGURE_DEPENDS *.h ${PROJECT_SOURCE_DIR}/vmlinux/*.h)
-list(APPEND headers ${PROJECT_SOURCE_DIR}/include/ebb/abi.h ${PROJECT_SOURCE_DIR}/include/ebb/cgroup_name.h
-     ${PROJECT_SOURCE_DIR}/include/ebb/fingerprint.h)
+file(GLOB headers CONFIGURE_DEPENDS *.h ${PROJECT_SOURCE_DIR}/vmlinux/*.h ${PROJECT_SOURCE_DIR}/include/ebb/bpf/*.h)
 
 # Instruction set v2 has no atomics that Linux 5.10 lacks. Linking drops the DWARF and keeps the BTF.
 add_custom_command(

@@ -4,7 +4,7 @@
 // whatever task happens to be current. So they reject early, and trust only their arguments.
 #pragma once
 
-#include "ebb/cgroup_name.h"
+#include "ebb/bpf/cgroup_name.h"
 #include "tasks.bpf.h"
 
 struct draft {

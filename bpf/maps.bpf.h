@@ -7,7 +7,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-#include "ebb/abi.h"
+#include "ebb/bpf/abi.h"
 
 // Set before loading.
 const volatile int hierarchy_id;  // 0 is cgroup v2

@@ -1,7 +1,7 @@
 // Processes that the runtime starts in a container, and exits.
 #pragma once
 
-#include "ebb/fingerprint.h"
+#include "ebb/bpf/fingerprint.h"
 #include "plugins.bpf.h"
 
 static __always_inline __u32 fingerprint_arguments(struct task_struct* task) {

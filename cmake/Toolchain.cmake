@@ -35,13 +35,20 @@ if(EBB_SANITIZE)
   add_link_options(-fsanitize=${EBB_SANITIZE} -no-pie)
 endif()
 
-# A library of every source file in the current folder but main.cpp. USES lists all that it may link.
+# A library of every source file but main.cpp in the current folder and its FOLDERS. USES lists the libraries whose
+# headers it may include; tests/contract/test_layers.py checks that.
 function(ebb_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES;PRIVATE")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES;PRIVATE;FOLDERS")
+  list(TRANSFORM ARG_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${ARG_FOLDERS})
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+  else()
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARG_USES})
+  endif()
 endfunction()
 
 function(ebb_program name)

@@ -6,13 +6,13 @@
 #include "base/flags.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/version.h"
 #include "controller/cleanup/feature.h"
-#include "controller/common/leadership.h"
+#include "controller/colocation/feature.h"
 #include "controller/quota/feature.h"
+#include "controller/records/feature.h"
 #include "controller/requeue/feature.h"
-#include "controller/slo/feature.h"
-#include "controller/teardown/feature.h"
-#include "ebb/version.h"
+#include "controller/runtime/leadership.h"
 #include "kube/server_clock.h"
 
 namespace ebb::controller {

@@ -5,10 +5,10 @@ find_package(rapidcheck REQUIRED)
 find_program(PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 set(lab ${CMAKE_CURRENT_SOURCE_DIR}/lab/lab)
 
-# One program from every source file in the current folder, compiled as one unit: most of a test's
-# compile time is its headers. So names must be unique within a folder.
+# One program from every source file in and below the current folder. It is compiled as one unit, because
+# headers take most of the compile time, so names must be unique within it.
 function(ebb_test_program name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
   set_target_properties(${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -42,13 +42,13 @@ endfunction()
 
 # All that a sanitized build's tests need.
 add_custom_target(checks)
-ebb_add_folders(fuzz/CMakeLists.txt unit/*/CMakeLists.txt)
+ebb_add_folders(fuzz/CMakeLists.txt fuzz/seeded/CMakeLists.txt formats/CMakeLists.txt unit/*/*/CMakeLists.txt)
 
 if(EBB_SANITIZE STREQUAL thread)
-  add_dependencies(checks unit_threads ebb-agent ebb-controller)
+  add_dependencies(checks unit_kube ebb-agent ebb-controller)
   # GCC 12's runtime cannot start where the kernel randomizes 32 bits of an address.
   set(unrandomized setarch --addr-no-randomize)
-  add_test(NAME tsan/threads COMMAND ${unrandomized} $<TARGET_FILE:unit_threads> --gtest_brief=1)
+  add_test(NAME tsan/threads COMMAND ${unrandomized} $<TARGET_FILE:unit_kube> --gtest_brief=1 --gtest_filter=Threads.*:Sanitizers.*)
   set_tests_properties(tsan/threads PROPERTIES LABELS unit)
   # A program that has met a race exits with 66 when it is stopped, and the test then shows its log.
   add_test(NAME tsan/api_faults WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -1,5 +1,3 @@
-file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(list ${lists})
-  cmake_path(GET list PARENT_PATH folder)
+foreach(folder base kube tracer diagnosis agent cli)
   add_subdirectory(${folder})
 endforeach()

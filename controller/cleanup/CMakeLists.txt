@@ -1,1 +1,3 @@
-ebb_library(ebb_controller_cleanup USES ebb_controller_common ebb_stale)
+add_subdirectory(model)
+add_subdirectory(api)
+ebb_library(ebb_cleanup USES ebb_runtime ebb_cleanup_api)

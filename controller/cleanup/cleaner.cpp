@@ -2,7 +2,8 @@
 
 #include "base/log.h"
 #include "base/metrics.h"
-#include "stale/guarded_delete.h"
+#include "controller/cleanup/api/heartbeats.h"
+#include "kube/guarded_delete.h"
 
 namespace ebb::controller::cleanup {
 namespace {
@@ -139,7 +140,7 @@ Result<> Cleaner::remove(const Candidate& candidate, const stale::Pulse& pulse) 
 
   if (!clock.sleep(limit_.take(clock.now()), client.stopToken())) return fail(Fault::Cancelled, "stopped");
   if (!EBB_TRY(
-          stale::removeIfNodeGone(client, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node))) {
+          kube::removeIfNodeGone(client, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node))) {
     // A cache is behind. If it skips a Node's whole life, no event will come.
     docket_.restartQuarantine(finding.node);
     queue().add(finding.node, kSecondLook);

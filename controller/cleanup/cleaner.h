@@ -3,10 +3,10 @@
 
 #include <deque>
 
-#include "controller/cleanup/kinds.h"
-#include "controller/common/job.h"
+#include "controller/cleanup/api/apply.h"
+#include "controller/cleanup/watched_kinds.h"
+#include "controller/runtime/reconciler.h"
 #include "kube/events.h"
-#include "stale/apply.h"
 
 namespace ebb::controller::cleanup {
 

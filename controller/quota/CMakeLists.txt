@@ -1,1 +1,2 @@
-ebb_library(ebb_controller_quota USES ebb_controller_common ebb_quota)
+add_subdirectory(model)
+ebb_library(ebb_quota USES ebb_runtime ebb_quota_model)

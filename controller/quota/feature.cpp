@@ -1,7 +1,7 @@
 #include "controller/quota/feature.h"
 
-#include "controller/quota/admitter.h"
-#include "controller/quota/reporter.h"
+#include "controller/quota/admission_reconciler.h"
+#include "controller/quota/status_reconciler.h"
 
 namespace ebb::controller {
 

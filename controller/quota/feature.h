@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/flags.h"
-#include "controller/common/job.h"
+#include "controller/runtime/reconciler.h"
 
 namespace ebb::controller {
 

@@ -1,1 +1,1 @@
-ebb_library(ebb_controller_requeue USES ebb_controller_common)
+ebb_library(ebb_requeue USES ebb_runtime)

@@ -2,7 +2,7 @@
 // topology domain kept from being scheduled then waits up to 330 s, unless something changes the pod.
 #pragma once
 
-#include "controller/common/job.h"
+#include "controller/runtime/reconciler.h"
 
 namespace ebb::controller {
 

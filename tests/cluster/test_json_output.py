@@ -19,7 +19,7 @@ sys.path.append(str(REPO / "tests/contract"))
 import surface  # noqa: E402
 
 NODE = "node-b"
-CAPTURE = next((REPO / "tests/unit").rglob("workloads.jsonl.gz"))
+CAPTURE = REPO / "tests/unit/userspace/diagnosis/captures/workloads.jsonl.gz"
 
 
 def stored(name):

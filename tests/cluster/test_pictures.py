@@ -12,7 +12,7 @@ import pytest
 from harness import REPO, api, causes, ebb, install_crds, phases
 from harness.browser import chromium
 
-CAPTURES = REPO / "tests/unit/teardown/captures"
+CAPTURES = REPO / "tests/unit/userspace/diagnosis/captures"
 WIDTHS = [1440, 1024, 700]
 FULL_NODE = 110
 NAMESPACES = ["shop", "observability-production", "kube-system"]

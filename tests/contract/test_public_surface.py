@@ -13,7 +13,7 @@ def test_the_first_release_is_stored() -> None:
     assert RELEASES[0].name == "v1.txt"
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("release", RELEASES, ids=[path.stem for path in RELEASES])
 def test_every_released_name_still_exists(release: Path) -> None:
     missing = surface.parse(release.read_text()) - surface.current()
     assert not missing, f"these public names have disappeared:\n{surface.formatted(missing)}"

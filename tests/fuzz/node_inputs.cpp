@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/encode.h"
+#include "diagnosis/pod/replay.h"
 #include "fuzz/invariants.h"
 #include "kernel/path_shapes.h"
-#include "teardown/replay.h"
 #include "tracer/hierarchy.h"
 #include "tracer/mounts.h"
 #include "tracer/translate.h"

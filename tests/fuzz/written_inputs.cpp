@@ -3,11 +3,11 @@
 
 #include "base/encode.h"
 #include "base/yaml.h"
+#include "controller/cleanup/model/rules.h"
+#include "controller/colocation/model/config.h"
+#include "controller/colocation/model/slo_sections.h"
 #include "fuzz/invariants.h"
-#include "koordinator/config.h"
-#include "koordinator/slo_sections.h"
 #include "kube/config.h"
-#include "stale/rules.h"
 #include "unit/support/scratch.h"
 
 namespace ebb::fuzz {

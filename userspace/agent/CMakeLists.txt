@@ -1,2 +1,3 @@
-ebb_library(ebb_agent USES ebb_tracer ebb_teardown ebb_kube ebb_report PRIVATE SQLite::SQLite3 ZLIB::ZLIB)
+add_subdirectory(usage)
+ebb_library(ebb_agent USES ebb_tracer ebb_diagnosis ebb_kube ebb_agent_usage PRIVATE SQLite::SQLite3 ZLIB::ZLIB)
 ebb_program(ebb-agent ebb_agent)

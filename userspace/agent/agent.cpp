@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "agent/catch_up.h"
 #include "agent/heartbeat.h"
 #include "agent/recorder.h"
+#include "agent/recovery.h"
+#include "agent/usage/reporter.h"
 #include "base/log.h"
 #include "base/mailbox.h"
 #include "base/metrics.h"
-#include "report/reporter.h"
 
 namespace ebb::agent {
 namespace {

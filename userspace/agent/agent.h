@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/result.h"
+#include "diagnosis/pod/phase_intervals.h"
 #include "kube/config.h"
-#include "teardown/phases.h"
 #include "tracer/programs.h"
 
 namespace ebb::agent {

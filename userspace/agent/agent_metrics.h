@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "ebb/records.h"
+#include "ebb/api/records.h"
 #include "tracer/tracer.h"
 
 namespace ebb::agent {

@@ -4,8 +4,8 @@
 #include <zlib.h>
 
 #include "base/log.h"
-#include "ebb/version.h"
-#include "teardown/observation_json.h"
+#include "base/version.h"
+#include "diagnosis/pod/observation_json.h"
 
 namespace ebb::agent {
 

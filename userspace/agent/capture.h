@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/result.h"
-#include "teardown/phases.h"
+#include "diagnosis/pod/phase_intervals.h"
 
 struct gzFile_s;
 

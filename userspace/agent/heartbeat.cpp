@@ -9,10 +9,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
-#include "ebb/version.h"
+#include "base/version.h"
+#include "diagnosis/causes.h"
+#include "diagnosis/pod/milestones.h"
 #include "kube/records.h"
-#include "teardown/advice.h"
-#include "teardown/story.h"
 
 namespace ebb::agent {
 namespace {

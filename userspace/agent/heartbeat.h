@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/node_view.h"
-#include "ebb/records.h"
+#include "ebb/api/records.h"
 #include "kube/work_queue.h"
 #include "tracer/inspector.h"
 

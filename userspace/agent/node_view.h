@@ -1,7 +1,7 @@
 // The agent's share of the API: its own Node, and that node's pods.
 #pragma once
 
-#include "ebb/observations.h"
+#include "ebb/api/observations.h"
 #include "kube/core.h"
 #include "kube/watches.h"
 

@@ -4,7 +4,7 @@
 #include "agent/agent_metrics.h"
 #include "agent/capture.h"
 #include "agent/outbox.h"
-#include "teardown/tracker.h"
+#include "diagnosis/pod/tracker.h"
 
 namespace ebb::agent {
 

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "teardown/observation_json.h"
+#include "diagnosis/pod/observation_json.h"
 
 namespace ebb::agent {
 namespace {

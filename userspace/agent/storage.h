@@ -11,7 +11,7 @@
 
 #include "base/handle.h"
 #include "base/result.h"
-#include "ebb/observations.h"
+#include "ebb/api/observations.h"
 
 struct sqlite3;
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/encode.h"
-#include "teardown/advice.h"
+#include "diagnosis/causes.h"
 #include "tracer/tracer.h"
 
 namespace ebb::agent {

@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/text.h"
-#include "ebb/version.h"
+#include "base/version.h"
 
 namespace ebb {
 

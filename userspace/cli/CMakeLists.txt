@@ -1,2 +1,2 @@
-ebb_library(ebb_cli USES ebb_teardown ebb_kube ebb_koordinator ebb_quota ebb_stale PRIVATE ZLIB::ZLIB)
+ebb_library(ebb_cli USES ebb_diagnosis ebb_kube ebb_colocation_model ebb_quota_model ebb_cleanup_api PRIVATE ZLIB::ZLIB)
 ebb_program(ebb ebb_cli)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "diagnosis/causes.h"
 #include "kube/eviction.h"
-#include "teardown/advice.h"
 
 namespace ebb::cli {
 namespace {

@@ -1,7 +1,7 @@
 // Which pods a drain could not simply evict.
 #pragma once
 
-#include "ebb/records.h"
+#include "ebb/api/records.h"
 #include "kube/core.h"
 
 namespace ebb::cli {

@@ -4,7 +4,7 @@
 #include "cli/budgets.h"
 #include "cli/commands.h"
 #include "cli/lookup.h"
-#include "teardown/forecast.h"
+#include "diagnosis/forecast/forecast.h"
 
 namespace ebb::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "cli/stale.h"
 #include "cli/stale_report.h"
-#include "stale/apply.h"
+#include "controller/cleanup/api/apply.h"
 
 namespace ebb::cli {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "koordinator/config.h"
+#include "controller/colocation/model/config.h"
 
 namespace ebb::cli {
 

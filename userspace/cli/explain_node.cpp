@@ -1,7 +1,7 @@
 // Computes a node's batch and mid resources as the controller does, and shows each step.
 #include "base/encode.h"
 #include "cli/explain.h"
-#include "koordinator/capacity.h"
+#include "controller/colocation/model/capacity.h"
 
 namespace ebb::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/lookup.h"
+#include "controller/quota/model/explanation.h"
 #include "kube/quantity.h"
-#include "quota/explanation.h"
 
 namespace ebb::cli {
 namespace {

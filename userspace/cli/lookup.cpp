@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/budgets.h"
+#include "diagnosis/node/episode.h"
 #include "kube/eviction.h"
-#include "teardown/episode.h"
 
 namespace ebb::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "teardown/replay.h"
+#include "diagnosis/pod/replay.h"
 
 #include <zlib.h>
 

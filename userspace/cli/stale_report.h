@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "stale/survey.h"
+#include "controller/cleanup/api/scan.h"
 
 namespace ebb::cli {
 

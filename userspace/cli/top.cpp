@@ -1,7 +1,7 @@
 #include "base/encode.h"
 #include "cli/commands.h"
+#include "diagnosis/forecast/ranking.h"
 #include "kube/records.h"
-#include "teardown/ranking.h"
 
 namespace ebb::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/metrics.h"
 #include "base/text.h"
-#include "ebb/version.h"
+#include "base/version.h"
 #include "kube/reply.h"
 #include "kube/server_clock.h"
 

@@ -7,8 +7,9 @@
 #include <memory>
 
 #include "base/json.h"
-#include "ebb/meta.h"
-#include "kube/pacing.h"
+#include "ebb/api/meta.h"
+#include "kube/backoff.h"
+#include "kube/rate_limiter.h"
 #include "kube/resource.h"
 #include "kube/transport.h"
 

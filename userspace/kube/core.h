@@ -1,7 +1,7 @@
 // Kubernetes' own kinds, cut down to what ebbtrace reads.
 #pragma once
 
-#include "ebb/pod.h"
+#include "ebb/api/pod.h"
 #include "kube/client.h"
 #include "kube/selector.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/bom.h"
 #include "base/child.h"
 #include "base/files.h"
-#include "base/marks.h"
 #include "base/text.h"
 
 namespace ebb::kube {

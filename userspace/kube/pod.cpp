@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "base/decode.h"
-#include "ebb/fingerprint.h"
-#include "ebb/grace.h"
+#include "ebb/api/grace.h"
+#include "ebb/bpf/fingerprint.h"
 #include "kube/core.h"
 #include "kube/quantity.h"
 

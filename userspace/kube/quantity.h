@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/json.h"
-#include "ebb/meta.h"
+#include "ebb/api/meta.h"
 
 namespace ebb::kube {
 

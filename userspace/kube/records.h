@@ -1,7 +1,7 @@
 // ebbtrace's own kinds in the API.
 #pragma once
 
-#include "ebb/records.h"
+#include "ebb/api/records.h"
 #include "kube/client.h"
 
 namespace ebb::kube {

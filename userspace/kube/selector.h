@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "ebb/meta.h"
+#include "ebb/api/meta.h"
 
 namespace ebb::kube {
 

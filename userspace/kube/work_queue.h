@@ -13,7 +13,8 @@
 #include <vector>
 
 #include "base/result.h"
-#include "kube/pacing.h"
+#include "kube/backoff.h"
+#include "kube/rate_limiter.h"
 
 namespace ebb::kube {
 

@@ -1,1 +1,1 @@
-ebb_library(ebb_tracer USES ebb_base PRIVATE ebb_bpf)
+ebb_library(ebb_tracer USES ebb_api ebb_bpf_headers PRIVATE ebb_bpf)

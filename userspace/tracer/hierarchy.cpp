@@ -9,7 +9,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "ebb/cgroup_name.h"
+#include "ebb/bpf/cgroup_name.h"
 
 namespace ebb::tracer {
 namespace {

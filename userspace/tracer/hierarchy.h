@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "ebb/abi.h"
+#include "ebb/bpf/abi.h"
 
 namespace ebb::tracer {
 

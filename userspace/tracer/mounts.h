@@ -2,7 +2,7 @@
 // a mount whose server has gone would hang.
 #pragma once
 
-#include "ebb/observations.h"
+#include "ebb/api/observations.h"
 
 namespace ebb::tracer {
 

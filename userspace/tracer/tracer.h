@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "ebb/observations.h"
+#include "ebb/api/observations.h"
 #include "tracer/programs.h"
 
 namespace ebb::tracer {

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "ebb/abi.h"
-#include "ebb/observations.h"
+#include "ebb/api/observations.h"
+#include "ebb/bpf/abi.h"
 
 namespace ebb::tracer {
 

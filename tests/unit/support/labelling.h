@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ebb/meta.h"
+#include "ebb/api/meta.h"
 
 namespace ebb::testing {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "teardown/diagnose.h"
+#include "diagnosis/pod/diagnose.h"
 
 namespace ebb::testing {
 

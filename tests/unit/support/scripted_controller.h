@@ -1,7 +1,7 @@
 // Stores that a test fills, and an API server that it scripts. Any other request fails the test.
 #pragma once
 
-#include "controller/common/job.h"
+#include "controller/runtime/reconciler.h"
 #include "unit/support/scripted_api.h"
 
 namespace ebb::controller {

@@ -1,0 +1,1 @@
+ebb_library(ebb_cleanup_api USES ebb_cleanup_model)

@@ -1,0 +1,61 @@
+#include "controller/cleanup/api/apply.h"
+
+#include <nlohmann/json.hpp>
+
+#include "controller/cleanup/api/heartbeats.h"
+#include "kube/guarded_delete.h"
+
+namespace ebb::stale {
+namespace {
+
+// A name may be longer than a file's, and hold anything but a slash.
+std::string manifestName(const Finding& finding) {
+  constexpr size_t kLongestStem = 180;
+  return fmt::format(
+      "{}-{}.json",
+      kube::urlEncoded(lowercase(finding.resource.kind) + "-" + finding.meta.name).substr(0, kLongestStem),
+      kube::urlEncoded(finding.meta.uid));
+}
+
+}  // namespace
+
+std::string restorable(json::View object) {
+  Json manifest = object.toJson();
+  Json& metadata = manifest["metadata"];
+  if (const json::View owners = object["metadata"]["ownerReferences"])
+    metadata["annotations"]["ebbtrace.io/former-owners"] = owners.serialized();
+  for (const char* key : {"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink",
+                          "managedFields", "ownerReferences"})
+    metadata.erase(key);
+  return json::dump(manifest, 2) + "\n";
+}
+
+Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, const Finding& finding,
+                                                 const std::string& folder) {
+  constexpr const char* kChanged = "it has changed since the plan was made";
+  const auto object = client.get(finding.ref());
+  if (object.failedWith(Fault::NotFound)) return "it has gone already";
+  if (!object) return object.error();
+  const json::View metadata = (*object)["metadata"];
+  if (metadata["uid"].text() != finding.meta.uid ||
+      metadata["resourceVersion"].text() != finding.meta.resourceVersion)
+    return kChanged;
+
+  const Pulse pulse = EBB_TRY(readPulse(client, finding.node));
+  const WallTime now = client.clock().wall();
+  if (pulse.aliveFor(now) > Duration::zero()) return "the node lives, as " + pulse.describe(now);
+
+  EBB_TRY(makeDirectories(folder));
+  const std::string path = folder + "/" + manifestName(finding);
+  EBB_TRY(writeFile(path, restorable(object->root())));
+  const Result<bool> removed = kube::removeIfNodeGone(
+      client, finding.ref(), {finding.meta.uid, finding.meta.resourceVersion}, finding.node);
+  // After any other error the delete may have happened, so the copy stays.
+  if (!removed && !removed.failedWith(Fault::Conflict)) return removed.error();
+  if (removed && *removed) return std::optional<std::string>();
+  // Restoring the folder must not write over an object that lives on.
+  if (::unlink(path.c_str()) != 0) return systemError("remove " + path);
+  return removed ? "its Node is back, or it has gone already" : kChanged;
+}
+
+}  // namespace ebb::stale

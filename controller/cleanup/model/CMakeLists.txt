@@ -1,0 +1,1 @@
+ebb_library(ebb_cleanup_model USES ebb_kube PRIVATE yaml-cpp)

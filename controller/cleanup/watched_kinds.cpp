@@ -1,0 +1,69 @@
+#include "controller/cleanup/watched_kinds.h"
+
+#include "base/log.h"
+
+namespace ebb::controller::cleanup {
+
+Kinds::Watched::Watched(const kube::Client& client, const stale::Rule& rule, const kube::Query& query)
+    : resource(query.resource),
+      store([&rule](json::View object) { return stale::referenceOf(rule, object); },
+            [](const stale::Reference& object) { return object.node; }),
+      watches(client) {
+  watches.add(store, query);
+}
+
+Kinds::Kinds(kube::Client client, const std::vector<stale::Rule>& rules, Store::Handler onChange)
+    : client_(std::move(client)), onChange_(std::move(onChange)) {
+  for (const stale::Rule& rule : rules) {
+    if (rule.action == stale::Action::Delete) entries_.push_back({rule});
+  }
+}
+
+Result<std::vector<std::string>> Kinds::discover(bool strict) {
+  stale::Discovery discovery(client_);
+  std::vector<std::string> appeared;
+  for (Entry& entry : entries_) {
+    if (entry.served()) continue;
+    const Result<> watching = watch(entry, discovery);
+    const bool own = !entry.rule.origin.empty();
+    if (watching.failedWith(Fault::Cancelled) || (strict && own && watching.failedWith(Fault::Invalid)))
+      return watching.error();
+    const std::string complaint = watching ? "" : watching.error().message;
+    const bool news = std::exchange(entry.complaint, complaint) != complaint;
+    if (watching) {
+      appeared.push_back(entry.watched->resource.kind);
+    } else if (news && (own || !watching.failedWith(Fault::UnknownKind))) {
+      log::warn("cleanup: skipping {} for now: {}", entry.rule.kind, complaint);
+    }
+  }
+  return appeared;
+}
+
+Result<> Kinds::watch(Entry& entry, stale::Discovery& discovery) {
+  // A kind that comes back may have another version.
+  entry.watched.reset();
+  auto watched = std::make_unique<Watched>(client_, entry.rule, EBB_TRY(discovery.find(entry.rule)));
+  watched->store.onChange(onChange_);
+  EBB_TRY(watched->watches.start());
+  entry.watched = std::move(watched);
+  return {};
+}
+
+std::vector<Candidate> Kinds::collect(
+    const std::function<std::vector<Store::Ptr>(const Store&)>& select) const {
+  std::vector<Candidate> candidates;
+  for (const Entry& entry : entries_) {
+    if (!entry.served()) continue;
+    for (Store::Ptr& object : select(entry.watched->store))
+      candidates.push_back({&entry.rule, &entry.watched->resource, std::move(object)});
+  }
+  return candidates;
+}
+
+std::vector<Candidate> Kinds::all() const { return collect(&Store::all); }
+
+std::vector<Candidate> Kinds::of(const std::string& node) const {
+  return collect([&](const Store& store) { return store.indexed(node); });
+}
+
+}  // namespace ebb::controller::cleanup

@@ -1,0 +1,2 @@
+add_subdirectory(model)
+ebb_library(ebb_colocation USES ebb_runtime ebb_colocation_model)

@@ -1,0 +1,139 @@
+#include "controller/colocation/config_reconciler.h"
+
+#include "base/log.h"
+#include "base/metrics.h"
+#include "kube/events.h"
+
+namespace ebb::controller {
+namespace {
+
+// Its other keys are names of Nodes, which cannot hold a slash.
+constexpr const char* kConfigKey = "/config";
+constexpr const char* kManagerKey = "/manager";
+
+constexpr const char* kManagerLease = "koordinator-manager";
+// Each is an Event, and one ConfigMap can hold thousands of bad entries.
+constexpr size_t kMostProblemsTold = 20;
+
+constexpr metrics::Metric kConfigProblems{"ebb_slo_config_problems",
+                                          "Mistakes in Koordinator's ConfigMap as it is now."};
+constexpr metrics::Metric kLeftToManager{"ebb_slo_standing_down", "1 while koord-manager is in charge."};
+
+}  // namespace
+
+Settings::Settings(Cluster& cluster, koordinator::ConfigLocation location)
+    : Job("colocation", cluster.clock()),
+      cluster_(cluster),
+      location_(std::move(location)),
+      manager_(cluster, location_.ns, kManagerLease, [this] { queue().add(kManagerKey); }) {
+  configMaps_.onChange([this](const auto& /*change*/) { reload(); });
+  configMaps_.onSync([this] { reload(); });
+  cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
+    if (!change.after) return;
+    const koordinator::Warnings ignored = koordinator::ignoredOverrides(*change.after);
+    if (!ignored.empty() && (!change.before || ignored != koordinator::ignoredOverrides(*change.before)))
+      queue().add(change.after->meta.name);
+  });
+  cluster.watches.add(configMaps_, {.resource = koordinator::kConfigMaps.resource,
+                                    .ns = location_.ns,
+                                    .fields = kube::fieldIs("metadata.name", location_.name)});
+  queue().add(kManagerKey);
+}
+
+std::shared_ptr<const koordinator::Config> Settings::current() const {
+  if (manager_.activeFor() > Duration::zero()) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  return config_;
+}
+
+void Settings::announceChange() const {
+  for (const auto& handler : handlers_) handler();
+}
+
+// On the watch's thread, so that a standby too sees every good version, and no job runs before the first.
+void Settings::reload() {
+  const auto map = configMaps_.get(keyOf(location_.ns, location_.name));
+  const StringMap data = map ? map->data : StringMap();
+  if (std::exchange(loaded_, data) == data) return;
+  // No other thread replaces config_, so it can be read here without the lock.
+  auto config = std::make_shared<koordinator::Config>(*config_);
+  std::vector<koordinator::Problem> problems = config->load(data);
+  metrics::set(kConfigProblems, {}, static_cast<double>(problems.size()));
+  problems.resize(std::min(problems.size(), kMostProblemsTold));
+  for (const auto& problem : problems)
+    log::warn("ConfigMap {}/{}: {}", location_.ns, location_.name, problem.message);
+  {
+    const std::scoped_lock lock(mutex_);
+    config_ = std::move(config);
+    problems_ = std::move(problems);
+  }
+  queue().add(kConfigKey);
+  announceChange();
+}
+
+Result<> Settings::reconcile(const std::string& key) {
+  if (key == kManagerKey) return followManager();
+  return key == kConfigKey ? reportProblems() : reportOverrides(key);
+}
+
+Result<> Settings::followManager() {
+  const Duration left = manager_.activeFor();
+  metrics::set(kLeftToManager, {}, left > Duration() ? 1 : 0);
+  if (left == Duration()) {
+    if (std::exchange(saidStandingDown_, false))
+      log::info("koord-manager no longer renews its Lease; taking over");
+    // However briefly it was active, the jobs may have dropped keys meanwhile.
+    announceChange();
+    return {};
+  }
+  queue().add(kManagerKey, left);
+  const auto lease = manager_.lease();
+  if (!lease || std::exchange(saidStandingDown_, true)) return {};
+  const std::string note = fmt::format(
+      "standing down: koord-manager ({}) holds the Lease {}, so NodeMetrics, NodeSLOs and batch resources "
+      "are left to it",
+      lease->holder, lease->meta.key());
+  log::warn("{}", note);
+  return kube::publish(cluster_.client, {.regarding = {kube::kLeases.resource, kManagerLease, location_.ns},
+                                         .uid = lease->meta.uid,
+                                         .reason = "StandingDown",
+                                         .action = "Reconcile",
+                                         .note = "ebb-controller is " + note,
+                                         .occasion = lease->holder});
+}
+
+Result<> Settings::reportProblems() {
+  const auto map = configMaps_.get(keyOf(location_.ns, location_.name));
+  if (!map) return {};
+  std::unique_lock lock(mutex_);
+  const std::vector<koordinator::Problem> problems = problems_;
+  lock.unlock();
+  for (const koordinator::Problem& problem : problems) {
+    const bool colocation = problem.key == koordinator::ColocationConfig::kKey;
+    EBB_TRY(kube::publish(cluster_.client,
+                          {.regarding = {koordinator::kConfigMaps.resource, location_.name, location_.ns},
+                           .uid = map->meta.uid,
+                           .reason = colocation ? "ColocationCfgUnmarshalFailed" : "SLOCfgUnmarshalFailed",
+                           .action = "Load",
+                           .note = problem.message,
+                           .occasion = map->meta.resourceVersion + problem.message}));
+  }
+  return {};
+}
+
+Result<> Settings::reportOverrides(const std::string& name) {
+  const auto node = cluster_.nodes.get(name);
+  if (!node) return {};
+  for (const std::string& warning : koordinator::ignoredOverrides(*node)) {
+    log::warn("node {}: {}", name, warning);
+    EBB_TRY(kube::publish(cluster_.client, {.regarding = {kube::kNodes.resource, name},
+                                            .uid = node->meta.uid,
+                                            .reason = "ColocationOverrideIgnored",
+                                            .action = "Load",
+                                            .note = warning,
+                                            .occasion = warning}));
+  }
+  return {};
+}
+
+}  // namespace ebb::controller

@@ -1,0 +1,1 @@
+ebb_library(ebb_colocation_model USES ebb_kube)

@@ -1,0 +1,60 @@
+// Koordinator's objects, cut down to what ebbtrace reads.
+#pragma once
+
+#include "controller/colocation/model/amount.h"
+#include "controller/colocation/model/classes.h"
+#include "kube/client.h"
+
+namespace ebb::koordinator {
+
+// In a pod's entry, under `extensions`. Koordinator's own entries have only a name.
+inline constexpr const char* kPodUidExtension = "ebbtrace.io/pod-uid";
+
+// Of a pod, or of a host application, which has no namespace or UID.
+struct Usage {
+  std::string ns;
+  std::string name;
+  std::string uid;
+  Amount amount;
+  Priority priority = Priority::None;
+  std::string qos;
+};
+
+// A NodeMetric's status.
+struct Report {
+  WallTime at;
+  std::optional<Amount> node;  // only if it has both resources
+  Amount system;
+  Amount prodReclaimable;
+  std::vector<Usage> pods;
+  std::vector<Usage> hostApplications;
+  bool byKoordlet = false;
+};
+
+struct NodeMetric {
+  Meta meta;
+  std::string spec;  // JSON
+  std::optional<Report> report;
+};
+
+struct NodeSlo {
+  Meta meta;
+  std::string spec;  // JSON
+};
+
+struct ConfigMap {
+  Meta meta;
+  StringMap data;
+};
+
+NodeMetric parseNodeMetric(json::View object);
+NodeSlo parseNodeSlo(json::View object);
+ConfigMap parseConfigMap(json::View object);
+
+inline const kube::Kind<NodeMetric> kNodeMetrics{
+    {"slo.koordinator.sh", "v1alpha1", "nodemetrics", "NodeMetric"}, parseNodeMetric};
+inline const kube::Kind<NodeSlo> kNodeSlos{{"slo.koordinator.sh", "v1alpha1", "nodeslos", "NodeSLO"},
+                                           parseNodeSlo};
+inline const kube::Kind<ConfigMap> kConfigMaps{{"", "v1", "configmaps", "ConfigMap"}, parseConfigMap};
+
+}  // namespace ebb::koordinator

@@ -1,0 +1,22 @@
+// What others have claimed of a node, by annotating it. An error says why an annotation counts for nothing.
+#pragma once
+
+#include <array>
+
+#include "controller/colocation/model/amount.h"
+#include "kube/core.h"
+
+namespace ebb::koordinator {
+
+inline constexpr const char* kBatchCpu = "kubernetes.io/batch-cpu";
+inline constexpr const char* kBatchMemory = "kubernetes.io/batch-memory";
+inline constexpr const char* kMidCpu = "kubernetes.io/mid-cpu";
+inline constexpr const char* kMidMemory = "kubernetes.io/mid-memory";
+inline constexpr std::array kLentResources{kBatchCpu, kBatchMemory, kMidCpu, kMidMemory};
+
+Result<Amount> annotatedReservation(const kube::Node& node);
+
+// Batch resources that another scheduler, such as YARN, has handed out.
+Result<Amount> thirdPartyBatch(const kube::Node& node);
+
+}  // namespace ebb::koordinator

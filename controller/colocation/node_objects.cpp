@@ -1,0 +1,112 @@
+#include "controller/colocation/node_objects.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/metrics.h"
+#include "kube/guarded_delete.h"
+
+namespace ebb::controller {
+namespace {
+
+constexpr metrics::Metric kCompanionWrites{
+    "ebb_slo_writes_total", "NodeMetrics and NodeSLOs created, updated and deleted, by kind and action."};
+
+template <class T>
+constexpr bool kIsMetric = std::is_same_v<T, koordinator::NodeMetric>;
+
+template <class T>
+const kube::Resource& resourceOf() {
+  return kIsMetric<T> ? koordinator::kNodeMetrics.resource : koordinator::kNodeSlos.resource;
+}
+
+template <class T>
+Json specOf(const koordinator::Config& config, const kube::Node& node, const Json& current) {
+  return kIsMetric<T> ? config.metricSpec(node, current) : config.sloSpec(node, current);
+}
+
+void countWrite(const kube::Resource& resource, const char* action) {
+  metrics::count(kCompanionWrites, {{"kind", resource.kind}, {"action", action}});
+}
+
+}  // namespace
+
+template <class T>
+Companions<T>::Companions(Cluster& cluster, kube::Store<T>& objects, ConfigSource config)
+    : Job(resourceOf<T>().plural, cluster.clock()),
+      cluster_(cluster),
+      objects_(objects),
+      config_(std::move(config)) {
+  cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
+    if (!change.before || !change.after || change.before->meta.labels != change.after->meta.labels ||
+        change.before->annotations != change.after->annotations)
+      queue().add(change.latest().meta.name);
+  });
+  objects.onChange([this](const kube::Change<T>& change) {
+    if (!change.before || !change.after || change.before->spec != change.after->spec)
+      queue().add(change.latest().meta.name);
+  });
+  objects.onSync([this] { wakeAll(); });
+  // A Node that stopped a deletion may have come and gone within a gap in the watch.
+  cluster.nodes.onSync([this] { wakeAll(); });
+}
+
+template <class T>
+void Companions<T>::wakeAll() {
+  for (const auto& node : cluster_.nodes.all()) queue().add(node->meta.name);
+  for (const auto& object : objects_.all()) queue().add(object->meta.name);
+}
+
+template <class T>
+Result<> Companions<T>::reconcile(const std::string& name) {
+  const auto config = config_();
+  if (!config || !objects_.synced()) return {};
+  const auto object = objects_.get(name);
+  const auto node = cluster_.nodes.get(name);
+  if (node) return object ? correct(*node, *object, *config) : create(*node, *config);
+  return object ? remove(object->meta) : Result<>();
+}
+
+template <class T>
+Result<> Companions<T>::create(const kube::Node& node, const koordinator::Config& config) {
+  const kube::Resource& resource = resourceOf<T>();
+  EBB_TRY(cluster_.client.create(resource, {{"apiVersion", resource.apiVersion()},
+                                            {"kind", resource.kind},
+                                            {"metadata", {{"name", node.meta.name}}},
+                                            {"spec", specOf<T>(config, node, Json())}}));
+  countWrite(resource, "create");
+  return {};
+}
+
+template <class T>
+Result<> Companions<T>::correct(const kube::Node& node, const T& object, const koordinator::Config& config) {
+  const Json current = Json::parse(object.spec, nullptr, /*allow_exceptions=*/false);
+  const Json wanted = specOf<T>(config, node, current);
+  if (wanted == current) return {};
+  // A patch leaves others' labels, annotations and finalizers alone. The version is its precondition.
+  const Json patch{
+      {{"op", "replace"}, {"path", "/metadata/resourceVersion"}, {"value", object.meta.resourceVersion}},
+      {{"op", "add"}, {"path", "/spec"}, {"value", wanted}}};
+  const auto patched = cluster_.client.jsonPatch({resourceOf<T>(), object.meta.name}, patch);
+  if (patched) countWrite(resourceOf<T>(), "update");
+  return orGone(patched);
+}
+
+template <class T>
+Result<> Companions<T>::remove(const Meta& object) {
+  // Someone's finalizer holds it, and asking again would not help.
+  if (object.deleting()) return {};
+  const kube::Resource& resource = resourceOf<T>();
+  const bool removed = EBB_TRY(kube::removeIfNodeGone(cluster_.client, {resource, object.name},
+                                                      {object.uid, object.resourceVersion}, object.name));
+  if (!removed) return {};
+  log::info("deleted {} {}: the API server has no Node of that name", resource.kind, object.name);
+  countWrite(resource, "delete");
+  cluster_.noteCleaned(object.name, fmt::format("{}/{}", resource.kind, object.name));
+  return {};
+}
+
+template class Companions<koordinator::NodeMetric>;
+template class Companions<koordinator::NodeSlo>;
+
+}  // namespace ebb::controller

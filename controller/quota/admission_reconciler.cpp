@@ -1,0 +1,203 @@
+#include "controller/quota/admission_reconciler.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/metrics.h"
+#include "controller/quota/model/admission.h"
+
+namespace ebb::controller {
+namespace {
+
+using quota::PodPtr;
+
+// Any other key is the UID of a pod whose gate is to go.
+constexpr const char* kAdmitKey = "admission";
+constexpr const char* kProbeAnnotation = "ebbtrace.io/quota-probe";
+
+constexpr metrics::Metric kAdmissions{"ebb_quota_admissions_total", "Pods whose quota gate was removed."};
+constexpr metrics::Metric kWaiting{"ebb_quota_waiting_pods", "Gated pods that have not been admitted."};
+constexpr metrics::Metric kLingering{
+    "ebb_quota_lingering_pods", "Pods removed by force that still count, as their processes may be running."};
+
+kube::Ref refTo(const Pod& pod) { return {kube::kPods.resource, pod.meta.name, pod.meta.ns}; }
+
+Json conditionalPatchOf(const Pod& pod) {
+  return {{"metadata", {{"uid", pod.meta.uid}, {"resourceVersion", pod.meta.resourceVersion}}}};
+}
+
+// The object has changed or gone, which its watch is about to say.
+bool wasOvertaken(const Result<json::Document>& write) {
+  return write.failedWith(Fault::Conflict) || write.failedWith(Fault::NotFound);
+}
+
+}  // namespace
+
+QuotaAdmitter::QuotaAdmitter(Cluster& cluster, std::shared_ptr<QuotaAccounts> accounts)
+    : Job("quota", cluster.clock()), cluster_(cluster), accounts_(std::move(accounts)) {
+  accounts_->onChange([this](Duration delay) { queue().add(kAdmitKey, delay); });
+  // After the accounts' own handler, so that the books hold whatever a probe's answer vouches for.
+  cluster.pods.onChange([this](const kube::Change<Pod>& change) { hear(change); });
+}
+
+void QuotaAdmitter::beginTerm() {
+  syncs_.clear();
+  opening_.clear();
+  const std::scoped_lock lock(probesMutex_);
+  probes_.clear();
+  queue().add(kAdmitKey);
+}
+
+Result<> QuotaAdmitter::reconcile(const std::string& key) {
+  if (accounts_->inCharge()) return key == kAdmitKey ? admit() : open(key);
+  opening_.clear();
+  return {};
+}
+
+QuotaAdmitter::Plan QuotaAdmitter::planOf(quota::Books& books) {
+  Plan plan;
+  for (const std::string& uid : books.claimed()) plan.admitted.push_back(books.find(uid)->pod);
+  const quota::Ledger& ledger = books.ledger();
+  const auto balances = ledger.queues().empty() ? decltype(books.balances())() : books.balances();
+  size_t waiting = 0;
+  for (const auto& [name, queue] : ledger.queues()) {
+    waiting += queue.size();
+    const quota::Branch& branch = ledger.tree().at(name);
+    Batch batch{name, books.quota(branch.key)};
+    if (!quota::whyClosed(branch, batch.object.get()).empty()) continue;
+    if (batch.object) {
+      std::ranges::copy_if(batch.object->claims, std::back_inserter(batch.owed),
+                           [&](const std::string& uid) { return books.claimed().contains(uid); });
+    }
+    const size_t room = kBatch - std::min(batch.owed.size(), kBatch);
+    for (const quota::Decision& decision : quota::decide(branch.terms, balances.at(name), queue, room)) {
+      if (decision.verdict == quota::Verdict::Fits) batch.fit.push_back(decision.pod);
+    }
+    if (!batch.fit.empty()) plan.batches.push_back(std::move(batch));
+  }
+  metrics::set(kWaiting, {}, static_cast<double>(waiting));
+  metrics::set(kLingering, {}, static_cast<double>(books.lingering()));
+  return plan;
+}
+
+Result<> QuotaAdmitter::admit() {
+  // Before planning, so that the plan rests on all that they vouch for.
+  collectProbes();
+  Plan plan;
+  accounts_->with([&](quota::Books& books) {
+    plan = planOf(books);
+    const auto& branches = books.ledger().tree().branches();
+    std::erase_if(syncs_, [&](const auto& sync) { return !branches.contains(sync.first); });
+  });
+  Result<> outcome;
+  for (const Batch& batch : plan.batches) {
+    if (const Result<> admitted = admit(batch, plan.admitted); !admitted)
+      outcome = admitted.error().within(batch.name);
+  }
+  decltype(opening_) opening;
+  for (const PodPtr& pod : plan.admitted) {
+    if (!isOpening(*pod)) queue().add(pod->meta.uid);
+    opening[pod->meta.uid] = pod;
+  }
+  opening_ = std::move(opening);
+  return outcome;
+}
+
+Result<> QuotaAdmitter::admit(const Batch& batch, std::vector<PodPtr>& admitted) {
+  const bool decided = std::ranges::all_of(batch.fit, [&](const PodPtr& pod) { return isOpening(*pod); });
+  if (batch.name == quota::kDefaultQuota && !decided && !EBB_TRY(belongToDefault(batch.fit))) return {};
+  if (batch.object) return claim(batch);
+  admitted.insert(admitted.end(), batch.fit.begin(), batch.fit.end());
+  return {};
+}
+
+// A quota that was applied together with its pods may not have come by its watch yet.
+Result<bool> QuotaAdmitter::belongToDefault(const std::vector<PodPtr>& pods) const {
+  std::vector<quota::QuotaPtr> quotas;
+  for (quota::ElasticQuota& object :
+       EBB_TRY(cluster_.client.list(quota::kElasticQuotas, {.metadataOnly = true})))
+    quotas.push_back(std::make_shared<const quota::ElasticQuota>(std::move(object)));
+  const quota::Tree tree(std::move(quotas));
+  const std::string& key = tree.at(quota::kDefaultQuota).key;
+  return (key.empty() || accounts_->quotas.get(key)) && std::ranges::all_of(pods, [&](const PodPtr& pod) {
+           return tree.quotaOf(quota::Origin::of(*pod)).name == quota::kDefaultQuota;
+         });
+}
+
+Result<> QuotaAdmitter::claim(const Batch& batch) {
+  const quota::ElasticQuota& object = *batch.object;
+  Sync& sync = syncs_[batch.name];
+  if (sync.spentVersion == object.meta.resourceVersion) return {};
+  if (sync.quotaUid != object.meta.uid || sync.claims != object.claims) return probe(batch);
+  std::vector<std::string> claims = batch.owed;
+  for (const PodPtr& pod : batch.fit) claims.push_back(pod->meta.uid);
+  const auto written = cluster_.client.mergePatch(quota::refTo(object), quota::claimsPatch(object, claims));
+  if (!written && !wasOvertaken(written)) return written.error();
+  sync.spentVersion = object.meta.resourceVersion;
+  if (written) sync.claims = std::move(claims);
+  return {};
+}
+
+Result<> QuotaAdmitter::probe(const Batch& batch) {
+  const PodPtr& pod = batch.fit.front();
+  {
+    const std::scoped_lock lock(probesMutex_);
+    const Probe probe{pod, batch.name, {batch.object->meta.uid, batch.object->claims}};
+    if (!probes_.try_emplace(pod->meta.uid, probe).second) return {};
+  }
+  Json patch = conditionalPatchOf(*pod);
+  // The version makes it a change, whatever an earlier probe left.
+  patch["metadata"]["annotations"][kProbeAnnotation] = pod->meta.resourceVersion;
+  const auto written = cluster_.client.mergePatch(refTo(*pod), patch);
+  if (written) return {};
+  const std::scoped_lock lock(probesMutex_);
+  probes_.erase(pod->meta.uid);
+  return wasOvertaken(written) ? Result<>() : written.error();
+}
+
+// The write was conditional, so whichever version follows the one written over includes it.
+void QuotaAdmitter::hear(const kube::Change<Pod>& change) {
+  const std::scoped_lock lock(probesMutex_);
+  const auto found = probes_.find(change.latest().meta.uid);
+  if (found == probes_.end() || found->second.answered) return;
+  if (change.after && change.after->meta.resourceVersion == found->second.pod->meta.resourceVersion) return;
+  if (change.late) {
+    // A new list is announced in no order, so it proves nothing until its end. Probe again.
+    probes_.erase(found);
+  } else {
+    found->second.answered = true;
+  }
+  queue().add(kAdmitKey);
+}
+
+void QuotaAdmitter::collectProbes() {
+  const std::scoped_lock lock(probesMutex_);
+  for (const auto& [uid, probe] : probes_) {
+    if (probe.answered) syncs_[probe.quota] = probe.proves;
+  }
+  std::erase_if(probes_, [](const auto& entry) { return entry.second.answered; });
+}
+
+bool QuotaAdmitter::isOpening(const Pod& pod) const {
+  const PodPtr known = valueOf(opening_, pod.meta.uid);
+  return known && known->meta.resourceVersion == pod.meta.resourceVersion;
+}
+
+Result<> QuotaAdmitter::open(const std::string& uid) {
+  const PodPtr pod = valueOf(opening_, uid);
+  if (!pod) return {};
+  Json patch = conditionalPatchOf(*pod);
+  Json& gates = patch["spec"]["schedulingGates"] = Json::array();
+  for (const std::string& gate : pod->gates) {
+    if (gate != quota::kGate) gates.push_back({{"name", gate}});
+  }
+  const auto written = cluster_.client.mergePatch(refTo(*pod), patch);
+  if (!written) return wasOvertaken(written) ? Result<>() : written.error().within(pod->meta.key());
+  metrics::count(kAdmissions);
+  log::debug("quota: admitted pod {}", pod->meta.key());
+  return {};
+}
+
+}  // namespace ebb::controller

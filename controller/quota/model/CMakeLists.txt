@@ -1,0 +1,1 @@
+ebb_library(ebb_quota_model USES ebb_kube)

@@ -1,0 +1,57 @@
+#include "controller/quota/model/release.h"
+
+#include <algorithm>
+
+namespace ebb::quota {
+namespace {
+
+constexpr Duration kNoLonger = Duration::zero();
+constexpr Duration kIndefinitely = Duration::max();
+
+bool saysExited(const PodTeardown& record) {
+  return record.status.complete() || record.status.processesAlive == false;
+}
+
+Duration untilExit(const Pod& pod, const Circumstances& circumstances) {
+  const PodTeardown* record = circumstances.record;
+  const bool recorded = record != nullptr && record->describes(pod);
+  if (isAbandoned(pod, circumstances.removed)) {
+    if (recorded) return saysExited(*record) ? kNoLonger : circumstances.agentPresentFor;
+    // Its record may be a moment behind; or never come, if nothing ran and healthy teardowns get none.
+    return std::clamp(kRecordPatience - circumstances.abandonedFor, kNoLonger, circumstances.agentPresentFor);
+  }
+  const bool exited = recorded && pod.meta.deleting() && record->status.processesAlive == false;
+  return exited || circumstances.removed || pod.finished() ? kNoLonger : kIndefinitely;
+}
+
+}  // namespace
+
+std::string spelling(Release release) { return lowercase(nameOf(release)); }
+
+std::optional<Release> releaseSpelt(std::string_view word) {
+  for (const std::string_view name : namesOf<Release>()) {
+    if (lowercase(name) == lowercase(word)) return enumNamed<Release>(name);
+  }
+  return std::nullopt;
+}
+
+bool isAbandoned(const Pod& pod, bool removed) {
+  if (pod.nodeName.empty() || pod.isStatic()) return false;
+  if (!pod.finished()) return removed;
+  // On an out-of-service node the collector gives no reason, but leaves the containers as they were.
+  return pod.disruption == "DeletionByPodGC" ||
+         ((removed || pod.meta.deleting()) && std::ranges::any_of(pod.containers, &Container::running));
+}
+
+bool outlivesItsObject(const PodTeardown& record) { return record.status.forced && !saysExited(record); }
+
+Duration countsFor(Release release, const Pod& pod, const Circumstances& circumstances) {
+  if (release == Release::Exited) return untilExit(pod, circumstances);
+  if (circumstances.removed || pod.finished()) return kNoLonger;
+  if (!pod.meta.deletionAt || release == Release::Gone) return kIndefinitely;
+  if (release == Release::Immediate) return kNoLonger;
+  // A grace period can be centuries, which nanoseconds cannot hold. Asking again in a day costs nothing.
+  return std::clamp<WallTime::duration>(*pod.meta.deletionAt - circumstances.now, 0s, 24h);
+}
+
+}  // namespace ebb::quota

@@ -1,0 +1,126 @@
+#include "controller/quota/model/runtime.h"
+
+#include <algorithm>
+
+#include "kube/quantity.h"
+
+namespace ebb::quota {
+namespace {
+
+using Wide = __int128;
+using Balances = std::map<std::string, Balance>;
+
+// Offers `spare` by weight to those that want more, and returns what they had no use for.
+Wide offer(Wide spare, const std::vector<Bid>& bids, std::vector<int64_t>& shares) {
+  Wide weights = 0;
+  for (size_t i = 0; i < bids.size(); ++i) weights += shares[i] < bids[i].want ? bids[i].weight : 0;
+  if (weights == 0) return 0;
+  Wide excess = 0;
+  for (size_t i = 0; i < bids.size(); ++i) {
+    if (shares[i] >= bids[i].want) continue;
+    const Wide offered = shares[i] + (spare * bids[i].weight + weights / 2) / weights;
+    shares[i] = static_cast<int64_t>(std::min<Wide>(offered, bids[i].want));
+    excess += offered - shares[i];
+  }
+  return excess;
+}
+
+Balance ownBalance(const Branch& branch, const Totals& totals) {
+  const Resources& max = branch.terms.max;
+  return {.report = {.used = totals.all.used.of(max),
+                     .childRequest = branch.terms.isParent ? Resources() : totals.all.request.of(max),
+                     .nonPreemptibleRequest = totals.nonPreemptible.request.of(max),
+                     .nonPreemptibleUsed = totals.nonPreemptible.used.of(max)},
+          .admitted = totals.all.admitted.of(max),
+          .nonPreemptibleAdmitted = totals.nonPreemptible.admitted.of(max)};
+}
+
+Resources requestOf(const Terms& terms, Resources childRequest) {
+  if (terms.lends) return childRequest;
+  for (const auto& [name, min] : terms.min) childRequest[name] = std::max(childRequest[name], min);
+  return withoutZeros(std::move(childRequest));
+}
+
+Resources wantOf(const Terms& terms, Resources request) {
+  for (auto& [name, amount] : request) amount = std::min(amount, valueOf(terms.max, name));
+  return withoutZeros(std::move(request));
+}
+
+void gather(const Tree& tree, const Branch& parent, Balances& balances) {
+  Report& report = balances.at(parent.name).report;
+  const auto add = [&](Resources& sum, Resources more) {
+    std::erase_if(more, [&](const auto& entry) { return !parent.terms.max.contains(entry.first); });
+    kube::addTo(sum, more);
+  };
+  for (const std::string& name : parent.children) {
+    const Report& child = balances.at(name).report;
+    add(report.childRequest, wantOf(tree.at(name).terms, child.request));
+    add(report.used, child.used);
+    add(report.nonPreemptibleRequest, child.nonPreemptibleRequest);
+    add(report.nonPreemptibleUsed, child.nonPreemptibleUsed);
+  }
+  report.request = requestOf(parent.terms, report.childRequest);
+}
+
+void distribute(const Tree& tree, const Branch& parent, Balances& balances) {
+  for (const auto& [resource, pool] : balances.at(parent.name).report.runtime) {
+    std::vector<Bid> bids;
+    for (const std::string& name : parent.children) {
+      const Terms& terms = tree.at(name).terms;
+      const int64_t request = valueOf(balances.at(name).report.request, resource);
+      bids.push_back({valueOf(terms.min, resource), std::min(request, valueOf(terms.max, resource)),
+                      valueOf(terms.weight, resource)});
+    }
+    const std::vector<int64_t> shares = share(pool, bids);
+    for (size_t i = 0; i < shares.size(); ++i) {
+      if (shares[i] > 0) balances.at(parent.children[i]).report.runtime[resource] = shares[i];
+    }
+  }
+}
+
+Resources rootPool(const Tree& tree, const Sum& allocatable, const Balances& balances) {
+  Resources wanted;
+  for (const std::string& name : tree.at(kRootQuota).children) kube::addTo(wanted, tree.at(name).terms.max);
+  Resources pool = allocatable.of(wanted);
+  for (auto& [resource, amount] : pool) {
+    for (const char* builtIn : {kSystemQuota, kDefaultQuota})
+      amount = std::max<int64_t>(amount - valueOf(balances.at(builtIn).report.used, resource), 0);
+  }
+  return withoutZeros(std::move(pool));
+}
+
+}  // namespace
+
+std::vector<int64_t> share(int64_t pool, const std::vector<Bid>& bids) {
+  Wide mins = 0;
+  for (const Bid& bid : bids) mins += bid.min;
+  std::vector<int64_t> shares;
+  Wide spare = pool;
+  for (const Bid& bid : bids) {
+    const int64_t min = mins > pool ? static_cast<int64_t>(Wide{bid.min} * pool / mins) : bid.min;
+    // One that does not lend wants its min at least, so it keeps it.
+    shares.push_back(std::min(bid.want, min));
+    spare -= shares.back();
+  }
+  // A round leaves an excess only by satisfying someone, so this ends.
+  while (spare > 0) spare = offer(spare, bids, shares);
+  return shares;
+}
+
+Balances balancesOf(const Ledger& ledger, const Sum& allocatable) {
+  const Tree& tree = ledger.tree();
+  Balances balances;
+  for (const auto& [name, branch] : tree.branches()) {
+    Report& report = (balances[name] = ownBalance(branch, ledger.totals(name))).report;
+    report.request = requestOf(branch.terms, report.childRequest);
+    if (branch.builtIn()) report.runtime = withoutZeros(branch.terms.max);
+  }
+  const auto& order = tree.topDown();
+  std::for_each(order.rbegin(), order.rend(),
+                [&](const std::string& name) { gather(tree, tree.at(name), balances); });
+  balances.at(kRootQuota).report.runtime = rootPool(tree, allocatable, balances);
+  for (const std::string& name : order) distribute(tree, tree.at(name), balances);
+  return balances;
+}
+
+}  // namespace ebb::quota

@@ -1,0 +1,129 @@
+#include "controller/records/api_only_reconciler.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+namespace ebb::controller {
+namespace {
+
+bool sameVerdict(const PodTeardown::Status& a, const PodTeardown::Status& b) {
+  const auto gist = [](const Cause& cause) { return std::tie(cause.detail, cause.ongoing); };
+  return a.state == b.state && std::ranges::equal(a.causes, b.causes, {}, gist, gist);
+}
+
+bool isOnlyOrphaned(const PodTeardown::Status& status) {
+  return status.causes.size() == 1 && status.causes.front().code == Code::NodeDeletedUndrained &&
+         !status.forced;
+}
+
+// A conflict means that an agent has written meanwhile, or the store is behind; either way it wakes us.
+Result<> unlessOvertaken(const Result<json::Document>& reply) {
+  return reply.failedWith(Fault::Conflict) ? Result<>() : orGone(reply);
+}
+
+}  // namespace
+
+StandIn::StandIn(Cluster& cluster, std::shared_ptr<TeardownState> state)
+    : Job("stand-in", cluster.clock()), cluster_(cluster), state_(std::move(state)) {
+  const auto wake = [this](const std::string& node) { queue().add(node, cluster_.agents.presentFor(node)); };
+  state_->onSighting(wake);
+  cluster.podTeardowns.onChange([this, wake](const kube::Change<PodTeardown>& change) {
+    if (!change.after || change.after->status.complete()) return;
+    wake(change.after->spec.node.name);
+    // Its Node may be back already, as Nodes come on another watch.
+    if (isOnlyOrphaned(change.after->status)) queue().add(change.after->spec.node.name);
+  });
+  cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
+    if (!change.before) queue().add(change.after->meta.name);
+  });
+  cluster.tracers.onChange([wake](const kube::Change<NodeTracer>& change) {
+    if (!change.after) wake(change.before->meta.name);
+  });
+}
+
+Result<> StandIn::reconcile(const std::string& node) {
+  const Sightings sightings = state_->of(node);
+  auto open = cluster_.podTeardowns.indexed(node);
+  std::erase_if(open, [](const auto& record) { return record->status.complete(); });
+  for (const auto& record : open) EBB_TRY(withdrawIfStaying(*record));
+  const Duration present = cluster_.agents.presentFor(node);
+  if (present > Duration::zero()) {
+    if (!sightings.pods.empty() || !open.empty()) queue().add(node, present);
+    return {};
+  }
+
+  const auto current = cluster_.nodes.get(node);
+  const auto tracer = cluster_.tracers.get(node);
+  std::string nodeUid = sightings.nodes.empty() ? "" : sightings.nodes.begin()->first;
+  if (current) nodeUid = current->meta.uid;
+  // An agent that outlived a pod by a heartbeat has said all that it meant to of it.
+  const BootTime agentsUntil =
+      tracer ? cluster_.clock().now() - kAgentAbsentAfter - kHeartbeatPeriod : BootTime::min();
+  for (const auto& [uid, sighting] : sightings.pods) {
+    if (!sighting.goneAt) queue().add(node, 1s);
+    if (sighting.accounted) continue;
+    if (!sighting.goneAt || *sighting.goneAt > agentsUntil) EBB_TRY(account(sighting, nodeUid));
+  }
+  for (const auto& record : open) {
+    const auto pod = cluster_.pods.get(record->spec.pod.key());
+    const bool accounted =
+        record->status.evidence == Evidence::ApiOnly && sightings.pods.contains(record->spec.pod.uid);
+    if (!accounted && (!pod || pod->meta.uid != record->spec.pod.uid)) EBB_TRY(close(*record));
+  }
+  return {};
+}
+
+Result<> StandIn::account(const PodSighting& sighting, const std::string& nodeUid) {
+  const Pod& pod = *sighting.first;
+  const auto stored = cluster_.podTeardowns.get(pod.meta.uid);
+  if (stored && stored->status.complete()) state_->markAccounted(pod.nodeName, pod.meta.uid);
+  if (stored && (stored->status.evidence != Evidence::ApiOnly || stored->status.complete())) return {};
+  const Clock& clock = cluster_.clock();
+  PodTeardown record = teardown::diagnoseFromApi(
+      {.first = pod,
+       .last = *sighting.last,
+       .sawFirstDelete = !sighting.late,
+       .gone = sighting.goneAt.has_value(),
+       .startedAt = after(clock.wall(), sighting.deletedAt - clock.now()),
+       .elapsed = sighting.goneAt.value_or(clock.now()) - sighting.deletedAt,
+       .finishedAfter =
+           sighting.stoppedAt ? std::optional(*sighting.stoppedAt - sighting.deletedAt) : std::nullopt,
+       .node = state_->healthOf(pod.nodeName),
+       .nodeUid = nodeUid,
+       .wasUnreachable =
+           stored && std::ranges::count(stored->status.causes, Code::NodeUnreachable, &Cause::code) > 0});
+  const kube::Resource& resource = kube::kPodTeardowns.resource;
+  Result<> written;
+  if (stored && !sameVerdict(stored->status, record.status)) {
+    record.meta.resourceVersion = stored->meta.resourceVersion;
+    written = unlessOvertaken(cluster_.client.replace({resource, pod.meta.uid}, kube::toObject(record)));
+  } else if (!stored && (record.status.complete() || !record.status.causes.empty())) {
+    const auto created = cluster_.client.create(resource, kube::toObject(record));
+    if (created && record.status.complete()) state_->markAccounted(pod.nodeName, pod.meta.uid);
+    written = unlessOvertaken(created);
+  }
+  return written;
+}
+
+// A record opens when a pod's Node is deleted. If the Node registers again in time, the pod stays.
+Result<> StandIn::withdrawIfStaying(const PodTeardown& record) {
+  const auto node = cluster_.nodes.get(record.spec.node.name);
+  const auto pod = cluster_.pods.get(record.spec.pod.key());
+  const bool stays = pod && record.describes(*pod) && !pod->meta.deleting();
+  if (!isOnlyOrphaned(record.status) || !stays || !node || node->meta.uid == record.spec.node.uid) return {};
+  return orGone(cluster_.client.remove({kube::kPodTeardowns.resource, record.meta.name},
+                                       {record.meta.uid, record.meta.resourceVersion}));
+}
+
+// A patch, since a later release's agent may have written fields and codes that this one does not know.
+Result<> StandIn::close(PodTeardown record) {
+  record.status.closeUnseen();
+  Json closed = kube::toObject(record);
+  Json patch{{"metadata", closed["metadata"]}};
+  for (const char* field : {"state", "evidence", "processesAlive"})
+    patch["status"][field] = closed["status"][field];
+  return unlessOvertaken(cluster_.client.mergePatch({kube::kPodTeardowns.resource, record.meta.name}, patch));
+}
+
+}  // namespace ebb::controller

@@ -1,0 +1,64 @@
+// What the teardown jobs read beyond the Cluster; and when this process saw pods and nodes leave,
+// which no object says: their timestamps are whole seconds, on another clock, and get rewritten.
+#pragma once
+
+#include "controller/runtime/cluster.h"
+#include "diagnosis/pod/api_only.h"
+
+namespace ebb::controller {
+
+struct PodSighting {
+  std::shared_ptr<const Pod> first;  // that is deleting
+  std::shared_ptr<const Pod> last;
+  bool late = false;
+  BootTime deletedAt;
+  std::optional<BootTime> stoppedAt;
+  std::optional<BootTime> goneAt;
+  bool accounted = false;  // it has had a complete record, which may since have expired
+};
+
+struct NodeSighting {
+  std::shared_ptr<const kube::Node> last;
+  std::optional<BootTime> cordonedAt;
+  std::optional<BootTime> deletedAt;
+  std::optional<BootTime> goneAt;
+};
+
+struct Sightings {
+  std::map<std::string, NodeSighting> nodes;  // by UID: a name can be reused
+  std::map<std::string, PodSighting> pods;    // by UID
+};
+
+class TeardownState : Immovable {
+ public:
+  // What has gone is remembered this long, which is time enough for its agent to be found absent.
+  static constexpr Duration kRemembered = 2 * kAgentAbsentAfter;
+
+  explicit TeardownState(Cluster& cluster);
+
+  // Called with a node's name, after what is known of its leaving pods or of itself has changed.
+  void onSighting(std::function<void(const std::string&)> handler) {
+    handlers_.push_back(std::move(handler));
+  }
+
+  void markAccounted(const std::string& node, const std::string& podUid);
+
+  [[nodiscard]] Sightings of(const std::string& node) const;
+  [[nodiscard]] teardown::NodeHealth healthOf(const std::string& name) const;
+
+  kube::Store<NodeTeardown> nodeTeardowns;  // indexed by node name
+  kube::Store<kube::DisruptionBudget> budgets{kube::parseBudget};
+
+ private:
+  void see(const kube::Change<Pod>& change);
+  void see(const kube::Change<kube::Node>& change);
+  void changed(const std::string& node, std::unique_lock<std::mutex>& lock);
+
+  Cluster& cluster_;
+  std::vector<std::function<void(const std::string&)>> handlers_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Sightings> byNode_;
+  BootTime sweptAt_;
+};
+
+}  // namespace ebb::controller

@@ -1,0 +1,11 @@
+// What the controller always does: node teardowns, records for nodes without an agent, Events, expiry.
+#pragma once
+
+#include "base/flags.h"
+#include "controller/runtime/reconciler.h"
+
+namespace ebb::controller {
+
+Feature teardownFeature(Flags& flags);
+
+}  // namespace ebb::controller

@@ -1,1 +1,0 @@
-ebb_library(ebb_controller_resources USES ebb_controller_common ebb_koordinator)

@@ -1,0 +1,1 @@
+ebb_library(ebb_runtime USES ebb_kube)

@@ -1,0 +1,27 @@
+#include "controller/runtime/api_connectivity.h"
+
+#include <algorithm>
+
+#include "ebb/api/records.h"
+
+namespace ebb::controller {
+
+void Contact::note() {
+  const std::scoped_lock lock(mutex_);
+  const BootTime now = clock_.now();
+  const BootTime last = std::exchange(notedAt_, now).value_or(now);
+  if (now - last <= kLostAfter) return;
+  // Gaps count as one unless there was time to hear from everybody between them.
+  if (last - regainedAt_ >= kAgentAbsentAfter || regainedAt_ == BootTime()) lostAt_ = last;
+  regainedAt_ = now;
+}
+
+Duration Contact::leftOf(Duration term, BootTime heardAt) const {
+  const std::scoped_lock lock(mutex_);
+  const BootTime now = clock_.now();
+  const BootTime end = (heardAt + term > lostAt_ ? std::max(heardAt, regainedAt_) : heardAt) + term;
+  const bool suspended = notedAt_ && now - *notedAt_ > kLostAfter && end > *notedAt_;
+  return std::max(suspended ? term : end - now, Duration::zero());
+}
+
+}  // namespace ebb::controller

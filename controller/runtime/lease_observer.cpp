@@ -1,0 +1,35 @@
+#include "controller/runtime/lease_observer.h"
+
+namespace ebb::controller {
+
+Rival::Rival(Cluster& cluster, const std::string& ns, const std::string& lease, std::function<void()> changed)
+    : contact_(cluster.contact), key_(keyOf(ns, lease)) {
+  leases_.onChange([this, changed = std::move(changed)](const kube::Change<kube::Lease>& change) {
+    see(change);
+    changed();
+  });
+  cluster.watches.add(
+      leases_,
+      {.resource = kube::kLeases.resource, .ns = ns, .fields = kube::fieldIs("metadata.name", lease)});
+}
+
+// A term runs from when it was seen to change, since its timestamp is another clock's. That is trusted
+// only to tell what an uninstalled program left behind.
+void Rival::see(const kube::Change<kube::Lease>& change) {
+  constexpr Duration kLongDead = 10min;
+  const Clock& clock = contact_.clock();
+  const kube::Lease& seen = change.latest();
+  const bool leftOver = !change.before && seen.renewedAt && *seen.renewedAt < after(clock.wall(), -kLongDead);
+  const bool held = change.after && !seen.holder.empty() && !leftOver;
+  const std::scoped_lock lock(mutex_);
+  seenAt_ = clock.now();
+  // The second term leaves a standby of its own the time to take over.
+  term_ = held ? 2 * std::chrono::seconds(seen.durationSeconds) : 0s;
+}
+
+Duration Rival::activeFor() const {
+  const std::scoped_lock lock(mutex_);
+  return contact_.leftOf(term_, seenAt_);
+}
+
+}  // namespace ebb::controller

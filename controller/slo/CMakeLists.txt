@@ -1,1 +1,0 @@
-ebb_library(ebb_controller_slo USES ebb_controller_resources ebb_stale)

@@ -1,1 +1,0 @@
-ebb_library(ebb_controller_teardown USES ebb_controller_common ebb_teardown ebb_stale)

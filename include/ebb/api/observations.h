@@ -1,0 +1,209 @@
+// Everything that a verdict on a pod is made from. Each observation is stamped with the node's boot
+// clock; `fields` is its form in the journal, in captures and in `ebb-agent trace -o json`.
+#pragma once
+
+#include <variant>
+
+#include "ebb/api/pod.h"
+
+namespace ebb {
+
+// In the order of abi.h, which says what they mean. Found: a scan met a cgroup whose creation was not
+// seen. Lost: an event of this pod was dropped.
+EBB_NAMED_ENUM(EventKind, Created, Populated, Emptied, Removed, Released, Exec, Signal, Forward, Kill,
+               OomKill, Exit, PluginStart, PluginExit, Found, Lost)
+EBB_NAMED_ENUM(Role, Descendant, Entry, Init)
+EBB_NAMED_ENUM(Fate, Unknown, Ignored, Handled, Blocked, Fatal, TooLate)
+EBB_NAMED_ENUM(Disposition, Default, Ignore, Handler)
+EBB_NAMED_ENUM(ThreadState, Running, Sleeping, Uninterruptible, Zombie)
+
+struct Process {
+  uint32_t pid = 0;
+  std::string comm;  // already printable
+
+  bool operator==(const Process&) const = default;
+
+  static void fields(auto& self, auto&& field) {
+    field("pid", self.pid);
+    field("comm", self.comm);
+  }
+};
+
+struct Signal {
+  uint32_t number = 0;
+  Fate fate = Fate::Unknown;
+  Disposition disposition = Disposition::Default;
+  std::optional<Process> sender;
+  std::optional<Process> child;  // the target's oldest live one
+
+  static void fields(auto& self, auto&& field) {
+    field("number", self.number);
+    field("fate", self.fate);
+    field("disposition", self.disposition);
+    field("sender", self.sender);
+    field("child", self.child);
+  }
+};
+
+struct KernelEvent {
+  static constexpr const char* kType = "kernel";
+
+  BootTime at;
+  std::string podUid;
+  EventKind kind = EventKind::Created;
+  std::string container;  // its short id; empty for the pod's own cgroup
+  std::optional<Process> process;
+  std::optional<Role> role;
+  std::optional<Signal> signal;
+  std::optional<uint32_t> exitStatus;  // as wait(2) gives it
+  std::optional<uint32_t> fingerprint;
+
+  [[nodiscard]] uint32_t pid() const { return process ? process->pid : 0; }
+
+  static void fields(auto& self, auto&& field) {
+    field("bootNs", self.at);
+    field("podUid", self.podUid);
+    field("kind", self.kind);
+    field("container", self.container);
+    field("process", self.process);
+    field("role", self.role);
+    field("signal", self.signal);
+    field("exitStatus", self.exitStatus);
+    field("fingerprint", self.fingerprint);
+  }
+};
+
+// A version of the Pod object.
+struct PodSeen {
+  static constexpr const char* kType = "pod";
+
+  BootTime at;
+  std::string podUid;  // Pod::cgroupUid
+  WallTime wall;
+  Pod pod;
+  std::string nodeUid;
+  bool nodeGone = false;
+  bool gone = false;
+  bool late = false;  // learnt after a gap, so it may have been true for long
+  bool nodeShuttingDown = false;
+
+  static void fields(auto& self, auto&& field) {
+    field("bootNs", self.at);
+    field("podUid", self.podUid);
+    field("time", self.wall);
+    field("pod", self.pod);
+    field("nodeUid", self.nodeUid);
+    field("nodeGone", self.nodeGone);
+    field("gone", self.gone);
+    field("late", self.late);
+    field("nodeShuttingDown", self.nodeShuttingDown);
+  }
+};
+
+// A fresh read of the pod's cgroups.
+struct Occupancy {
+  static constexpr const char* kType = "occupancy";
+
+  BootTime at;
+  std::string podUid;
+  bool exists = false;
+  bool populated = false;
+
+  static void fields(auto& self, auto&& field) {
+    field("bootNs", self.at);
+    field("podUid", self.podUid);
+    field("exists", self.exists);
+    field("populated", self.populated);
+  }
+};
+
+struct Thread {
+  std::string container;
+  Process process;
+  Process parent;
+  std::optional<Process> child;  // of an entry process: its oldest live one
+  uint32_t tid = 0;
+  uint32_t pidNamespace = 0;
+  Role role = Role::Descendant;
+  ThreadState state = ThreadState::Running;
+  bool exiting = false;
+  BootTime startedAt;     // its process
+  uint64_t switches = 0;  // unchanged means that it has not run
+  uint64_t pending = 0;   // signal sets, with signal 1 in bit 0
+  uint64_t blocked = 0;
+  uint64_t caught = 0;
+  uint64_t ignored = 0;
+  std::vector<std::string> stack;  // innermost first
+
+  [[nodiscard]] bool leads() const { return tid == process.pid; }
+
+  static void fields(auto& self, auto&& field) {
+    field("container", self.container);
+    field("process", self.process);
+    field("parent", self.parent);
+    field("child", self.child);
+    field("tid", self.tid);
+    field("pidNamespace", self.pidNamespace);
+    field("role", self.role);
+    field("state", self.state);
+    field("exiting", self.exiting);
+    field("startedBootNs", self.startedAt);
+    field("switches", self.switches);
+    field("pending", self.pending);
+    field("blocked", self.blocked);
+    field("caught", self.caught);
+    field("ignored", self.ignored);
+    field("stack", self.stack);
+  }
+};
+
+struct Mount {
+  std::string volume;
+  std::string path;  // below the pod's directory
+  std::optional<Process> holder;
+
+  static void fields(auto& self, auto&& field) {
+    field("volume", self.volume);
+    field("path", self.path);
+    field("holder", self.holder);
+  }
+};
+
+// A look into an overdue pod.
+struct Inspection {
+  static constexpr const char* kType = "inspection";
+
+  BootTime at;
+  std::string podUid;
+  std::vector<Thread> threads;
+  std::vector<Thread> unreaped;     // in one of its PID namespaces, with a parent outside
+  std::vector<std::string> frozen;  // container ids
+  std::vector<Mount> mounts;
+  std::vector<Process> strangers;  // in the pod's cgroup, and in none of its containers
+  bool truncated = false;
+
+  static void fields(auto& self, auto&& field) {
+    field("bootNs", self.at);
+    field("podUid", self.podUid);
+    field("threads", self.threads);
+    field("unreaped", self.unreaped);
+    field("frozen", self.frozen);
+    field("mounts", self.mounts);
+    field("strangers", self.strangers);
+    field("truncated", self.truncated);
+  }
+};
+
+using Observation = std::variant<KernelEvent, PodSeen, Occupancy, Inspection>;
+
+inline BootTime timeOf(const Observation& observation) {
+  return std::visit([](const auto& any) { return any.at; }, observation);
+}
+
+inline const std::string& podUidOf(const Observation& observation) {
+  return std::visit([](const auto& any) -> const std::string& { return any.podUid; }, observation);
+}
+
+inline bool hasSignal(uint64_t set, uint32_t signal) { return ((set >> ((signal - 1) % 64)) & 1U) != 0; }
+
+}  // namespace ebb

@@ -1,0 +1,339 @@
+// The kinds of ebbtrace.io/v1alpha1, as deploy/crds/ defines them. Every name here is public and
+// stored: add to them, and never rename or remove one.
+#pragma once
+
+#include <algorithm>
+
+#include "ebb/api/observations.h"
+
+namespace ebb {
+
+inline constexpr const char* kApiVersion = "ebbtrace.io/v1alpha1";
+
+// Labels hold hashes, since a name can be longer than a label's value.
+inline constexpr const char* kSubjectLabel = "ebbtrace.io/subject";  // of the pod's or node's key
+inline constexpr const char* kNodeLabel = "ebbtrace.io/node";
+inline constexpr const char* kStateLabel = "ebbtrace.io/state";
+
+inline constexpr Duration kHeartbeatPeriod = 30s;
+inline constexpr Duration kAgentAbsentAfter = 90s;
+
+EBB_NAMED_ENUM(State, InProgress, Complete)
+EBB_NAMED_ENUM(Evidence, ApiOnly, Partial, Kernel)
+EBB_NAMED_ENUM(Basis, Inferred, Observed)
+EBB_NAMED_ENUM(Outcome, Emptied, Deleted, Returned)
+EBB_NAMED_ENUM(PhaseName, Notice, Hook, Shutdown, Kill, Runtime, Network, Cleanup, Api, Drain, Removal,
+               Orphans)
+EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlocked, SlowHook, SlowShutdown,
+               KilledAtDeadline, NodeUnreachable, NodeDeletedUndrained, Finalizer, VolumeStuck,
+               RuntimeStalled, SlowNetwork, BlockedInKernel, ForceDeletedAlive, KubeletLate, CgroupHeld,
+               PidNamespaceHeld, SlowExit, OomKilled, Frozen)
+
+struct Phase {
+  PhaseName name = PhaseName::Notice;
+  int64_t durationMs = 0;
+
+  bool operator==(const Phase&) const = default;
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("durationMs", self.durationMs);
+  }
+};
+
+struct Cause {
+  Code code = Code::Unexplained;
+  std::string container;
+  int64_t costMs = 0;
+  Basis basis = Basis::Inferred;
+  std::string detail;
+  std::string fix;
+  // What is at fault, where pods can share it: a plugin, finalizer, volume or budget.
+  std::string culprit;
+  std::optional<std::vector<std::string>> stack;
+  std::optional<std::vector<std::string>> pods;  // of a node's cause, as namespace/name
+  bool ongoing = false;                          // the time since an open record's write is its cost too
+
+  static void fields(auto& self, auto&& field) {
+    field("code", self.code);
+    field("container", self.container);
+    field("costMs", self.costMs);
+    field("ongoing", self.ongoing);
+    field("basis", self.basis);
+    field("detail", self.detail);
+    field("fix", self.fix);
+    field("culprit", self.culprit);
+    field("stack", self.stack);
+    field("pods", self.pods);
+  }
+};
+
+struct NodeRef {
+  std::string name;
+  std::string uid;
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("uid", self.uid);
+  }
+};
+
+struct PodRef {
+  std::string ns;
+  std::string name;
+  std::string uid;
+
+  [[nodiscard]] std::string key() const { return keyOf(ns, name); }
+
+  static void fields(auto& self, auto&& field) {
+    field("namespace", self.ns);
+    field("name", self.name);
+    field("uid", self.uid);
+  }
+};
+
+// What the teardowns of pods and of nodes have in common.
+struct Course {
+  State state = State::InProgress;
+  WallTime startedAt;
+  int64_t durationMs = 0;
+  std::vector<Phase> phases;  // contiguous, never negative, adding up to durationMs
+  std::vector<Cause> causes;  // costliest first
+  bool truncated = false;     // a list or a text was cut to its limit
+
+  [[nodiscard]] bool complete() const { return state == State::Complete; }
+  [[nodiscard]] WallTime endedAt() const { return startedAt + std::chrono::milliseconds(durationMs); }
+
+  // An open record is as old as its last write. This adds the time since to what was going on then.
+  void extendBy(int64_t millis) {
+    if (complete() || millis <= 0) return;
+    durationMs += millis;
+    if (!phases.empty()) phases.back().durationMs += millis;
+    if (const auto cause = std::ranges::find_if(causes, &Cause::ongoing); cause != causes.end())
+      cause->costMs += millis;
+    std::ranges::stable_sort(causes, std::greater{}, &Cause::costMs);
+  }
+
+  static void fields(auto& self, auto&& field) {
+    field("state", self.state);
+    field("startedAt", self.startedAt);
+    field("durationMs", self.durationMs);
+    field("phases", self.phases);
+    field("causes", self.causes);
+    field("truncated", self.truncated);
+  }
+};
+
+// How one container stopped. Times count from the teardown's start.
+struct ContainerStop {
+  std::string name;
+  std::string process;
+  std::string signal;
+  std::optional<Fate> fate;
+  std::optional<int64_t> signalMs;
+  std::optional<int64_t> killMs;
+  std::optional<int64_t> exitMs;
+  std::optional<int32_t> exitCode;
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("process", self.process);
+    field("signal", self.signal);
+    field("fate", self.fate);
+    field("signalMs", self.signalMs);
+    field("killMs", self.killMs);
+    field("exitMs", self.exitMs);
+    field("exitCode", self.exitCode);
+  }
+};
+
+struct PodTeardown {
+  struct Spec {
+    PodRef pod;
+    NodeRef node;
+    std::optional<Workload> workload;
+    int64_t graceSeconds = 0;  // of the first delete seen
+    // With `quotaLabels`, what a controller needs to go on charging a pod whose object has gone.
+    Resources requests;
+    StringMap quotaLabels;
+
+    static void fields(auto& self, auto&& field) {
+      field("pod", self.pod);
+      field("node", self.node);
+      field("workload", self.workload);
+      field("graceSeconds", self.graceSeconds);
+      field("requests", self.requests);
+      field("quotaLabels", self.quotaLabels);
+    }
+  };
+
+  struct Status : Course {
+    Evidence evidence = Evidence::ApiOnly;
+    std::optional<bool> processesAlive;
+    bool forced = false;  // the object was removed without waiting for the node
+    std::vector<ContainerStop> containers;
+    std::string trigger = "Deletion";
+
+    // Ends an open record whose end nobody saw.
+    void closeUnseen() {
+      state = State::Complete;
+      evidence = std::min(evidence, Evidence::Partial);
+      if (processesAlive == true) processesAlive.reset();
+    }
+
+    static void fields(auto& self, auto&& field) {
+      Course::fields(self, field);
+      field("trigger", self.trigger);
+      field("evidence", self.evidence);
+      field("processesAlive", self.processesAlive);
+      field("forced", self.forced);
+      field("containers", self.containers);
+    }
+  };
+
+  Meta meta;
+  Spec spec;
+  Status status;
+
+  [[nodiscard]] bool healthy() const { return status.complete() && status.causes.empty(); }
+  [[nodiscard]] bool describes(const Pod& pod) const {
+    return spec.pod.uid == pod.meta.uid && spec.node.name == pod.nodeName;
+  }
+
+  static void fields(auto& self, auto&& field) {
+    field("metadata", self.meta);
+    field("spec", self.spec);
+    field("status", self.status);
+  }
+};
+
+// A pod's part in its node's teardown. Times count from that teardown's start.
+struct Departure {
+  PodRef pod;
+  std::optional<int64_t> startMs;  // absent until it is asked to leave
+  std::optional<int64_t> endMs;    // absent until its object is gone
+  bool critical = false;           // the teardown would have been shorter but for this pod
+
+  static void fields(auto& self, auto&& field) {
+    PodRef::fields(self.pod, field);
+    field("startMs", self.startMs);
+    field("endMs", self.endMs);
+    field("critical", self.critical);
+  }
+};
+
+struct NodeTeardown {
+  struct Spec {
+    NodeRef node;
+    int64_t episode = 1;
+
+    static void fields(auto& self, auto&& field) {
+      field("node", self.node);
+      field("episode", self.episode);
+    }
+  };
+
+  struct Status : Course {
+    std::optional<Outcome> outcome;
+    std::string trigger;
+    std::optional<int64_t> nodeGoneMs;
+    std::vector<Departure> pods;
+    std::vector<std::string> cleaned;  // what the controller removed after the Node, as Kind/name
+
+    static void fields(auto& self, auto&& field) {
+      Course::fields(self, field);
+      field("outcome", self.outcome);
+      field("trigger", self.trigger);
+      field("nodeGoneMs", self.nodeGoneMs);
+      field("pods", self.pods);
+      field("cleaned", self.cleaned);
+    }
+  };
+
+  Meta meta;
+  Spec spec;
+  Status status;
+
+  static void fields(auto& self, auto&& field) {
+    field("metadata", self.meta);
+    field("spec", self.spec);
+    field("status", self.status);
+  }
+};
+
+// A container whose main process would not react to SIGTERM now.
+struct DeafContainer {
+  PodRef pod;
+  std::string container;
+  std::string process;
+  Code code = Code::SignalIgnored;   // or SignalNotForwarded
+  std::vector<std::string> handles;  // other signals that images commonly stop with
+
+  static void fields(auto& self, auto&& field) {
+    field("pod", self.pod);
+    field("container", self.container);
+    field("process", self.process);
+    field("code", self.code);
+    field("handles", self.handles);
+  }
+};
+
+struct StrayCgroup {
+  std::string podUid;
+  std::string path;
+  WallTime since;
+  bool populated = false;
+
+  static void fields(auto& self, auto&& field) {
+    field("podUid", self.podUid);
+    field("path", self.path);
+    field("since", self.since);
+    field("populated", self.populated);
+  }
+};
+
+struct NodeTracer {
+  struct Spec {
+    NodeRef node;
+
+    static void fields(auto& self, auto&& field) { field("node", self.node); }
+  };
+
+  struct Status {
+    WallTime heartbeatAt;
+    std::string version;
+    std::string kernel;
+    std::string hierarchy;  // the one followed: "v2", "v1 memory" or "v1 pids"
+    std::vector<std::string> sees;
+    uint64_t lostEvents = 0;
+    std::vector<std::string> sampledPods;  // UIDs: a pod missing here may be deaf unbeknown
+    std::vector<DeafContainer> deaf;
+    std::vector<StrayCgroup> orphanCgroups;  // belong to no pod
+    std::vector<StrayCgroup> heldCgroups;    // removed, and not yet freed by the kernel
+
+    static void fields(auto& self, auto&& field) {
+      field("heartbeatAt", self.heartbeatAt);
+      field("version", self.version);
+      field("kernel", self.kernel);
+      field("hierarchy", self.hierarchy);
+      field("sees", self.sees);
+      field("lostEvents", self.lostEvents);
+      field("sampledPods", self.sampledPods);
+      field("deaf", self.deaf);
+      field("orphanCgroups", self.orphanCgroups);
+      field("heldCgroups", self.heldCgroups);
+    }
+  };
+
+  Meta meta;
+  Spec spec;
+  Status status;
+
+  static void fields(auto& self, auto&& field) {
+    field("metadata", self.meta);
+    field("spec", self.spec);
+    field("status", self.status);
+  }
+};
+
+}  // namespace ebb

@@ -1,0 +1,1 @@
+ebb_unit_tests(ebb_agent ebb_cleanup_model)

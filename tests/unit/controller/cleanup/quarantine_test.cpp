@@ -1,0 +1,180 @@
+#include "controller/cleanup/quarantine.h"
+
+#include <rapidcheck.h>
+
+#include "unit/controller/cleanup/fixtures.h"
+
+namespace ebb::controller::cleanup {
+namespace {
+
+// A docket with a minute's quarantine, in a cluster of one Node and some CSINodes.
+struct World {
+  World() { join("bystander"); }
+
+  static std::shared_ptr<const kube::Node> nodeNamed(const std::string& name) {
+    return std::make_shared<const kube::Node>(kube::Node{{.name = name}});
+  }
+  void join(const std::string& name) { docket.noteNode({nullptr, nodeNamed(name)}, clock.now()); }
+  void leave(const std::string& name, bool late = false) {
+    docket.noteNode({nodeNamed(name), nullptr, late}, clock.now());
+  }
+
+  void litter(const std::string& node) {
+    stale::Reference object = stale::named(node);
+    object.meta.uid = std::to_string(++made);
+    objects.push_back({&rule, &resource, std::make_shared<const stale::Reference>(object)});
+  }
+  void litterFleet(int size) {
+    for (int i = 0; i < size; ++i) litter(fmt::format("n{}", i));
+  }
+
+  Sweep sweep() { return docket.sweep(objects, clock.now()); }
+  Verdict review(const std::string& node, const stale::Pulse& pulse = {}) {
+    std::vector<Candidate> own = objects;
+    std::erase_if(own, [&](const Candidate& each) { return each.object->node != node; });
+    return docket.review(node, docket.admitted(node, own), pulse, clock.now(), clock.wall());
+  }
+  size_t ripeAfterQuarantine(const std::string& node) {
+    review(node);
+    clock.advance(60s);
+    return review(node).ripe.size();
+  }
+
+  testing::FakeClock clock;
+  stale::Rule rule{.kind = "CSINode", .action = stale::Action::Delete};
+  kube::Resource resource{.kind = "CSINode"};
+  Docket docket{60s};
+  std::vector<Candidate> objects;
+  int made = 0;
+};
+
+struct DocketTest : ::testing::Test, World {};
+
+TEST_F(DocketTest, TimeSpentWithoutTheLeaseDoesNotCountAsQuarantine) {
+  litter("a");
+  leave("a");
+  review("a");
+  clock.advance(5min);
+  docket.restartQuarantines();
+  EXPECT_EQ(review("a").again, 60s);
+}
+
+TEST_F(DocketTest, EachObjectSitsOutAQuarantineOfItsOwn) {
+  litter("a");
+  leave("a");
+  EXPECT_EQ(review("a").again, 60s);
+  clock.advance(45s);
+  litter("a");
+  EXPECT_EQ(review("a").again, 15s);
+  clock.advance(15s);
+  const Verdict verdict = review("a");
+  EXPECT_EQ(verdict.ripe.size(), 1);
+  EXPECT_EQ(verdict.again, 45s);
+}
+
+TEST_F(DocketTest, ANodeThatCameBackStartsTheQuarantineAgain) {
+  litter("a");
+  leave("a");
+  review("a");
+  clock.advance(59s);
+  join("a");
+  leave("a");
+  EXPECT_EQ(review("a").again, 60s);
+}
+
+TEST_F(DocketTest, AHeartbeatThatMovesHoldsThoughEveryClockSaysItIsOld) {
+  litter("a");
+  leave("a");
+  review("a", {.lease = {"first"}});
+  clock.advance(60s);
+  EXPECT_EQ(review("a", {.lease = {"second"}}).again, 60s);
+  clock.advance(60s);
+  EXPECT_EQ(review("a", {.lease = {"second"}}).ripe.size(), 1);
+}
+
+TEST_F(DocketTest, AFreshHeartbeatOutlastsTheQuarantineAndIsNewsOnce) {
+  litter("a");
+  leave("a");
+  const stale::Pulse pulse{.tracer = {"stamp", clock.wall() + 90s}};
+  EXPECT_TRUE(review("a", pulse).foundAlive);
+  clock.advance(60s);
+  const Verdict verdict = review("a", pulse);
+  EXPECT_EQ(verdict.again, 30s);
+  EXPECT_FALSE(verdict.foundAlive);
+}
+
+TEST_F(DocketTest, ADeletionLearntFromARelistWaitsForASweep) {
+  litter("a");
+  leave("a", /*late=*/true);
+  EXPECT_EQ(ripeAfterQuarantine("a"), 0);
+  EXPECT_EQ(sweep().nodes, std::set<std::string>{"a"});
+  EXPECT_TRUE(sweep().nodes.empty());
+  EXPECT_EQ(ripeAfterQuarantine("a"), 1);
+}
+
+TEST_F(DocketTest, TheBrakeTakesBackWhatAnEarlierSweepPassed) {
+  litter("early");
+  sweep();
+  review("early");
+  litterFleet(20);
+  EXPECT_TRUE(sweep().brake);
+  EXPECT_EQ(ripeAfterQuarantine("early"), 0);
+}
+
+TEST_F(DocketTest, WatchedDeletionsNeitherTripTheBrakeNorWaitAtIt) {
+  litterFleet(100);
+  for (int i = 0; i < 100; ++i) leave(fmt::format("n{}", i));
+  EXPECT_FALSE(sweep().brake);
+  for (int i = 0; i < 21; ++i) litter(fmt::format("unseen{}", i));
+  EXPECT_TRUE(sweep().brake);
+  EXPECT_EQ(ripeAfterQuarantine("n0"), 1);
+}
+
+TEST_F(DocketTest, TheBrakeHoldsWhileAFleetRejoins) {
+  litterFleet(30);
+  EXPECT_TRUE(sweep().brake);
+  for (int i = 0; i < 29; ++i) join(fmt::format("n{}", i));
+  EXPECT_TRUE(sweep().brake);
+  EXPECT_EQ(ripeAfterQuarantine("n29"), 0);
+  objects.pop_back();
+  EXPECT_FALSE(sweep().brake);
+}
+
+TEST_F(DocketTest, AWatchedDeletionIsForgottenOnceItIsOldAndCleanedUp) {
+  litter("littered");
+  leave("littered");
+  leave("clean");
+  sweep();
+  EXPECT_TRUE(docket.watched("clean"));
+  clock.advance(Docket::kMemory + 1s);
+  sweep();
+  EXPECT_FALSE(docket.watched("clean"));
+  EXPECT_TRUE(docket.watched("littered"));
+}
+
+TEST(DocketProperty, NothingIsRipeUntilItsNodeHasBeenGoneForAWholeQuarantine) {
+  EXPECT_TRUE(rc::check([] {
+    World world;
+    world.litter("a");
+    std::optional<BootTime> goneSince = world.clock.now();
+    for (const int step :
+         *rc::gen::container<std::vector<int>>(rc::gen::resize(100, rc::gen::inRange(0, 8)))) {
+      if (step < 2 && !goneSince) {
+        world.leave("a", /*late=*/step == 0);
+        goneSince = world.clock.now();
+      } else if (step == 2) {
+        world.join("a");
+        goneSince.reset();
+      } else if (step == 3) {
+        world.sweep();
+      } else {
+        world.clock.advance(25s);
+      }
+      if (!world.review("a").ripe.empty())
+        RC_ASSERT(goneSince.value_or(world.clock.now()) + 60s <= world.clock.now());
+    }
+  }));
+}
+
+}  // namespace
+}  // namespace ebb::controller::cleanup

@@ -1,0 +1,105 @@
+// When an agent counts as absent, and what the controller does then.
+#include "controller/records/api_only_reconciler.h"
+#include "controller/records/node_reconciler.h"
+#include "unit/support/scripted_controller.h"
+
+namespace ebb::controller {
+namespace {
+
+class Absence : public ScriptedController {
+ public:
+  Absence() {
+    cluster.contact.note();
+    beat();
+  }
+
+  void beat() {
+    Json tracer = objectNamed("a", "tracer-uid");
+    tracer["status"]["heartbeatAt"] = formatMicros(clock.wall());
+    testing::put(cluster.tracers, tracer);
+  }
+
+  void stayInContactFor(Duration duration) {
+    for (const BootTime end = clock.now() + duration; clock.now() < end; cluster.contact.note())
+      clock.advance(1s);
+  }
+
+  void putOpenRecord(const char* code) {
+    Json record = objectNamed("pod-uid", "record-uid");
+    record["spec"] = {{"pod", {{"namespace", "shop"}, {"name", "web"}, {"uid", "pod-uid"}}},
+                      {"node", {{"name", "a"}, {"uid", "former-uid"}}}};
+    record["status"] = {{"state", "InProgress"}, {"evidence", "Kernel"}, {"causes", {{{"code", code}}}}};
+    testing::put(cluster.podTeardowns, record);
+  }
+
+  std::shared_ptr<TeardownState> state = std::make_shared<TeardownState>(cluster);
+  StandIn standIn{cluster, state};
+  NodeJob nodeJob{cluster, state};
+};
+
+TEST_F(Absence, AnOutageDoesNotCloseALiveAgentsRecord) {
+  putOpenRecord("ForceDeletedAlive");
+  clock.advance(5min);
+  EXPECT_TRUE(settle(standIn));
+  cluster.contact.note();
+  stayInContactFor(kAgentAbsentAfter - 1s);
+  EXPECT_TRUE(settle(standIn));
+  EXPECT_EQ(methods(), "");
+
+  stayInContactFor(1s);
+  api->reply(200, Json::object());
+  EXPECT_TRUE(settle(standIn));
+  EXPECT_EQ(lastBody()["status"]["state"], "Complete");
+}
+
+TEST_F(Absence, AnOutageRevivesNoAgentThatWasAbsentBeforeIt) {
+  stayInContactFor(kAgentAbsentAfter);
+  clock.advance(5min);
+  EXPECT_TRUE(cluster.agents.absent("a"));
+  cluster.contact.note();
+  EXPECT_TRUE(cluster.agents.absent("a"));
+}
+
+TEST_F(Absence, ContactThatComesAndGoesIsOneOutage) {
+  for (int i = 0; i < 3; ++i) {
+    clock.advance(5min);
+    stayInContactFor(5s);
+    EXPECT_FALSE(cluster.agents.absent("a"));
+  }
+}
+
+TEST_F(Absence, ARecordThatComesAfterItsNodeHasReturnedIsWithdrawnAtOnce) {
+  testing::put(cluster.pods, {{"metadata", {{"namespace", "shop"}, {"name", "web"}, {"uid", "pod-uid"}}},
+                              {"spec", {{"nodeName", "a"}}}});
+  testing::put(cluster.nodes, objectNamed("a", "new-uid"));
+  EXPECT_TRUE(settle(standIn));
+  putOpenRecord("NodeDeletedUndrained");
+  api->reply(200, Json::object());
+  EXPECT_TRUE(settle(standIn));
+  EXPECT_EQ(methods(), "DELETE");
+}
+
+TEST_F(Absence, ATracerGoesOnceItsAgentIsSilentAndALiveReadFindsNoNode) {
+  stayInContactFor(60s);
+  beat();
+  stayInContactFor(kAgentAbsentAfter - 1s);
+  EXPECT_TRUE(settle(nodeJob));
+  EXPECT_EQ(methods(), "");
+
+  stayInContactFor(1s);
+  api->replyNotFound();
+  api->reply(200, Json::object());
+  EXPECT_TRUE(settle(nodeJob));
+  EXPECT_EQ(methods(), "GET DELETE");
+  EXPECT_EQ(lastBody()["preconditions"], Json({{"uid", "tracer-uid"}, {"resourceVersion", "7"}}));
+}
+
+TEST_F(Absence, ATracerStaysIfOnlyTheStoreLacksItsNode) {
+  stayInContactFor(kAgentAbsentAfter);
+  api->reply(200, objectNamed("a", "node-uid"));
+  EXPECT_TRUE(settle(nodeJob));
+  EXPECT_EQ(methods(), "GET");
+}
+
+}  // namespace
+}  // namespace ebb::controller

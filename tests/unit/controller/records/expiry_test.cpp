@@ -1,0 +1,23 @@
+#include "controller/records/expiry.h"
+
+#include <gtest/gtest.h>
+
+namespace ebb::controller {
+namespace {
+
+TEST(Expiry, TakesOldOnesThenHealthyOnesAndNeverOpenOnes) {
+  const WallTime now(1000h);
+  const Course open{State::InProgress, now - 900h};
+  const Course old{.state = State::Complete, .startedAt = now - 200h, .causes = {{}}};
+  const Course slow{.state = State::Complete, .startedAt = now - 100h, .causes = {{}}};
+  const Course healthy{State::Complete, now - 1h};
+  const std::vector<const Course*> records{&open, &old, &slow, &healthy};
+
+  EXPECT_EQ(expired(records, {}, now).now, (std::vector<size_t>{1}));
+  EXPECT_EQ(expired(records, {}, now).next, 68h);
+  EXPECT_EQ(expired(records, {.count = 2}, now).now, (std::vector<size_t>{1, 3}));
+  EXPECT_EQ(expired(records, {.count = 0}, now).now, (std::vector<size_t>{1, 3, 2}));
+}
+
+}  // namespace
+}  // namespace ebb::controller

@@ -1,1 +1,0 @@
-ebb_unit_tests(ebb_controller_requeue)

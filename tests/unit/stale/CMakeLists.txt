@@ -1,1 +1,0 @@
-ebb_unit_tests(ebb_stale ebb_controller_cleanup)

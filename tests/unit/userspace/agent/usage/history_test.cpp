@@ -1,0 +1,174 @@
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include "agent/usage/schedule.h"
+#include "agent/usage/status.h"
+#include "agent/usage/targets.h"
+#include "unit/support/scripted_api.h"
+
+namespace ebb::report {
+namespace {
+
+constexpr int64_t kMi = int64_t{1} << 20U;
+
+// A node that uses two cores and 1000 MiB, of which one pod uses half a core and `held`.
+class UsageHistory : public ::testing::Test {
+ public:
+  void pass(int seconds) {
+    for (int i = 0; i < seconds; ++i) {
+      elapsed += 1s;
+      pod.counters = {elapsed / 2, held, 10 * kMi};
+      history.sample(BootTime(elapsed), {elapsed * 2, 1000 * kMi, 50 * kMi}, {pod}, plan);
+    }
+  }
+
+  [[nodiscard]] Amount ofPod() const { return history.summary(plan).pods.at(0).amount; }
+
+  Plan plan = Plan::of({});
+  History history;
+  Duration elapsed{};
+  Subject pod{{.ns = "shop", .name = "web", .uid = "u1"}};
+  int64_t held = 100 * kMi;
+};
+
+TEST_F(UsageHistory, TheSystemIsWhatPodsDoNotUse) {
+  pass(1);
+  EXPECT_TRUE(history.empty());
+  pass(1);
+  EXPECT_EQ(history.summary(plan).node, (Amount{2000, 1000 * kMi}));
+  EXPECT_EQ(ofPod(), (Amount{500, 100 * kMi}));
+  EXPECT_EQ(history.summary(plan).system, (Amount{1500, 900 * kMi}));
+  plan = Plan::of({.memory = "usageWithPageCache"});
+  EXPECT_EQ(ofPod().memory, 110 * kMi);
+  EXPECT_EQ(history.summary(plan).system.memory, 940 * kMi);
+}
+
+TEST_F(UsageHistory, AYoungPodShowsWhatItHoldsAndAnOldOneItsMean) {
+  pass(2);
+  EXPECT_EQ(history.news(plan), News::Arrival);
+  history.noteReported(plan);
+  EXPECT_EQ(history.news(plan), News::None);
+  held = 400 * kMi;
+  pass(1);
+  EXPECT_EQ(history.news(plan), News::Arrival);
+  EXPECT_EQ(ofPod().memory, 400 * kMi);
+
+  pass(400);
+  history.noteReported(plan);
+  held = 701 * kMi;
+  pass(100);
+  EXPECT_EQ(history.news(plan), News::None);
+  EXPECT_EQ(ofPod().memory, 500 * kMi);
+}
+
+TEST_F(UsageHistory, AnExitedPodIsAtZeroUntilItGoes) {
+  pass(5);
+  history.noteReported(plan);
+  pod.exited = true;
+  history.follow({pod});
+  EXPECT_EQ(history.news(plan), News::Exit);
+  EXPECT_EQ(ofPod(), Amount());
+  history.noteReported(plan);
+  history.follow({});
+  EXPECT_EQ(history.news(plan), News::None);
+  EXPECT_TRUE(history.summary(plan).pods.empty());
+}
+
+TEST_F(UsageHistory, ASuccessorStartsAfresh) {
+  pass(5);
+  history.noteReported(plan);
+  pod.identity.uid = "u2";
+  history.follow({pod});
+  EXPECT_EQ(history.news(plan), News::Exit);
+  EXPECT_TRUE(history.summary(plan).pods.empty());
+}
+
+TEST(Percentiles, WaitForHalfTheWindowAndRankEachResourceAlone) {
+  Series series;
+  for (int64_t i = 1; i <= 100; ++i) series.add({BootTime(i * 1s), {i, 101 - i}}, 1h);
+  EXPECT_TRUE(series.aggregates({200s}).empty());
+  const std::map<std::string, Amount> expected{
+      {"avg", {50, 50}}, {"p50", {50, 50}}, {"p90", {90, 90}}, {"p95", {95, 95}}, {"p99", {99, 99}}};
+  EXPECT_EQ(series.aggregates({198s}), expected);
+  EXPECT_EQ(series.aggregates({9s}).at("p50"), (Amount{95, 5}));
+}
+
+TEST(Plans, KeepToTheirBounds) {
+  const Plan plan =
+      Plan::of({.meanSeconds = 1, .reportSeconds = -1, .windows = {{"300s", "soon", "0s", "25h"}}});
+  EXPECT_EQ(plan.period, 30s);
+  EXPECT_EQ(plan.mean.length, 60s);
+  EXPECT_EQ(plan.windows, (std::map<Duration, std::string>{{5min, "5m0s"}}));
+}
+
+TEST(Cadences, ExitsGoAtOnceThenOneWriteASecondAndNoneIsDropped) {
+  EXPECT_TRUE(rc::check([](const std::vector<bool>& exitsByTenth) {
+    Cadence cadence;
+    BootTime now(1h);
+    cadence.succeeded(now, News::None);
+    BootTime lastWrite;
+    bool waiting = false;
+    for (const bool exits : exitsByTenth) {
+      now += 100ms;
+      waiting = waiting || exits;
+      const bool writes = cadence.due(waiting ? News::Exit : News::None, 60s) <= now;
+      RC_ASSERT(writes == (waiting && now - lastWrite >= 1s));
+      if (!writes) continue;
+      cadence.succeeded(now, News::Exit);
+      lastWrite = now;
+      waiting = false;
+    }
+  }));
+}
+
+TEST(Cadences, OtherReportsWaitAndFailuresBackOff) {
+  Cadence cadence;
+  const BootTime now(1h);
+  EXPECT_LE(cadence.due(News::None, 60s), now);
+  cadence.succeeded(now, News::None);
+  EXPECT_EQ(cadence.due(News::None, 60s), now + 60s);
+  EXPECT_EQ(cadence.due(News::Arrival, 60s), now + 5s);
+  cadence.failed(now);
+  EXPECT_GT(cadence.due(News::Exit, 60s), now);
+}
+
+TEST(Status, T3AMissingNodeMetricIsNotCreated) {
+  const testing::ScriptedCluster cluster;
+  cluster.api->replyNotFound();
+  EXPECT_TRUE(writeStatus(cluster.client, "a", {}).failedWith(Fault::NotFound));
+  ASSERT_EQ(cluster.api->requests.size(), 1U);
+  EXPECT_EQ(cluster.api->requests[0].method, "PATCH");
+}
+
+TEST(Subjects, HostApplicationsStayBelowTheirBase) {
+  const auto cgroupOf = [](const Json& location, bool systemd) {
+    const Json spec{{"hostApplications", Json::array({Json::object({{"cgroupPath", location}})})}};
+    const auto found = hostApplicationsIn(testing::parsed(spec).root(), systemd);
+    return found.empty() ? "none" : found[0].cgroup;
+  };
+  const Json yarn{{"base", "KubepodsBesteffort"}, {"parentDir", "/yarn/"}, {"relativePath", "nm"}};
+  EXPECT_EQ(cgroupOf(yarn, false), "/kubepods/besteffort/yarn/nm");
+  EXPECT_EQ(cgroupOf(yarn, true), "/kubepods.slice/kubepods-besteffort.slice/yarn/nm");
+  EXPECT_EQ(cgroupOf({{"relativePath", "a/../../etc"}}, false), "none");
+  EXPECT_EQ(cgroupOf({{"base", "Kubepods"}}, false), "none");
+}
+
+TEST(Subjects, APodOutlivesItsObjectWhileItHasProcesses) {
+  const auto podOf = [](const char* uid, const char* staticUid = "") {
+    return std::make_shared<const Pod>(Pod{.meta = {.uid = uid}, .staticUid = staticUid});
+  };
+  const koordinator::Pods earlier{podOf("forced"), podOf("dead"), podOf("old mirror", "hash")};
+  const auto mirror = podOf("new mirror", "hash");
+  EXPECT_THAT(withLingering({mirror}, earlier, [](const Pod& pod) { return pod.meta.uid != "dead"; }),
+              ::testing::ElementsAre(mirror, earlier[0]));
+}
+
+TEST(Subjects, KoordletsReportKeepsUsAwayForThreePeriods) {
+  const WallTime at(1'767'225'600s);
+  const koordinator::NodeMetric metric{.report = koordinator::Report{.at = at, .byKoordlet = true}};
+  EXPECT_TRUE(koordletAtWork({}, metric, Plan::of({}), at + 179s));
+  EXPECT_FALSE(koordletAtWork({}, metric, Plan::of({}), at + 180s));
+}
+
+}  // namespace
+}  // namespace ebb::report

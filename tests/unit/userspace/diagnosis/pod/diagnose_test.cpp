@@ -1,0 +1,264 @@
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <numeric>
+#include <random>
+
+#include "base/encode.h"
+#include "diagnosis/pod/tracker.h"
+#include "unit/support/scene.h"
+
+namespace ebb::testing {
+namespace {
+
+TEST(Diagnose, AHealthyPodHasPhasesAndNoCause) {
+  const PodTeardown record = healthyScene().record();
+  EXPECT_EQ(phasesOf(record.status),
+            "Notice 25, Shutdown 5, Kill 1, Runtime 71, Network 88, Cleanup 630, Api 10");
+  EXPECT_TRUE(record.healthy());
+  EXPECT_EQ(record.status.evidence, Evidence::Kernel);
+  EXPECT_EQ(record.status.processesAlive, false);
+}
+
+TEST(Diagnose, AnIgnoredSignalExcludesTheKillThatFollows) {
+  EXPECT_EQ(deafScene().causes(), "SignalIgnored 30000");
+}
+
+TEST(Diagnose, ASignalBeforeTheWatchEventStartsTheTeardown) {
+  Scene scene;
+  scene.deleted(46);
+  scene.signal(0, Fate::Handled);
+  scene.exits(2000);
+  scene.windsDown(2000);
+  EXPECT_EQ(scene.causes(), "SlowShutdown 2000");
+  EXPECT_EQ(scene.record().status.startedAt, WallTime(24h));
+  EXPECT_EQ(scene.record().status.evidence, Evidence::Kernel);
+}
+
+TEST(Diagnose, NeitherARestartNorAReloadIsPartOfIt) {
+  Scene scene = healthyScene();
+  scene.event(-9000, EventKind::Populated, "earlier");
+  scene.signal(-4000, Fate::Ignored, SIGTERM, "earlier");
+  scene.killed(-1000, "earlier");
+  scene.signal(-5000, Fate::Handled, SIGHUP);
+  EXPECT_EQ(scene.causes(), "");
+  EXPECT_EQ(scene.record().status.durationMs, 830);
+}
+
+TEST(Diagnose, OverlappingContainersAreBilledOnce) {
+  Scene scene;
+  scene.pod.containers.push_back({.name = "other", .id = "other", .running = true});
+  scene.event(-9000, EventKind::Populated, "other");
+  scene.deleted();
+  scene.signal(20, Fate::Handled, SIGTERM, "other");
+  scene.exits(5000, 0, "other");
+  scene.signal(25, Fate::Ignored);
+  scene.killed(30'025);
+  scene.windsDown(30'025);
+  EXPECT_EQ(scene.causes(), "SignalIgnored 30000, SlowShutdown 5");
+}
+
+TEST(Diagnose, AProbeIsNotTheHook) {
+  Scene scene;
+  scene.pod.containers[0].preStop = {.kind = HookKind::Exec, .fingerprint = 42};
+  scene.deleted();
+  for (const auto& [millis, fingerprint] : {std::pair(10, 7U), std::pair(900, 42U)}) {
+    KernelEvent& exec = scene.event(millis, EventKind::Exec, "app");
+    exec.role = Role::Entry;
+    exec.fingerprint = fingerprint;
+  }
+  scene.signal(3900, Fate::Handled);
+  scene.exits(3905);
+  scene.windsDown(3905);
+  EXPECT_EQ(scene.causes(), "SlowHook 3000");
+}
+
+TEST(Diagnose, WhatCannotBeToldApartIsUnexplained) {
+  Scene scene;
+  scene.deleted();
+  scene.signal(25, Fate::Blocked);
+  scene.killed(30'025);
+  scene.windsDown(30'025);
+  EXPECT_EQ(scene.causes(), "Unexplained 30000");
+}
+
+TEST(Diagnose, OneLookAtAFrozenCgroupProvesNothing) {
+  Scene scene;
+  scene.deleted();
+  scene.signal(25, Fate::Handled);
+  scene.observations.emplace_back(Inspection{.at = at(1100), .podUid = "uid", .frozen = {"app"}});
+  EXPECT_EQ(scene.record(2000).status.causes.at(0).code, Code::SlowShutdown);
+  scene.observations.emplace_back(Inspection{.at = at(1400), .podUid = "uid", .frozen = {"app"}});
+  EXPECT_EQ(scene.record(2000).status.causes.at(0).code, Code::Frozen);
+}
+
+TEST(Diagnose, ProcessesAreGoneOnlyByAFreshReadAndCanComeBack) {
+  Scene scene;
+  scene.deleted();
+  scene.event(100, EventKind::Emptied);
+  EXPECT_EQ(scene.record(200).status.processesAlive, true);
+  scene.observations.emplace_back(Occupancy{at(101), "uid", true, false});
+  EXPECT_EQ(scene.record(200).status.processesAlive, false);
+  scene.event(150, EventKind::Populated);
+  EXPECT_EQ(scene.record(200).status.processesAlive, true);
+}
+
+TEST(Diagnose, TimeThatTheAgentWasDownIsBilledToNobody) {
+  Scene scene = deafScene();
+  for (Observation& observation : scene.observations) {
+    auto* view = std::get_if<PodSeen>(&observation);
+    if (view != nullptr && view->at >= at(0)) std::tie(view->at, view->late) = std::pair(at(300'000), true);
+  }
+  scene.observations.emplace_back(Occupancy{at(300'001), "uid"});
+  EXPECT_EQ(scene.causes(), "SignalIgnored 30000");
+  EXPECT_EQ(scene.record().status.durationMs, 30'790);
+  EXPECT_EQ(scene.record().status.evidence, Evidence::Partial);
+}
+
+TEST(Diagnose, APodUnderADeletedNodeIsGoingUntilTheNodeReturns) {
+  Scene scene;
+  scene.pod.containers[0].preStop = {HookKind::HttpGet};
+  scene.view(0).nodeGone = true;
+  EXPECT_EQ(phasesOf(scene.record().status), "Notice 600000");
+  EXPECT_EQ(scene.causes(), "NodeDeletedUndrained 600000");
+  scene.view(5000);
+  teardown::Tracker tracker({});
+  for (const Observation& observation : scene.observations) tracker.observe(observation);
+  EXPECT_TRUE(tracker.open().empty());
+}
+
+TEST(Diagnose, AWallClockThatStepsChangesNoDuration) {
+  Scene scene = deafScene();
+  std::get<PodSeen>(scene.observations.back()).wall -= 10min;
+  EXPECT_EQ(phasesOf(scene.record().status), phasesOf(deafScene().record().status));
+}
+
+TEST(DiagnoseProperty, OrderAndRepeatsChangeNothing) {
+  EXPECT_TRUE(rc::check([](uint32_t seed, bool deaf) {
+    Scene scene = deaf ? deafScene() : healthyScene();
+    const std::string expected = json::encode(scene.record()).dump();
+    std::mt19937 random(seed);
+    const auto original = scene.observations;
+    std::sample(original.begin(), original.end(), std::back_inserter(scene.observations),
+                seed % original.size(), random);
+    std::ranges::shuffle(scene.observations, random);
+    RC_ASSERT(json::encode(scene.record()).dump() == expected);
+  }));
+}
+
+TEST(DiagnoseProperty, AfterAnyLossPhasesAddUpAndTheEvidenceIsNotKernel) {
+  EXPECT_TRUE(rc::check([](uint32_t seed, bool deaf) {
+    Scene scene = deaf ? deafScene() : healthyScene();
+    std::mt19937 random(seed);
+    bool lost = false;
+    for (Observation& observation : scene.observations) {
+      auto* event = std::get_if<KernelEvent>(&observation);
+      if (event == nullptr || event->at < at(0) || random() % 4 != 0) continue;
+      *event = {event->at, event->podUid, EventKind::Lost, event->container};
+      lost = true;
+    }
+    const PodTeardown::Status status = scene.record().status;
+    const auto sum = [](const auto& items, auto member) {
+      return std::accumulate(items.begin(), items.end(), int64_t{0},
+                             [&](int64_t total, const auto& item) { return total + item.*member; });
+    };
+    RC_ASSERT(std::ranges::all_of(status.phases, [](const Phase& phase) { return phase.durationMs >= 0; }));
+    RC_ASSERT(sum(status.phases, &Phase::durationMs) == status.durationMs);
+    RC_ASSERT(sum(status.causes, &Cause::costMs) <= status.durationMs);
+    RC_ASSERT((status.evidence == Evidence::Kernel) == !lost);
+  }));
+}
+
+// When the agent would do each.
+struct Work {
+  std::vector<int64_t> writes;
+  std::vector<int64_t> inspections;
+};
+
+// Plays a scene in time order, as the agent would.
+Work workFor(Scene scene, const teardown::Thresholds& thresholds = {}) {
+  std::ranges::stable_sort(scene.observations, {}, timeOf);
+  teardown::Tracker tracker(thresholds);
+  Work work;
+  auto next = scene.observations.begin();
+  for (int64_t millis = 0; next != scene.observations.end(); ++millis) {
+    while (next != scene.observations.end() && timeOf(*next) <= at(millis)) tracker.observe(*next++);
+    for (const std::string& uid : tracker.due(at(millis))) {
+      const teardown::Review review = tracker.review(uid, at(millis));
+      if (review.record) work.writes.push_back(millis);
+      if (!review.inspect) continue;
+      work.inspections.push_back(millis);
+      tracker.observe(Inspection{at(millis), uid});
+    }
+  }
+  EXPECT_EQ(tracker.timeline("uid"), nullptr);
+  EXPECT_FALSE(tracker.nextDue());
+  return work;
+}
+
+TEST(Tracker, AHealthyTeardownIsOneWrite) {
+  EXPECT_EQ(workFor(healthyScene()).writes, std::vector<int64_t>{830});
+}
+
+TEST(Tracker, AnIgnoredSignalIsWrittenWithinTwoSecondsAndThenOnlyForNews) {
+  const auto writes = workFor(deafScene()).writes;
+  EXPECT_LT(writes.at(0), 2000);
+  EXPECT_GE(writes.at(1), 30'025);
+}
+
+TEST(Tracker, APodOfWhichOnlyTheObjectIsLeftIsWrittenOnTimeAndInspectedOnce) {
+  Scene scene = healthyScene();
+  std::get<PodSeen>(scene.observations.back()).at = at(60'000);
+  const Work work = workFor(scene);
+  // Its quota can go back a second after it emptied, and it is overdue five after its cgroup went.
+  EXPECT_EQ(work.writes, (std::vector<int64_t>{1250, 6001, 60'000}));
+  EXPECT_EQ(work.inspections, std::vector<int64_t>{6000});
+  EXPECT_EQ(workFor(scene, {.exit = 0s}).writes, (std::vector<int64_t>{6001, 60'000}));
+}
+
+TEST(Tracker, AReadThatAnEventOvertookIsAskedForAgain) {
+  Scene scene;
+  scene.deleted();
+  teardown::Tracker tracker({});
+  for (const Observation& observation : scene.observations) tracker.observe(observation);
+  tracker.beginRead("uid");
+  tracker.observe(scene.event(11, EventKind::Emptied));
+  tracker.observe(Occupancy{at(10), "uid", true, true});
+  EXPECT_TRUE(tracker.wantsOccupancy("uid", at(12)));
+  tracker.beginRead("uid");
+  tracker.observe(Occupancy{at(12), "uid", true, false});
+  EXPECT_FALSE(tracker.wantsOccupancy("uid", at(13)));
+}
+
+TEST(Course, TheTimeSinceAnOpenRecordsWriteGoesToTheCauseThatWasGoingOn) {
+  Scene scene = deafScene();
+  auto& last = std::get<PodSeen>(scene.observations.back());
+  last.gone = false;
+  last.pod.meta.finalizers = {"example.com/hold"};
+  Course course = scene.record(36'000).status;
+  ASSERT_EQ(course.causes.at(0).code, Code::SignalIgnored);
+  course.extendBy(60'000);
+  EXPECT_EQ(course.causes.at(0).code, Code::Finalizer);
+  EXPECT_EQ(course.causes.at(1).costMs, 30'000);
+  EXPECT_EQ(phasesOf(course), phasesOf(scene.record(96'000).status));
+}
+
+TEST(Tracker, ATeardownWhosePodWasNeverSeenIsACountedDrop) {
+  teardown::Tracker tracker({});
+  for (const Observation& observation : healthyScene().observations) {
+    if (std::holds_alternative<KernelEvent>(observation)) tracker.observe(observation);
+  }
+  EXPECT_EQ(tracker.expire(at(1000)), 0);
+  EXPECT_EQ(tracker.expire(at(3'600'000)), 1);
+}
+
+TEST(Timeline, IsBoundedAndSaysSo) {
+  teardown::Timeline timeline;
+  for (int i = 0; i < 3000; ++i)
+    timeline.add(KernelEvent{.at = at(i), .kind = EventKind::Exec, .container = "app", .role = Role::Entry});
+  EXPECT_EQ(timeline.events.size(), teardown::kMostEvents);
+  EXPECT_TRUE(timeline.has(EventKind::Lost));
+}
+
+}  // namespace
+}  // namespace ebb::testing

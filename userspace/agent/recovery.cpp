@@ -1,0 +1,88 @@
+#include "agent/recovery.h"
+
+namespace ebb::agent {
+namespace {
+
+using PodsByUid = std::map<std::string, std::shared_ptr<const Pod>, std::less<>>;
+
+// Of the pods that the journal knows and the API no longer does.
+std::vector<Observation> missedDeletions(const Successor& agent, const PodsByUid& listed) {
+  std::vector<Observation> views;
+  for (const std::string& uid : agent.tracker.known()) {
+    const std::vector<PodSeen>& seen = agent.tracker.timeline(uid)->views;
+    if (seen.empty()) continue;
+    const PodSeen& last = seen.back();
+    agent.node.assumeUid(last.nodeUid);
+    if (!last.gone && last.at < agent.node.listedAt() && !listed.contains(last.pod.meta.uid))
+      views.emplace_back(agent.node.sighting(last.pod, /*isGone=*/true, /*late=*/true));
+  }
+  return views;
+}
+
+// What the outbox holds is newer than what the API does.
+std::map<std::string, PodTeardown> openRecords(std::vector<PodTeardown> inApi, const Outbox& outbox) {
+  std::ranges::move(outbox.records(), std::back_inserter(inApi));
+  std::map<std::string, PodTeardown> newest;
+  for (PodTeardown& record : inApi) {
+    record.meta = {};
+    const std::string uid = record.spec.pod.uid;
+    newest[uid] = std::move(record);
+  }
+  std::erase_if(newest, [](const auto& entry) { return entry.second.status.complete(); });
+  return newest;
+}
+
+Pod podIn(const PodTeardown::Spec& spec) {
+  return {.meta = {.ns = spec.pod.ns,
+                   .name = spec.pod.name,
+                   .uid = spec.pod.uid,
+                   .labels = Labels(spec.quotaLabels)},
+          .workload = spec.workload,
+          .nodeName = spec.node.name,
+          .requests = spec.requests};
+}
+
+// While this agent lives nobody else will finish the record. `pod` is null if the Pod has gone.
+void takeOver(const Successor& agent, PodTeardown record, const Pod* pod) {
+  const std::string uid = pod != nullptr ? pod->cgroupUid() : record.spec.pod.uid;
+  const bool hasCgroup = agent.tracer.occupancy(uid).exists;
+  // The state was lost, and the processes were not.
+  if (pod == nullptr && hasCgroup && !agent.tracker.open().contains(uid))
+    agent.observe({agent.node.sighting(podIn(record.spec), /*isGone=*/true, /*late=*/true)});
+
+  if (agent.tracker.open().contains(uid)) {
+    if (agent.tracker.timeline(uid)->events.empty()) {
+      agent.tracker.inherit(uid, std::move(record));
+    } else {
+      agent.tracker.insistOnRecord(uid);
+    }
+    return;
+  }
+  // Its Node has come back, and the controller withdraws it.
+  if (pod != nullptr && record.status.trigger == "Deletion") return;
+  // A pod that a shutdown cut short can run again after it.
+  const bool mayRun = pod != nullptr && !pod->finished();
+  record.status.processesAlive = mayRun ? std::nullopt : std::optional(false);
+  record.status.closeUnseen();
+  agent.outbox.put(record);
+}
+
+}  // namespace
+
+Result<std::vector<PodTeardown>> listOpenRecords(const kube::Client& client, const std::string& nodeName) {
+  return client.list(kube::kPodTeardowns,
+                     {.labels = kube::aboutNode(nodeName) + "," + kube::inState(State::InProgress)});
+}
+
+void catchUp(const Successor& agent, std::vector<PodTeardown> openInApi) {
+  for (const PodTeardown& record : openInApi) agent.outbox.noteOpen(record.spec.pod.uid);
+
+  PodsByUid listed;
+  for (const auto& pod : agent.node.pods()) listed[pod->meta.uid] = pod;
+  agent.observe({});
+  agent.observe(missedDeletions(agent, listed));
+  for (auto& [uid, record] : openRecords(std::move(openInApi), agent.outbox))
+    takeOver(agent, std::move(record), valueOf(listed, uid).get());
+}
+
+}  // namespace ebb::agent

@@ -1,0 +1,1 @@
+ebb_library(ebb_agent_usage USES ebb_tracer ebb_colocation_model)

@@ -1,0 +1,78 @@
+// What the node, its pods and its host applications have used, and the report that follows. No I/O.
+#pragma once
+
+#include "agent/usage/series.h"
+#include "controller/colocation/model/colocation.h"
+#include "controller/colocation/model/kinds.h"
+
+namespace ebb::report {
+
+// A NodeMetric's spec, within the bounds that the reporter keeps to.
+struct Plan {
+  static Plan of(const koordinator::CollectPolicy& policy);
+
+  Duration period;
+  Window mean;
+  std::map<Duration, std::string> windows;  // with their names
+};
+
+// A pod or a host application.
+struct Subject {
+  koordinator::Usage identity;  // without an amount
+  std::optional<Counters> counters;
+  bool exited = false;  // it is ending, and has no process left
+
+  [[nodiscard]] bool isPod() const { return !identity.uid.empty(); }
+};
+
+struct Aggregate {
+  std::string duration;
+  std::map<std::string, Amount> node;
+  std::map<std::string, Amount> system;
+};
+
+struct Summary {
+  Amount node;
+  Amount system;
+  std::vector<Aggregate> aggregates;
+  std::vector<koordinator::Usage> pods;  // by namespace, then name
+  std::vector<koordinator::Usage> hostApplications;
+};
+
+// How the last report has come to mislead.
+enum class News : uint8_t {
+  None,
+  Arrival,  // a new pod is missing from it, or has outgrown it
+  Exit,     // it charges for a pod whose processes have gone
+};
+
+class History {
+ public:
+  // Follows these subjects, and forgets all others.
+  void follow(const std::vector<Subject>& subjects);
+  // The same, and takes a sample of each that has counters.
+  void sample(BootTime at, const Counters& node, const std::vector<Subject>& subjects, const Plan& plan);
+
+  [[nodiscard]] bool empty() const { return node_.empty(); }
+  [[nodiscard]] News news(const Plan& plan) const;
+  // Needs a sample.
+  [[nodiscard]] Summary summary(const Plan& plan) const;
+  void noteReported(const Plan& plan);
+
+ private:
+  struct Followed {
+    Subject subject;
+    Series series;
+    std::optional<Amount> reported;
+
+    [[nodiscard]] std::optional<Amount> usage(const Plan& plan) const;
+  };
+
+  Series node_;
+  Series system_;
+  std::map<std::tuple<std::string, std::string, std::string>, Followed>
+      followed_;  // by namespace, name and UID
+  bool lostReported_ = false;
+};
+
+}  // namespace ebb::report

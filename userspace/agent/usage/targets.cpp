@@ -1,0 +1,83 @@
+#include "agent/usage/targets.h"
+
+#include <set>
+
+namespace ebb::report {
+namespace {
+
+std::optional<std::string> baseNamed(std::string_view name, bool systemd) {
+  const auto below = [&](std::string_view qos) {
+    return systemd ? fmt::format("kubepods.slice/kubepods-{}.slice", qos) : fmt::format("kubepods/{}", qos);
+  };
+  if (name.empty() || name == "CgroupRoot") return "";
+  if (name == "Kubepods") return systemd ? "kubepods.slice" : "kubepods";
+  if (name == "KubepodsBurstable") return below("burstable");
+  if (name == "KubepodsBesteffort") return below("besteffort");
+  return std::nullopt;
+}
+
+// Empty unless it names a cgroup below its base.
+std::string cgroupAt(json::View location, bool systemd) {
+  const auto base = baseNamed(location["base"].text(), systemd);
+  const std::string rest =
+      fmt::format("{}/{}", location["parentDir"].text(), location["relativePath"].text());
+  std::string path;
+  for (const std::string_view part : split(rest, "/")) {
+    if (part == "..") return "";
+    if (part != ".") path += fmt::format("/{}", part);
+  }
+  if (!base || path.empty()) return "";
+  return base->empty() ? path : fmt::format("/{}{}", *base, path);
+}
+
+}  // namespace
+
+std::vector<HostApplication> hostApplicationsIn(json::View spec, bool systemd) {
+  std::vector<HostApplication> applications;
+  for (const json::View entry : spec["hostApplications"].items()) {
+    std::string cgroup = cgroupAt(entry["cgroupPath"], systemd);
+    if (cgroup.empty()) continue;
+    applications.push_back({{.name = entry["name"].string(),
+                             .priority = koordinator::priorityNamed(entry["priority"].text()),
+                             .qos = entry["qos"].string()},
+                            std::move(cgroup)});
+  }
+  return applications;
+}
+
+koordinator::Pods withLingering(const koordinator::Pods& present, const koordinator::Pods& earlier,
+                                const std::function<bool(const Pod&)>& hasProcesses) {
+  koordinator::Pods pods;
+  std::set<std::string> cgroups;
+  for (const auto& pod : present) {
+    if (cgroups.insert(pod->cgroupUid()).second) pods.push_back(pod);
+  }
+  for (const auto& pod : earlier) {
+    if (!cgroups.contains(pod->cgroupUid()) && hasProcesses(*pod)) pods.push_back(pod);
+  }
+  return pods;
+}
+
+Subject subjectOf(const Pod& pod) {
+  return {{.ns = pod.meta.ns,
+           .name = pod.meta.name,
+           .uid = pod.meta.uid,
+           .priority = koordinator::priorityOf(pod),
+           .qos = std::string(nameOf(koordinator::qosOf(pod)))}};
+}
+
+std::optional<std::string> koordletAtWork(const koordinator::Pods& pods,
+                                          const koordinator::NodeMetric& metric, const Plan& plan,
+                                          WallTime now) {
+  for (const auto& pod : pods) {
+    if (pod->meta.labels["koord-app"] == "koordlet" && pod->workload && pod->workload->kind == "DaemonSet" &&
+        std::ranges::any_of(pod->containers, &Container::running))
+      return fmt::format("koordlet runs here, as pod {}", pod->meta.key());
+  }
+  // It may also run outside a pod, or under other labels. Its clock is this node's.
+  if (metric.report && metric.report->byKoordlet && now < after(metric.report->at, 3 * plan.period))
+    return "koordlet wrote the last report";
+  return std::nullopt;
+}
+
+}  // namespace ebb::report

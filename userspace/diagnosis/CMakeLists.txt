@@ -1,0 +1,1 @@
+ebb_library(ebb_diagnosis USES ebb_api FOLDERS pod node forecast)

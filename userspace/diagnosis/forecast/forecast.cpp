@@ -1,0 +1,200 @@
+#include "diagnosis/forecast/forecast.h"
+
+#include <algorithm>
+
+#include "diagnosis/causes.h"
+#include "diagnosis/pod/milestones.h"
+
+namespace ebb::teardown {
+namespace {
+
+// For the kubelet, runtime and network. Twenty healthy pods at once take 3.5 s on two idle cores, and
+// four times that on busy ones.
+constexpr int64_t kPlatformMs = 5000;
+constexpr int64_t kPlatformPerPodMs = 500;
+// So many teardowns without a kill are taken to bound the next, at twice the longest.
+constexpr size_t kEnoughHistory = 3;
+
+bool wasKilled(const PodTeardown& record) {
+  return std::ranges::any_of(record.status.containers,
+                             [](const ContainerStop& c) { return c.killMs.has_value(); });
+}
+
+// Those that show how the workload behaves when it is given its grace.
+std::vector<const PodTeardown*> precedents(const Candidate& candidate) {
+  std::vector<const PodTeardown*> records;
+  for (const PodTeardown& record : candidate.history) {
+    const PodTeardown::Status& status = record.status;
+    if (status.complete() && status.evidence == Evidence::Kernel && !status.forced &&
+        !status.containers.empty())
+      records.push_back(&record);
+  }
+  return records;
+}
+
+// An image can name another stop signal, and only a past teardown shows it.
+std::optional<bool> stopsByAnotherSignal(const std::vector<const PodTeardown*>& past,
+                                         const std::string& container) {
+  if (past.empty()) return std::nullopt;
+  const auto& stops = past.back()->status.containers;
+  const auto stop = std::ranges::find(stops, container, &ContainerStop::name);
+  if (stop == stops.end() || stop->signal.empty()) return std::nullopt;
+  return stop->signal != "SIGTERM" && stop->fate != Fate::Ignored;
+}
+
+void raise(PodForecast& forecast, Prospect prospect, Code code, std::string reason) {
+  if (prospect < forecast.prospect || (prospect == forecast.prospect && forecast.code)) return;
+  forecast.prospect = prospect;
+  forecast.code = code;
+  forecast.reason = std::move(reason);
+}
+
+void weighDeafness(const Pod& pod, const DeafContainer& deaf, const std::vector<const PodTeardown*>& past,
+                   PodForecast& forecast) {
+  const std::optional<bool> another = stopsByAnotherSignal(past, deaf.container);
+  if (another == true) return;
+  const auto spec = std::ranges::find(pod.containers, deaf.container, &Container::name);
+  const bool hookMayStopIt =
+      spec != pod.containers.end() && spec->preStop.kind != HookKind::None && spec->preStop.sleepSeconds == 0;
+  const bool provenDeaf = !past.empty() && wasKilled(*past.back());
+  // Shells and Python catch SIGINT as a matter of course.
+  std::vector<std::string> others = deaf.handles;
+  std::erase(others, "SIGINT");
+
+  std::string reason = fmt::format("{} in container {} {} SIGTERM", deaf.process, deaf.container,
+                                   deaf.code == Code::SignalIgnored ? "does not handle" : "will not pass on");
+  if (!provenDeaf && hookMayStopIt) {
+    raise(forecast, Prospect::MayBeKilled, deaf.code, reason + ", unless its preStop hook stops it");
+  } else if (!provenDeaf && !others.empty() && !another) {
+    raise(forecast, Prospect::MayBeKilled, deaf.code,
+          fmt::format("{}; it handles {}, which its image may name", reason, join(others, ", ")));
+  } else {
+    raise(forecast, Prospect::Killed, deaf.code, std::move(reason));
+  }
+}
+
+void weighHistory(const std::vector<const PodTeardown*>& past, bool sampled, PodForecast& forecast) {
+  if (past.empty() || past.back()->status.causes.empty()) return;
+  const Cause& cause = past.back()->status.causes.front();
+  // A look at the process now outweighs what an older version of it did.
+  if (sampled && cause.code == Code::SignalIgnored && forecast.prospect == Prospect::Stops &&
+      past.back()->status.containers.front().fate == Fate::Ignored)
+    return;
+  raise(forecast, wasKilled(*past.back()) ? Prospect::MayBeKilled : Prospect::Stops, cause.code,
+        fmt::format("its workload's last teardown took {}", formatMillis(past.back()->status.durationMs)));
+}
+
+// A fault that has been named and is not one that the deadline ends.
+const Cause* standingFault(const Candidate& candidate) {
+  for (const PodTeardown& record : candidate.history) {
+    if (record.spec.pod.uid != candidate.pod.meta.uid || record.status.complete()) continue;
+    for (const Cause& cause : record.status.causes) {
+      const bool timed = cause.code == Code::SignalIgnored || cause.code == Code::SignalNotForwarded ||
+                         cause.code == Code::SlowHook || cause.code == Code::SlowShutdown ||
+                         cause.code == Code::KilledAtDeadline;
+      if (!timed) return &cause;
+    }
+  }
+  return nullptr;
+}
+
+void bound(const Pod& pod, const std::vector<const PodTeardown*>& past, PodForecast& forecast) {
+  if (forecast.prospect != Prospect::Blocks) forecast.upperMs = 0;
+  if (pod.finished()) return;
+  const int64_t graceMs = pod.graceSeconds * 1000;
+  for (const Container& container : pod.containers) {
+    if (container.running)
+      forecast.lowerMs = std::max(forecast.lowerMs, std::min(container.preStop.sleepSeconds * 1000, graceMs));
+  }
+  if (forecast.lowerMs > 0)
+    raise(forecast, Prospect::Stops, Code::SlowHook,
+          fmt::format("its preStop hook sleeps {}", formatMillis(forecast.lowerMs)));
+  // The kubelet rounds what a hook leaves of the grace period to whole seconds.
+  if (forecast.prospect == Prospect::Killed)
+    forecast.lowerMs = std::max<int64_t>(graceMs - (forecast.lowerMs > 0 ? 1000 : 0), forecast.lowerMs);
+  // What is left of a deletion under way is unknown; with no grace at all, nothing is waited for.
+  if (pod.meta.deleting() || graceMs == 0) forecast.lowerMs = 0;
+  if (!forecast.upperMs) return;
+
+  forecast.upperMs = graceMs + toMillis(kLeastGrace);
+  if (forecast.prospect != Prospect::Stops || past.size() < kEnoughHistory ||
+      std::ranges::any_of(past, [](auto* r) { return wasKilled(*r); }))
+    return;
+  int64_t longest = forecast.lowerMs;
+  for (const PodTeardown* record : past) longest = std::max(longest, record->status.durationMs);
+  if (2 * longest >= *forecast.upperMs) return;
+  forecast.upperMs = 2 * longest;
+  if (forecast.reason.empty())
+    forecast.reason = fmt::format("its workload's last {} took at most {}", counted(past.size(), "teardown"),
+                                  formatMillis(longest));
+}
+
+bool isSampled(const Pod& pod, const NodeTracer* tracer) {
+  return tracer != nullptr && std::ranges::count(tracer->status.sampledPods, pod.meta.uid) > 0;
+}
+
+PodForecast forecastPod(const Candidate& candidate, const NodeTracer* tracer, bool nodeSilent) {
+  const Pod& pod = candidate.pod;
+  PodForecast forecast{.pod = {pod.meta.ns, pod.meta.name, pod.meta.uid}};
+  const auto past = precedents(candidate);
+  if (nodeSilent && !pod.finished())
+    raise(forecast, Prospect::Blocks, Code::NodeUnreachable, "its kubelet is silent");
+  if (candidate.blocked) raise(forecast, Prospect::Blocks, Code::EvictionBlocked, candidate.blocked->detail);
+  if (const Cause* fault = standingFault(candidate))
+    raise(forecast, Prospect::Blocks, fault->code, fault->detail);
+  if (tracer != nullptr) {
+    for (const DeafContainer& deaf : tracer->status.deaf) {
+      if (deaf.pod.uid == pod.meta.uid && !pod.finished()) weighDeafness(pod, deaf, past, forecast);
+    }
+  }
+  if (!pod.finished()) weighHistory(past, isSampled(pod, tracer), forecast);
+  bound(pod, past, forecast);
+  return forecast;
+}
+
+std::vector<std::string> unknownsOf(const std::vector<Candidate>& candidates, const NodeTracer* tracer) {
+  std::vector<std::string> unsampled;
+  std::vector<std::string> finalized;
+  for (const auto& [pod, blocked, history] : candidates) {
+    if (pod.phase == PodPhase::Running && !isSampled(pod, tracer)) unsampled.push_back(pod.meta.key());
+    if (!pod.meta.finalizers.empty())
+      finalized.push_back(fmt::format("{} ({})", pod.meta.key(), join(pod.meta.finalizers, ", ")));
+  }
+  std::vector<std::string> unknowns;
+  if (tracer == nullptr) {
+    unknowns.emplace_back("Which processes are deaf to their stop signal: the node has no live agent.");
+  } else if (!unsampled.empty()) {
+    unknowns.push_back(
+        fmt::format("Whether these are deaf to their stop signal, as the agent has not looked yet: {}.",
+                    join(unsampled, ", ")));
+  }
+  if (!finalized.empty())
+    unknowns.push_back(fmt::format("How soon these finalizers let go; the bounds assume at once: {}.",
+                                   join(finalized, ", ")));
+  unknowns.emplace_back(
+      "How long a handler or a hook takes, and an image's own stop signal, except from past teardowns.");
+  unknowns.emplace_back("Faults that have yet to happen, such as a stuck volume, network or disk.");
+  return unknowns;
+}
+
+}  // namespace
+
+Forecast forecastDrain(const std::string& node, const std::vector<Candidate>& candidates,
+                       const NodeTracer* tracer, bool nodeSilent) {
+  Forecast forecast{.node = node, .upperMs = 0};
+  const int64_t platformMs = kPlatformMs + kPlatformPerPodMs * std::ssize(candidates);
+  for (const Candidate& candidate : candidates) {
+    PodForecast& pod = forecast.pods.emplace_back(forecastPod(candidate, tracer, nodeSilent));
+    if (pod.upperMs) *pod.upperMs += platformMs;
+    forecast.lowerMs = std::max(forecast.lowerMs, pod.lowerMs);
+    forecast.upperMs =
+        forecast.upperMs && pod.upperMs ? std::max(forecast.upperMs, pod.upperMs) : std::nullopt;
+  }
+  std::ranges::stable_sort(forecast.pods, std::greater{}, [](const PodForecast& pod) {
+    return std::tuple(pod.prospect, pod.lowerMs, pod.upperMs);
+  });
+  if (!candidates.empty()) forecast.unknowns = unknownsOf(candidates, tracer);
+  return forecast;
+}
+
+}  // namespace ebb::teardown

@@ -1,0 +1,51 @@
+#include "diagnosis/forecast/ranking.h"
+
+#include <algorithm>
+
+namespace ebb::teardown {
+namespace {
+
+Rank rankOf(const std::vector<const PodTeardown*>& records) {
+  const PodTeardown::Spec& spec = records.front()->spec;
+  Rank rank{spec.pod.ns, spec.workload.value_or(Workload{"Pod", spec.pod.name}), std::ssize(records)};
+  std::vector<int64_t> durations;
+  std::map<Code, std::pair<int64_t, int64_t>> leading;  // how often, and at what cost
+  for (const PodTeardown* record : records) {
+    const auto& causes = record->status.causes;
+    durations.push_back(record->status.durationMs);
+    for (const Cause& cause : causes) rank.wastedMs += cause.costMs;
+    if (causes.empty()) continue;
+    ++leading[causes.front().code].first;
+    leading[causes.front().code].second += causes.front().costMs;
+  }
+  std::ranges::sort(durations);
+  // By nearest rank, so each is a time that some teardown took.
+  const auto percentile = [&](size_t percent) {
+    return durations[(durations.size() * percent + 99) / 100 - 1];
+  };
+  rank.p50Ms = percentile(50);
+  rank.p99Ms = percentile(99);
+  if (!leading.empty())
+    rank.usualCause =
+        std::ranges::max_element(leading, {}, [](const auto& entry) { return entry.second; })->first;
+  return rank;
+}
+
+}  // namespace
+
+std::vector<Rank> rankWorkloads(const std::vector<PodTeardown>& records, WallTime since) {
+  std::map<std::string, std::vector<const PodTeardown*>> groups;
+  for (const PodTeardown& record : records) {
+    if (!record.status.complete() || record.status.endedAt() < since) continue;
+    const Workload workload = record.spec.workload.value_or(Workload{"Pod", record.spec.pod.name});
+    groups[join({record.spec.pod.ns, workload.kind, workload.name}, "/")].push_back(&record);
+  }
+  std::vector<Rank> ranks;
+  ranks.reserve(groups.size());
+  for (const auto& [key, group] : groups) ranks.push_back(rankOf(group));
+  std::ranges::stable_sort(ranks, std::greater{},
+                           [](const Rank& rank) { return std::pair(rank.wastedMs, rank.p99Ms); });
+  return ranks;
+}
+
+}  // namespace ebb::teardown

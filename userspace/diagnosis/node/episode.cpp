@@ -1,0 +1,158 @@
+#include "diagnosis/node/episode.h"
+
+#include <algorithm>
+#include <set>
+
+namespace ebb::teardown {
+namespace {
+
+// Nodes and pods come on separate watches, so a drain's first eviction can seem to precede its cordon.
+constexpr Duration kWatchSkew = 1s;
+constexpr size_t kMostDepartures = 1000;
+
+bool isLeaving(const Tenant& tenant, const NodeFacts& facts) {
+  return tenant.deletedAt && tenant.goneAt.value_or(facts.now) >= facts.cordonedAt - kWatchSkew;
+}
+
+// When and why an episode begins, if one does. A cordon alone is not one. Nor does a refused eviction
+// leave a trace; but a drain leaves behind only pods that it cannot evict, and a cordon leaves all.
+std::optional<std::pair<BootTime, std::string>> beginning(const NodeFacts& facts) {
+  if (!facts.cordon.empty()) {
+    std::optional<BootTime> first;
+    for (const Tenant& tenant : facts.tenants) {
+      if (isLeaving(tenant, facts)) first = std::min(first.value_or(BootTime::max()), *tenant.deletedAt);
+    }
+    if (first)
+      return std::pair(
+          std::min(std::max(*first, facts.cordonedAt - kWatchSkew), facts.deletedAt.value_or(*first + 1h)),
+          facts.cordon);
+    const bool onlyBlocked =
+        !facts.tenants.empty() &&
+        std::ranges::all_of(facts.tenants, [](const Tenant& t) { return t.goneAt || t.blocked; });
+    const bool anyStays = std::ranges::any_of(facts.tenants, [](const Tenant& t) { return !t.goneAt; });
+    if (onlyBlocked && anyStays && facts.now - facts.cordonedAt >= kApiOverdue)
+      return std::pair(facts.cordonedAt, facts.cordon);
+  }
+  if (facts.deletedAt) return std::pair(*facts.deletedAt, "Deletion");
+  if (facts.goneAt) return std::pair(*facts.goneAt, "Removal");
+  return std::nullopt;
+}
+
+class Progress {
+ public:
+  Progress(Episode& episode, const NodeFacts& facts)
+      : status_(episode.record.status), start_(episode.start), facts_(facts) {}
+
+  void run() {
+    if (facts_.goneAt && !status_.nodeGoneMs) status_.nodeGoneMs = offset(*facts_.goneAt);
+    followPods();
+    const bool empty =
+        std::ranges::all_of(status_.pods, [](const Departure& pod) { return pod.endMs.has_value(); });
+    int64_t lastGone = 0;
+    for (const Departure& pod : status_.pods) lastGone = std::max(lastGone, pod.endMs.value_or(nowMs()));
+
+    status_.outcome.reset();
+    status_.durationMs = nowMs();
+    if (facts_.goneAt) {
+      if (empty) finish(Outcome::Deleted, std::max(lastGone, *status_.nodeGoneMs));
+    } else if (!facts_.deletedAt && facts_.cordon.empty()) {
+      finish(Outcome::Returned, lastGone);
+    } else if (!facts_.deletedAt && empty) {
+      finish(Outcome::Emptied, lastGone);
+    }
+    status_.state = status_.outcome ? State::Complete : State::InProgress;
+    cutPhases(lastGone);
+  }
+
+ private:
+  [[nodiscard]] int64_t offset(BootTime moment) const {
+    return std::max<int64_t>(toMillis(moment - start_), 0);
+  }
+  [[nodiscard]] int64_t nowMs() const { return offset(facts_.now); }
+
+  void finish(Outcome outcome, int64_t endMs) {
+    status_.outcome = outcome;
+    status_.durationMs = endMs;
+  }
+
+  void followPods() {
+    std::map<std::string_view, const Tenant*> tenants;
+    for (const Tenant& tenant : facts_.tenants) tenants[tenant.pod.uid] = &tenant;
+    // One that finished without being asked to leave was never part of this.
+    std::erase_if(status_.pods, [&](const Departure& pod) {
+      return !pod.startMs && !tenants.contains(pod.pod.uid) && !status_.nodeGoneMs;
+    });
+    std::set<std::string> known;
+    for (const Departure& pod : status_.pods) known.insert(pod.pod.uid);
+    for (const Tenant& tenant : facts_.tenants) {
+      if (!known.contains(tenant.pod.uid) && tenant.goneAt.value_or(facts_.now) >= start_)
+        status_.pods.push_back({tenant.pod});
+    }
+    for (Departure& pod : status_.pods) {
+      if (pod.endMs) continue;
+      const auto found = tenants.find(pod.pod.uid);
+      const Tenant* tenant = found == tenants.end() ? nullptr : found->second;
+      if (!pod.startMs && tenant != nullptr && tenant->deletedAt) pod.startMs = offset(*tenant->deletedAt);
+      if (tenant != nullptr && tenant->goneAt) pod.endMs = offset(*tenant->goneAt);
+      if (tenant == nullptr) pod.endMs = unseenEnd(pod);
+      if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
+    }
+    if (status_.pods.size() <= kMostDepartures) return;
+    // The last to go are what sets the length, and the node is not empty while any is left.
+    std::ranges::stable_sort(status_.pods, std::greater{}, [](const Departure& pod) {
+      return std::pair(pod.endMs.value_or(INT64_MAX), pod.startMs.has_value());
+    });
+    status_.pods.resize(kMostDepartures);
+    status_.truncated = true;
+  }
+
+  // It went while no controller was looking; its own record knows how long it took.
+  [[nodiscard]] int64_t unseenEnd(const Departure& pod) const {
+    const auto record = facts_.recordOf(pod.pod.uid);
+    if (!pod.startMs || !record || !record->status.complete()) return nowMs();
+    return std::min(*pod.startMs + record->status.durationMs, nowMs());
+  }
+
+  void cutPhases(int64_t lastGone) {
+    const int64_t end = status_.durationMs;
+    const int64_t nodeGone = std::min(status_.nodeGoneMs.value_or(end), end);
+    const int64_t drained = std::min(lastGone, nodeGone);
+    status_.phases = {{PhaseName::Drain, drained},
+                      {PhaseName::Removal, nodeGone - drained},
+                      {PhaseName::Orphans, end - nodeGone}};
+    std::erase_if(status_.phases, [](const Phase& phase) { return phase.durationMs == 0; });
+  }
+
+  NodeTeardown::Status& status_;
+  BootTime start_;
+  const NodeFacts& facts_;
+};
+
+// An emptied node's episode is complete, and yet goes on if the Node is deleted or uncordoned.
+bool goesOn(const NodeTeardown::Status& status, const NodeFacts& facts) {
+  return !status.complete() ||
+         (status.outcome == Outcome::Emptied && (facts.goneAt || facts.deletedAt || facts.cordon.empty()));
+}
+
+}  // namespace
+
+std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& facts) {
+  if (!latest || latest->record.status.outcome == Outcome::Returned) {
+    if (const auto begins = beginning(facts)) {
+      NodeTeardown record{.spec = {facts.node, latest ? latest->record.spec.episode + 1 : 1}};
+      record.status.startedAt = after(facts.wall, begins->first - facts.now);
+      record.status.trigger = begins->second;
+      latest = {std::move(record), begins->first};
+    }
+  }
+  if (!latest) return latest;
+  NodeTeardown::Status& status = latest->record.status;
+  const bool advances = goesOn(status, facts);
+  if (advances) Progress(*latest, facts).run();
+  // The last pods' records come a moment after the end; much later, they may have expired.
+  if (advances || facts.now - latest->start < std::chrono::milliseconds(status.durationMs) + 3min)
+    explain(status, facts, latest->start);
+  return latest;
+}
+
+}  // namespace ebb::teardown

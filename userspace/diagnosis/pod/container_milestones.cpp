@@ -1,0 +1,278 @@
+#include "diagnosis/pod/container_milestones.h"
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+namespace ebb::teardown {
+namespace {
+
+using Events = std::vector<const KernelEvent*>;
+
+const KernelEvent* firstOf(const Events& events, EventKind kind, const auto& test) {
+  const auto found =
+      std::ranges::find_if(events, [&](const KernelEvent* e) { return e->kind == kind && test(*e); });
+  return found == events.end() ? nullptr : *found;
+}
+
+Moment timeOfEvent(const KernelEvent* event) { return event == nullptr ? Moment() : event->at; }
+
+// Since when the cgroup has been empty. Joining a new container can empty it for a moment.
+Moment emptySince(const Events& events) {
+  Moment since = events.front()->at;
+  for (const KernelEvent* event : events) {
+    const bool sign = event->kind == EventKind::Populated || event->kind == EventKind::Exec ||
+                      event->kind == EventKind::Signal;
+    if (sign) since.reset();
+    if (event->kind == EventKind::Emptied || (event->kind == EventKind::Removed && !since)) since = event->at;
+  }
+  return since;
+}
+
+const Container* specIn(const PodSeen& view, const std::string& id) {
+  const auto found = std::ranges::find(view.pod.containers, id, &Container::id);
+  return found == view.pod.containers.end() ? nullptr : &*found;
+}
+
+const Container* specOf(const Story& story, const std::string& id) {
+  for (const PodSeen& view : story.views) {
+    if (const Container* spec = specIn(view, id)) return spec;
+  }
+  return nullptr;
+}
+
+// The runtime signals only main processes, but a reload or a failed liveness probe looks the same.
+const KernelEvent* findStop(const Events& events, const Story& story, bool hasEnded) {
+  const auto toMain = [](const KernelEvent& e) {
+    return e.signal && e.role != Role::Descendant && e.signal->fate != Fate::TooLate;
+  };
+  const BootTime noticed = story.first->at - kWatchLag;
+  if (const auto* stop = firstOf(events, EventKind::Signal,
+                                 [&](const KernelEvent& e) { return toMain(e) && e.at >= noticed; })) {
+    return stop;
+  }
+  // The agent heard late. Take the first of the last run of one signal, if it can have been a stop.
+  const KernelEvent* stop = nullptr;
+  const Duration grace = std::chrono::seconds(std::max(story.graceSeconds(), story.first->pod.graceSeconds));
+  for (const KernelEvent* event : events) {
+    if (event->kind != EventKind::Signal || !toMain(*event)) continue;
+    if (stop == nullptr || stop->signal->number != event->signal->number || event->at - stop->at > grace)
+      stop = event;
+  }
+  if (stop == nullptr) return nullptr;
+  const bool terminates = stop->signal->number == SIGTERM;
+  const BootTime until = hasEnded ? std::min(noticed, emptySince(events).value_or(noticed)) : noticed;
+  const bool inForce = until - stop->at <= grace + 2 * kLeastGrace;
+  const bool wasKilled = firstOf(events, EventKind::Kill,
+                                 [&](const KernelEvent& e) { return e.pid() == stop->pid(); }) != nullptr;
+  return wasKilled || (story.first->late && (terminates || inForce)) || (inForce && (terminates || hasEnded))
+             ? stop
+             : nullptr;
+}
+
+const Thread* mainThread(const Inspection& inspection, const std::string& id) {
+  const Thread* main = nullptr;
+  for (const Thread& thread : inspection.threads) {
+    if (thread.container != id || thread.role == Role::Descendant || !thread.leads()) continue;
+    if (main == nullptr || thread.startedAt < main->startedAt) main = &thread;
+  }
+  return main;
+}
+
+void readEnding(const Events& events, ContainerStory& container) {
+  const auto ofMain = [&](const KernelEvent& e) {
+    return e.role == Role::Init || (container.main.pid != 0 && e.pid() == container.main.pid);
+  };
+  const KernelEvent* exit = firstOf(events, EventKind::Exit, ofMain);
+  if (exit == nullptr && container.emptied && container.main.pid == 0) {
+    // Unsignalled and not PID 1: the main process is the entry whose exit ended the container.
+    for (const KernelEvent* event : events) exit = event->kind == EventKind::Exit ? event : exit;
+  }
+  if (exit != nullptr) {
+    container.exited = exit->at;
+    container.exitStatus = exit->exitStatus;
+    container.main = exit->process.value_or(container.main);
+  }
+  const auto beforeExit = [&](const KernelEvent& e) {
+    return !container.exited || e.at <= *container.exited;
+  };
+  container.oomKilled = timeOfEvent(firstOf(events, EventKind::OomKill, [&](const KernelEvent& e) {
+    // A wrapper follows its child out.
+    return beforeExit(e) &&
+           (ofMain(e) || (container.exited && *container.exited - e.at < 1s && container.exitStatus != 0U));
+  }));
+  container.killed = timeOfEvent(firstOf(events, EventKind::Kill, [&](const KernelEvent& e) {
+    return ofMain(e) && beforeExit(e) && e.signal && e.signal->fate != Fate::TooLate && !container.oomKilled;
+  }));
+}
+
+void readStop(const Events& events, const Story& story, ContainerStory& container) {
+  const KernelEvent* stop = findStop(events, story, container.emptied.has_value());
+  if (stop == nullptr) return;
+  container.signalled = stop->at;
+  container.signal = *stop->signal;
+  container.signalSeen = true;
+  container.main = stop->process.value_or(Process{});
+  container.forward =
+      firstOf(events, EventKind::Forward, [&](const KernelEvent& e) { return e.at >= stop->at; });
+}
+
+// For a container that was told to stop before anything traced it.
+void presumeStop(const Story& story, ContainerStory& container) {
+  if (story.inspections.empty()) {
+    container.signalled = story.start;
+    return;
+  }
+  const Inspection& look = story.inspections.front();
+  const Thread* main = mainThread(look, container.id);
+  if (main == nullptr) return;
+  const bool hookRuns =
+      container.hook.kind == HookKind::Exec && !main->exiting && main->pending == 0 &&
+      std::ranges::any_of(look.threads, [&](const Thread& t) {
+        return t.container == container.id && t.role == Role::Entry && t.process.pid != main->process.pid;
+      });
+  if (hookRuns) return;
+  container.signalled = story.start;
+  container.signal = forecastStop(*main);
+  container.main = main->process;
+  if (hasSignal(main->pending, SIGKILL)) container.killed = story.start;
+  if (main->exiting && main->state != ThreadState::Zombie) container.exited = story.start;
+}
+
+void readHookRun(const Events& events, const Story& story, ContainerStory& container) {
+  if (container.hook.kind != HookKind::Exec) return;
+  const BootTime until = container.signalled.value_or(BootTime::max());
+  const bool heardLate = story.first->late || story.stoppedByKubelet() || until < story.first->at - kWatchLag;
+  const BootTime from = heardLate ? BootTime() : story.first->at - kWatchLag;
+  const KernelEvent* run = nullptr;
+  for (const KernelEvent* e : events) {
+    const bool matches =
+        e->kind == EventKind::Exec && e->role == Role::Entry && e->fingerprint == container.hook.fingerprint;
+    if (matches && e->at >= from && e->at <= until && run == nullptr) run = e;
+  }
+  if (run == nullptr) return;
+  container.hookStarted = run->at;
+  container.hookSeen = true;
+  container.hookEnded = timeOfEvent(firstOf(events, EventKind::Exit, [&](const KernelEvent& e) {
+    return e.pid() == run->pid() && e.at >= run->at;
+  }));
+}
+
+// Sleep and httpGet hooks start no process: only the wait before the signal shows them.
+void inferHook(const Events& events, const Story& story, BootTime now, ContainerStory& container) {
+  if (container.hookSeen || container.hook.kind == HookKind::None || container.signalled == story.start)
+    return;
+  const BootTime until = container.signalled.value_or(container.ended().value_or(now));
+  if (story.stoppedByKubelet()) {
+    // Nothing says when the kubelet began, but a sleep that has ended was as long as the spec says.
+    if (container.signalled && container.hook.sleepSeconds > 0)
+      container.hookStarted =
+          until - std::chrono::seconds(std::min(container.hook.sleepSeconds, story.graceSeconds()));
+  } else if (container.hook.kind == HookKind::Sleep) {
+    const auto slept = std::chrono::seconds(
+        std::min(container.hook.sleepSeconds, std::max<int64_t>(story.graceSeconds(), 1)));
+    // A sleep ends at the signal. If that is long in coming, the kubelet has not begun to sleep.
+    if (container.signalled || container.ended()) {
+      container.hookStarted = std::max(story.start, until - slept);
+    } else if (now < story.start + slept + kWatchLag) {
+      container.hookStarted = story.start;
+    }
+  } else if (container.hook.kind == HookKind::Exec && !story.first->late && !story.lostEvents) {
+    // An interpreter can change a short command line past recognition.
+    container.hookStarted = timeOfEvent(firstOf(
+        events, EventKind::Exec, [&](const KernelEvent& e) { return e.at >= story.start && e.at <= until; }));
+  } else {
+    container.hookStarted = story.start;
+  }
+}
+
+bool ranAtDeletion(const Story& story, const ContainerStory& container) {
+  if (!container.emptied || *container.emptied >= story.first->at) return true;
+  if (!container.signalSeen) return false;
+  // The kubelet leaves a container `running` in the API until its whole pod has stopped.
+  const Container* before = specIn(story.views.front(), container.id);
+  const bool recent = *container.emptied >= story.first->at - 1min;
+  return before != nullptr && (before->running || (recent && story.unannounced()));
+}
+
+// It has no entry in the pod's status, and is killed outright.
+bool isSandbox(const Events& events, const ContainerStory& container, const Container* spec) {
+  const bool pause = std::ranges::any_of(
+      events, [](const KernelEvent* e) { return e->process && e->process->comm == "pause"; });
+  return spec == nullptr && (pause || !container.signalSeen);
+}
+
+// A container that started a moment ago has no id in the status yet.
+const Container* onlyUnidentified(const Story& story, const std::map<std::string, Events>& byContainer) {
+  const Container* only = nullptr;
+  for (const Container& spec : story.last->pod.containers) {
+    if (spec.exitCode == 0 || (byContainer.contains(spec.id) && spec.running)) continue;
+    if (only != nullptr) return nullptr;
+    only = &spec;
+  }
+  return only;
+}
+
+}  // namespace
+
+Signal forecastStop(const Thread& main) {
+  Signal signal{.number = SIGTERM, .fate = Fate::Fatal, .child = main.child};
+  if (hasSignal(main.caught, SIGTERM)) {
+    signal.disposition = Disposition::Handler;
+    signal.fate = Fate::Handled;
+  } else if (hasSignal(main.blocked, SIGTERM)) {
+    signal.fate = Fate::Blocked;
+  } else if (hasSignal(main.ignored, SIGTERM)) {
+    signal.disposition = Disposition::Ignore;
+    signal.fate = Fate::Ignored;
+  } else if (main.role == Role::Init) {
+    signal.fate = Fate::Ignored;
+  }
+  return signal;
+}
+
+void readContainers(const Timeline& timeline, BootTime now, Story& story) {
+  std::map<std::string, Events> byContainer;
+  for (const KernelEvent& event : timeline.events) {
+    if (!event.container.empty()) byContainer[event.container].push_back(&event);
+  }
+
+  bool sandboxRuns = false;
+  for (const auto& [id, events] : byContainer) {
+    ContainerStory container{.id = id, .name = id, .emptied = emptySince(events)};
+    if (!container.emptied) container.emptied = story.removed;
+    readStop(events, story, container);
+    const Container* spec = specOf(story, id);
+    if (isSandbox(events, container, spec)) {
+      sandboxRuns |= !container.emptied;
+      story.sandboxStopped = std::max(story.sandboxStopped, container.emptied);
+      continue;
+    }
+    if (!ranAtDeletion(story, container)) continue;
+    if (spec == nullptr) spec = onlyUnidentified(story, byContainer);
+    if (spec != nullptr)
+      std::tie(container.name, container.hook, container.sidecar) =
+          std::tie(spec->name, spec->preStop, spec->sidecar);
+    readEnding(events, container);
+    readHookRun(events, story, container);
+    for (const Moment sign : {container.hookStarted, container.signalled})
+      story.start = std::min(story.start, sign.value_or(story.start));
+    story.containers.push_back(std::move(container));
+  }
+  if (sandboxRuns) story.sandboxStopped.reset();
+  story.hadSandbox = sandboxRuns || story.sandboxStopped >= story.start;
+
+  const bool appsRun =
+      std::ranges::any_of(story.containers, [](const ContainerStory& c) { return !c.sidecar && !c.emptied; });
+  for (ContainerStory& container : story.containers) {
+    const Events& events = byContainer.at(container.id);
+    const bool untraced = story.first->late && !story.stoppedByKubelet() &&
+                          events.front()->kind != EventKind::Created &&
+                          events.front()->at >= story.first->at - 1min;
+    if (untraced && !container.signalSeen && !container.hookSeen && !(container.sidecar && appsRun))
+      presumeStop(story, container);
+    inferHook(events, story, now, container);
+  }
+}
+
+}  // namespace ebb::teardown

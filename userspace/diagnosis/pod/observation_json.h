@@ -1,0 +1,19 @@
+// Observations as JSON, one to a line: the form of the agent's journal and of captures.
+#pragma once
+
+#include "base/json.h"
+#include "ebb/api/observations.h"
+
+namespace ebb::teardown {
+
+// A capture is gzipped, and starts with a line that holds `format` and `version`.
+inline constexpr const char* kCaptureFormat = "ebbtrace-capture";
+inline constexpr int kCaptureVersion = 1;
+inline constexpr size_t kLongestCaptureLine = size_t{4} << 20U;
+
+std::string encodeObservation(const Observation& observation);
+
+// Nothing for a type that a later release added.
+std::optional<Observation> decodeObservation(json::View line);
+
+}  // namespace ebb::teardown

@@ -1,0 +1,106 @@
+#include "diagnosis/pod/replay.h"
+
+#include <algorithm>
+
+#include "base/bom.h"
+#include "ebb/api/grace.h"
+
+namespace ebb::teardown {
+namespace {
+
+constexpr size_t kMostItemsInLine = 200'000;
+constexpr size_t kMostReplayed = 50'000;
+// Far enough from the end of a Duration that sums of times cannot overflow.
+constexpr Duration kLongestUptime = 24h * 365 * 30;
+
+bool isPossible(BootTime time) { return time >= BootTime() && time <= BootTime(kLongestUptime); }
+
+bool hasPossibleTimes(const Observation& observation) {
+  if (const auto* seen = std::get_if<PodSeen>(&observation)) {
+    constexpr WallTime kLatest{std::chrono::seconds(kLongestGraceSeconds)};
+    const WallTime requested = seen->pod.meta.deletionRequestedAt().value_or(seen->wall);
+    return std::min(seen->wall, requested) > WallTime() && std::max(seen->wall, requested) <= kLatest;
+  }
+  const auto* inspection = std::get_if<Inspection>(&observation);
+  return inspection == nullptr || std::ranges::all_of(inspection->threads, isPossible, &Thread::startedAt);
+}
+
+size_t itemsIn(json::View value) {
+  size_t count = 0;
+  for (const json::View item : value.items()) count += 1 + itemsIn(item);
+  for (const auto& [key, member] : value.members()) count += itemsIn(member);
+  return count;
+}
+
+}  // namespace
+
+Result<> Replay::feed(std::string_view text) {
+  const Result<> fed = lines_.feed(text, [this](std::string_view line) { return takeLine(line); });
+  return fed ? fed : fed.error().within(fmt::format("line {}", lineNumber_ + 1));
+}
+
+bool Replay::finish() { return trimmed(lines_.rest()).empty() || takeLine(lines_.rest()); }
+
+Result<> Replay::takeHeader(json::View header) {
+  if (header["format"].text() != kCaptureFormat || !header["version"].integer())
+    return fail(Fault::Invalid, "this is not a capture from `ebb-agent --capture`");
+  if (const int64_t version = header["version"].integer().value_or(0);
+      version < 1 || version > kCaptureVersion) {
+    return fail(Fault::Invalid, "the capture has format {}, and this ebb reads up to {}; use a later release",
+                version, kCaptureVersion);
+  }
+  const auto millis = [&](const char* key, Duration usual) {
+    return std::chrono::milliseconds(
+        std::clamp<int64_t>(header[key].integer().value_or(toMillis(usual)), 1, INT32_MAX));
+  };
+  thresholds_ = {millis("overdueWorkloadMs", thresholds_.workload),
+                 millis("overduePlatformMs", thresholds_.platform)};
+  tracker_.emplace(thresholds_);
+  return {};
+}
+
+Result<> Replay::takeObservation(std::string_view line) {
+  const json::View root = EBB_TRY(document_.parse(line));
+  // An item of two bytes can become a structure of hundreds.
+  if (line.size() > 2 * kMostItemsInLine && itemsIn(root) > kMostItemsInLine)
+    return fail(Fault::Invalid, "its lists are over the limit of {} items", kMostItemsInLine);
+  auto observation = decodeObservation(root);
+  if (!observation) return {};
+  if (!root["bootNs"].integer() || !isPossible(timeOf(*observation)))
+    return fail(Fault::Invalid, "bootNs is not a time since boot, in whole nanoseconds");
+  if (auto* seen = std::get_if<PodSeen>(&*observation)) boundGracePeriods(seen->pod);
+  if (!hasPossibleTimes(*observation)) return fail(Fault::Invalid, "a time is missing or out of range");
+  if (closed_.size() + tracker_->open().size() > kMostReplayed)
+    return fail(Fault::Invalid, "over the limit of {} teardowns", kMostReplayed);
+  const std::string uid = podUidOf(*observation);
+  // The agent drains the ring before it uses one of these, so a teardown may end only here.
+  const bool mayClose =
+      std::holds_alternative<PodSeen>(*observation) || std::holds_alternative<Occupancy>(*observation);
+  now_ = std::max(now_, timeOf(*observation));
+  tracker_->observe(std::move(*observation));
+  if (Review review = mayClose ? tracker_->review(uid, now_) : Review(); review.closed && review.record)
+    closed_.push_back(std::move(*review.record));
+  if (now_ - expiredAt_ > 1min) tracker_->expire(expiredAt_ = now_);
+  return {};
+}
+
+Result<> Replay::takeLine(std::string_view line) {
+  line = trimmed(withoutByteOrderMark(line));
+  if (!line.empty())
+    EBB_TRY(tracker_ ? takeObservation(line) : takeHeader(document_.parse(line).value_or(json::View())));
+  ++lineNumber_;
+  return {};
+}
+
+std::vector<PodTeardown> Replay::records() const {
+  std::vector<PodTeardown> all = closed_;
+  if (!tracker_) return all;
+  for (const std::string& uid : tracker_->open()) {
+    if (auto diagnosis = diagnose(*tracker_->timeline(uid), now_, thresholds_))
+      all.push_back(std::move(diagnosis->record));
+  }
+  std::ranges::stable_sort(all, {}, [](const PodTeardown& record) { return record.status.startedAt; });
+  return all;
+}
+
+}  // namespace ebb::teardown

@@ -1,0 +1,162 @@
+#include "diagnosis/pod/timeline.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+namespace ebb::teardown {
+namespace {
+
+// Long enough for any watch that still works to have told of a deletion.
+constexpr Duration kRemembered = 1min;
+
+// Returns the item's place, which is taken already if one with an equal key is there.
+template <class T>
+std::pair<T&, bool> insertSorted(std::vector<T>& items, T item, const auto& keyOf) {
+  const auto place = std::ranges::lower_bound(items, keyOf(item), {}, keyOf);
+  if (place != items.end() && keyOf(*place) == keyOf(item)) return {*place, false};
+  return {*items.insert(place, std::move(item)), true};
+}
+
+// The start of a teardown and its present state matter more than what lies between.
+template <class T>
+void dropFromMiddle(std::vector<T>& items, size_t most) {
+  if (items.size() > most) items.erase(items.begin() + static_cast<ptrdiff_t>(most / 2));
+}
+
+// The Pod shows such a stop only when it is over. A shutdown can be read earlier, from the Node.
+// A static pod comes back under the same UID.
+bool isStoppedByKubelet(const PodSeen& view) {
+  return !view.pod.isStatic() && (view.nodeShuttingDown || !view.pod.stopReason.empty());
+}
+
+// Its teardown has begun though nothing has happened to it. The agent must say so now: it will be
+// removed along with the pod, and its credentials with it.
+bool isOrphaned(const PodSeen& view) {
+  return view.nodeGone && !isDeleting(view) && view.pod.phase == PodPhase::Running && view.pod.evictable();
+}
+
+// What a workload or a retry loop can cause any number of times.
+bool isRepeatable(const KernelEvent& event) {
+  return event.kind >= EventKind::Exec && event.kind != EventKind::Found && event.role != Role::Init;
+}
+
+auto orderOf(const KernelEvent& event) { return std::tie(event.at, event.kind, event.container); }
+
+// Drops the middle one of the commonest sort, so that no flood can push out an event that is rare.
+void thinOut(std::vector<KernelEvent>& events) {
+  std::map<std::pair<EventKind, uint32_t>, std::vector<ptrdiff_t>> places;
+  for (auto e = events.begin(); e != events.end(); ++e)
+    places[{e->kind, e->signal ? e->signal->number : 0}].push_back(e - events.begin());
+  const auto& commonest =
+      std::ranges::max_element(places, {}, [](const auto& sort) { return sort.second.size(); })->second;
+  const auto victim = events.begin() + commonest[commonest.size() / 2];
+  KernelEvent lost{.at = victim->at, .podUid = victim->podUid, .kind = EventKind::Lost};
+  const bool noted = std::ranges::any_of(
+      events, [&](const KernelEvent& e) { return e.kind == EventKind::Lost && e.at >= lost.at - 1s; });
+  events.erase(victim);
+  if (!noted) insertSorted(events, std::move(lost), orderOf);
+}
+
+void addTo(Timeline& timeline, KernelEvent&& event) {
+  auto& events = timeline.events;
+  const KernelEvent copy = event;
+  const auto [kept, added] = insertSorted(events, std::move(event), orderOf);
+  // The map remembers less of an event than the ring carries.
+  if (!added && (!kept.process || (copy.signal && copy.signal->sender))) kept = copy;
+  while (events.size() > kMostEvents) thinOut(events);
+}
+
+void addTo(Timeline& timeline, PodSeen&& view) {
+  auto& views = timeline.views;
+  insertSorted(views, std::move(view), [](const PodSeen& v) { return std::tie(v.at, v.gone); });
+  // A static pod outlives its mirrors; and of the time before a deletion, only the end matters.
+  const std::string uid = views.back().pod.meta.uid;
+  std::erase_if(views, [&](const PodSeen& v) { return v.pod.meta.uid != uid; });
+  const auto staying = std::find_if(views.rbegin(), views.rend(), [](const PodSeen& v) {
+    return !isDeleting(v) && !v.nodeGone && !isStoppedByKubelet(v);
+  });
+  if (staying != views.rend()) views.erase(views.begin(), staying.base() - 1);
+  dropFromMiddle(views, kMostViews);
+}
+
+void addTo(Timeline& timeline, Occupancy&& read) {
+  insertSorted(timeline.occupancy, std::move(read), [](const Occupancy& o) { return o.at; });
+  dropFromMiddle(timeline.occupancy, kMostViews);
+}
+
+// Equal for two inspections that would lead to the same verdict.
+std::string gistOf(const Inspection& inspection) {
+  std::string gist = join(inspection.frozen, ",");
+  for (const Thread& thread : inspection.threads) {
+    gist += fmt::format("|{} {} {}", thread.tid, thread.pending, thread.exiting);
+    if (thread.state == ThreadState::Uninterruptible) gist += fmt::format(" {}", thread.switches);
+  }
+  for (const Mount& mount : inspection.mounts)
+    gist += fmt::format("|{} {}", mount.path, mount.holder.has_value());
+  return gist + fmt::format("|{} {}", inspection.strangers.size(), inspection.unreaped.size());
+}
+
+void addTo(Timeline& timeline, Inspection&& inspection) {
+  auto& all = timeline.inspections;
+  insertSorted(all, std::move(inspection), [](const Inspection& i) { return i.at; });
+  if (all.size() <= kMostInspections) return;
+  // Two in a row are what shows that a state lasts, so a run keeps two at each end.
+  const auto same = [&](size_t a, size_t b) { return gistOf(all[a]) == gistOf(all[b]); };
+  for (size_t i = all.size() - 3; i >= 2; --i) {
+    if (!same(i, i - 2) || !same(i, i + 2)) continue;
+    all.erase(all.begin() + static_cast<ptrdiff_t>(i));
+    return;
+  }
+  dropFromMiddle(all, kMostInspections);
+}
+
+}  // namespace
+
+void Timeline::add(Observation observation) {
+  std::visit([this](auto& any) { addTo(*this, std::move(any)); }, observation);
+}
+
+void Timeline::prune(BootTime now) {
+  const Pod* pod = views.empty() ? nullptr : &views.back().pod;
+  const auto specOf = [&](const std::string& id) -> const Container* {
+    if (pod == nullptr) return nullptr;
+    const auto found = std::ranges::find(pod->containers, id, &Container::id);
+    return found == pod->containers.end() ? nullptr : &*found;
+  };
+  // With the watch down, a pod may have gone without the API having said so: then all of it matters.
+  bool stopped = false;
+  std::set<std::string> replaced;
+  for (const KernelEvent& event : events) {
+    if (event.container.empty() && event.kind == EventKind::Emptied) stopped = true;
+    if (event.container.empty() && event.kind == EventKind::Populated) stopped = false;
+    const bool old = event.kind == EventKind::Removed && event.at < now - kRemembered;
+    if (old && !event.container.empty() && specOf(event.container) == nullptr)
+      replaced.insert(event.container);
+  }
+  if (stopped && pod != nullptr && !pod->finished()) return;
+  std::erase_if(events, [&](const KernelEvent& event) {
+    if (replaced.contains(event.container)) return true;
+    const Container* spec = specOf(event.container);
+    const bool hook = spec != nullptr && event.fingerprint == spec->preStop.fingerprint;
+    const bool stop = event.kind == EventKind::Signal || event.kind == EventKind::Forward;
+    return isRepeatable(event) && !hook && event.at < now - (stop ? 1h : kRemembered);
+  });
+}
+
+const PodSeen* Timeline::firstLeaving() const {
+  const bool ran = !events.empty() && !views.empty() && views.front().pod.phase == PodPhase::Running;
+  const auto found = std::ranges::find_if(
+      views, [ran](const PodSeen& view) { return isDeleting(view) || (ran && isStoppedByKubelet(view)); });
+  return found == views.end() ? nullptr : &*found;
+}
+
+const PodSeen* Timeline::firstOrphaned() const {
+  const auto found = std::ranges::find_if(views, isOrphaned);
+  return found == views.end() ? nullptr : &*found;
+}
+
+bool Timeline::has(EventKind kind) const { return std::ranges::count(events, kind, &KernelEvent::kind) > 0; }
+
+}  // namespace ebb::teardown

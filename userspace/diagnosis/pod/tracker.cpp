@@ -1,0 +1,255 @@
+#include "diagnosis/pod/tracker.h"
+
+#include <algorithm>
+
+namespace ebb::teardown {
+namespace {
+
+constexpr Duration kTick = 250ms;
+constexpr Duration kInspectionPeriod = 1s;
+constexpr Duration kOccupancyPeriod = 5s;
+// An overdue verdict waits this long for the two inspections that could change it.
+constexpr Duration kInspectionPatience = 900ms;
+// Cgroups of pods that the API has not shown: a watch that is behind, or another kubelet's.
+constexpr Duration kStrangerPatience = 15min;
+constexpr size_t kMostTimelines = 2048;
+
+// Changes exactly when the record is worth writing again.
+std::string gistOf(const PodTeardown::Status& status) {
+  std::vector<std::string> causes;
+  causes.reserve(status.causes.size());
+  for (const Cause& cause : status.causes)
+    causes.push_back(
+        fmt::format("{} {} {} {}", nameOf(cause.code), cause.container, cause.detail, cause.ongoing));
+  // The leading cause is the verdict; the others may swap places unremarked.
+  if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
+  const int alive = status.processesAlive ? static_cast<int>(*status.processesAlive) : -1;
+  return fmt::format("{} {} {}", nameOf(status.state), alive, join(causes, "|"));
+}
+
+// These go on coming after a teardown has closed, and must not start its timeline anew.
+bool isAftermath(const Observation& observation) {
+  const auto* event = std::get_if<KernelEvent>(&observation);
+  return event != nullptr && (event->kind == EventKind::Removed || event->kind == EventKind::Released ||
+                              event->kind == EventKind::PluginStart || event->kind == EventKind::PluginExit);
+}
+
+bool callsForFreshRead(const Observation& observation) {
+  const auto* event = std::get_if<KernelEvent>(&observation);
+  if (const auto* view = std::get_if<PodSeen>(&observation)) return view->nodeGone;
+  return event != nullptr && (event->kind <= EventKind::Removed || event->kind >= EventKind::Found);
+}
+
+// No clock spans a reboot, so what has happened since adds causes and no time.
+PodTeardown continued(PodTeardown earlier, const PodTeardown::Status& since) {
+  PodTeardown::Status& status = earlier.status;
+  for (Cause& cause : status.causes) cause.ongoing = false;
+  for (Cause cause : since.causes) {
+    cause.costMs = 0;
+    if (std::ranges::count(status.causes, cause.code, &Cause::code) == 0)
+      status.causes.push_back(std::move(cause));
+  }
+  status.state = since.state;
+  status.evidence = std::min(status.evidence, Evidence::Partial);
+  status.processesAlive = false;
+  return earlier;
+}
+
+bool hadProcesses(const Timeline& timeline) {
+  return timeline.has(EventKind::Signal) || timeline.has(EventKind::Exit);
+}
+
+// With its cgroup gone nothing can come back, however long a finalizer holds the object.
+bool wasFoundBare(const Timeline& timeline, Moment since) {
+  if (!since || timeline.inspections.empty() || timeline.occupancy.empty()) return false;
+  const Inspection& look = timeline.inspections.back();
+  return look.at >= since && !timeline.occupancy.back().exists && look.threads.empty() &&
+         look.mounts.empty() && look.strangers.empty();
+}
+
+bool awaitsInspection(const Timeline& timeline, Moment overdueSince, BootTime now) {
+  const auto& looks = timeline.inspections;
+  const bool hasTwo = looks.size() >= 2 && looks[looks.size() - 2].at >= overdueSince;
+  return overdueSince && !hasTwo && now < *overdueSince + kInspectionPatience &&
+         !wasFoundBare(timeline, overdueSince);
+}
+
+// A common grid lets the pods of a drain share their wake-ups and inspections.
+BootTime tickAfter(BootTime moment, Duration tick) {
+  return moment + tick - moment.time_since_epoch() % tick;
+}
+
+BootTime nextReview(const Diagnosis& diagnosis, bool awaitingInspection, BootTime now) {
+  const bool mayRun = diagnosis.record.status.processesAlive != false;
+  const bool settled = diagnosis.overdueAt && now - *diagnosis.overdueAt > 10s;
+  if (awaitingInspection || (mayRun && !settled)) return tickAfter(now, kTick);
+  BootTime next = tickAfter(now, kInspectionPeriod);
+  for (const Moment limit : {diagnosis.overdueAt, diagnosis.exitOverdueAt}) {
+    if (limit > now) next = std::min(next, tickAfter(*limit, kTick));
+  }
+  return next;
+}
+
+bool isSuspect(const Timeline& timeline, const PodTeardown::Status& status, Moment overdueSince) {
+  // One that was stuck before the agent came has waited long enough already.
+  const bool unseen = status.evidence == Evidence::Partial && timeline.inspections.empty();
+  return !status.complete() && !wasFoundBare(timeline, overdueSince) &&
+         (overdueSince || unseen || (!status.causes.empty() && status.processesAlive == true));
+}
+
+}  // namespace
+
+bool Tracker::observe(Observation observation) {
+  const std::string uid = podUidOf(observation);
+  const bool reading =
+      std::holds_alternative<Occupancy>(observation) || std::holds_alternative<Inspection>(observation);
+  if ((reading && !open_.contains(uid)) || (isAftermath(observation) && !pods_.contains(uid))) return false;
+
+  Tracked& pod = pods_[uid];
+  if (const auto* read = std::get_if<Occupancy>(&observation)) {
+    const auto& earlier = pod.timeline.occupancy;
+    const bool unchanged = pod.occupancyReadAt && !earlier.empty() && earlier.back().exists == read->exists &&
+                           earlier.back().populated == read->populated;
+    if (pod.readIsCurrent) pod.occupancyReadAt = read->at;
+    if (unchanged) return false;
+  }
+  if (callsForFreshRead(observation)) {
+    pod.occupancyReadAt.reset();
+    pod.readIsCurrent = false;
+  }
+  pod.timeline.add(std::move(observation));
+  if (pod.timeline.firstLeaving() != nullptr || pod.timeline.firstOrphaned() != nullptr) {
+    open_.insert(uid);
+    schedule(uid, pod, BootTime());
+  } else {
+    open_.erase(uid);
+    schedule(uid, pod, std::nullopt);
+    pod.written.reset();
+  }
+  if (pods_.size() > kMostTimelines + open_.size()) {
+    const std::vector<Stranger> all = strangers();
+    for (size_t i = 0; i + kMostTimelines / 2 < all.size(); ++i) drop(all[i]);
+  }
+  return true;
+}
+
+void Tracker::schedule(const std::string& podUid, Tracked& pod, Moment due) {
+  if (pod.due == due) return;
+  if (pod.due) agenda_.erase({*pod.due, podUid});
+  if (due) agenda_.emplace(*due, podUid);
+  pod.due = due;
+}
+
+std::vector<std::string> Tracker::due(BootTime now) const {
+  std::vector<std::string> uids;
+  for (auto next = agenda_.begin(); next != agenda_.end() && next->first <= now; ++next)
+    uids.push_back(next->second);
+  return uids;
+}
+
+Moment Tracker::nextDue() const { return agenda_.empty() ? Moment() : agenda_.begin()->first; }
+
+bool Tracker::wantsOccupancy(const std::string& podUid, BootTime now) const {
+  const Moment& readAt = pods_.at(podUid).occupancyReadAt;
+  return !readAt || now - *readAt >= kOccupancyPeriod;
+}
+
+Review Tracker::review(const std::string& podUid, BootTime now) {
+  if (!open_.contains(podUid)) return {};
+  Tracked& pod = pods_.at(podUid);
+  auto diagnosis = diagnose(pod.timeline, now, thresholds_);
+  if (!diagnosis) {
+    schedule(podUid, pod, tickAfter(now, kInspectionPeriod));
+    return {};
+  }
+
+  const PodTeardown::Status& status = diagnosis->record.status;
+  Review review{.closed = status.complete(), .wasWritten = pod.written || pod.inherited};
+  const Moment overdueSince = diagnosis->overdueAt <= now ? diagnosis->overdueAt : Moment();
+  const bool waiting = awaitsInspection(pod.timeline, overdueSince, now);
+  schedule(podUid, pod, review.closed ? Moment() : nextReview(*diagnosis, waiting, now));
+  const Duration rest = (waiting ? kTick : kInspectionPeriod) - kTick / 2;
+  review.inspect =
+      isSuspect(pod.timeline, status, overdueSince) && (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
+  if (review.inspect) pod.inspectedAt = now;
+
+  const bool holdsQuota = diagnosis->exitOverdueAt && now >= diagnosis->exitOverdueAt;
+  const bool notable = review.closed || pod.written || !status.causes.empty() || holdsQuota;
+  const bool urgent = status.forced && !pod.written;
+  if (std::string gist = gistOf(status); notable && (!waiting || urgent) && gist != pod.written) {
+    pod.written = std::move(gist);
+    review.record = pod.inherited ? continued(*pod.inherited, status) : std::move(diagnosis->record);
+  }
+  if (review.closed) {
+    open_.erase(podUid);
+    pods_.erase(podUid);
+  }
+  return review;
+}
+
+void Tracker::insistOnRecord(const std::string& podUid) {
+  if (!open_.contains(podUid)) return;
+  Tracked& pod = pods_.at(podUid);
+  pod.written = "";
+  schedule(podUid, pod, BootTime());
+}
+
+void Tracker::inherit(const std::string& podUid, PodTeardown record) {
+  if (open_.contains(podUid)) pods_.at(podUid).inherited = std::make_unique<PodTeardown>(std::move(record));
+}
+
+// Those that have ended, oldest first. One that still runs is kept, since its Pod may yet be seen.
+std::vector<Tracker::Stranger> Tracker::strangers() const {
+  std::vector<Stranger> all;
+  for (const auto& [uid, pod] : pods_) {
+    if (!pod.timeline.views.empty()) continue;
+    const auto& events = pod.timeline.events;
+    const auto end = std::ranges::find_if(
+        events, [](const KernelEvent& e) { return e.kind == EventKind::Removed && e.container.empty(); });
+    if (events.empty()) all.push_back({.uid = uid});
+    if (end != events.end()) all.push_back({uid, events.front().at, end->at});
+  }
+  std::ranges::sort(all, {}, &Stranger::ended);
+  return all;
+}
+
+void Tracker::drop(const Stranger& stranger) {
+  dropped_ += static_cast<size_t>(hadProcesses(pods_.at(stranger.uid).timeline));
+  pods_.erase(stranger.uid);
+}
+
+size_t Tracker::expire(BootTime now, BootTime listedAt) {
+  for (const Stranger& stranger : strangers()) {
+    if (stranger.began < listedAt || stranger.ended < now - kStrangerPatience) drop(stranger);
+  }
+  for (auto& [uid, pod] : pods_) {
+    if (!open_.contains(uid) && !pod.timeline.views.empty()) pod.timeline.prune(now);
+  }
+  return std::exchange(dropped_, 0);
+}
+
+std::vector<std::string> Tracker::known() const {
+  std::vector<std::string> uids;
+  uids.reserve(pods_.size());
+  for (const auto& [uid, pod] : pods_) uids.push_back(uid);
+  return uids;
+}
+
+const Timeline* Tracker::timeline(const std::string& podUid) const {
+  const auto found = pods_.find(podUid);
+  return found == pods_.end() ? nullptr : &found->second.timeline;
+}
+
+bool Tracker::needs(const std::string& podUid, const std::string& container, Duration sinceRemoval) const {
+  const Timeline* known = timeline(podUid);
+  if (known == nullptr) return false;
+  // Until its Pod is seen or it is counted as dropped, which a crash must not prevent.
+  if (known->views.empty()) return hadProcesses(*known);
+  if (open_.contains(podUid) || sinceRemoval < 1min) return true;
+  // The API may be behind: what it still shows as running has yet to be accounted for.
+  const Pod& pod = known->views.back().pod;
+  return !pod.finished() &&
+         (container.empty() || std::ranges::count(pod.containers, container, &Container::id) > 0);
+}
+
+}  // namespace ebb::teardown

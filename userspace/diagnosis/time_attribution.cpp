@@ -1,0 +1,48 @@
+#include "diagnosis/time_attribution.h"
+
+#include <algorithm>
+
+namespace ebb::teardown {
+
+int64_t Ledger::freeIn(int64_t fromMs, int64_t toMs) const {
+  int64_t total = 0;
+  for (const auto& [from, to] : free_)
+    total += std::max<int64_t>(std::min(to, toMs) - std::max(from, fromMs), 0);
+  return total;
+}
+
+int64_t Ledger::take(int64_t fromMs, int64_t toMs) {
+  const int64_t taken = freeIn(fromMs, toMs);
+  if (taken == 0) return 0;
+  for (const auto& [from, to] : std::exchange(free_, {})) {
+    if (from < fromMs) free_.emplace_back(from, std::min(to, fromMs));
+    if (to > toMs) free_.emplace_back(std::max(from, toMs), to);
+  }
+  return taken;
+}
+
+void Ledger::bill(int64_t fromMs, int64_t toMs, Cause cause) {
+  cause.ongoing |= freeIn(std::max(fromMs, presentMs_ - 1), std::min(toMs, presentMs_)) > 0;
+  cause.costMs = take(fromMs, toMs);
+  const auto same = std::ranges::find_if(causes_, [&](const Cause& known) {
+    return known.code == cause.code && known.container == cause.container && known.culprit == cause.culprit;
+  });
+  if (same == causes_.end()) {
+    causes_.push_back(std::move(cause));
+    return;
+  }
+  same->costMs += cause.costMs;
+  same->ongoing |= cause.ongoing;
+  if (!same->pods || !cause.pods) return;
+  for (std::string& pod : *cause.pods) {
+    if (std::ranges::count(*same->pods, pod) == 0) same->pods->push_back(std::move(pod));
+  }
+}
+
+std::vector<Cause> Ledger::causes() const {
+  std::vector<Cause> sorted = causes_;
+  std::ranges::stable_sort(sorted, std::greater{}, &Cause::costMs);
+  return sorted;
+}
+
+}  // namespace ebb::teardown

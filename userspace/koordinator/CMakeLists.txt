@@ -1,1 +1,0 @@
-ebb_library(ebb_koordinator USES ebb_kube)

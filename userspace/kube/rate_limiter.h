@@ -1,0 +1,29 @@
+// Limits how often something may happen.
+#pragma once
+
+#include <mutex>
+
+#include "base/clock.h"
+
+namespace ebb::kube {
+
+// A token bucket, kept as the time at which it would be full again.
+class RateLimit {
+ public:
+  RateLimit(int perSecond, int burst) : interval_(Duration(1s) / perSecond), capacity_(interval_ * burst) {}
+
+  // Takes a token, and says how long to wait before using it.
+  Duration take(BootTime now) {
+    const std::scoped_lock lock(mutex_);
+    fullAt_ = std::max(fullAt_, now) + interval_;
+    return std::max(fullAt_ - now - capacity_, Duration::zero());
+  }
+
+ private:
+  Duration interval_;
+  Duration capacity_;
+  std::mutex mutex_;
+  BootTime fullAt_;
+};
+
+}  // namespace ebb::kube

@@ -1,1 +1,0 @@
-ebb_library(ebb_quota USES ebb_kube)

@@ -1,1 +1,0 @@
-ebb_library(ebb_stale USES ebb_kube PRIVATE yaml-cpp)

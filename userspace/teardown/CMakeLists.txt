@@ -1,1 +1,0 @@
-ebb_library(ebb_teardown USES ebb_base)
