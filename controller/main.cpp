@@ -33,7 +33,7 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
                                                  fmt::format("ebb-controller/{}", kVersion), systemClock());
   const kube::Client client(transport, clock);
   kube::Election election(client, {kube::kLeases.resource, "ebb-controller", options.ns},
-                          kube::processIdentity(), kube::isDeadNeighbour);
+                          kube::processIdentity(), kube::isDeadLocalProcess);
 
   // Unset until the cluster has been listed, which can rightly take minutes.
   std::atomic<BootTime> campaignedAt{};
@@ -50,11 +50,11 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
 
   Cluster cluster(kube::Client(writingOnlyAsLeader(transport, election), clock).until(stop.token()),
                   client.until(stop.token()), options.ns);
-  Jobs jobs;
-  for (const Feature& feature : features) EBB_TRY(feature(cluster, jobs));
+  Reconcilers reconcilers;
+  for (const Feature& feature : features) EBB_TRY(feature(cluster, reconcilers));
   Result<> result = cluster.watches.start();
   if (result) {
-    result = leadOrStandBy(election, jobs, cluster.contact, stop.token(), [&] {
+    result = leadOrStandBy(election, reconcilers, cluster.connectivity, stop.token(), [&] {
       if (campaignedAt.exchange(clock.now()) == BootTime()) log::info("ready");
     });
   }
@@ -82,7 +82,7 @@ int main(int argc, char** argv) {
   flags.option("--listen", options.listen, "HOST:PORT for /metrics, /healthz and /readyz; none by default");
   flags.option("--debug", options.debug, "Log more");
   std::vector<Feature> features;
-  features.push_back(teardownFeature(flags));
+  features.push_back(recordsFeature(flags));
   const Colocation colocation = colocationFeatures(flags);
   const std::map<std::string, Feature> optional{
       {"slo", colocation.slo},

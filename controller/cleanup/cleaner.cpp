@@ -5,7 +5,7 @@
 #include "controller/cleanup/api/heartbeats.h"
 #include "kube/guarded_delete.h"
 
-namespace ebb::controller::cleanup {
+namespace ebb::controller {
 namespace {
 
 // No Node's name has a slash.
@@ -23,44 +23,45 @@ constexpr size_t kMaxUnsentEvents = 10'000;
 constexpr metrics::Metric kBraked{"ebb_cleanup_braked",
                                   "1 while the brake stops the sweep for stale objects."};
 constexpr metrics::Metric kDeleted{"ebb_cleanup_deleted_total", "Stale objects deleted, by kind."};
-constexpr metrics::Metric kRehearsed{"ebb_cleanup_dry_run_total",
-                                     "Stale objects that only --cleanup-dry-run kept, by kind."};
+constexpr metrics::Metric kDryRuns{"ebb_cleanup_dry_run_total",
+                                   "Stale objects that only --cleanup-dry-run kept, by kind."};
 
 }  // namespace
 
-Cleaner::Cleaner(Cluster& cluster, const Options& options, const std::vector<stale::Rule>& rules)
-    : Job("cleanup", cluster.clock()),
+CleanupReconciler::CleanupReconciler(Cluster& cluster, const CleanupOptions& options,
+                                     const std::vector<cleanup::Rule>& rules)
+    : Reconciler("cleanup", cluster.clock()),
       cluster_(cluster),
       options_(options),
       limit_(static_cast<int>(options.rate), static_cast<int>(options.rate)),
-      docket_(options.quarantine),
+      quarantine_(options.quarantine),
       kinds_(cluster.client, rules, [this](const auto& change) { noteObject(change); }) {
   cluster.nodes.onChange([this](const auto& change) { noteNode(change); });
   metrics::set(kBraked, {}, 0);
   queue().add(kSweepKey);
 }
 
-void Cleaner::noteNode(const kube::Change<kube::Node>& change) {
-  docket_.noteNode(change, cluster_.clock().now());
+void CleanupReconciler::noteNode(const kube::Change<kube::Node>& change) {
+  quarantine_.noteNode(change, cluster_.clock().now());
   if (change.before && change.after) return;
-  if (docket_.watched(change.latest().meta.name)) {
+  if (quarantine_.watched(change.latest().meta.name)) {
     queue().add(change.latest().meta.name);
   } else if (!change.after || braked_) {
     queue().add(kSweepKey, kSweepDelay);
   }
 }
 
-void Cleaner::noteObject(const kube::Change<stale::Reference>& change) {
+void CleanupReconciler::noteObject(const kube::Change<cleanup::Reference>& change) {
   const std::string& node = change.latest().node;
-  if (node.empty() || docket_.hasNode(node)) return;
-  if (docket_.watched(node)) {
+  if (node.empty() || quarantine_.hasNode(node)) return;
+  if (quarantine_.watched(node)) {
     queue().add(node);
   } else {
     queue().add(kSweepKey, kSweepDelay);
   }
 }
 
-Result<> Cleaner::reconcile(const std::string& key) {
+Result<> CleanupReconciler::reconcile(const std::string& key) {
   if (key == kDiscoverKey) return discover(/*strict=*/false);
   if (key == kEventsKey) return sendEvents();
   if (key != kSweepKey) return clean(key);
@@ -68,7 +69,7 @@ Result<> Cleaner::reconcile(const std::string& key) {
   return {};
 }
 
-Result<> Cleaner::discover(bool strict) {
+Result<> CleanupReconciler::discover(bool strict) {
   queue().add(kDiscoverKey, kDiscoveryPeriod);
   for (const std::string& kind : EBB_TRY(kinds_.discover(strict))) {
     log::info("cleanup: watching {}", kind);
@@ -77,9 +78,9 @@ Result<> Cleaner::discover(bool strict) {
   return {};
 }
 
-void Cleaner::sweep() {
+void CleanupReconciler::sweep() {
   queue().add(kSweepKey, kSweepPeriod);
-  const Sweep sweep = docket_.sweep(kinds_.all(), cluster_.clock().now());
+  const Sweep sweep = quarantine_.sweep(kinds_.all(), cluster_.clock().now());
   for (const std::string& node : sweep.nodes) queue().add(node);
   metrics::set(kBraked, {}, sweep.brake ? 1 : 0);
   if (braked_.exchange(sweep.brake.has_value()) == sweep.brake.has_value()) return;
@@ -99,20 +100,20 @@ void Cleaner::sweep() {
             .occasion = formatSeconds(cluster_.clock().wall())});
 }
 
-Result<> Cleaner::clean(const std::string& node) {
-  const std::vector<Candidate> objects = docket_.admitted(node, kinds_.of(node));
+Result<> CleanupReconciler::clean(const std::string& node) {
+  const std::vector<Candidate> objects = quarantine_.admitted(node, kinds_.of(node));
   if (objects.empty()) return {};
   const Clock& clock = cluster_.clock();
-  const stale::Pulse pulse = EBB_TRY(stale::readPulse(cluster_.client, node));
-  const Verdict verdict = docket_.review(node, objects, pulse, clock.now(), clock.wall());
+  const cleanup::NodeLiveness liveness = EBB_TRY(cleanup::readLiveness(cluster_.client, node));
+  const QuarantineReview verdict = quarantine_.review(node, objects, liveness, clock.now(), clock.wall());
   if (verdict.again) queue().add(node, *verdict.again);
   if (verdict.foundAlive)
-    log::info("cleanup: Node {} is gone, but {}; leaving its objects", node, pulse.describe(clock.wall()));
+    log::info("cleanup: Node {} is gone, but {}; leaving its objects", node, liveness.describe(clock.wall()));
 
   // A kind that may not be deleted must not shield the others.
   Result<> result;
-  for (const Candidate& candidate : verdict.ripe) {
-    Result<> removed = remove(candidate, pulse);
+  for (const Candidate& candidate : verdict.due) {
+    Result<> removed = remove(candidate, liveness);
     if (removed) continue;
     if (!removed.failedWith(Fault::Forbidden) && !removed.failedWith(Fault::Invalid)) return removed;
     result = std::move(removed);
@@ -120,20 +121,20 @@ Result<> Cleaner::clean(const std::string& node) {
   return result;
 }
 
-Result<> Cleaner::remove(const Candidate& candidate, const stale::Pulse& pulse) {
+Result<> CleanupReconciler::remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness) {
   const kube::Client& client = cluster_.client;
   const Clock& clock = client.clock();
-  const stale::Finding finding = stale::judge(*candidate.rule, *candidate.resource, *candidate.object);
+  const cleanup::Finding finding = cleanup::judge(*candidate.rule, *candidate.resource, *candidate.object);
   const Meta& meta = finding.meta;
   const metrics::Labels labels{{"kind", finding.resource.kind}};
   const std::string evidence = fmt::format(
       "{} (uid {}, version {}): {} gives Node {}, {}; quarantine {}; {}", finding.title(), meta.uid,
       meta.resourceVersion, candidate.rule->describeSource(), finding.node,
-      docket_.watched(finding.node) ? "whose deletion was watched" : "which a sweep found missing",
-      formatDuration(options_.quarantine), pulse.describe(clock.wall()));
+      quarantine_.watched(finding.node) ? "whose deletion was watched" : "which a sweep found missing",
+      formatDuration(options_.quarantine), liveness.describe(clock.wall()));
   if (options_.dryRun) {
-    docket_.dismiss(candidate);
-    metrics::count(kRehearsed, labels);
+    quarantine_.dismiss(candidate);
+    metrics::count(kDryRuns, labels);
     log::info("cleanup: dry run: would delete {}", evidence);
     return {};
   }
@@ -142,11 +143,11 @@ Result<> Cleaner::remove(const Candidate& candidate, const stale::Pulse& pulse) 
   if (!EBB_TRY(
           kube::removeIfNodeGone(client, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node))) {
     // A cache is behind. If it skips a Node's whole life, no event will come.
-    docket_.restartQuarantine(finding.node);
+    quarantine_.restartQuarantine(finding.node);
     queue().add(finding.node, kSecondLook);
     return {};
   }
-  docket_.dismiss(candidate);
+  quarantine_.dismiss(candidate);
   metrics::count(kDeleted, labels);
   const std::string note = fmt::format("deleted {}; a live read found no such Node", evidence);
   log::info("cleanup: {}", note);
@@ -161,13 +162,13 @@ Result<> Cleaner::remove(const Candidate& candidate, const stale::Pulse& pulse) 
 }
 
 // The object is gone, so no later reconcile would send its Event: that has a key of its own to retry.
-void Cleaner::announce(kube::Event event) {
+void CleanupReconciler::announce(kube::Event event) {
   if (unsent_.size() == kMaxUnsentEvents) unsent_.pop_front();
   unsent_.push_back(std::move(event));
   if (unsent_.size() == 1 && !sendEvents()) queue().add(kEventsKey);
 }
 
-Result<> Cleaner::sendEvents() {
+Result<> CleanupReconciler::sendEvents() {
   while (!unsent_.empty()) {
     Result<> sent = kube::publish(cluster_.client, unsent_.front());
     // One that is refused, as by a namespace's quota, must not hold up the rest for ever.
@@ -178,4 +179,4 @@ Result<> Cleaner::sendEvents() {
   return {};
 }
 
-}  // namespace ebb::controller::cleanup
+}  // namespace ebb::controller

@@ -8,45 +8,45 @@
 #include "controller/runtime/reconciler.h"
 #include "kube/events.h"
 
-namespace ebb::controller::cleanup {
+namespace ebb::controller {
 
-struct Options {
+struct CleanupOptions {
   std::string rules;
   Duration quarantine = 60s;
-  uint32_t rate = stale::kDeletesPerSecond;
+  uint32_t rate = cleanup::kDeletesPerSecond;
   bool dryRun = false;
 };
 
-class Cleaner final : public Job {
+class CleanupReconciler final : public Reconciler {
  public:
-  Cleaner(Cluster& cluster, const Options& options, const std::vector<stale::Rule>& rules);
+  CleanupReconciler(Cluster& cluster, const CleanupOptions& options, const std::vector<cleanup::Rule>& rules);
 
   // Lists the kinds that are there. Fails if a rule does not fit its kind.
   Result<> start() { return discover(/*strict=*/true); }
 
   Result<> reconcile(const std::string& key) override;
   // A node that could not reach the API while this process could not has yet to show that it lives.
-  void beginTerm() override { docket_.restartQuarantines(); }
+  void onStartedLeading() override { quarantine_.restartQuarantines(); }
 
  private:
   void noteNode(const kube::Change<kube::Node>& change);
-  void noteObject(const kube::Change<stale::Reference>& change);
+  void noteObject(const kube::Change<cleanup::Reference>& change);
 
   Result<> discover(bool strict);
   void sweep();
   Result<> clean(const std::string& node);
-  Result<> remove(const Candidate& candidate, const stale::Pulse& pulse);
+  Result<> remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness);
 
   void announce(kube::Event event);
   Result<> sendEvents();
 
   Cluster& cluster_;
-  Options options_;
-  kube::RateLimit limit_;
-  Docket docket_;
+  CleanupOptions options_;
+  kube::RateLimiter limit_;
+  QuarantineTracker quarantine_;
   std::atomic<bool> braked_ = false;
   std::deque<kube::Event> unsent_;
-  Kinds kinds_;  // last, as its threads reach the rest
+  WatchedKinds kinds_;  // last, as its threads reach the rest
 };
 
-}  // namespace ebb::controller::cleanup
+}  // namespace ebb::controller

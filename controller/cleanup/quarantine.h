@@ -12,12 +12,12 @@
 #include "kube/core.h"
 #include "kube/store.h"
 
-namespace ebb::controller::cleanup {
+namespace ebb::controller {
 
 struct Candidate {
-  const stale::Rule* rule = nullptr;
+  const cleanup::Rule* rule = nullptr;
   const kube::Resource* resource = nullptr;
-  std::shared_ptr<const stale::Reference> object;
+  std::shared_ptr<const cleanup::Reference> object;
 };
 
 struct Sweep {
@@ -25,18 +25,18 @@ struct Sweep {
   std::set<std::string> nodes;  // that have leftovers which no sweep had passed before
 };
 
-struct Verdict {
-  std::vector<Candidate> ripe;
+struct QuarantineReview {
+  std::vector<Candidate> due;
   std::optional<Duration> again;  // when more will be
   bool foundAlive = false;        // and was not at the last look
 };
 
-class Docket {
+class QuarantineTracker {
  public:
   // Leftovers that turn up this long after a watched deletion are no longer put down to it.
   static constexpr Duration kMemory = 10min;
 
-  explicit Docket(Duration quarantine) : quarantine_(quarantine) {}
+  explicit QuarantineTracker(Duration quarantine) : period_(quarantine) {}
 
   void noteNode(const kube::Change<kube::Node>& change, BootTime now);
 
@@ -51,8 +51,8 @@ class Docket {
                                                 std::vector<Candidate> objects) const;
 
   // Starts the quarantine of those that are new. A heartbeat starts it again for all.
-  Verdict review(const std::string& node, const std::vector<Candidate>& objects, const stale::Pulse& pulse,
-                 BootTime now, WallTime wall);
+  QuarantineReview review(const std::string& node, const std::vector<Candidate>& objects,
+                          const cleanup::NodeLiveness& liveness, BootTime now, WallTime wall);
 
   // The object is not to be admitted again while its Node stays gone.
   void dismiss(const Candidate& candidate);
@@ -61,26 +61,26 @@ class Docket {
 
  private:
   // Of a node that is gone.
-  struct Case {
+  struct NodeEntry {
     std::optional<BootTime> watchedAt;
     std::set<std::string> passed;  // UIDs, as are the others' keys
     std::set<std::string> dismissed;
     std::map<std::string, BootTime> staleSince;
-    stale::Pulse pulse;
+    cleanup::NodeLiveness liveness;
     bool alive = false;
   };
 
   [[nodiscard]] bool isStale(const Candidate& candidate) const;
   [[nodiscard]] bool isWatched(const std::string& node) const;
-  void updateBrake(const std::vector<stale::Tally>& tallies,
-                   const std::vector<const stale::Reference*>& suspects);
+  void updateBrake(const std::vector<cleanup::Tally>& tallies,
+                   const std::vector<const cleanup::Reference*>& suspects);
 
-  Duration quarantine_;
+  Duration period_;
   mutable std::mutex mutex_;
-  stale::NodeNames nodes_;
-  std::map<std::string, Case> cases_;
+  cleanup::NodeNames nodes_;
+  std::map<std::string, NodeEntry> entries_;
   std::optional<std::string> brake_;
   std::set<std::string> stopped_;  // UIDs of what the brake came on for
 };
 
-}  // namespace ebb::controller::cleanup
+}  // namespace ebb::controller

@@ -2,25 +2,27 @@
 
 #include "base/log.h"
 
-namespace ebb::controller::cleanup {
+namespace ebb::controller {
 
-Kinds::Watched::Watched(const kube::Client& client, const stale::Rule& rule, const kube::Query& query)
+WatchedKinds::Watched::Watched(const kube::Client& client, const cleanup::Rule& rule,
+                               const kube::Query& query)
     : resource(query.resource),
-      store([&rule](json::View object) { return stale::referenceOf(rule, object); },
-            [](const stale::Reference& object) { return object.node; }),
+      store([&rule](json::View object) { return cleanup::referenceOf(rule, object); },
+            [](const cleanup::Reference& object) { return object.node; }),
       watches(client) {
   watches.add(store, query);
 }
 
-Kinds::Kinds(kube::Client client, const std::vector<stale::Rule>& rules, Store::Handler onChange)
+WatchedKinds::WatchedKinds(kube::Client client, const std::vector<cleanup::Rule>& rules,
+                           Store::Handler onChange)
     : client_(std::move(client)), onChange_(std::move(onChange)) {
-  for (const stale::Rule& rule : rules) {
-    if (rule.action == stale::Action::Delete) entries_.push_back({rule});
+  for (const cleanup::Rule& rule : rules) {
+    if (rule.action == cleanup::Action::Delete) entries_.push_back({rule});
   }
 }
 
-Result<std::vector<std::string>> Kinds::discover(bool strict) {
-  stale::Discovery discovery(client_);
+Result<std::vector<std::string>> WatchedKinds::discover(bool strict) {
+  cleanup::Discovery discovery(client_);
   std::vector<std::string> appeared;
   for (Entry& entry : entries_) {
     if (entry.served()) continue;
@@ -39,7 +41,7 @@ Result<std::vector<std::string>> Kinds::discover(bool strict) {
   return appeared;
 }
 
-Result<> Kinds::watch(Entry& entry, stale::Discovery& discovery) {
+Result<> WatchedKinds::watch(Entry& entry, cleanup::Discovery& discovery) {
   // A kind that comes back may have another version.
   entry.watched.reset();
   auto watched = std::make_unique<Watched>(client_, entry.rule, EBB_TRY(discovery.find(entry.rule)));
@@ -49,7 +51,7 @@ Result<> Kinds::watch(Entry& entry, stale::Discovery& discovery) {
   return {};
 }
 
-std::vector<Candidate> Kinds::collect(
+std::vector<Candidate> WatchedKinds::collect(
     const std::function<std::vector<Store::Ptr>(const Store&)>& select) const {
   std::vector<Candidate> candidates;
   for (const Entry& entry : entries_) {
@@ -60,10 +62,10 @@ std::vector<Candidate> Kinds::collect(
   return candidates;
 }
 
-std::vector<Candidate> Kinds::all() const { return collect(&Store::all); }
+std::vector<Candidate> WatchedKinds::all() const { return collect(&Store::all); }
 
-std::vector<Candidate> Kinds::of(const std::string& node) const {
+std::vector<Candidate> WatchedKinds::of(const std::string& node) const {
   return collect([&](const Store& store) { return store.indexed(node); });
 }
 
-}  // namespace ebb::controller::cleanup
+}  // namespace ebb::controller

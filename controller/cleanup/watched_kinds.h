@@ -7,15 +7,15 @@
 #include "controller/cleanup/quarantine.h"
 #include "kube/watches.h"
 
-namespace ebb::controller::cleanup {
+namespace ebb::controller {
 
 // For one thread at a time. What it hands out is good until the next `discover`.
-class Kinds : Immovable {
+class WatchedKinds : Immovable {
  public:
-  using Store = kube::Store<stale::Reference>;
+  using Store = kube::Store<cleanup::Reference>;
 
   // `onChange` runs on the watches' threads.
-  Kinds(kube::Client client, const std::vector<stale::Rule>& rules, Store::Handler onChange);
+  WatchedKinds(kube::Client client, const std::vector<cleanup::Rule>& rules, Store::Handler onChange);
 
   // Starts to watch the kinds that have appeared, and gives their names. One that fails is logged and
   // holds up no other; with `strict`, a user's rule that does not fit its kind is an error.
@@ -26,7 +26,7 @@ class Kinds : Immovable {
 
  private:
   struct Watched {
-    Watched(const kube::Client& client, const stale::Rule& rule, const kube::Query& query);
+    Watched(const kube::Client& client, const cleanup::Rule& rule, const kube::Query& query);
 
     kube::Resource resource;
     Store store;  // indexed by node
@@ -34,14 +34,14 @@ class Kinds : Immovable {
   };
 
   struct Entry {
-    stale::Rule rule;
+    cleanup::Rule rule;
     std::unique_ptr<Watched> watched;
     std::string complaint;
 
     [[nodiscard]] bool served() const { return watched && watched->store.synced(); }
   };
 
-  Result<> watch(Entry& entry, stale::Discovery& discovery);
+  Result<> watch(Entry& entry, cleanup::Discovery& discovery);
   std::vector<Candidate> collect(const std::function<std::vector<Store::Ptr>(const Store&)>& select) const;
 
   kube::Client client_;
@@ -49,4 +49,4 @@ class Kinds : Immovable {
   std::list<Entry> entries_;
 };
 
-}  // namespace ebb::controller::cleanup
+}  // namespace ebb::controller

@@ -13,7 +13,7 @@ constexpr const char* kManagerKey = "/manager";
 
 constexpr const char* kManagerLease = "koordinator-manager";
 // Each is an Event, and one ConfigMap can hold thousands of bad entries.
-constexpr size_t kMostProblemsTold = 20;
+constexpr size_t kMaxProblemsTold = 20;
 
 constexpr metrics::Metric kConfigProblems{"ebb_slo_config_problems",
                                           "Mistakes in Koordinator's ConfigMap as it is now."};
@@ -21,8 +21,8 @@ constexpr metrics::Metric kLeftToManager{"ebb_slo_standing_down", "1 while koord
 
 }  // namespace
 
-Settings::Settings(Cluster& cluster, koordinator::ConfigLocation location)
-    : Job("colocation", cluster.clock()),
+ConfigReconciler::ConfigReconciler(Cluster& cluster, colocation::ConfigLocation location)
+    : Reconciler("colocation", cluster.clock()),
       cluster_(cluster),
       location_(std::move(location)),
       manager_(cluster, location_.ns, kManagerLease, [this] { queue().add(kManagerKey); }) {
@@ -30,36 +30,36 @@ Settings::Settings(Cluster& cluster, koordinator::ConfigLocation location)
   configMaps_.onSync([this] { reload(); });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (!change.after) return;
-    const koordinator::Warnings ignored = koordinator::ignoredOverrides(*change.after);
-    if (!ignored.empty() && (!change.before || ignored != koordinator::ignoredOverrides(*change.before)))
+    const colocation::Warnings ignored = colocation::ignoredOverrides(*change.after);
+    if (!ignored.empty() && (!change.before || ignored != colocation::ignoredOverrides(*change.before)))
       queue().add(change.after->meta.name);
   });
-  cluster.watches.add(configMaps_, {.resource = koordinator::kConfigMaps.resource,
+  cluster.watches.add(configMaps_, {.resource = colocation::kConfigMaps.resource,
                                     .ns = location_.ns,
                                     .fields = kube::fieldIs("metadata.name", location_.name)});
   queue().add(kManagerKey);
 }
 
-std::shared_ptr<const koordinator::Config> Settings::current() const {
+std::shared_ptr<const colocation::Config> ConfigReconciler::current() const {
   if (manager_.activeFor() > Duration::zero()) return nullptr;
   const std::scoped_lock lock(mutex_);
   return config_;
 }
 
-void Settings::announceChange() const {
+void ConfigReconciler::announceChange() const {
   for (const auto& handler : handlers_) handler();
 }
 
 // On the watch's thread, so that a standby too sees every good version, and no job runs before the first.
-void Settings::reload() {
+void ConfigReconciler::reload() {
   const auto map = configMaps_.get(keyOf(location_.ns, location_.name));
   const StringMap data = map ? map->data : StringMap();
   if (std::exchange(loaded_, data) == data) return;
   // No other thread replaces config_, so it can be read here without the lock.
-  auto config = std::make_shared<koordinator::Config>(*config_);
-  std::vector<koordinator::Problem> problems = config->load(data);
+  auto config = std::make_shared<colocation::Config>(*config_);
+  std::vector<colocation::Problem> problems = config->load(data);
   metrics::set(kConfigProblems, {}, static_cast<double>(problems.size()));
-  problems.resize(std::min(problems.size(), kMostProblemsTold));
+  problems.resize(std::min(problems.size(), kMaxProblemsTold));
   for (const auto& problem : problems)
     log::warn("ConfigMap {}/{}: {}", location_.ns, location_.name, problem.message);
   {
@@ -71,12 +71,12 @@ void Settings::reload() {
   announceChange();
 }
 
-Result<> Settings::reconcile(const std::string& key) {
+Result<> ConfigReconciler::reconcile(const std::string& key) {
   if (key == kManagerKey) return followManager();
   return key == kConfigKey ? reportProblems() : reportOverrides(key);
 }
 
-Result<> Settings::followManager() {
+Result<> ConfigReconciler::followManager() {
   const Duration left = manager_.activeFor();
   metrics::set(kLeftToManager, {}, left > Duration() ? 1 : 0);
   if (left == Duration()) {
@@ -102,16 +102,16 @@ Result<> Settings::followManager() {
                                          .occasion = lease->holder});
 }
 
-Result<> Settings::reportProblems() {
+Result<> ConfigReconciler::reportProblems() {
   const auto map = configMaps_.get(keyOf(location_.ns, location_.name));
   if (!map) return {};
   std::unique_lock lock(mutex_);
-  const std::vector<koordinator::Problem> problems = problems_;
+  const std::vector<colocation::Problem> problems = problems_;
   lock.unlock();
-  for (const koordinator::Problem& problem : problems) {
-    const bool colocation = problem.key == koordinator::ColocationConfig::kKey;
+  for (const colocation::Problem& problem : problems) {
+    const bool colocation = problem.key == colocation::ColocationConfig::kKey;
     EBB_TRY(kube::publish(cluster_.client,
-                          {.regarding = {koordinator::kConfigMaps.resource, location_.name, location_.ns},
+                          {.regarding = {colocation::kConfigMaps.resource, location_.name, location_.ns},
                            .uid = map->meta.uid,
                            .reason = colocation ? "ColocationCfgUnmarshalFailed" : "SLOCfgUnmarshalFailed",
                            .action = "Load",
@@ -121,10 +121,10 @@ Result<> Settings::reportProblems() {
   return {};
 }
 
-Result<> Settings::reportOverrides(const std::string& name) {
+Result<> ConfigReconciler::reportOverrides(const std::string& name) {
   const auto node = cluster_.nodes.get(name);
   if (!node) return {};
-  for (const std::string& warning : koordinator::ignoredOverrides(*node)) {
+  for (const std::string& warning : colocation::ignoredOverrides(*node)) {
     log::warn("node {}: {}", name, warning);
     EBB_TRY(kube::publish(cluster_.client, {.regarding = {kube::kNodes.resource, name},
                                             .uid = node->meta.uid,

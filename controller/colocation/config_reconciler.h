@@ -9,16 +9,16 @@
 
 namespace ebb::controller {
 
-class Settings final : public Job {
+class ConfigReconciler final : public Reconciler {
  public:
-  Settings(Cluster& cluster, koordinator::ConfigLocation location);
+  ConfigReconciler(Cluster& cluster, colocation::ConfigLocation location);
 
   // Both before the watches start.
-  void colocateByDefault() { config_ = std::make_shared<koordinator::Config>(true); }
+  void colocateByDefault() { config_ = std::make_shared<colocation::Config>(true); }
   void onChange(std::function<void()> handler) { handlers_.push_back(std::move(handler)); }
 
   // Null while standing down. Any thread.
-  [[nodiscard]] std::shared_ptr<const koordinator::Config> current() const;
+  [[nodiscard]] std::shared_ptr<const colocation::Config> current() const;
 
   Result<> reconcile(const std::string& key) override;
 
@@ -31,16 +31,16 @@ class Settings final : public Job {
   Result<> followManager();
 
   Cluster& cluster_;
-  koordinator::ConfigLocation location_;
-  kube::Store<koordinator::ConfigMap> configMaps_{koordinator::parseConfigMap};
-  Rival manager_;
+  colocation::ConfigLocation location_;
+  kube::Store<colocation::ConfigMap> configMaps_{colocation::parseConfigMap};
+  LeaseObserver manager_;
   std::vector<std::function<void()>> handlers_;
   std::optional<StringMap> loaded_;  // touched by the ConfigMap's watch alone
   bool saidStandingDown_ = false;    // by this job alone
 
   mutable std::mutex mutex_;
-  std::shared_ptr<const koordinator::Config> config_ = std::make_shared<koordinator::Config>(false);
-  std::vector<koordinator::Problem> problems_;
+  std::shared_ptr<const colocation::Config> config_ = std::make_shared<colocation::Config>(false);
+  std::vector<colocation::Problem> problems_;
 };
 
 }  // namespace ebb::controller

@@ -7,24 +7,24 @@ namespace ebb::controller {
 namespace {
 
 template <class T, class... Args>
-T& addJob(Jobs& jobs, Args&&... args) {
-  return static_cast<T&>(*jobs.emplace_back(std::make_unique<T>(std::forward<Args>(args)...)));
+T& addReconciler(Reconcilers& reconcilers, Args&&... args) {
+  return static_cast<T&>(*reconcilers.emplace_back(std::make_unique<T>(std::forward<Args>(args)...)));
 }
 
 struct Shared {
-  koordinator::ConfigLocation location;
-  kube::Store<koordinator::NodeMetric> metrics{koordinator::parseNodeMetric};
-  kube::Store<koordinator::NodeSlo> slos{koordinator::parseNodeSlo};
-  Settings* settings = nullptr;  // made by whichever feature comes first
+  colocation::ConfigLocation location;
+  kube::Store<colocation::NodeMetric> metrics{colocation::parseNodeMetric};
+  kube::Store<colocation::NodeSlo> slos{colocation::parseNodeSlo};
+  ConfigReconciler* config = nullptr;  // made by whichever feature comes first
 
   template <class T, class... Args>
-  void add(Cluster& cluster, Jobs& jobs, Args&... args) {
-    if (settings == nullptr) {
-      settings = &addJob<Settings>(jobs, cluster, location);
-      cluster.watches.add(metrics, {koordinator::kNodeMetrics.resource}, kube::Need::IfServed);
+  void add(Cluster& cluster, Reconcilers& reconcilers, Args&... args) {
+    if (config == nullptr) {
+      config = &addReconciler<ConfigReconciler>(reconcilers, cluster, location);
+      cluster.watches.add(metrics, {colocation::kNodeMetrics.resource}, kube::Need::IfServed);
     }
-    T& job = addJob<T>(jobs, cluster, args..., [source = settings] { return source->current(); });
-    settings->onChange([&job] { job.wakeAll(); });
+    T& job = addReconciler<T>(reconcilers, cluster, args..., [source = config] { return source->current(); });
+    config->onChange([&job] { job.wakeAll(); });
   }
 };
 
@@ -33,15 +33,15 @@ struct Shared {
 Colocation colocationFeatures(Flags& flags) {
   const auto shared = std::make_shared<Shared>();
   shared->location.declareFlags(flags);
-  return {.slo = [shared](Cluster& cluster, Jobs& jobs) -> Result<> {
-            shared->add<Companions<koordinator::NodeMetric>>(cluster, jobs, shared->metrics);
-            shared->add<Companions<koordinator::NodeSlo>>(cluster, jobs, shared->slos);
-            cluster.watches.add(shared->slos, {koordinator::kNodeSlos.resource}, kube::Need::IfServed);
+  return {.slo = [shared](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
+            shared->add<NodeObjectReconciler<colocation::NodeMetric>>(cluster, reconcilers, shared->metrics);
+            shared->add<NodeObjectReconciler<colocation::NodeSlo>>(cluster, reconcilers, shared->slos);
+            cluster.watches.add(shared->slos, {colocation::kNodeSlos.resource}, kube::Need::IfServed);
             return {};
           },
-          .resources = [shared](Cluster& cluster, Jobs& jobs) -> Result<> {
-            shared->add<Lending>(cluster, jobs, shared->metrics);
-            shared->settings->colocateByDefault();
+          .resources = [shared](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
+            shared->add<NodeResourceReconciler>(cluster, reconcilers, shared->metrics);
+            shared->config->colocateByDefault();
             return {};
           }};
 }

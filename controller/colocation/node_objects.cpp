@@ -9,31 +9,31 @@
 namespace ebb::controller {
 namespace {
 
-constexpr metrics::Metric kCompanionWrites{
+constexpr metrics::Metric kObjectWrites{
     "ebb_slo_writes_total", "NodeMetrics and NodeSLOs created, updated and deleted, by kind and action."};
 
 template <class T>
-constexpr bool kIsMetric = std::is_same_v<T, koordinator::NodeMetric>;
+constexpr bool kIsMetric = std::is_same_v<T, colocation::NodeMetric>;
 
 template <class T>
 const kube::Resource& resourceOf() {
-  return kIsMetric<T> ? koordinator::kNodeMetrics.resource : koordinator::kNodeSlos.resource;
+  return kIsMetric<T> ? colocation::kNodeMetrics.resource : colocation::kNodeSlos.resource;
 }
 
 template <class T>
-Json specOf(const koordinator::Config& config, const kube::Node& node, const Json& current) {
+Json specOf(const colocation::Config& config, const kube::Node& node, const Json& current) {
   return kIsMetric<T> ? config.metricSpec(node, current) : config.sloSpec(node, current);
 }
 
 void countWrite(const kube::Resource& resource, const char* action) {
-  metrics::count(kCompanionWrites, {{"kind", resource.kind}, {"action", action}});
+  metrics::count(kObjectWrites, {{"kind", resource.kind}, {"action", action}});
 }
 
 }  // namespace
 
 template <class T>
-Companions<T>::Companions(Cluster& cluster, kube::Store<T>& objects, ConfigSource config)
-    : Job(resourceOf<T>().plural, cluster.clock()),
+NodeObjectReconciler<T>::NodeObjectReconciler(Cluster& cluster, kube::Store<T>& objects, ConfigSource config)
+    : Reconciler(resourceOf<T>().plural, cluster.clock()),
       cluster_(cluster),
       objects_(objects),
       config_(std::move(config)) {
@@ -52,13 +52,13 @@ Companions<T>::Companions(Cluster& cluster, kube::Store<T>& objects, ConfigSourc
 }
 
 template <class T>
-void Companions<T>::wakeAll() {
+void NodeObjectReconciler<T>::wakeAll() {
   for (const auto& node : cluster_.nodes.all()) queue().add(node->meta.name);
   for (const auto& object : objects_.all()) queue().add(object->meta.name);
 }
 
 template <class T>
-Result<> Companions<T>::reconcile(const std::string& name) {
+Result<> NodeObjectReconciler<T>::reconcile(const std::string& name) {
   const auto config = config_();
   if (!config || !objects_.synced()) return {};
   const auto object = objects_.get(name);
@@ -68,7 +68,7 @@ Result<> Companions<T>::reconcile(const std::string& name) {
 }
 
 template <class T>
-Result<> Companions<T>::create(const kube::Node& node, const koordinator::Config& config) {
+Result<> NodeObjectReconciler<T>::create(const kube::Node& node, const colocation::Config& config) {
   const kube::Resource& resource = resourceOf<T>();
   EBB_TRY(cluster_.client.create(resource, {{"apiVersion", resource.apiVersion()},
                                             {"kind", resource.kind},
@@ -79,7 +79,8 @@ Result<> Companions<T>::create(const kube::Node& node, const koordinator::Config
 }
 
 template <class T>
-Result<> Companions<T>::correct(const kube::Node& node, const T& object, const koordinator::Config& config) {
+Result<> NodeObjectReconciler<T>::correct(const kube::Node& node, const T& object,
+                                          const colocation::Config& config) {
   const Json current = Json::parse(object.spec, nullptr, /*allow_exceptions=*/false);
   const Json wanted = specOf<T>(config, node, current);
   if (wanted == current) return {};
@@ -93,7 +94,7 @@ Result<> Companions<T>::correct(const kube::Node& node, const T& object, const k
 }
 
 template <class T>
-Result<> Companions<T>::remove(const Meta& object) {
+Result<> NodeObjectReconciler<T>::remove(const Meta& object) {
   // Someone's finalizer holds it, and asking again would not help.
   if (object.deleting()) return {};
   const kube::Resource& resource = resourceOf<T>();
@@ -106,7 +107,7 @@ Result<> Companions<T>::remove(const Meta& object) {
   return {};
 }
 
-template class Companions<koordinator::NodeMetric>;
-template class Companions<koordinator::NodeSlo>;
+template class NodeObjectReconciler<colocation::NodeMetric>;
+template class NodeObjectReconciler<colocation::NodeSlo>;
 
 }  // namespace ebb::controller

@@ -7,16 +7,16 @@
 namespace ebb::controller {
 
 template <class T>
-class Companions final : public Job {
+class NodeObjectReconciler final : public Reconciler {
  public:
-  Companions(Cluster& cluster, kube::Store<T>& objects, ConfigSource config);
+  NodeObjectReconciler(Cluster& cluster, kube::Store<T>& objects, ConfigSource config);
 
   Result<> reconcile(const std::string& name) override;
   void wakeAll();
 
  private:
-  Result<> create(const kube::Node& node, const koordinator::Config& config);
-  Result<> correct(const kube::Node& node, const T& object, const koordinator::Config& config);
+  Result<> create(const kube::Node& node, const colocation::Config& config);
+  Result<> correct(const kube::Node& node, const T& object, const colocation::Config& config);
   Result<> remove(const Meta& object);
 
   Cluster& cluster_;
@@ -24,7 +24,7 @@ class Companions final : public Job {
   ConfigSource config_;
 };
 
-extern template class Companions<koordinator::NodeMetric>;
-extern template class Companions<koordinator::NodeSlo>;
+extern template class NodeObjectReconciler<colocation::NodeMetric>;
+extern template class NodeObjectReconciler<colocation::NodeSlo>;
 
 }  // namespace ebb::controller

@@ -8,19 +8,19 @@
 namespace ebb::controller {
 
 // The configuration to act on; null while another controller is in charge.
-using ConfigSource = std::function<std::shared_ptr<const koordinator::Config>()>;
+using ConfigSource = std::function<std::shared_ptr<const colocation::Config>()>;
 
-class Lending final : public Job {
+class NodeResourceReconciler final : public Reconciler {
  public:
-  Lending(Cluster& cluster, kube::Store<koordinator::NodeMetric>& metrics, ConfigSource config);
+  NodeResourceReconciler(Cluster& cluster, kube::Store<colocation::NodeMetric>& metrics, ConfigSource config);
 
   Result<> reconcile(const std::string& name) override;
-  void beginTerm() override;
+  void onStartedLeading() override;
   void wakeAll();
 
  private:
   // How long a change too small to write at once must still wait.
-  [[nodiscard]] Duration holdBack(const kube::Node& node, const koordinator::Strategy& strategy) const;
+  [[nodiscard]] Duration holdBack(const kube::Node& node, const colocation::Strategy& strategy) const;
 
   struct Sync {
     std::string uid;
@@ -28,7 +28,7 @@ class Lending final : public Job {
   };
 
   Cluster& cluster_;
-  kube::Store<koordinator::NodeMetric>& metrics_;
+  kube::Store<colocation::NodeMetric>& metrics_;
   ConfigSource config_;
   std::map<std::string, Sync> synced_;  // when each Node last had exactly the computed values
 };

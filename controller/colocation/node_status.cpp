@@ -10,7 +10,7 @@
 namespace ebb::controller {
 namespace {
 
-using namespace koordinator;
+using namespace colocation;
 
 constexpr std::array kRetryWaits{10ms, 50ms, 250ms};
 
@@ -18,11 +18,11 @@ constexpr metrics::Metric kNodeWrites{
     "ebb_node_resource_writes_total",
     "Writes of batch and mid resources to a Node, by action (set or remove)."};
 
-Json patchFor(const Meta& node, const Lent& lent) {
-  Json values = kube::encodeResources(lent.resources);
-  for (const char* name : kLentResources) values.emplace(name, nullptr);
-  const Json origin{{"resources", kube::encodeResources(
-                                      {{kBatchCpu, lent.origin.cpu}, {kBatchMemory, lent.origin.memory}})}};
+Json patchFor(const Meta& node, const ExtendedResources& extended) {
+  Json values = kube::encodeResources(extended.resources);
+  for (const char* name : kExtendedResources) values.emplace(name, nullptr);
+  const Json origin{{"resources", kube::encodeResources({{kBatchCpu, extended.origin.cpu},
+                                                         {kBatchMemory, extended.origin.memory}})}};
   return {{"metadata",
            {{"uid", node.uid},
             {"resourceVersion", node.resourceVersion},
@@ -30,26 +30,28 @@ Json patchFor(const Meta& node, const Lent& lent) {
           {"status", {{"capacity", values}, {"allocatable", values}}}};
 }
 
-Result<bool> readAndPatch(const kube::Client& client, const Meta& node, const Lent& lent) {
+Result<bool> readAndPatch(const kube::Client& client, const Meta& node, const ExtendedResources& extended) {
   const kube::Node fresh = EBB_TRY(client.get(kube::kNodes, node.name));
-  if (fresh.meta.uid != node.uid || shows(fresh, lent.resources)) return false;
-  EBB_TRY(client.mergePatch({kube::kNodes.resource, node.name, "", "status"}, patchFor(fresh.meta, lent)));
-  metrics::count(kNodeWrites, {{"action", lent.resources.empty() ? "remove" : "set"}});
+  if (fresh.meta.uid != node.uid || shows(fresh, extended.resources)) return false;
+  EBB_TRY(
+      client.mergePatch({kube::kNodes.resource, node.name, "", "status"}, patchFor(fresh.meta, extended)));
+  metrics::count(kNodeWrites, {{"action", extended.resources.empty() ? "remove" : "set"}});
   return true;
 }
 
 }  // namespace
 
-bool shows(const kube::Node& node, const Resources& lent) {
-  return lentIn(node.capacity) == lent && lentIn(node.allocatable) == lent;
+bool shows(const kube::Node& node, const Resources& extended) {
+  return extendedResourcesIn(node.capacity) == extended && extendedResourcesIn(node.allocatable) == extended;
 }
 
-Result<bool> writeLent(const kube::Client& client, const Meta& node, const Lent& lent) {
-  Result<bool> written = readAndPatch(client, node, lent);
+Result<bool> writeExtendedResources(const kube::Client& client, const Meta& node,
+                                    const ExtendedResources& extended) {
+  Result<bool> written = readAndPatch(client, node, extended);
   for (const Duration wait : kRetryWaits) {
     if (!written.failedWith(Fault::Conflict) && !written.failedWith(Fault::Throttled)) break;
     if (!client.clock().sleep(withJitter(wait, 0.1), client.stopToken())) break;
-    written = readAndPatch(client, node, lent);
+    written = readAndPatch(client, node, extended);
   }
   if (written.failedWith(Fault::NotFound)) return false;
   return written;

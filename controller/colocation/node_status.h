@@ -5,15 +5,16 @@
 
 namespace ebb::controller {
 
-struct Lent {
-  Resources resources;         // none: the keys are removed
-  koordinator::Amount origin;  // batch resources, before other schedulers' share
+struct ExtendedResources {
+  Resources resources;        // none: the keys are removed
+  colocation::Amount origin;  // batch resources, before other schedulers' share
 };
 
 // In both its capacity and its allocatable.
-bool shows(const kube::Node& node, const Resources& lent);
+bool shows(const kube::Node& node, const Resources& extended);
 
 // False if there was nothing to do: a fresh read found the values there, or that Node gone.
-Result<bool> writeLent(const kube::Client& client, const Meta& node, const Lent& lent);
+Result<bool> writeExtendedResources(const kube::Client& client, const Meta& node,
+                                    const ExtendedResources& extended);
 
 }  // namespace ebb::controller

@@ -29,84 +29,84 @@ Json conditionalPatchOf(const Pod& pod) {
 }
 
 // The object has changed or gone, which its watch is about to say.
-bool wasOvertaken(const Result<json::Document>& write) {
+bool isOutdated(const Result<json::Document>& write) {
   return write.failedWith(Fault::Conflict) || write.failedWith(Fault::NotFound);
 }
 
 }  // namespace
 
-QuotaAdmitter::QuotaAdmitter(Cluster& cluster, std::shared_ptr<QuotaAccounts> accounts)
-    : Job("quota", cluster.clock()), cluster_(cluster), accounts_(std::move(accounts)) {
-  accounts_->onChange([this](Duration delay) { queue().add(kAdmitKey, delay); });
+AdmissionReconciler::AdmissionReconciler(Cluster& cluster, std::shared_ptr<QuotaCache> cache)
+    : Reconciler("quota", cluster.clock()), cluster_(cluster), cache_(std::move(cache)) {
+  cache_->onChange([this](Duration delay) { queue().add(kAdmitKey, delay); });
   // After the accounts' own handler, so that the books hold whatever a probe's answer vouches for.
-  cluster.pods.onChange([this](const kube::Change<Pod>& change) { hear(change); });
+  cluster.pods.onChange([this](const kube::Change<Pod>& change) { notePod(change); });
 }
 
-void QuotaAdmitter::beginTerm() {
+void AdmissionReconciler::onStartedLeading() {
   syncs_.clear();
-  opening_.clear();
+  ungating_.clear();
   const std::scoped_lock lock(probesMutex_);
   probes_.clear();
   queue().add(kAdmitKey);
 }
 
-Result<> QuotaAdmitter::reconcile(const std::string& key) {
-  if (accounts_->inCharge()) return key == kAdmitKey ? admit() : open(key);
-  opening_.clear();
+Result<> AdmissionReconciler::reconcile(const std::string& key) {
+  if (cache_->isActive()) return key == kAdmitKey ? admit() : removeGate(key);
+  ungating_.clear();
   return {};
 }
 
-QuotaAdmitter::Plan QuotaAdmitter::planOf(quota::Books& books) {
+AdmissionReconciler::Plan AdmissionReconciler::planOf(quota::QuotaState& state) {
   Plan plan;
-  for (const std::string& uid : books.claimed()) plan.admitted.push_back(books.find(uid)->pod);
-  const quota::Ledger& ledger = books.ledger();
-  const auto balances = ledger.queues().empty() ? decltype(books.balances())() : books.balances();
+  for (const std::string& uid : state.claimed()) plan.admitted.push_back(state.find(uid)->pod);
+  const quota::UsageTotals& totals = state.totals();
+  const auto usages = totals.queues().empty() ? decltype(state.usages())() : state.usages();
   size_t waiting = 0;
-  for (const auto& [name, queue] : ledger.queues()) {
+  for (const auto& [name, queue] : totals.queues()) {
     waiting += queue.size();
-    const quota::Branch& branch = ledger.tree().at(name);
-    Batch batch{name, books.quota(branch.key)};
-    if (!quota::whyClosed(branch, batch.object.get()).empty()) continue;
+    const quota::TreeNode& node = totals.tree().at(name);
+    Batch batch{name, state.quota(node.key)};
+    if (!quota::whyClosed(node, batch.object.get()).empty()) continue;
     if (batch.object) {
       std::ranges::copy_if(batch.object->claims, std::back_inserter(batch.owed),
-                           [&](const std::string& uid) { return books.claimed().contains(uid); });
+                           [&](const std::string& uid) { return state.claimed().contains(uid); });
     }
     const size_t room = kBatch - std::min(batch.owed.size(), kBatch);
-    for (const quota::Decision& decision : quota::decide(branch.terms, balances.at(name), queue, room)) {
+    for (const quota::Decision& decision : quota::decide(node.spec, usages.at(name), queue, room)) {
       if (decision.verdict == quota::Verdict::Fits) batch.fit.push_back(decision.pod);
     }
     if (!batch.fit.empty()) plan.batches.push_back(std::move(batch));
   }
   metrics::set(kWaiting, {}, static_cast<double>(waiting));
-  metrics::set(kLingering, {}, static_cast<double>(books.lingering()));
+  metrics::set(kLingering, {}, static_cast<double>(state.lingering()));
   return plan;
 }
 
-Result<> QuotaAdmitter::admit() {
+Result<> AdmissionReconciler::admit() {
   // Before planning, so that the plan rests on all that they vouch for.
   collectProbes();
   Plan plan;
-  accounts_->with([&](quota::Books& books) {
-    plan = planOf(books);
-    const auto& branches = books.ledger().tree().branches();
-    std::erase_if(syncs_, [&](const auto& sync) { return !branches.contains(sync.first); });
+  cache_->with([&](quota::QuotaState& state) {
+    plan = planOf(state);
+    const auto& nodes = state.totals().tree().nodes();
+    std::erase_if(syncs_, [&](const auto& sync) { return !nodes.contains(sync.first); });
   });
   Result<> outcome;
   for (const Batch& batch : plan.batches) {
     if (const Result<> admitted = admit(batch, plan.admitted); !admitted)
       outcome = admitted.error().within(batch.name);
   }
-  decltype(opening_) opening;
+  decltype(ungating_) ungating;
   for (const PodPtr& pod : plan.admitted) {
-    if (!isOpening(*pod)) queue().add(pod->meta.uid);
-    opening[pod->meta.uid] = pod;
+    if (!isUngating(*pod)) queue().add(pod->meta.uid);
+    ungating[pod->meta.uid] = pod;
   }
-  opening_ = std::move(opening);
+  ungating_ = std::move(ungating);
   return outcome;
 }
 
-Result<> QuotaAdmitter::admit(const Batch& batch, std::vector<PodPtr>& admitted) {
-  const bool decided = std::ranges::all_of(batch.fit, [&](const PodPtr& pod) { return isOpening(*pod); });
+Result<> AdmissionReconciler::admit(const Batch& batch, std::vector<PodPtr>& admitted) {
+  const bool decided = std::ranges::all_of(batch.fit, [&](const PodPtr& pod) { return isUngating(*pod); });
   if (batch.name == quota::kDefaultQuota && !decided && !EBB_TRY(belongToDefault(batch.fit))) return {};
   if (batch.object) return claim(batch);
   admitted.insert(admitted.end(), batch.fit.begin(), batch.fit.end());
@@ -114,19 +114,19 @@ Result<> QuotaAdmitter::admit(const Batch& batch, std::vector<PodPtr>& admitted)
 }
 
 // A quota that was applied together with its pods may not have come by its watch yet.
-Result<bool> QuotaAdmitter::belongToDefault(const std::vector<PodPtr>& pods) const {
+Result<bool> AdmissionReconciler::belongToDefault(const std::vector<PodPtr>& pods) const {
   std::vector<quota::QuotaPtr> quotas;
   for (quota::ElasticQuota& object :
        EBB_TRY(cluster_.client.list(quota::kElasticQuotas, {.metadataOnly = true})))
     quotas.push_back(std::make_shared<const quota::ElasticQuota>(std::move(object)));
   const quota::Tree tree(std::move(quotas));
   const std::string& key = tree.at(quota::kDefaultQuota).key;
-  return (key.empty() || accounts_->quotas.get(key)) && std::ranges::all_of(pods, [&](const PodPtr& pod) {
+  return (key.empty() || cache_->quotas.get(key)) && std::ranges::all_of(pods, [&](const PodPtr& pod) {
            return tree.quotaOf(quota::Origin::of(*pod)).name == quota::kDefaultQuota;
          });
 }
 
-Result<> QuotaAdmitter::claim(const Batch& batch) {
+Result<> AdmissionReconciler::claim(const Batch& batch) {
   const quota::ElasticQuota& object = *batch.object;
   Sync& sync = syncs_[batch.name];
   if (sync.spentVersion == object.meta.resourceVersion) return {};
@@ -134,13 +134,13 @@ Result<> QuotaAdmitter::claim(const Batch& batch) {
   std::vector<std::string> claims = batch.owed;
   for (const PodPtr& pod : batch.fit) claims.push_back(pod->meta.uid);
   const auto written = cluster_.client.mergePatch(quota::refTo(object), quota::claimsPatch(object, claims));
-  if (!written && !wasOvertaken(written)) return written.error();
+  if (!written && !isOutdated(written)) return written.error();
   sync.spentVersion = object.meta.resourceVersion;
   if (written) sync.claims = std::move(claims);
   return {};
 }
 
-Result<> QuotaAdmitter::probe(const Batch& batch) {
+Result<> AdmissionReconciler::probe(const Batch& batch) {
   const PodPtr& pod = batch.fit.front();
   {
     const std::scoped_lock lock(probesMutex_);
@@ -154,11 +154,11 @@ Result<> QuotaAdmitter::probe(const Batch& batch) {
   if (written) return {};
   const std::scoped_lock lock(probesMutex_);
   probes_.erase(pod->meta.uid);
-  return wasOvertaken(written) ? Result<>() : written.error();
+  return isOutdated(written) ? Result<>() : written.error();
 }
 
 // The write was conditional, so whichever version follows the one written over includes it.
-void QuotaAdmitter::hear(const kube::Change<Pod>& change) {
+void AdmissionReconciler::notePod(const kube::Change<Pod>& change) {
   const std::scoped_lock lock(probesMutex_);
   const auto found = probes_.find(change.latest().meta.uid);
   if (found == probes_.end() || found->second.answered) return;
@@ -172,7 +172,7 @@ void QuotaAdmitter::hear(const kube::Change<Pod>& change) {
   queue().add(kAdmitKey);
 }
 
-void QuotaAdmitter::collectProbes() {
+void AdmissionReconciler::collectProbes() {
   const std::scoped_lock lock(probesMutex_);
   for (const auto& [uid, probe] : probes_) {
     if (probe.answered) syncs_[probe.quota] = probe.proves;
@@ -180,13 +180,13 @@ void QuotaAdmitter::collectProbes() {
   std::erase_if(probes_, [](const auto& entry) { return entry.second.answered; });
 }
 
-bool QuotaAdmitter::isOpening(const Pod& pod) const {
-  const PodPtr known = valueOf(opening_, pod.meta.uid);
+bool AdmissionReconciler::isUngating(const Pod& pod) const {
+  const PodPtr known = valueOf(ungating_, pod.meta.uid);
   return known && known->meta.resourceVersion == pod.meta.resourceVersion;
 }
 
-Result<> QuotaAdmitter::open(const std::string& uid) {
-  const PodPtr pod = valueOf(opening_, uid);
+Result<> AdmissionReconciler::removeGate(const std::string& uid) {
+  const PodPtr pod = valueOf(ungating_, uid);
   if (!pod) return {};
   Json patch = conditionalPatchOf(*pod);
   Json& gates = patch["spec"]["schedulingGates"] = Json::array();
@@ -194,7 +194,7 @@ Result<> QuotaAdmitter::open(const std::string& uid) {
     if (gate != quota::kGate) gates.push_back({{"name", gate}});
   }
   const auto written = cluster_.client.mergePatch(refTo(*pod), patch);
-  if (!written) return wasOvertaken(written) ? Result<>() : written.error().within(pod->meta.key());
+  if (!written) return isOutdated(written) ? Result<>() : written.error().within(pod->meta.key());
   metrics::count(kAdmissions);
   log::debug("quota: admitted pod {}", pod->meta.key());
   return {};

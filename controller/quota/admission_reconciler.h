@@ -14,15 +14,15 @@
 
 namespace ebb::controller {
 
-class QuotaAdmitter final : public Job {
+class AdmissionReconciler final : public Reconciler {
  public:
   // Claims that a quota holds at one time.
   static constexpr size_t kBatch = 100;
 
-  QuotaAdmitter(Cluster& cluster, std::shared_ptr<QuotaAccounts> accounts);
+  AdmissionReconciler(Cluster& cluster, std::shared_ptr<QuotaCache> cache);
 
   Result<> reconcile(const std::string& key) override;
-  void beginTerm() override;
+  void onStartedLeading() override;
 
  private:
   struct Batch {
@@ -51,22 +51,22 @@ class QuotaAdmitter final : public Job {
     bool answered = false;
   };
 
-  static Plan planOf(quota::Books& books);
+  static Plan planOf(quota::QuotaState& state);
 
   Result<> admit();
   Result<> admit(const Batch& batch, std::vector<quota::PodPtr>& admitted);
   Result<bool> belongToDefault(const std::vector<quota::PodPtr>& pods) const;
   Result<> claim(const Batch& batch);
   Result<> probe(const Batch& batch);
-  void hear(const kube::Change<Pod>& change);
+  void notePod(const kube::Change<Pod>& change);
   void collectProbes();
-  [[nodiscard]] bool isOpening(const Pod& pod) const;
-  Result<> open(const std::string& uid);
+  [[nodiscard]] bool isUngating(const Pod& pod) const;
+  Result<> removeGate(const std::string& uid);
 
   Cluster& cluster_;
-  std::shared_ptr<QuotaAccounts> accounts_;
-  std::map<std::string, Sync> syncs_;                          // by quota name
-  std::map<std::string, quota::PodPtr, std::less<>> opening_;  // by UID: the version to take the gate from
+  std::shared_ptr<QuotaCache> cache_;
+  std::map<std::string, Sync> syncs_;                           // by quota name
+  std::map<std::string, quota::PodPtr, std::less<>> ungating_;  // by UID: the version to take the gate from
 
   std::mutex probesMutex_;
   std::map<std::string, Probe> probes_;  // by pod UID

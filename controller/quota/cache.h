@@ -8,29 +8,29 @@
 
 namespace ebb::controller {
 
-class QuotaAccounts : Immovable {
+class QuotaCache : Immovable {
  public:
-  QuotaAccounts(Cluster& cluster, quota::Release release);
+  QuotaCache(Cluster& cluster, quota::Release release);
 
   // Called, on any thread, with how soon the books are worth another look. Add them before the first list.
   void onChange(std::function<void(Duration)> listener) { listeners_.push_back(std::move(listener)); }
 
   // Runs `use` on the books as of now, alone. It must not wait for anything.
-  void with(const std::function<void(quota::Books&)>& use);
+  void with(const std::function<void(quota::QuotaState&)>& use);
 
   // False while the kind is not served, or Koordinator's scheduler keeps the quotas.
-  bool inCharge();
+  bool isActive();
 
   kube::Store<quota::ElasticQuota> quotas{quota::kElasticQuotas.parse};
 
  private:
   void wake(Duration delay) const;
 
-  Rival scheduler_;
+  LeaseObserver scheduler_;
   std::vector<std::function<void(Duration)>> listeners_;
   std::atomic<bool> standingDown_ = false;
   std::mutex mutex_;
-  quota::Books books_;
+  quota::QuotaState state_;
 };
 
 }  // namespace ebb::controller

@@ -11,11 +11,11 @@ Feature quotaFeature(Flags& flags) {
   for (const std::string_view name : namesOf<quota::Release>()) choices.push_back(lowercase(name));
   flags.choice("--quota-release", *release, choices,
                "When a terminating pod stops counting against its quota");
-  return [release](Cluster& cluster, Jobs& jobs) -> Result<> {
-    const auto accounts = std::make_shared<QuotaAccounts>(
-        cluster, quota::releaseSpelt(*release).value_or(quota::Release::Exited));
-    jobs.push_back(std::make_unique<QuotaAdmitter>(cluster, accounts));
-    jobs.push_back(std::make_unique<QuotaReporter>(cluster, accounts));
+  return [release](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
+    const auto cache =
+        std::make_shared<QuotaCache>(cluster, quota::releaseSpelt(*release).value_or(quota::Release::Exited));
+    reconcilers.push_back(std::make_unique<AdmissionReconciler>(cluster, cache));
+    reconcilers.push_back(std::make_unique<QuotaStatusReconciler>(cluster, cache));
     return {};
   };
 }

@@ -13,21 +13,21 @@ constexpr const char* kSurveyKey = "survey";
 
 }  // namespace
 
-QuotaReporter::QuotaReporter(Cluster& cluster, std::shared_ptr<QuotaAccounts> accounts)
-    : Job("quota-status", cluster.clock()), cluster_(cluster), accounts_(std::move(accounts)) {
-  accounts_->onChange([this](Duration delay) { queue().add(kSurveyKey, std::max(delay, kPeriod)); });
+QuotaStatusReconciler::QuotaStatusReconciler(Cluster& cluster, std::shared_ptr<QuotaCache> cache)
+    : Reconciler("quota-status", cluster.clock()), cluster_(cluster), cache_(std::move(cache)) {
+  cache_->onChange([this](Duration delay) { queue().add(kSurveyKey, std::max(delay, kPeriod)); });
 }
 
-void QuotaReporter::beginTerm() {
+void QuotaStatusReconciler::onStartedLeading() {
   due_.clear();
   queue().add(kSurveyKey);
 }
 
-Result<> QuotaReporter::reconcile(const std::string& key) {
-  if (!accounts_->inCharge()) {
+Result<> QuotaStatusReconciler::reconcile(const std::string& key) {
+  if (!cache_->isActive()) {
     due_.clear();
   } else if (key == kSurveyKey) {
-    accounts_->with([this](quota::Books& books) { survey(books); });
+    cache_->with([this](quota::QuotaState& state) { findDue(state); });
   } else if (const auto due = due_.find(key); due != due_.end()) {
     EBB_TRY(write(key, due->second));
     due_.erase(due);
@@ -35,31 +35,31 @@ Result<> QuotaReporter::reconcile(const std::string& key) {
   return {};
 }
 
-void QuotaReporter::survey(quota::Books& books) {
+void QuotaStatusReconciler::findDue(quota::QuotaState& state) {
   const auto earlier = std::exchange(due_, {});
-  const quota::Tree& tree = books.ledger().tree();
-  for (const auto& [name, balance] : books.balances()) {
+  const quota::Tree& tree = state.totals().tree();
+  for (const auto& [name, usage] : state.usages()) {
     const std::string& key = tree.at(name).key;
-    if (const auto object = books.quota(key); object && object->report != balance.report)
-      due_[key] = {object, balance.report};
+    if (const auto object = state.quota(key); object && object->report != usage.report)
+      due_[key] = {object, usage.report};
   }
-  std::set<quota::Complaint> standing;
-  for (const quota::Complaint& complaint : tree.complaints()) {
-    if (complained_.contains(complaint)) {
-      standing.insert(complaint);
+  std::set<quota::QuotaProblem> current;
+  for (const quota::QuotaProblem& problem : tree.problems()) {
+    if (reported_.contains(problem)) {
+      current.insert(problem);
     } else {
-      due_[complaint.key].object = books.quota(complaint.key);
-      due_[complaint.key].complaints.push_back(complaint.message);
+      due_[problem.key].object = state.quota(problem.key);
+      due_[problem.key].problems.push_back(problem.message);
     }
   }
-  complained_ = std::move(standing);
+  reported_ = std::move(current);
   // One that was due before is in the queue, perhaps backing off.
   for (const auto& [key, due] : due_) {
     if (!earlier.contains(key)) queue().add(key);
   }
 }
 
-Result<> QuotaReporter::write(const std::string& key, Due& due) {
+Result<> QuotaStatusReconciler::write(const std::string& key, Due& due) {
   const quota::ElasticQuota& object = *due.object;
   if (due.report) {
     const auto written =
@@ -68,7 +68,7 @@ Result<> QuotaReporter::write(const std::string& key, Due& due) {
     if (!written.failedWith(Fault::Conflict)) EBB_TRY(orGone(written));
     due.report.reset();
   }
-  for (const std::string& message : due.complaints) {
+  for (const std::string& message : due.problems) {
     EBB_TRY(kube::publish(cluster_.client, {.regarding = quota::refTo(object),
                                             .uid = object.meta.uid,
                                             .reason = "InvalidQuota",
@@ -76,7 +76,7 @@ Result<> QuotaReporter::write(const std::string& key, Due& due) {
                                             .note = message,
                                             .occasion = message}));
     log::warn("quota {}: {}", key, message);
-    complained_.insert({key, message});
+    reported_.insert({key, message});
   }
   return {};
 }

@@ -6,29 +6,29 @@
 
 namespace ebb::controller {
 
-class QuotaReporter final : public Job {
+class QuotaStatusReconciler final : public Reconciler {
  public:
   static constexpr Duration kPeriod = 1s;
 
-  QuotaReporter(Cluster& cluster, std::shared_ptr<QuotaAccounts> accounts);
+  QuotaStatusReconciler(Cluster& cluster, std::shared_ptr<QuotaCache> cache);
 
   Result<> reconcile(const std::string& key) override;
-  void beginTerm() override;
+  void onStartedLeading() override;
 
  private:
   struct Due {
     quota::QuotaPtr object;
     std::optional<quota::Report> report;
-    std::vector<std::string> complaints;
+    std::vector<std::string> problems;
   };
 
-  void survey(quota::Books& books);
+  void findDue(quota::QuotaState& state);
   Result<> write(const std::string& key, Due& due);
 
   Cluster& cluster_;
-  std::shared_ptr<QuotaAccounts> accounts_;
+  std::shared_ptr<QuotaCache> cache_;
   std::map<std::string, Due> due_;  // by the quota's key
-  std::set<quota::Complaint> complained_;
+  std::set<quota::QuotaProblem> reported_;
 };
 
 }  // namespace ebb::controller

@@ -24,10 +24,10 @@ Result<> unlessOvertaken(const Result<json::Document>& reply) {
 
 }  // namespace
 
-StandIn::StandIn(Cluster& cluster, std::shared_ptr<TeardownState> state)
-    : Job("stand-in", cluster.clock()), cluster_(cluster), state_(std::move(state)) {
+ApiOnlyReconciler::ApiOnlyReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker)
+    : Reconciler("stand-in", cluster.clock()), cluster_(cluster), deletions_(std::move(tracker)) {
   const auto wake = [this](const std::string& node) { queue().add(node, cluster_.agents.presentFor(node)); };
-  state_->onSighting(wake);
+  deletions_->onChange(wake);
   cluster.podTeardowns.onChange([this, wake](const kube::Change<PodTeardown>& change) {
     if (!change.after || change.after->status.complete()) return;
     wake(change.after->spec.node.name);
@@ -42,54 +42,54 @@ StandIn::StandIn(Cluster& cluster, std::shared_ptr<TeardownState> state)
   });
 }
 
-Result<> StandIn::reconcile(const std::string& node) {
-  const Sightings sightings = state_->of(node);
+Result<> ApiOnlyReconciler::reconcile(const std::string& node) {
+  const ObservedDeletions deletions = deletions_->of(node);
   auto open = cluster_.podTeardowns.indexed(node);
   std::erase_if(open, [](const auto& record) { return record->status.complete(); });
   for (const auto& record : open) EBB_TRY(withdrawIfStaying(*record));
   const Duration present = cluster_.agents.presentFor(node);
   if (present > Duration::zero()) {
-    if (!sightings.pods.empty() || !open.empty()) queue().add(node, present);
+    if (!deletions.pods.empty() || !open.empty()) queue().add(node, present);
     return {};
   }
 
   const auto current = cluster_.nodes.get(node);
   const auto tracer = cluster_.tracers.get(node);
-  std::string nodeUid = sightings.nodes.empty() ? "" : sightings.nodes.begin()->first;
+  std::string nodeUid = deletions.nodes.empty() ? "" : deletions.nodes.begin()->first;
   if (current) nodeUid = current->meta.uid;
   // An agent that outlived a pod by a heartbeat has said all that it meant to of it.
   const BootTime agentsUntil =
       tracer ? cluster_.clock().now() - kAgentAbsentAfter - kHeartbeatPeriod : BootTime::min();
-  for (const auto& [uid, sighting] : sightings.pods) {
-    if (!sighting.goneAt) queue().add(node, 1s);
-    if (sighting.accounted) continue;
-    if (!sighting.goneAt || *sighting.goneAt > agentsUntil) EBB_TRY(account(sighting, nodeUid));
+  for (const auto& [uid, observed] : deletions.pods) {
+    if (!observed.goneAt) queue().add(node, 1s);
+    if (observed.recorded) continue;
+    if (!observed.goneAt || *observed.goneAt > agentsUntil) EBB_TRY(writeRecord(observed, nodeUid));
   }
   for (const auto& record : open) {
     const auto pod = cluster_.pods.get(record->spec.pod.key());
-    const bool accounted =
-        record->status.evidence == Evidence::ApiOnly && sightings.pods.contains(record->spec.pod.uid);
-    if (!accounted && (!pod || pod->meta.uid != record->spec.pod.uid)) EBB_TRY(close(*record));
+    const bool recorded =
+        record->status.evidence == Evidence::ApiOnly && deletions.pods.contains(record->spec.pod.uid);
+    if (!recorded && (!pod || pod->meta.uid != record->spec.pod.uid)) EBB_TRY(close(*record));
   }
   return {};
 }
 
-Result<> StandIn::account(const PodSighting& sighting, const std::string& nodeUid) {
-  const Pod& pod = *sighting.first;
+Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::string& nodeUid) {
+  const Pod& pod = *observed.first;
   const auto stored = cluster_.podTeardowns.get(pod.meta.uid);
-  if (stored && stored->status.complete()) state_->markAccounted(pod.nodeName, pod.meta.uid);
+  if (stored && stored->status.complete()) deletions_->markRecorded(pod.nodeName, pod.meta.uid);
   if (stored && (stored->status.evidence != Evidence::ApiOnly || stored->status.complete())) return {};
   const Clock& clock = cluster_.clock();
-  PodTeardown record = teardown::diagnoseFromApi(
+  PodTeardown record = diagnosis::diagnoseFromApi(
       {.first = pod,
-       .last = *sighting.last,
-       .sawFirstDelete = !sighting.late,
-       .gone = sighting.goneAt.has_value(),
-       .startedAt = after(clock.wall(), sighting.deletedAt - clock.now()),
-       .elapsed = sighting.goneAt.value_or(clock.now()) - sighting.deletedAt,
+       .last = *observed.last,
+       .sawFirstDelete = !observed.late,
+       .gone = observed.goneAt.has_value(),
+       .startedAt = after(clock.wall(), observed.deletedAt - clock.now()),
+       .elapsed = observed.goneAt.value_or(clock.now()) - observed.deletedAt,
        .finishedAfter =
-           sighting.stoppedAt ? std::optional(*sighting.stoppedAt - sighting.deletedAt) : std::nullopt,
-       .node = state_->healthOf(pod.nodeName),
+           observed.stoppedAt ? std::optional(*observed.stoppedAt - observed.deletedAt) : std::nullopt,
+       .node = deletions_->healthOf(pod.nodeName),
        .nodeUid = nodeUid,
        .wasUnreachable =
            stored && std::ranges::count(stored->status.causes, Code::NodeUnreachable, &Cause::code) > 0});
@@ -100,14 +100,14 @@ Result<> StandIn::account(const PodSighting& sighting, const std::string& nodeUi
     written = unlessOvertaken(cluster_.client.replace({resource, pod.meta.uid}, kube::toObject(record)));
   } else if (!stored && (record.status.complete() || !record.status.causes.empty())) {
     const auto created = cluster_.client.create(resource, kube::toObject(record));
-    if (created && record.status.complete()) state_->markAccounted(pod.nodeName, pod.meta.uid);
+    if (created && record.status.complete()) deletions_->markRecorded(pod.nodeName, pod.meta.uid);
     written = unlessOvertaken(created);
   }
   return written;
 }
 
 // A record opens when a pod's Node is deleted. If the Node registers again in time, the pod stays.
-Result<> StandIn::withdrawIfStaying(const PodTeardown& record) {
+Result<> ApiOnlyReconciler::withdrawIfStaying(const PodTeardown& record) {
   const auto node = cluster_.nodes.get(record.spec.node.name);
   const auto pod = cluster_.pods.get(record.spec.pod.key());
   const bool stays = pod && record.describes(*pod) && !pod->meta.deleting();
@@ -117,7 +117,7 @@ Result<> StandIn::withdrawIfStaying(const PodTeardown& record) {
 }
 
 // A patch, since a later release's agent may have written fields and codes that this one does not know.
-Result<> StandIn::close(PodTeardown record) {
+Result<> ApiOnlyReconciler::close(PodTeardown record) {
   record.status.closeUnseen();
   Json closed = kube::toObject(record);
   Json patch{{"metadata", closed["metadata"]}};

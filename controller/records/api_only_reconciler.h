@@ -7,19 +7,19 @@
 
 namespace ebb::controller {
 
-class StandIn final : public Job {
+class ApiOnlyReconciler final : public Reconciler {
  public:
-  StandIn(Cluster& cluster, std::shared_ptr<TeardownState> state);
+  ApiOnlyReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker);
 
   Result<> reconcile(const std::string& node) override;
 
  private:
-  Result<> account(const PodSighting& sighting, const std::string& nodeUid);
+  Result<> writeRecord(const ObservedPod& observed, const std::string& nodeUid);
   Result<> withdrawIfStaying(const PodTeardown& record);
   Result<> close(PodTeardown record);
 
   Cluster& cluster_;
-  std::shared_ptr<TeardownState> state_;
+  std::shared_ptr<DeletionTracker> deletions_;
 };
 
 }  // namespace ebb::controller

@@ -6,7 +6,7 @@
 
 namespace ebb::controller {
 
-TeardownState::TeardownState(Cluster& cluster)
+DeletionTracker::DeletionTracker(Cluster& cluster)
     : nodeTeardowns(kube::kNodeTeardowns.parse,
                     [](const NodeTeardown& record) { return record.spec.node.name; }),
       cluster_(cluster) {
@@ -16,31 +16,31 @@ TeardownState::TeardownState(Cluster& cluster)
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) { see(change); });
 }
 
-void TeardownState::see(const kube::Change<Pod>& change) {
+void DeletionTracker::see(const kube::Change<Pod>& change) {
   const auto& pod = change.after ? change.after : change.before;
   if (pod->nodeName.empty() || (change.after && !pod->meta.deleting())) return;
   const BootTime now = cluster_.clock().now();
   std::unique_lock lock(mutex_);
   const auto [entry, added] = byNode_[pod->nodeName].pods.try_emplace(pod->meta.uid);
-  PodSighting& sighting = entry->second;
+  ObservedPod& observed = entry->second;
   if (added) {
     // For one that was leaving before this process looked, the API server's clock is all there is.
     const WallTime wall = cluster_.clock().wall();
     const Duration age =
         change.late ? wall - std::min(pod->meta.deletionRequestedAt().value_or(wall), wall) : 0us;
-    sighting = {.first = pod, .late = change.late, .deletedAt = now - age};
+    observed = {.first = pod, .late = change.late, .deletedAt = now - age};
   }
   // Its finalizers have gone from the last version, and were the reason for the wait.
-  const bool released = sighting.last && !sighting.last->meta.finalizers.empty() &&
+  const bool released = observed.last && !observed.last->meta.finalizers.empty() &&
                         pod->meta.finalizers.empty() && pod->finished();
-  if (!released) sighting.last = pod;
-  if (!sighting.stoppedAt && std::ranges::none_of(pod->containers, &Container::running))
-    sighting.stoppedAt = added ? sighting.deletedAt : now;
-  if (!change.after) sighting.goneAt = now;
+  if (!released) observed.last = pod;
+  if (!observed.stoppedAt && std::ranges::none_of(pod->containers, &Container::running))
+    observed.stoppedAt = added ? observed.deletedAt : now;
+  if (!change.after) observed.goneAt = now;
   changed(pod->nodeName, lock);
 }
 
-void TeardownState::see(const kube::Change<kube::Node>& change) {
+void DeletionTracker::see(const kube::Change<kube::Node>& change) {
   const auto& node = change.after ? change.after : change.before;
   const bool cordoned = !kube::cordonOf(*node).empty();
   const bool leaving = cordoned || node->meta.deleting() || !change.after;
@@ -50,26 +50,26 @@ void TeardownState::see(const kube::Change<kube::Node>& change) {
 
   const BootTime now = cluster_.clock().now();
   std::unique_lock lock(mutex_);
-  auto& sightings = byNode_[node->meta.name].nodes;
-  NodeSighting& sighting = sightings[node->meta.uid];
-  sighting.last = node;
-  sighting.cordonedAt = cordoned ? std::optional(sighting.cordonedAt.value_or(now)) : std::nullopt;
-  if (node->meta.deleting() && !sighting.deletedAt) sighting.deletedAt = now;
-  if (!change.after) sighting.goneAt = now;
-  if (!leaving) sightings.erase(node->meta.uid);
+  auto& deletions = byNode_[node->meta.name].nodes;
+  ObservedNode& observed = deletions[node->meta.uid];
+  observed.last = node;
+  observed.cordonedAt = cordoned ? std::optional(observed.cordonedAt.value_or(now)) : std::nullopt;
+  if (node->meta.deleting() && !observed.deletedAt) observed.deletedAt = now;
+  if (!change.after) observed.goneAt = now;
+  if (!leaving) deletions.erase(node->meta.uid);
   changed(node->meta.name, lock);
 }
 
 // The sweep is here, and not in a job, because a standby sees all this too.
-void TeardownState::changed(const std::string& node, std::unique_lock<std::mutex>& lock) {
+void DeletionTracker::changed(const std::string& node, std::unique_lock<std::mutex>& lock) {
   if (const BootTime now = cluster_.clock().now(); now - sweptAt_ > 1min) {
     sweptAt_ = now;
     const auto isOld = [&](const auto& entry) {
       return entry.second.goneAt && now - *entry.second.goneAt > kRemembered;
     };
-    for (auto& [name, sightings] : byNode_) {
-      std::erase_if(sightings.nodes, isOld);
-      std::erase_if(sightings.pods, isOld);
+    for (auto& [name, deletions] : byNode_) {
+      std::erase_if(deletions.nodes, isOld);
+      std::erase_if(deletions.pods, isOld);
     }
     std::erase_if(byNode_,
                   [](const auto& entry) { return entry.second.nodes.empty() && entry.second.pods.empty(); });
@@ -78,23 +78,23 @@ void TeardownState::changed(const std::string& node, std::unique_lock<std::mutex
   for (const auto& handler : handlers_) handler(node);
 }
 
-void TeardownState::markAccounted(const std::string& node, const std::string& podUid) {
+void DeletionTracker::markRecorded(const std::string& node, const std::string& podUid) {
   const std::scoped_lock lock(mutex_);
   auto& pods = byNode_[node].pods;
-  if (const auto found = pods.find(podUid); found != pods.end()) found->second.accounted = true;
+  if (const auto found = pods.find(podUid); found != pods.end()) found->second.recorded = true;
 }
 
-Sightings TeardownState::of(const std::string& node) const {
+ObservedDeletions DeletionTracker::of(const std::string& node) const {
   const std::scoped_lock lock(mutex_);
   const auto found = byNode_.find(node);
-  return found == byNode_.end() ? Sightings() : found->second;
+  return found == byNode_.end() ? ObservedDeletions() : found->second;
 }
 
-teardown::NodeHealth TeardownState::healthOf(const std::string& name) const {
+diagnosis::NodeHealth DeletionTracker::healthOf(const std::string& name) const {
   const auto node = cluster_.nodes.get(name);
-  if (!node) return teardown::NodeHealth::Gone;
-  return node->silent && cluster_.agents.absent(name) ? teardown::NodeHealth::Silent
-                                                      : teardown::NodeHealth::Heard;
+  if (!node) return diagnosis::NodeHealth::Gone;
+  return node->silent && cluster_.agents.absent(name) ? diagnosis::NodeHealth::Silent
+                                                      : diagnosis::NodeHealth::Heard;
 }
 
 }  // namespace ebb::controller

@@ -7,44 +7,42 @@
 
 namespace ebb::controller {
 
-struct PodSighting {
+struct ObservedPod {
   std::shared_ptr<const Pod> first;  // that is deleting
   std::shared_ptr<const Pod> last;
   bool late = false;
   BootTime deletedAt;
   std::optional<BootTime> stoppedAt;
   std::optional<BootTime> goneAt;
-  bool accounted = false;  // it has had a complete record, which may since have expired
+  bool recorded = false;  // it has had a complete record, which may since have expired
 };
 
-struct NodeSighting {
+struct ObservedNode {
   std::shared_ptr<const kube::Node> last;
   std::optional<BootTime> cordonedAt;
   std::optional<BootTime> deletedAt;
   std::optional<BootTime> goneAt;
 };
 
-struct Sightings {
-  std::map<std::string, NodeSighting> nodes;  // by UID: a name can be reused
-  std::map<std::string, PodSighting> pods;    // by UID
+struct ObservedDeletions {
+  std::map<std::string, ObservedNode> nodes;  // by UID: a name can be reused
+  std::map<std::string, ObservedPod> pods;    // by UID
 };
 
-class TeardownState : Immovable {
+class DeletionTracker : Immovable {
  public:
   // What has gone is remembered this long, which is time enough for its agent to be found absent.
   static constexpr Duration kRemembered = 2 * kAgentAbsentAfter;
 
-  explicit TeardownState(Cluster& cluster);
+  explicit DeletionTracker(Cluster& cluster);
 
   // Called with a node's name, after what is known of its leaving pods or of itself has changed.
-  void onSighting(std::function<void(const std::string&)> handler) {
-    handlers_.push_back(std::move(handler));
-  }
+  void onChange(std::function<void(const std::string&)> handler) { handlers_.push_back(std::move(handler)); }
 
-  void markAccounted(const std::string& node, const std::string& podUid);
+  void markRecorded(const std::string& node, const std::string& podUid);
 
-  [[nodiscard]] Sightings of(const std::string& node) const;
-  [[nodiscard]] teardown::NodeHealth healthOf(const std::string& name) const;
+  [[nodiscard]] ObservedDeletions of(const std::string& node) const;
+  [[nodiscard]] diagnosis::NodeHealth healthOf(const std::string& name) const;
 
   kube::Store<NodeTeardown> nodeTeardowns;  // indexed by node name
   kube::Store<kube::DisruptionBudget> budgets{kube::parseBudget};
@@ -57,7 +55,7 @@ class TeardownState : Immovable {
   Cluster& cluster_;
   std::vector<std::function<void(const std::string&)>> handlers_;
   mutable std::mutex mutex_;
-  std::map<std::string, Sightings> byNode_;
+  std::map<std::string, ObservedDeletions> byNode_;
   BootTime sweptAt_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace ebb::controller {
 
-Expired expired(const std::vector<const Course*>& records, const Retention& retention, WallTime now) {
+Expired expired(const std::vector<const TeardownStatus*>& records, const Retention& retention, WallTime now) {
   Expired result;
   std::vector<size_t> kept;
   for (size_t i = 0; i < records.size(); ++i) {
@@ -24,8 +24,12 @@ Expired expired(const std::vector<const Course*>& records, const Retention& rete
   return result;
 }
 
-Expiry::Expiry(Cluster& cluster, std::shared_ptr<TeardownState> state, Retention retention)
-    : Job("expiry", cluster.clock()), cluster_(cluster), state_(std::move(state)), retention_(retention) {
+ExpiryReconciler::ExpiryReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker,
+                                   Retention retention)
+    : Reconciler("expiry", cluster.clock()),
+      cluster_(cluster),
+      deletions_(std::move(tracker)),
+      retention_(retention) {
   // A pass reads every record, so passes are spaced however fast records come.
   const auto wakeOn = [this](auto& store, const kube::Resource& resource) {
     store.onChange([this, &store, &resource](const auto& change) {
@@ -36,16 +40,16 @@ Expiry::Expiry(Cluster& cluster, std::shared_ptr<TeardownState> state, Retention
     });
   };
   wakeOn(cluster.podTeardowns, kube::kPodTeardowns.resource);
-  wakeOn(state_->nodeTeardowns, kube::kNodeTeardowns.resource);
+  wakeOn(deletions_->nodeTeardowns, kube::kNodeTeardowns.resource);
 }
 
 template <class Record>
-Result<> Expiry::expire(const kube::Store<Record>& store, const kube::Resource& resource) {
+Result<> ExpiryReconciler::expire(const kube::Store<Record>& store, const kube::Resource& resource) {
   const auto records = store.all();
-  std::vector<const Course*> courses;
-  courses.reserve(records.size());
-  for (const auto& record : records) courses.push_back(&record->status);
-  const Expired due = expired(courses, retention_, cluster_.clock().wall());
+  std::vector<const TeardownStatus*> statuses;
+  statuses.reserve(records.size());
+  for (const auto& record : records) statuses.push_back(&record->status);
+  const Expired due = expired(statuses, retention_, cluster_.clock().wall());
   if (due.next) queue().add(resource.plural, std::max<Duration>(*due.next, 2s));
   for (const size_t index : due.now) {
     const Meta& meta = records[index]->meta;
@@ -55,10 +59,10 @@ Result<> Expiry::expire(const kube::Store<Record>& store, const kube::Resource& 
   return {};
 }
 
-Result<> Expiry::reconcile(const std::string& plural) {
+Result<> ExpiryReconciler::reconcile(const std::string& plural) {
   if (plural == kube::kPodTeardowns.resource.plural)
     return expire(cluster_.podTeardowns, kube::kPodTeardowns.resource);
-  return expire(state_->nodeTeardowns, kube::kNodeTeardowns.resource);
+  return expire(deletions_->nodeTeardowns, kube::kNodeTeardowns.resource);
 }
 
 }  // namespace ebb::controller

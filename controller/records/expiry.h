@@ -18,11 +18,11 @@ struct Expired {
 
 // Those past their age, and then as many as are over the count: healthy before not, old before new.
 // An open one never expires.
-Expired expired(const std::vector<const Course*>& records, const Retention& retention, WallTime now);
+Expired expired(const std::vector<const TeardownStatus*>& records, const Retention& retention, WallTime now);
 
-class Expiry final : public Job {
+class ExpiryReconciler final : public Reconciler {
  public:
-  Expiry(Cluster& cluster, std::shared_ptr<TeardownState> state, Retention retention);
+  ExpiryReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker, Retention retention);
 
   Result<> reconcile(const std::string& plural) override;
 
@@ -31,7 +31,7 @@ class Expiry final : public Job {
   Result<> expire(const kube::Store<Record>& store, const kube::Resource& resource);
 
   Cluster& cluster_;
-  std::shared_ptr<TeardownState> state_;
+  std::shared_ptr<DeletionTracker> deletions_;
   Retention retention_;
 };
 

@@ -14,7 +14,7 @@ constexpr metrics::Metric kNodeDuration{"ebb_node_teardown_duration_seconds",
                                         "How long finished node teardowns took, by outcome."};
 
 constexpr const char* kKey = "news";
-constexpr size_t kMostWaiting = 10'000;
+constexpr size_t kMaxWaiting = 10'000;
 // Older news was the last leader's to tell. Telling an Event twice is harmless: it has one name.
 constexpr Duration kFresh = 30s;
 
@@ -34,13 +34,13 @@ std::string noteOn(const Cause& cause) {
 
 }  // namespace
 
-Announcer::Announcer(Cluster& cluster, std::shared_ptr<TeardownState> state)
-    : Job("announce", cluster.clock()), cluster_(cluster), state_(std::move(state)) {
+RecordExporter::RecordExporter(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker)
+    : Reconciler("announce", cluster.clock()), cluster_(cluster), deletions_(std::move(tracker)) {
   cluster.podTeardowns.onChange([this](const kube::Change<PodTeardown>& change) {
     const PodRef& pod = change.latest().spec.pod;
     hear(change, {.regarding = {kube::kPods.resource, pod.name, pod.ns}, .uid = pod.uid});
   });
-  state_->nodeTeardowns.onChange([this](const kube::Change<NodeTeardown>& change) {
+  deletions_->nodeTeardowns.onChange([this](const kube::Change<NodeTeardown>& change) {
     const NodeTeardown::Spec& spec = change.latest().spec;
     hear(change, {.regarding = {kube::kNodes.resource, spec.node.name},
                   .uid = spec.node.uid,
@@ -49,7 +49,7 @@ Announcer::Announcer(Cluster& cluster, std::shared_ptr<TeardownState> state)
 }
 
 template <class Record>
-void Announcer::hear(const kube::Change<Record>& change, const kube::Event& subject) {
+void RecordExporter::hear(const kube::Change<Record>& change, const kube::Event& subject) {
   if (!change.after) return;
   const auto& status = change.after->status;
   const Clock& clock = cluster_.clock();
@@ -76,17 +76,17 @@ void Announcer::hear(const kube::Change<Record>& change, const kube::Event& subj
   }
   if (news.events.empty() && !news.line) return;
   const std::scoped_lock lock(mutex_);
-  if (news_.size() == kMostWaiting) news_.pop_front();
+  if (news_.size() == kMaxWaiting) news_.pop_front();
   news_.push_back(std::move(news));
   queue().add(kKey);
 }
 
-void Announcer::beginTerm() {
+void RecordExporter::onStartedLeading() {
   const std::scoped_lock lock(mutex_);
   std::erase_if(news_, [&](const News& news) { return cluster_.clock().now() - news.at > kFresh; });
 }
 
-Result<> Announcer::reconcile(const std::string& /*key*/) {
+Result<> RecordExporter::reconcile(const std::string& /*key*/) {
   std::unique_lock lock(mutex_);
   if (news_.empty()) return {};
   News news = std::move(news_.front());

@@ -10,12 +10,12 @@
 
 namespace ebb::controller {
 
-class Announcer final : public Job {
+class RecordExporter final : public Reconciler {
  public:
-  Announcer(Cluster& cluster, std::shared_ptr<TeardownState> state);
+  RecordExporter(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker);
 
   Result<> reconcile(const std::string& key) override;
-  void beginTerm() override;
+  void onStartedLeading() override;
 
  private:
   struct News {
@@ -28,7 +28,7 @@ class Announcer final : public Job {
   void hear(const kube::Change<Record>& change, const kube::Event& subject);
 
   Cluster& cluster_;
-  std::shared_ptr<TeardownState> state_;
+  std::shared_ptr<DeletionTracker> deletions_;
   std::mutex mutex_;
   std::deque<News> news_;
 };

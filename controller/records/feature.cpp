@@ -7,17 +7,17 @@
 
 namespace ebb::controller {
 
-Feature teardownFeature(Flags& flags) {
+Feature recordsFeature(Flags& flags) {
   auto retention = std::make_shared<Retention>();
   flags.option("--keep-for", retention->age, "How long finished records are kept");
   flags.option("--keep-records", retention->count,
                "How many records of each kind are kept; healthy ones go first, open ones never");
-  return [retention](Cluster& cluster, Jobs& jobs) -> Result<> {
-    auto shared = std::make_shared<TeardownState>(cluster);
-    jobs.push_back(std::make_unique<NodeJob>(cluster, shared));
-    jobs.push_back(std::make_unique<StandIn>(cluster, shared));
-    jobs.push_back(std::make_unique<Announcer>(cluster, shared));
-    jobs.push_back(std::make_unique<Expiry>(cluster, shared, *retention));
+  return [retention](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
+    auto shared = std::make_shared<DeletionTracker>(cluster);
+    reconcilers.push_back(std::make_unique<NodeTeardownReconciler>(cluster, shared));
+    reconcilers.push_back(std::make_unique<ApiOnlyReconciler>(cluster, shared));
+    reconcilers.push_back(std::make_unique<RecordExporter>(cluster, shared));
+    reconcilers.push_back(std::make_unique<ExpiryReconciler>(cluster, shared, *retention));
     return {};
   };
 }

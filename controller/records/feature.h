@@ -6,6 +6,6 @@
 
 namespace ebb::controller {
 
-Feature teardownFeature(Flags& flags);
+Feature recordsFeature(Flags& flags);
 
 }  // namespace ebb::controller

@@ -7,35 +7,35 @@
 
 namespace ebb::controller {
 
-class NodeJob final : public Job {
+class NodeTeardownReconciler final : public Reconciler {
  public:
-  NodeJob(Cluster& cluster, std::shared_ptr<TeardownState> state);
+  NodeTeardownReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker);
 
   Result<> reconcile(const std::string& name) override;
-  void beginTerm() override { followed_.clear(); }
+  void onStartedLeading() override { tracked_.clear(); }
 
  private:
   // The store lags behind this job's own writes, so it goes by what it last decided.
-  struct Followed {
-    teardown::Episode episode;
+  struct Tracked {
+    diagnosis::Episode episode;
     std::string written;
     std::string writtenVerdict;
     BootTime writtenAt;
   };
 
-  [[nodiscard]] std::map<std::string, const NodeTeardown*> incarnations(
-      const std::string& name, const Sightings& sightings,
+  [[nodiscard]] std::map<std::string, const NodeTeardown*> nodesNamed(
+      const std::string& name, const ObservedDeletions& deletions,
       const std::vector<std::shared_ptr<const NodeTeardown>>& stored) const;
-  [[nodiscard]] teardown::NodeFacts factsOf(const NodeRef& node, const Sightings& sightings) const;
+  [[nodiscard]] diagnosis::NodeFacts factsOf(const NodeRef& node, const ObservedDeletions& deletions) const;
   [[nodiscard]] std::optional<Cause> budgetAgainst(const Pod& pod,
                                                    std::map<std::string, Cause>& described) const;
-  Result<> follow(const NodeRef& node, const NodeTeardown* stored, const Sightings& sightings);
-  Result<> write(Followed& followed);
+  Result<> update(const NodeRef& node, const NodeTeardown* stored, const ObservedDeletions& deletions);
+  Result<> write(Tracked& tracked);
   Result<> removeTracer(const std::string& name);
 
   Cluster& cluster_;
-  std::shared_ptr<TeardownState> state_;
-  std::map<std::string, Followed> followed_;  // by the Node's UID
+  std::shared_ptr<DeletionTracker> deletions_;
+  std::map<std::string, Tracked> tracked_;  // by the Node's UID
 
   mutable std::mutex mutex_;
   std::map<std::string, std::vector<std::string>> cleaned_;  // by name, and not yet in an episode

@@ -5,8 +5,8 @@
 namespace ebb::controller {
 
 Feature requeueFeature(Flags& /*flags*/) {
-  return [](Cluster& cluster, Jobs& jobs) -> Result<> {
-    jobs.push_back(std::make_unique<Requeuer>(cluster));
+  return [](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
+    reconcilers.push_back(std::make_unique<RequeueReconciler>(cluster));
     return {};
   };
 }

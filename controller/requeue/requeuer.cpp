@@ -17,7 +17,7 @@ constexpr metrics::Metric kRequeues{"ebb_requeued_pods_total",
 
 }  // namespace
 
-Result<bool> forgetsNodeDeletions(json::View version) {
+Result<bool> ignoresNodeDeletions(json::View version) {
   // Some vendors leave `major` and `minor` empty, or write "31+".
   const std::string_view text = version["gitVersion"].text();
   const auto parts = split(text, "v.-+");
@@ -33,7 +33,8 @@ bool mayFitOnFewerNodes(const Pod& pod) {
          !pod.finished();
 }
 
-Requeuer::Requeuer(Cluster& cluster) : Job("requeue", cluster.clock()), cluster_(cluster) {
+RequeueReconciler::RequeueReconciler(Cluster& cluster)
+    : Reconciler("requeue", cluster.clock()), cluster_(cluster) {
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (change.after) return;
     lastDeletion_ = cluster_.clock().now();
@@ -41,9 +42,11 @@ Requeuer::Requeuer(Cluster& cluster) : Job("requeue", cluster.clock()), cluster_
   });
 }
 
-Result<> Requeuer::reconcile(const std::string& key) { return key == kSweepKey ? sweep() : wake(key); }
+Result<> RequeueReconciler::reconcile(const std::string& key) {
+  return key == kSweepKey ? sweep() : wake(key);
+}
 
-Result<> Requeuer::sweep() {
+Result<> RequeueReconciler::sweep() {
   const BootTime now = cluster_.clock().now();
   if (now < nextSweep_) {
     queue().add(kSweepKey, nextSweep_ - now);
@@ -51,7 +54,7 @@ Result<> Requeuer::sweep() {
   }
   // Asked each time, since a cluster can be upgraded under a running controller.
   const json::Document version = EBB_TRY(cluster_.client.getPath("/version"));
-  const bool needed = EBB_TRY(forgetsNodeDeletions(version.root()));
+  const bool needed = EBB_TRY(ignoresNodeDeletions(version.root()));
   nextSweep_ = now + kSweepSpacing;
   if (!std::exchange(saidNeedless_, !needed) && !needed)
     log::info("requeue: nothing to do, as Kubernetes {} retries pods by itself",
@@ -64,7 +67,7 @@ Result<> Requeuer::sweep() {
   return {};
 }
 
-Result<> Requeuer::wake(const std::string& key) {
+Result<> RequeueReconciler::wake(const std::string& key) {
   const auto pod = cluster_.pods.get(key);
   if (!pod || !mayFitOnFewerNodes(*pod)) return {};
   const Json annotations{{kRequeuedAnnotation, formatMicros(cluster_.clock().wall())}};

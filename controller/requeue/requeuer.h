@@ -7,12 +7,12 @@
 namespace ebb::controller {
 
 // From the body of /version.
-Result<bool> forgetsNodeDeletions(json::View version);
+Result<bool> ignoresNodeDeletions(json::View version);
 
 // Only a spread constraint can be satisfied by having fewer Nodes.
 bool mayFitOnFewerNodes(const Pod& pod);
 
-class Requeuer final : public Job {
+class RequeueReconciler final : public Reconciler {
  public:
   // Between sweeps, so that deleting a hundred Nodes does not write each pod a hundred times.
   static constexpr Duration kSweepSpacing = 5s;
@@ -20,7 +20,7 @@ class Requeuer final : public Job {
   // overtake it, and is repeated.
   static constexpr Duration kSchedulerLag = 3s;
 
-  explicit Requeuer(Cluster& cluster);
+  explicit RequeueReconciler(Cluster& cluster);
 
   Result<> reconcile(const std::string& key) override;
 

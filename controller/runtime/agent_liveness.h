@@ -8,18 +8,18 @@
 
 namespace ebb::controller {
 
-class Agents : Immovable {
+class AgentLiveness : Immovable {
  public:
-  Agents(kube::Store<NodeTracer>& tracers, const Contact& contact);
+  AgentLiveness(kube::Store<NodeTracer>& tracers, const ApiConnectivity& connectivity);
 
   // How much longer the node's agent counts as present if it says no more; zero once it is absent.
   [[nodiscard]] Duration presentFor(const std::string& node) const;
   [[nodiscard]] bool absent(const std::string& node) const { return presentFor(node) == Duration::zero(); }
 
  private:
-  const Contact& contact_;
+  const ApiConnectivity& connectivity_;
   mutable std::mutex mutex_;
-  std::map<std::string, BootTime> heardAt_;
+  std::map<std::string, BootTime> seenAt_;
 };
 
 }  // namespace ebb::controller

@@ -6,7 +6,7 @@
 
 namespace ebb::controller {
 
-void Contact::note() {
+void ApiConnectivity::note() {
   const std::scoped_lock lock(mutex_);
   const BootTime now = clock_.now();
   const BootTime last = std::exchange(notedAt_, now).value_or(now);
@@ -16,10 +16,10 @@ void Contact::note() {
   regainedAt_ = now;
 }
 
-Duration Contact::leftOf(Duration term, BootTime heardAt) const {
+Duration ApiConnectivity::leftOf(Duration term, BootTime seenAt) const {
   const std::scoped_lock lock(mutex_);
   const BootTime now = clock_.now();
-  const BootTime end = (heardAt + term > lostAt_ ? std::max(heardAt, regainedAt_) : heardAt) + term;
+  const BootTime end = (seenAt + term > lostAt_ ? std::max(seenAt, regainedAt_) : seenAt) + term;
   const bool suspended = notedAt_ && now - *notedAt_ > kLostAfter && end > *notedAt_;
   return std::max(suspended ? term : end - now, Duration::zero());
 }

@@ -9,11 +9,11 @@
 
 namespace ebb::controller {
 
-class Contact : Immovable {
+class ApiConnectivity : Immovable {
  public:
   static constexpr Duration kLostAfter = 10s;
 
-  explicit Contact(const Clock& clock) : clock_(clock) {}
+  explicit ApiConnectivity(const Clock& clock) : clock_(clock) {}
 
   [[nodiscard]] const Clock& clock() const { return clock_; }
 
@@ -22,7 +22,7 @@ class Contact : Immovable {
 
   // What is left of a term that began at `heardAt`; zero once it is over. One that was running when
   // contact was lost begins again when it is regained.
-  [[nodiscard]] Duration leftOf(Duration term, BootTime heardAt) const;
+  [[nodiscard]] Duration leftOf(Duration term, BootTime seenAt) const;
 
  private:
   const Clock& clock_;

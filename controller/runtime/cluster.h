@@ -16,13 +16,13 @@ struct Cluster : Immovable {
 
   kube::Client client;
   std::string ns;
-  Contact contact{client.clock()};
+  ApiConnectivity connectivity{client.clock()};
 
   kube::Store<kube::Node> nodes{kube::parseNode};
   kube::Store<Pod> pods;                  // indexed by node name
   kube::Store<PodTeardown> podTeardowns;  // by pod UID; indexed by node name
   kube::Store<NodeTracer> tracers;
-  Agents agents{tracers, contact};
+  AgentLiveness agents{tracers, connectivity};
 
   // Jobs add their own from their constructors. All are listed before any job runs.
   kube::Watches watches;

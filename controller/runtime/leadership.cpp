@@ -24,10 +24,10 @@ class LeaderTransport final : public kube::Transport {
   const kube::Election& election_;
 };
 
-std::vector<std::jthread> startJobs(const Jobs& jobs) {
+std::vector<std::jthread> startReconcilers(const Reconcilers& reconcilers) {
   std::vector<std::jthread> workers;
-  for (const auto& job : jobs) job->beginTerm();
-  for (const auto& job : jobs) {
+  for (const auto& job : reconcilers) job->onStartedLeading();
+  for (const auto& job : reconcilers) {
     workers.push_back(
         kube::startWorker(job->queue(), [&job](const std::string& key) { return job->reconcile(key); }));
   }
@@ -41,12 +41,13 @@ std::shared_ptr<kube::Transport> writingOnlyAsLeader(std::shared_ptr<kube::Trans
   return std::make_shared<LeaderTransport>(std::move(transport), election);
 }
 
-Result<> leadOrStandBy(kube::Election& election, const Jobs& jobs, Contact& contact,
-                       const std::stop_token& stop, const std::function<void()>& afterRound) {
-  const Clock& clock = contact.clock();
+Result<> leadOrStandBy(kube::Election& election, const Reconcilers& reconcilers,
+                       ApiConnectivity& connectivity, const std::stop_token& stop,
+                       const std::function<void()>& afterRound) {
+  const Clock& clock = connectivity.clock();
   std::vector<std::jthread> workers;
   bool first = true;
-  std::string lastComplaint;
+  std::string lastError;
   do {
     // Before campaigning, so that a term that lapsed and is won again counts as a new one.
     if (!workers.empty() && !election.leading()) {
@@ -55,13 +56,13 @@ Result<> leadOrStandBy(kube::Election& election, const Jobs& jobs, Contact& cont
     }
     Result<> campaigned = election.campaign();
     if (!campaigned && first) return campaigned;
-    if (campaigned) contact.note();
+    if (campaigned) connectivity.note();
     const std::string complaint = campaigned ? "" : campaigned.error().message;
-    if (std::exchange(lastComplaint, complaint) != complaint && !campaigned)
+    if (std::exchange(lastError, complaint) != complaint && !campaigned)
       log::warn("election: {}; retrying", complaint);
     if (workers.empty() && election.leading()) {
       log::info("leading");
-      workers = startJobs(jobs);
+      workers = startReconcilers(reconcilers);
     }
     metrics::set(kLeader, {}, election.leading() ? 1 : 0);
     first = false;

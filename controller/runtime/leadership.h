@@ -12,7 +12,8 @@ std::shared_ptr<kube::Transport> writingOnlyAsLeader(std::shared_ptr<kube::Trans
                                                      const kube::Election& election);
 
 // Until `stop`, calling `afterRound` every few seconds. Fails only if the first campaign does.
-Result<> leadOrStandBy(kube::Election& election, const Jobs& jobs, Contact& contact,
-                       const std::stop_token& stop, const std::function<void()>& afterRound);
+Result<> leadOrStandBy(kube::Election& election, const Reconcilers& reconcilers,
+                       ApiConnectivity& connectivity, const std::stop_token& stop,
+                       const std::function<void()>& afterRound);
 
 }  // namespace ebb::controller

@@ -2,8 +2,9 @@
 
 namespace ebb::controller {
 
-Rival::Rival(Cluster& cluster, const std::string& ns, const std::string& lease, std::function<void()> changed)
-    : contact_(cluster.contact), key_(keyOf(ns, lease)) {
+LeaseObserver::LeaseObserver(Cluster& cluster, const std::string& ns, const std::string& lease,
+                             std::function<void()> changed)
+    : connectivity_(cluster.connectivity), key_(keyOf(ns, lease)) {
   leases_.onChange([this, changed = std::move(changed)](const kube::Change<kube::Lease>& change) {
     see(change);
     changed();
@@ -15,9 +16,9 @@ Rival::Rival(Cluster& cluster, const std::string& ns, const std::string& lease, 
 
 // A term runs from when it was seen to change, since its timestamp is another clock's. That is trusted
 // only to tell what an uninstalled program left behind.
-void Rival::see(const kube::Change<kube::Lease>& change) {
+void LeaseObserver::see(const kube::Change<kube::Lease>& change) {
   constexpr Duration kLongDead = 10min;
-  const Clock& clock = contact_.clock();
+  const Clock& clock = connectivity_.clock();
   const kube::Lease& seen = change.latest();
   const bool leftOver = !change.before && seen.renewedAt && *seen.renewedAt < after(clock.wall(), -kLongDead);
   const bool held = change.after && !seen.holder.empty() && !leftOver;
@@ -27,9 +28,9 @@ void Rival::see(const kube::Change<kube::Lease>& change) {
   term_ = held ? 2 * std::chrono::seconds(seen.durationSeconds) : 0s;
 }
 
-Duration Rival::activeFor() const {
+Duration LeaseObserver::activeFor() const {
   const std::scoped_lock lock(mutex_);
-  return contact_.leftOf(term_, seenAt_);
+  return connectivity_.leftOf(term_, seenAt_);
 }
 
 }  // namespace ebb::controller

@@ -5,10 +5,11 @@
 
 namespace ebb::controller {
 
-class Rival : Immovable {
+class LeaseObserver : Immovable {
  public:
   // `changed` is called on the watch's thread when the Lease changes, but not when it runs out.
-  Rival(Cluster& cluster, const std::string& ns, const std::string& lease, std::function<void()> changed);
+  LeaseObserver(Cluster& cluster, const std::string& ns, const std::string& lease,
+                std::function<void()> changed);
 
   // How much longer it counts as active if it does not renew; zero if it is not.
   [[nodiscard]] Duration activeFor() const;
@@ -19,7 +20,7 @@ class Rival : Immovable {
  private:
   void see(const kube::Change<kube::Lease>& change);
 
-  const Contact& contact_;
+  const ApiConnectivity& connectivity_;
   std::string key_;
   kube::Store<kube::Lease> leases_{kube::parseLease};
 

@@ -7,9 +7,9 @@
 
 namespace ebb::controller {
 
-class Job : public Immovable {
+class Reconciler : public Immovable {
  public:
-  Job(std::string name, const Clock& clock) : queue_(std::move(name), clock) {}
+  Reconciler(std::string name, const Clock& clock) : queue_(std::move(name), clock) {}
 
   // Reads the present state and acts on it; safe to run twice. An error is retried with backoff.
   // What depends on time passing adds its key again, with a delay.
@@ -17,7 +17,7 @@ class Job : public Immovable {
 
   // Before each term as leader. Another process may have acted since the last, so whatever this job
   // remembers of its own writes is void.
-  virtual void beginTerm() {}
+  virtual void onStartedLeading() {}
 
   kube::WorkQueue& queue() { return queue_; }
 
@@ -25,10 +25,10 @@ class Job : public Immovable {
   kube::WorkQueue queue_;
 };
 
-using Jobs = std::vector<std::unique_ptr<Job>>;
+using Reconcilers = std::vector<std::unique_ptr<Reconciler>>;
 
 // Adds a feature's jobs. A feature's folder offers `Feature nameFeature(Flags&)`, which declares its
 // flags; the result is called once they are parsed, if --enable names it.
-using Feature = std::function<Result<>(Cluster&, Jobs&)>;
+using Feature = std::function<Result<>(Cluster&, Reconcilers&)>;
 
 }  // namespace ebb::controller

@@ -30,10 +30,10 @@ TEST(FirstRelease, Records) {
 }
 
 TEST(FirstRelease, Rules) {
-  const auto rules = stale::parseRules(readFile(kFirst + "rules.yaml").value(), "rules").value();
+  const auto rules = cleanup::parseRules(readFile(kFirst + "rules.yaml").value(), "rules").value();
   std::vector<std::string> read;
   read.reserve(rules.size());
-  for (const stale::Rule& rule : rules) {
+  for (const cleanup::Rule& rule : rules) {
     read.push_back(join({rule.group, rule.kind, rule.ns, rule.describeSource(),
                          std::string(nameOf(rule.action)), rule.cleaner, rule.caution},
                         "|"));

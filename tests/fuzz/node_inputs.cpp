@@ -72,7 +72,7 @@ struct Replayed {
 };
 
 Replayed replayed(std::string_view text, size_t pieceSize) {
-  teardown::Replay replay;
+  diagnosis::Replay replay;
   bool fed = true;
   for (size_t at = 0; fed && at < text.size(); at += pieceSize)
     fed = replay.feed(text.substr(at, pieceSize)).has_value();

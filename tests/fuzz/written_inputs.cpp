@@ -13,7 +13,7 @@
 namespace ebb::fuzz {
 namespace {
 
-constexpr size_t kLongestMessage = 1024;
+constexpr size_t kMaxMessage = 1024;
 
 }  // namespace
 
@@ -38,18 +38,18 @@ Result<> checkKubeconfig(std::string_view text) {
 }
 
 Result<> checkRules(std::string_view text) {
-  const auto rules = stale::parseRules(text, "rules");
+  const auto rules = cleanup::parseRules(text, "rules");
   if (!rules) {
     EBB_HOLDS(rules.error().message.starts_with("rules: line ") &&
-              rules.error().message.size() < kLongestMessage);
+              rules.error().message.size() < kMaxMessage);
     return {};
   }
-  EBB_HOLDS(rules->size() <= stale::kMaxRules);
-  for (const stale::Rule& rule : *rules) {
-    EBB_HOLDS(!rule.kind.empty() && stale::checkHarmless(rule));
-    EBB_HOLDS(rule.action == stale::Action::Report || !(rule.isFor("", "Pod") || rule.isFor("", "Node")));
-    EBB_HOLDS(std::ranges::count_if(*rules, [&](const stale::Rule& other) { return other.overlaps(rule); }) ==
-              1);
+  EBB_HOLDS(rules->size() <= cleanup::kMaxRules);
+  for (const cleanup::Rule& rule : *rules) {
+    EBB_HOLDS(!rule.kind.empty() && cleanup::checkHarmless(rule));
+    EBB_HOLDS(rule.action == cleanup::Action::Report || !(rule.isFor("", "Pod") || rule.isFor("", "Node")));
+    EBB_HOLDS(
+        std::ranges::count_if(*rules, [&](const cleanup::Rule& other) { return other.overlaps(rule); }) == 1);
     // These go into a request's path.
     for (const std::string& part : {rule.group, rule.version, rule.ns})
       EBB_HOLDS(kube::urlEncoded(part) == part);
@@ -59,12 +59,12 @@ Result<> checkRules(std::string_view text) {
 
 Result<> checkConfigMapValue(std::string_view text) {
   const kube::Node node{.meta = {.labels = {{"pool", "hot"}}}};
-  StringMap data{{koordinator::ColocationConfig::kKey, std::string(text)}};
-  for (const auto& section : koordinator::sloSections()) data[section.key] = text;
-  koordinator::Config config(/*colocateByDefault=*/true);
+  StringMap data{{colocation::ColocationConfig::kKey, std::string(text)}};
+  for (const auto& section : colocation::sloSections()) data[section.key] = text;
+  colocation::Config config(/*colocateByDefault=*/true);
   for (const auto& problem : config.load(data))
-    EBB_HOLDS(problem.message.starts_with(problem.key) && problem.message.size() < kLongestMessage);
-  const koordinator::Strategy strategy = config.colocation().strategyFor(node);
+    EBB_HOLDS(problem.message.starts_with(problem.key) && problem.message.size() < kMaxMessage);
+  const colocation::Strategy strategy = config.colocation().strategyFor(node);
   EBB_HOLDS(strategy.cpuReclaimPercent >= 0 && strategy.degradeMinutes >= 1 && strategy.diffThreshold > 0);
 
   // What has been written needs no second write, even once every value has gone bad.

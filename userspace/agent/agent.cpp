@@ -18,7 +18,7 @@ namespace {
 constexpr Duration kHousekeepingPeriod = 5s;
 constexpr Duration kRescanPeriod = 5min;
 // The pod collector allows 2 s between SIGTERM and SIGKILL; an ordinary stop, much more.
-constexpr Duration kLongestFlush = 3s;
+constexpr Duration kMaxFlush = 3s;
 
 class Agent : Immovable {
  public:
@@ -38,12 +38,12 @@ class Agent : Immovable {
                    [this](const std::string& uid) { return isDeparted(uid); }) {}
 
   // With `patient` it goes on tracing until the API is back; otherwise an outage is an error.
-  Result<> start(bool report, bool patient) {
+  Result<> start(bool report, bool retryOutages) {
     inspecting_ = kube::startWorker(inspections_, [this](const std::string& /*key*/) { return inspect(); });
     kube::Backoff backoff(800ms, 10s);
     for (bool first = true;; first = false) {
-      Result<> joined = joinCluster(report, patient);
-      if (joined || !patient || !isOutage(joined.error())) return joined;
+      Result<> joined = joinCluster(report, retryOutages);
+      if (joined || !retryOutages || !isOutage(joined.error())) return joined;
       if (first) log::warn("{}; tracing goes on, and records wait", joined.error().message);
       runUntil(clock_.now() + backoff.afterFailure(clock_.now()));
       if (stop_.stop_requested()) return fail(Fault::Cancelled, "stopped");
@@ -54,10 +54,10 @@ class Agent : Immovable {
     runUntil(BootTime::max());
     step();
     if (node_.shuttingDown()) {
-      for (const std::string& uid : othersInTeardown()) recorder_.tracker().insistOnRecord(uid);
+      for (const std::string& uid : othersInTeardown()) recorder_.tracker().forceRecord(uid);
     }
-    const BootTime deadline = clock_.now() + kLongestFlush;
-    for (step(); clock_.now() < deadline && hasLastWords(); step()) waitUntil(clock_.now() + 20ms);
+    const BootTime deadline = clock_.now() + kMaxFlush;
+    for (step(); clock_.now() < deadline && hasPendingWork(); step()) waitUntil(clock_.now() + 20ms);
     sender_ = {};
     storage_->commit();
   }
@@ -88,21 +88,21 @@ class Agent : Immovable {
 
  private:
   // Safe to call again after a failure.
-  Result<> joinCluster(bool report, bool patient) {
+  Result<> joinCluster(bool report, bool retryOutages) {
     // The loop stands still meanwhile, so the first request must not hang for long.
-    const kube::Client client = (patient ? client_.impatient(15s) : client_).until(stop_);
+    const kube::Client client = (retryOutages ? client_.withTimeoutNoRetry(15s) : client_).until(stop_);
     auto open = EBB_TRY(listOpenRecords(client, node_.name()));
     EBB_TRY(node_.start());
     const auto observe = [this](std::vector<Observation> views) {
       observeAfterKernel(inbox_.takeAll());
       observeAfterKernel(std::move(views));
     };
-    catchUp({node_, *tracer_, recorder_.tracker(), outbox_, observe}, std::move(open));
+    recover({node_, *tracer_, recorder_.tracker(), outbox_, observe}, std::move(open));
     if (node_.gone())
       log::warn("there is no Node {}; check --node-name, unless it has just been deleted", node_.name());
     if (report && !reporter_)
       reporter_ = EBB_TRY(
-          report::startReporter({client_, node_.name(), *tracer_, [this] { return podsWithProcesses(); }}));
+          usage::startReporter({client_, node_.name(), *tracer_, [this] { return podsWithProcesses(); }}));
     EBB_TRY(heartbeat_.start());
     sender_ = std::jthread([this](std::stop_token stop) { outbox_.run(client_.until(std::move(stop))); });
     return {};
@@ -123,7 +123,7 @@ class Agent : Immovable {
   }
 
   // Under a deleted Node, or in a shutdown, other pods are being stopped along with this one.
-  bool hasLastWords() {
+  bool hasPendingWork() {
     return outbox_.size() > 0 || (node_.gone() && !node_.pods().empty()) ||
            (node_.shuttingDown() && !othersInTeardown().empty());
   }
@@ -139,7 +139,7 @@ class Agent : Immovable {
   // ring after each, and before using it, means that no record closes without its last events.
   void step() {
     observeAfterKernel(inbox_.takeAll());
-    teardown::Tracker& tracker = recorder_.tracker();
+    diagnosis::Tracker& tracker = recorder_.tracker();
     std::vector<Observation> reads;
     for (const std::string& uid : tracker.due(clock_.now())) {
       if (!tracker.wantsOccupancy(uid, clock_.now())) continue;
@@ -155,7 +155,7 @@ class Agent : Immovable {
     askForInspections(recorder_.review(readyForReview(now), now));
     recorder_.commit(now);
     if (now >= housekeepingAt_) {
-      keepHouse(now);
+      doHousekeeping(now);
     } else if (tracker.open().size() < wereOpen || tracer_->mustForgetSoon()) {
       forgetFinished(now);
     }
@@ -164,12 +164,12 @@ class Agent : Immovable {
   // A pod that changed during the reads stays due, and so is read in the next step, at once. Never twice
   // in a row, or one that floods would keep the loop spinning.
   std::vector<std::string> readyForReview(BootTime now) {
-    const teardown::Tracker& tracker = recorder_.tracker();
-    const std::set<std::string> putOffBefore = std::exchange(putOff_, {});
+    const diagnosis::Tracker& tracker = recorder_.tracker();
+    const std::set<std::string> deferredBefore = std::exchange(deferred_, {});
     std::vector<std::string> ready;
     for (std::string& uid : tracker.due(now)) {
-      if (tracker.wantsOccupancy(uid, now) && !putOffBefore.contains(uid)) {
-        putOff_.insert(std::move(uid));
+      if (tracker.wantsOccupancy(uid, now) && !deferredBefore.contains(uid)) {
+        deferred_.insert(std::move(uid));
       } else {
         ready.push_back(std::move(uid));
       }
@@ -179,7 +179,7 @@ class Agent : Immovable {
 
   // Only once their records are on disk.
   void forgetFinished(BootTime now) {
-    const teardown::Tracker& tracker = recorder_.tracker();
+    const diagnosis::Tracker& tracker = recorder_.tracker();
     tracer_->forget([&](const tracer::KnownCgroup& cgroup) {
       return tracker.needs(cgroup.podUid, cgroup.container, now - *cgroup.removedAt);
     });
@@ -204,15 +204,16 @@ class Agent : Immovable {
 
   void notice(const PodSeen& view) {
     if (view.pod.meta.labels["app.kubernetes.io/name"] == "ebbtrace") ownPods_.insert(view.podUid);
-    if (view.pod.phase == PodPhase::Running && !view.pod.meta.deleting() && !view.gone) heartbeat_.lookSoon();
+    if (view.pod.phase == PodPhase::Running && !view.pod.meta.deleting() && !view.gone)
+      heartbeat_.sampleSoon();
     const std::scoped_lock lock(mutex_);
     if (view.gone) departed_[view.podUid] = std::make_shared<const Pod>(view.pod);
   }
 
-  void keepHouse(BootTime now) {
+  void doHousekeeping(BootTime now) {
     housekeepingAt_ = now + kHousekeepingPeriod;
     recorder_.metrics().note(tracer_->losses());
-    dropStrangers(now);
+    dropUnknownPods(now);
     recorder_.repairStorage();
     forgetFinished(now);
     if (now < rescanAt_) return;
@@ -220,11 +221,11 @@ class Agent : Immovable {
     tracer_->rescanSoon();
   }
 
-  void dropStrangers(BootTime now) {
+  void dropUnknownPods(BootTime now) {
     // A list can come from a cache that is behind, and the watch needs a moment to make up for that.
     const BootTime listedAt = node_.listedAt();
     const size_t dropped =
-        recorder_.tracker().expire(now, now - listedAt >= teardown::kWatchLag ? listedAt : BootTime());
+        recorder_.tracker().expire(now, now - listedAt >= diagnosis::kWatchLag ? listedAt : BootTime());
     if (dropped == 0) return;
     countDropped("unknown_pod", dropped);
     log::warn("no record of {}: the API never showed the Pod to this agent", counted(dropped, "teardown"));
@@ -268,7 +269,7 @@ class Agent : Immovable {
   tracer::Inspector inspector_;
   Mailbox<Observation> inbox_;
   std::set<std::string> ownPods_;
-  std::set<std::string> putOff_;
+  std::set<std::string> deferred_;
   BootTime housekeepingAt_;
   BootTime rescanAt_ = clock_.now() + kRescanPeriod;
   std::atomic<BootTime> steppedAt_ = clock_.now();
@@ -281,7 +282,7 @@ class Agent : Immovable {
   kube::WorkQueue inspections_{"inspection", clock_};
   NodeView node_;
   Heartbeat heartbeat_;
-  std::unique_ptr<report::UsageReporter> reporter_;
+  std::unique_ptr<usage::UsageReporter> reporter_;
   std::jthread sender_;
   std::jthread inspecting_;
 };

@@ -12,7 +12,7 @@ namespace ebb::agent {
 struct Options {
   kube::ConfigSources sources;
   tracer::Options tracing{.pinRoot = "/sys/fs/bpf/ebbtrace"};
-  teardown::Thresholds thresholds;
+  diagnosis::Thresholds thresholds;
   std::string nodeName = environment("NODE_NAME");
   std::string stateDirectory = "/var/lib/ebbtrace";
   std::string listen;

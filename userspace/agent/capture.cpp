@@ -11,7 +11,7 @@ namespace ebb::agent {
 
 void Capture::Closer::operator()(gzFile_s* file) const { gzclose(file); }
 
-Result<Capture> Capture::create(const std::string& path, const teardown::Thresholds& thresholds) {
+Result<Capture> Capture::create(const std::string& path, const diagnosis::Thresholds& thresholds) {
   Capture capture;
   capture.path_ = path;
   for (int number = 1; ::access(capture.path_.c_str(), F_OK) == 0; ++number)
@@ -22,13 +22,13 @@ Result<Capture> Capture::create(const std::string& path, const teardown::Thresho
   capture.file_.reset(gzdopen(fd, "w"));
   capture.writeLine(fmt::format(
       R"({{"format":"{}","version":{},"agent":"{}","overdueWorkloadMs":{},"overduePlatformMs":{}}})",
-      teardown::kCaptureFormat, teardown::kCaptureVersion, kVersion, toMillis(thresholds.workload),
+      diagnosis::kCaptureFormat, diagnosis::kCaptureVersion, kVersion, toMillis(thresholds.workload),
       toMillis(thresholds.platform)));
   return capture;
 }
 
 void Capture::write(const Observation& observation) {
-  if (file_) writeLine(teardown::encodeObservation(observation));
+  if (file_) writeLine(diagnosis::encodeObservation(observation));
 }
 
 void Capture::writeLine(const std::string& line) {

@@ -13,7 +13,7 @@ namespace ebb::agent {
 class Capture {
  public:
   // If the file exists, as after a restart, it takes the first free name of PATH.1, PATH.2 and so on.
-  static Result<Capture> create(const std::string& path, const teardown::Thresholds& thresholds);
+  static Result<Capture> create(const std::string& path, const diagnosis::Thresholds& thresholds);
 
   void write(const Observation& observation);
 

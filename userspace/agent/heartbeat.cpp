@@ -21,14 +21,14 @@ constexpr const char* kKey = "heartbeat";
 constexpr Duration kSettling = 2s;
 // The kubelet sweeps every two seconds, and the kernel frees a cgroup within a tenth of one.
 constexpr Duration kStrayAfter = 10s;
-constexpr size_t kMostListed = 512;
+constexpr size_t kMaxListed = 512;
 
 // The kubelet names a static pod by a hash, and its mirror may be missing.
 bool isStaticUid(std::string_view uid) { return uid.find('-') == std::string_view::npos; }
 
 template <class T>
 void limit(std::vector<T>& items) {
-  items.resize(std::min(items.size(), kMostListed));
+  items.resize(std::min(items.size(), kMaxListed));
 }
 
 std::set<std::string> findingsIn(const NodeTracer& record) {
@@ -46,7 +46,7 @@ std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thre
   std::vector<DeafContainer> deaf;
   for (const Thread& main : mains) {
     const auto spec = std::ranges::find(pod.containers, main.container, &Container::id);
-    const Signal signal = teardown::forecastStop(main);
+    const Signal signal = diagnosis::forecastStop(main);
     if (spec == pod.containers.end() || main.container.empty() || signal.fate != Fate::Ignored) continue;
     DeafContainer& entry =
         deaf.emplace_back(DeafContainer{{pod.meta.ns, pod.meta.name, pod.meta.uid},
@@ -54,7 +54,7 @@ std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thre
                                         main.process.comm,
                                         signal.child ? Code::SignalNotForwarded : Code::SignalIgnored});
     for (const uint32_t other : std::array<uint32_t, 4>{SIGINT, SIGQUIT, SIGUSR1, SIGWINCH}) {
-      if (hasSignal(main.caught | main.blocked, other)) entry.handles.push_back(teardown::signalName(other));
+      if (hasSignal(main.caught | main.blocked, other)) entry.handles.push_back(diagnosis::signalName(other));
     }
   }
   return deaf;
@@ -90,13 +90,13 @@ void Heartbeat::keepBeating() {
   queue_.add(kKey, backoff_.afterFailure(client_.clock().now()));
 }
 
-void Heartbeat::lookSoon() { queue_.add(kKey, kSettling); }
+void Heartbeat::sampleSoon() { queue_.add(kKey, kSettling); }
 
 Result<> Heartbeat::beat() {
   const BootTime now = client_.clock().now();
   const bool due = !writtenAt_ || now >= *writtenAt_ + kHeartbeatPeriod;
   queue_.add(kKey, due ? kHeartbeatPeriod : *writtenAt_ + kHeartbeatPeriod - now);
-  NodeTracer record{.spec = {{node_.name(), node_.uid()}}, .status = survey()};
+  NodeTracer record{.spec = {{node_.name(), node_.uid()}}, .status = collectStatus()};
 
   // A pod that has left is no reason to write before the period is up.
   std::set<std::string> findings = findingsIn(record);
@@ -114,7 +114,7 @@ Result<> Heartbeat::beat() {
   return {};
 }
 
-NodeTracer::Status Heartbeat::survey() {
+NodeTracer::Status Heartbeat::collectStatus() {
   utsname system{};
   ::uname(&system);
   NodeTracer::Status status{.version = kVersion,
@@ -122,12 +122,12 @@ NodeTracer::Status Heartbeat::survey() {
                             .hierarchy = tracer_.hierarchy().description(),
                             .sees = inspector_.abilities(),
                             .lostEvents = tracer_.losses().total()};
-  surveyProcesses(status);
-  surveyCgroups(status);
+  addProcesses(status);
+  addCgroups(status);
   return status;
 }
 
-void Heartbeat::surveyProcesses(NodeTracer::Status& status) {
+void Heartbeat::addProcesses(NodeTracer::Status& status) {
   auto mains = inspector_.mainProcesses();
   if (!mains) {
     log::warn("{}", mains.error().message);
@@ -138,7 +138,7 @@ void Heartbeat::surveyProcesses(NodeTracer::Status& status) {
     const std::vector<Thread>& ofPod = (*mains)[pod->cgroupUid()];
     const auto isSampled = [&](const Container& container) {
       const auto main = std::ranges::find(ofPod, container.id, &Thread::container);
-      if (main != ofPod.end() && main->startedAt > settled) lookSoon();
+      if (main != ofPod.end() && main->startedAt > settled) sampleSoon();
       return !container.running || (main != ofPod.end() && main->startedAt <= settled);
     };
     if (pod->phase != PodPhase::Running || !std::ranges::all_of(pod->containers, isSampled)) continue;
@@ -148,7 +148,7 @@ void Heartbeat::surveyProcesses(NodeTracer::Status& status) {
   limit(status.deaf);
 }
 
-void Heartbeat::surveyCgroups(NodeTracer::Status& status) {
+void Heartbeat::addCgroups(NodeTracer::Status& status) {
   const Clock& clock = client_.clock();
   const auto wallOf = [&](BootTime moment) { return after(clock.wall(), moment - clock.now()); };
   std::set<std::string> claimed;

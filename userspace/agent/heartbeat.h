@@ -21,14 +21,14 @@ class Heartbeat : Immovable {
   Result<> start();
 
   // A container has started: look at it once it has had time to install its handlers.
-  void lookSoon();
+  void sampleSoon();
 
  private:
   void keepBeating();
   Result<> beat();
-  NodeTracer::Status survey();
-  void surveyProcesses(NodeTracer::Status& status);
-  void surveyCgroups(NodeTracer::Status& status);
+  NodeTracer::Status collectStatus();
+  void addProcesses(NodeTracer::Status& status);
+  void addCgroups(NodeTracer::Status& status);
 
   kube::Client client_;
   const NodeView& node_;

@@ -12,12 +12,12 @@ NodeView::NodeView(const kube::Client& client, std::string nodeName, std::functi
       uid_ = change.latest().meta.uid;
     }
     if (change.before && change.after && change.before->shuttingDown == change.after->shuttingDown) return;
-    const std::scoped_lock inOrder(telling_);
-    for (const auto& pod : pods_.all()) seen(sighting(*pod, /*isGone=*/false, change.late));
+    const std::scoped_lock inOrder(notifyMutex_);
+    for (const auto& pod : pods_.all()) seen(observationOf(*pod, /*isGone=*/false, change.late));
   });
   pods_.onChange([this, seen = std::move(seen)](const kube::Change<Pod>& change) {
-    const std::scoped_lock inOrder(telling_);
-    seen(sighting(change.latest(), !change.after, change.late));
+    const std::scoped_lock inOrder(notifyMutex_);
+    seen(observationOf(change.latest(), !change.after, change.late));
   });
   pods_.onSync([this] { listedAt_ = clock_.now(); });
   watches_.add(node_, {.resource = kube::kNodes.resource, .fields = kube::fieldIs("metadata.name", name_)});
@@ -46,7 +46,7 @@ bool NodeView::mayHaveMissedDeletion(const std::set<std::string>& exceptPodUids)
   const auto note = [&](json::View pod) {
     if (const Meta meta = kube::parseObject(pod).meta; !meta.deleting()) staying.insert(meta.uid);
   };
-  const auto listed = client_.until({}).impatient(5s).list(
+  const auto listed = client_.until({}).withTimeoutNoRetry(5s).list(
       ownPods(), note, [] {}, "0");
   // At an uninstall the permissions go first.
   if (!listed) return isOutage(listed.error());
@@ -64,7 +64,7 @@ void NodeView::assumeUid(const std::string& uid) {
   if (uid_.empty()) uid_ = uid;
 }
 
-PodSeen NodeView::sighting(Pod pod, bool isGone, bool late) const {
+PodSeen NodeView::observationOf(Pod pod, bool isGone, bool late) const {
   std::string podUid = pod.cgroupUid();
   return {clock_.now(), std::move(podUid), clock_.wall(), std::move(pod), uid(), gone(), isGone,
           late,         shuttingDown()};

@@ -36,7 +36,7 @@ class NodeView : Immovable {
   [[nodiscard]] std::vector<std::shared_ptr<const Pod>> pods() const { return pods_.all(); }
 
   // Stamped with the present time and the Node's present state.
-  [[nodiscard]] PodSeen sighting(Pod pod, bool isGone, bool late) const;
+  [[nodiscard]] PodSeen observationOf(Pod pod, bool isGone, bool late) const;
 
  private:
   struct OwnNode {
@@ -53,7 +53,7 @@ class NodeView : Immovable {
   std::atomic<BootTime> listedAt_;
   mutable std::mutex mutex_;
   std::string uid_;
-  std::mutex telling_;  // so that no view of a pod follows the one in which it is gone
+  std::mutex notifyMutex_;  // so that no view of a pod follows the one in which it is gone
   kube::Store<OwnNode> node_{parseOwnNode};
   kube::Store<Pod> pods_{kube::parsePod};
   kube::Watches watches_;

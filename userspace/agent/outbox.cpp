@@ -17,7 +17,7 @@ PodTeardown recordIn(const std::string& object) {
 
 // The reply to a write can be lost, a state file can be out of date, and a Pod can be deleted long after
 // the kubelet stopped it. None of these may cost a finished record what it knows.
-bool isFinalWordOn(const PodTeardown& stored, const PodTeardown& record) {
+bool isMoreComplete(const PodTeardown& stored, const PodTeardown& record) {
   const PodTeardown::Status& known = stored.status;
   if (!known.complete() || known.evidence == Evidence::ApiOnly) return false;
   const bool saysNothing = record.status.containers.empty() && record.status.causes.empty();
@@ -69,7 +69,7 @@ void Outbox::put(const PodTeardown& record) {
   const std::scoped_lock lock(mutex_);
   storage_.putRecord(record.spec.pod.uid, object);
   hold(record, std::move(object));
-  while (entries_.size() > capacity_ || bytes_ > kMostOutboxBytes) {
+  while (entries_.size() > capacity_ || bytes_ > kMaxOutboxBytes) {
     const auto cheapest = std::ranges::min_element(entries_, {}, [this](const auto& each) {
       const Entry& entry = each.second;
       return std::tuple(entry.complete && openInApi_.contains(each.first), entry.hasCause, entry.complete,
@@ -104,7 +104,7 @@ Result<> Outbox::sendOne(const kube::Client& client) {
   if (!version.empty()) object["metadata"]["resourceVersion"] = version;
   bool kept = false;
   const auto keep = [&kept, &mine = entry.object](json::View stored) {
-    return kept = isFinalWordOn(kube::kPodTeardowns.parse(stored), recordIn(mine));
+    return kept = isMoreComplete(kube::kPodTeardowns.parse(stored), recordIn(mine));
   };
   const auto sent =
       kube::overwrite(client, kube::kPodTeardowns.resource, std::move(object), probablyExists, keep);

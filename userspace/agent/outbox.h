@@ -11,7 +11,7 @@
 
 namespace ebb::agent {
 
-inline constexpr size_t kMostOutboxBytes = 16 * kMiB;
+inline constexpr size_t kMaxOutboxBytes = 16 * kMiB;
 
 class Outbox : Immovable {
  public:

@@ -18,7 +18,7 @@ bool looksLikeStop(const Observation& observation) {
 
 }  // namespace
 
-Recorder::Recorder(Storage& storage, Outbox& outbox, const teardown::Thresholds& thresholds,
+Recorder::Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
                    bool recordHealthy, std::optional<Capture> capture)
     : storage_(storage),
       outbox_(outbox),
@@ -38,7 +38,7 @@ void Recorder::observe(Observation observation) {
   const bool wasOpen = tracker_.open().contains(uid);
   const bool isView = std::holds_alternative<PodSeen>(observation);
   const bool fits = wasOpen && std::holds_alternative<KernelEvent>(observation) &&
-                    tracker_.timeline(uid)->events.size() < teardown::kMostEvents;
+                    tracker_.timeline(uid)->events.size() < diagnosis::kMaxEvents;
   const bool stops = looksLikeStop(observation);
   if ((wasOpen && isView) || fits) storage_.append(observation);
   if (!capture_) {
@@ -53,7 +53,7 @@ void Recorder::observe(Observation observation) {
 
 void Recorder::rewriteJournal(const std::string& podUid, bool withEvents) {
   storage_.forget(podUid);
-  const teardown::Timeline* timeline = tracker_.timeline(podUid);
+  const diagnosis::Timeline* timeline = tracker_.timeline(podUid);
   if (timeline == nullptr || timeline->views.empty()) return;
   const auto append = [this](const auto& observations) {
     for (const auto& observation : observations) storage_.append(observation);
@@ -68,7 +68,7 @@ void Recorder::rewriteJournal(const std::string& podUid, bool withEvents) {
 std::set<std::string> Recorder::review(const std::vector<std::string>& podUids, BootTime now) {
   std::set<std::string> overdue;
   for (const std::string& uid : podUids) {
-    const teardown::Review review = tracker_.review(uid, now);
+    const diagnosis::Review review = tracker_.review(uid, now);
     if (review.inspect) overdue.insert(uid);
     if (review.record) {
       const PodTeardown& record = *review.record;

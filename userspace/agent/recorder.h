@@ -11,7 +11,7 @@ namespace ebb::agent {
 class Recorder {
  public:
   // Starts from the journal. Without `recordHealthy`, healthy teardowns go to the metrics alone.
-  Recorder(Storage& storage, Outbox& outbox, const teardown::Thresholds& thresholds, bool recordHealthy,
+  Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds, bool recordHealthy,
            std::optional<Capture> capture);
 
   void observe(Observation observation);
@@ -26,7 +26,7 @@ class Recorder {
   // Brings the storage up to date, if a full or broken disk has left it behind.
   void repairStorage();
 
-  teardown::Tracker& tracker() { return tracker_; }
+  diagnosis::Tracker& tracker() { return tracker_; }
   TeardownMetrics& metrics() { return metrics_; }
 
  private:
@@ -36,7 +36,7 @@ class Recorder {
   Outbox& outbox_;
   bool recordHealthy_;
   std::optional<Capture> capture_;
-  teardown::Tracker tracker_;
+  diagnosis::Tracker tracker_;
   TeardownMetrics metrics_;
   BootTime syncAt_ = BootTime::max();
 };

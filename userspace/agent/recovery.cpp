@@ -6,7 +6,7 @@ namespace {
 using PodsByUid = std::map<std::string, std::shared_ptr<const Pod>, std::less<>>;
 
 // Of the pods that the journal knows and the API no longer does.
-std::vector<Observation> missedDeletions(const Successor& agent, const PodsByUid& listed) {
+std::vector<Observation> missedDeletions(const RecoveryContext& agent, const PodsByUid& listed) {
   std::vector<Observation> views;
   for (const std::string& uid : agent.tracker.known()) {
     const std::vector<PodSeen>& seen = agent.tracker.timeline(uid)->views;
@@ -14,7 +14,7 @@ std::vector<Observation> missedDeletions(const Successor& agent, const PodsByUid
     const PodSeen& last = seen.back();
     agent.node.assumeUid(last.nodeUid);
     if (!last.gone && last.at < agent.node.listedAt() && !listed.contains(last.pod.meta.uid))
-      views.emplace_back(agent.node.sighting(last.pod, /*isGone=*/true, /*late=*/true));
+      views.emplace_back(agent.node.observationOf(last.pod, /*isGone=*/true, /*late=*/true));
   }
   return views;
 }
@@ -43,18 +43,18 @@ Pod podIn(const PodTeardown::Spec& spec) {
 }
 
 // While this agent lives nobody else will finish the record. `pod` is null if the Pod has gone.
-void takeOver(const Successor& agent, PodTeardown record, const Pod* pod) {
+void takeOver(const RecoveryContext& agent, PodTeardown record, const Pod* pod) {
   const std::string uid = pod != nullptr ? pod->cgroupUid() : record.spec.pod.uid;
   const bool hasCgroup = agent.tracer.occupancy(uid).exists;
   // The state was lost, and the processes were not.
   if (pod == nullptr && hasCgroup && !agent.tracker.open().contains(uid))
-    agent.observe({agent.node.sighting(podIn(record.spec), /*isGone=*/true, /*late=*/true)});
+    agent.observe({agent.node.observationOf(podIn(record.spec), /*isGone=*/true, /*late=*/true)});
 
   if (agent.tracker.open().contains(uid)) {
     if (agent.tracker.timeline(uid)->events.empty()) {
       agent.tracker.inherit(uid, std::move(record));
     } else {
-      agent.tracker.insistOnRecord(uid);
+      agent.tracker.forceRecord(uid);
     }
     return;
   }
@@ -74,7 +74,7 @@ Result<std::vector<PodTeardown>> listOpenRecords(const kube::Client& client, con
                      {.labels = kube::aboutNode(nodeName) + "," + kube::inState(State::InProgress)});
 }
 
-void catchUp(const Successor& agent, std::vector<PodTeardown> openInApi) {
+void recover(const RecoveryContext& agent, std::vector<PodTeardown> openInApi) {
   for (const PodTeardown& record : openInApi) agent.outbox.noteOpen(record.spec.pod.uid);
 
   PodsByUid listed;

@@ -8,10 +8,10 @@
 
 namespace ebb::agent {
 
-struct Successor {
+struct RecoveryContext {
   NodeView& node;  // has listed the pods
   const tracer::Tracer& tracer;
-  teardown::Tracker& tracker;
+  diagnosis::Tracker& tracker;
   Outbox& outbox;
   // Gives the tracker all that the kernel and the watches have said so far, and then these.
   std::function<void(std::vector<Observation>)> observe;
@@ -20,6 +20,6 @@ struct Successor {
 Result<std::vector<PodTeardown>> listOpenRecords(const kube::Client& client, const std::string& nodeName);
 
 // No pod may be reviewed between the list of pods and this.
-void catchUp(const Successor& agent, std::vector<PodTeardown> openInApi);
+void recover(const RecoveryContext& agent, std::vector<PodTeardown> openInApi);
 
 }  // namespace ebb::agent

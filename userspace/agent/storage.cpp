@@ -66,12 +66,12 @@ Result<std::unique_ptr<Storage>> Storage::open(const std::string& directory, con
 Result<> Storage::connect() {
   Result<> prepared = prepare();
   if (prepared.failedWith(Fault::Invalid)) {
-    complain(prepared.error());
+    reportError(prepared.error());
     prepared = prepare();
   }
   behind_ = false;
   if (prepared) return {};
-  if (!prepared.failedWith(Fault::Conflict)) complain(prepared.error());
+  if (!prepared.failedWith(Fault::Conflict)) reportError(prepared.error());
   database_.reset();
   return prepared;
 }
@@ -135,11 +135,11 @@ Result<std::vector<std::string>> Storage::execute(const std::string& sql,
               corrupt ? "it is corrupt" : sqlite3_errmsg(database_.get()));
 }
 
-void Storage::complain(const Error& error) {
+void Storage::reportError(const Error& error) {
   metrics::count(kErrors);
   behind_ = true;
   const bool corrupt = error.fault == Fault::Invalid;
-  if (std::exchange(lastComplaint_, error.message) != error.message) {
+  if (std::exchange(lastError_, error.message) != error.message) {
     log::warn("{}; {}", error.message,
               corrupt ? fmt::format("moving it to {}{}", directory_, kSetAside)
                       : "records wait in memory until it can be written");
@@ -156,14 +156,14 @@ void Storage::change(const std::string& sql, std::initializer_list<std::string_v
     EBB_TRY(execute(sql, parameters));
     return {};
   };
-  if (const Result<> done = apply(); !done) complain(done.error());
+  if (const Result<> done = apply(); !done) reportError(done.error());
 }
 
 void Storage::commitChanges() {
   if (!database_ || sqlite3_get_autocommit(database_.get()) != 0) return;
   if (const auto done = execute("COMMIT"); !done) {
-    complain(done.error());
-  } else if (!std::exchange(lastComplaint_, "").empty()) {
+    reportError(done.error());
+  } else if (!std::exchange(lastError_, "").empty()) {
     log::info("{}{} is up to date", directory_, kFile);
   }
 }
@@ -176,7 +176,7 @@ void Storage::commit() {
 void Storage::sync() {
   const std::scoped_lock lock(mutex_);
   commitChanges();
-  if (const auto done = execute("PRAGMA wal_checkpoint"); !done) complain(done.error());
+  if (const auto done = execute("PRAGMA wal_checkpoint"); !done) reportError(done.error());
 }
 
 std::vector<std::string> Storage::startOver() {
@@ -197,7 +197,7 @@ std::vector<std::string> Storage::startOver() {
 std::vector<std::string> Storage::records() {
   const std::scoped_lock lock(mutex_);
   auto objects = execute("SELECT object FROM outbox ORDER BY rowid");
-  if (!objects) complain(objects.error());
+  if (!objects) reportError(objects.error());
   return objects.value_or(std::vector<std::string>());
 }
 
@@ -211,11 +211,11 @@ void Storage::removeRecord(const std::string& podUid) {
 std::vector<Observation> Storage::observations() {
   const std::scoped_lock lock(mutex_);
   const auto lines = execute("SELECT observation FROM journal ORDER BY rowid");
-  if (!lines) complain(lines.error());
+  if (!lines) reportError(lines.error());
   std::vector<Observation> all;
   json::Document document;
   for (const std::string& line : lines.value_or(std::vector<std::string>())) {
-    if (auto observation = teardown::decodeObservation(document.parse(line).value_or(json::View())))
+    if (auto observation = diagnosis::decodeObservation(document.parse(line).value_or(json::View())))
       all.push_back(std::move(*observation));
   }
   return all;
@@ -223,7 +223,7 @@ std::vector<Observation> Storage::observations() {
 
 void Storage::append(const Observation& observation) {
   change("INSERT INTO journal VALUES (?, ?)",
-         {podUidOf(observation), teardown::encodeObservation(observation)});
+         {podUidOf(observation), diagnosis::encodeObservation(observation)});
 }
 
 void Storage::forget(const std::string& podUid) { change("DELETE FROM journal WHERE pod = ?", {podUid}); }

@@ -60,7 +60,7 @@ class Storage : Immovable {
   Result<std::vector<std::string>> execute(const std::string& sql,
                                            std::initializer_list<std::string_view> parameters = {});
   void change(const std::string& sql, std::initializer_list<std::string_view> parameters);
-  void complain(const Error& error);
+  void reportError(const Error& error);
 
   std::string directory_;
   std::string bootId_;
@@ -68,7 +68,7 @@ class Storage : Immovable {
   std::atomic<bool> behind_ = false;
   std::mutex mutex_;
   std::unique_ptr<sqlite3, Closer> database_;
-  std::string lastComplaint_;
+  std::string lastError_;
 };
 
 // Whether an agent has left its file in the directory.

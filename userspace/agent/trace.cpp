@@ -12,7 +12,7 @@
 namespace ebb::agent {
 namespace {
 
-using teardown::named;
+using diagnosis::named;
 
 std::string describeFate(const Signal& signal) {
   switch (signal.fate) {
@@ -29,7 +29,7 @@ std::string describeFate(const Signal& signal) {
 
 std::string describeStatus(uint32_t status) {
   const auto raw = static_cast<int>(status);
-  if (WIFSIGNALED(raw)) return "died of " + teardown::signalName(static_cast<uint32_t>(WTERMSIG(raw)));
+  if (WIFSIGNALED(raw)) return "died of " + diagnosis::signalName(static_cast<uint32_t>(WTERMSIG(raw)));
   return fmt::format("exited with {}", WEXITSTATUS(raw));
 }
 
@@ -54,7 +54,7 @@ std::string describe(const KernelEvent& event) {
   if (event.exitStatus) return fmt::format("{} {}", process, describeStatus(*event.exitStatus));
   if (!event.signal) return process;
   const Signal& signal = *event.signal;
-  return fmt::format("{}{} to {}: {}{}", teardown::signalName(signal.number),
+  return fmt::format("{}{} to {}: {}{}", diagnosis::signalName(signal.number),
                      signal.sender ? " from " + named(*signal.sender) : "", process, describeFate(signal),
                      signal.child ? "; it has a child, " + named(*signal.child) : "");
 }

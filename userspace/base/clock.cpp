@@ -94,7 +94,7 @@ std::optional<Duration> parseDuration(std::string_view text) {
   using Unit = std::pair<std::string_view, Duration>;
   static constexpr std::array<Unit, 7> kUnits{
       {{"ns", 1ns}, {"us", 1us}, {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}, {"d", 24h}}};
-  constexpr double kLongest = 1e18;
+  constexpr double kMaxValue = 1e18;
   if (text == "0") return Duration::zero();
   double nanos = 0;
   do {
@@ -104,7 +104,7 @@ std::optional<Duration> parseDuration(std::string_view text) {
     text.remove_prefix(unit->first.size());
     nanos += *number * static_cast<double>(unit->second.count());
   } while (!text.empty());
-  if (nanos > kLongest) return std::nullopt;
+  if (nanos > kMaxValue) return std::nullopt;
   return Duration(std::llround(nanos));
 }
 

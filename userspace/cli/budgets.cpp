@@ -13,7 +13,7 @@ Result<Cause> shortfallOf(const kube::Client& client, const kube::DisruptionBudg
   for (const Pod& pod : EBB_TRY(client.list(kube::kPods, {.ns = budget.meta.ns}))) {
     if (kube::weighsOnBudget(pod, budget)) unready.push_back(pod.meta.name);
   }
-  Cause cause = teardown::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
+  Cause cause = diagnosis::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
   if (budget.allowed > 0) {
     cause.detail = fmt::format(
         "Disruption budget {} allows {} at a time and has {} here; the rest wait for replacements to be "
@@ -43,7 +43,7 @@ Result<std::map<std::string, Cause>> blockedByBudgets(const kube::Client& client
     for (const kube::DisruptionBudget& budget : budgets) {
       if (kube::guards(budget, pod)) guards.push_back(budget.meta.key());
     }
-    if (guards.size() > 1) blocked[pod.meta.uid] = teardown::evictionAmbiguous(guards);
+    if (guards.size() > 1) blocked[pod.meta.uid] = diagnosis::evictionAmbiguous(guards);
   }
   return blocked;
 }

@@ -9,8 +9,8 @@
 namespace ebb::cli {
 namespace {
 
-using teardown::Forecast;
-using teardown::Prospect;
+using diagnosis::Forecast;
+using diagnosis::ForecastResult;
 
 struct CheckOptions {
   std::vector<std::string> subject;
@@ -33,15 +33,15 @@ Result<Forecast> forecastFor(const kube::Client& client, const std::string& name
   const auto records = EBB_TRY(podTeardowns(client, ""));
   const auto tracer = EBB_TRY(getIfThere(client, kube::kNodeTracers, name));
 
-  std::vector<teardown::Candidate> candidates;
+  std::vector<diagnosis::Candidate> candidates;
   for (Pod& pod : pods) {
-    teardown::Candidate& candidate = candidates.emplace_back(teardown::Candidate{std::move(pod)});
+    diagnosis::Candidate& candidate = candidates.emplace_back(diagnosis::Candidate{std::move(pod)});
     if (const auto block = blocked.extract(candidate.pod.meta.uid)) candidate.blocked = block.mapped();
     std::ranges::copy_if(records, std::back_inserter(candidate.history),
                          [&](const PodTeardown& record) { return sameWorkload(record, candidate.pod); });
   }
-  return teardown::forecastDrain(name, candidates,
-                                 isAlive(tracer, client.clock().wall()) ? &*tracer : nullptr, node->silent);
+  return diagnosis::forecastDrain(name, candidates,
+                                  isAlive(tracer, client.clock().wall()) ? &*tracer : nullptr, node->silent);
 }
 
 std::string boundsOf(int64_t lowerMs, std::optional<int64_t> upperMs) {
@@ -49,10 +49,10 @@ std::string boundsOf(int64_t lowerMs, std::optional<int64_t> upperMs) {
                  : formatMillis(lowerMs) + " or more";
 }
 
-Span wordsFor(Prospect prospect) {
-  if (prospect == Prospect::Blocks) return {"will block", Style::Red};
-  if (prospect == Prospect::Killed) return {"will be killed", Style::Red};
-  return prospect == Prospect::MayBeKilled ? Span("may be killed", Style::Yellow) : Span("will stop");
+Span wordsFor(ForecastResult prospect) {
+  if (prospect == ForecastResult::Blocks) return {"will block", Style::Red};
+  if (prospect == ForecastResult::Killed) return {"will be killed", Style::Red};
+  return prospect == ForecastResult::MayBeKilled ? Span("may be killed", Style::Yellow) : Span("will stop");
 }
 
 void render(const Forecast& forecast, Duration deadline, bool fits, Page& page) {
@@ -65,7 +65,7 @@ void render(const Forecast& forecast, Duration deadline, bool fits, Page& page) 
              {verdict, fits ? Style::Green : Style::Red}});
   std::vector<Row> rows;
   size_t plain = 0;
-  for (const teardown::PodForecast& pod : forecast.pods) {
+  for (const diagnosis::PodForecast& pod : forecast.pods) {
     // One that sets the upper bound is worth a line even with nothing against it.
     const bool setsBound = !fits && forecast.upperMs && pod.upperMs > toMillis(deadline);
     if (!pod.code && !setsBound) {

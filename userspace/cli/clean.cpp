@@ -9,42 +9,43 @@
 namespace ebb::cli {
 namespace {
 
-struct CleanOptions : SurveyOptions {
+struct CleanOptions : ScanOptions {
   bool apply = false;
   std::string confirm;
   std::string folder;
 };
 
 struct Plan {
-  stale::Survey survey;
-  std::vector<stale::Finding> deletions;
+  cleanup::ScanResult scan;
+  std::vector<cleanup::Finding> deletions;
   std::string hash;
 };
 
 Result<Plan> makePlan(Session& session, const CleanOptions& options) {
   Plan plan;
-  plan.survey = EBB_TRY(takeSurvey(session, options, stale::Scope::Deletions));
+  plan.scan = EBB_TRY(scanCluster(session, options, cleanup::Scope::Deletions));
   // The brake cannot judge a part of the cluster.
-  if (!plan.survey.gaps.empty()) return plan.survey.gaps.front();
-  std::ranges::copy_if(plan.survey.findings, std::back_inserter(plan.deletions),
-                       [](const stale::Finding& finding) { return finding.action == stale::Action::Delete; });
-  if (plan.deletions.empty()) plan.survey.brake.reset();
-  plan.hash = stale::planHash(plan.deletions);
+  if (!plan.scan.gaps.empty()) return plan.scan.gaps.front();
+  std::ranges::copy_if(
+      plan.scan.findings, std::back_inserter(plan.deletions),
+      [](const cleanup::Finding& finding) { return finding.action == cleanup::Action::Delete; });
+  if (plan.deletions.empty()) plan.scan.brake.reset();
+  plan.hash = cleanup::planHash(plan.deletions);
   return plan;
 }
 
 void showPlan(const Plan& plan, const std::string& format) {
-  const std::optional<std::string>& brake = plan.survey.brake;
+  const std::optional<std::string>& brake = plan.scan.brake;
   if (format != "text") {
     printData({{"hash", plan.hash},
                {"brake", brake ? Json(*brake) : Json()},
-               {"objects", toData(plan.survey.findings)}},
+               {"objects", toData(plan.scan.findings)}},
               format);
     return;
   }
   Page page = Page::forStandardOutput();
-  if (!plan.survey.findings.empty()) {
-    renderFindings(page, plan.survey.findings);
+  if (!plan.scan.findings.empty()) {
+    renderFindings(page, plan.scan.findings);
     page.line();
   }
   if (brake)
@@ -65,11 +66,11 @@ Result<> checkConfirmed(const Plan& plan, const std::string& confirm) {
         Fault::Conflict,
         "nothing deleted: \"{}\" is not the hash of the plan as it is now; run `ebb clean` and read it again",
         confirm);
-  if (confirm.empty() && plan.survey.brake)
+  if (confirm.empty() && plan.scan.brake)
     return fail(
         Fault::Conflict,
         "nothing deleted: the brake is on, as {}; read the plan with `ebb clean`, then add --confirm {}",
-        *plan.survey.brake, plan.hash);
+        *plan.scan.brake, plan.hash);
   return {};
 }
 
@@ -86,8 +87,8 @@ void say(const CleanOptions& options, const std::string& text) {
   print(page);
 }
 
-std::string outcomeOf(const stale::Finding& finding) {
-  if (finding.action == stale::Action::Report)
+std::string outcomeOf(const cleanup::Finding& finding) {
+  if (finding.action == cleanup::Action::Report)
     return fmt::format("left {}: {}", finding.title(), finding.advice);
   if (finding.meta.finalizers.empty()) return "deleted " + finding.title();
   return fmt::format("deleted {}, which stays until the finalizer {} lets go", finding.title(),
@@ -95,25 +96,25 @@ std::string outcomeOf(const stale::Finding& finding) {
 }
 
 // Stops at the first error, and still says what it had done by then.
-Result<> carryOut(const kube::Client& client, const Plan& plan, const CleanOptions& options) {
+Result<> applyPlan(const kube::Client& client, const Plan& plan, const CleanOptions& options) {
   const Clock& clock = client.clock();
   const std::string folder = options.folder.empty() ? defaultFolder(clock.wall()) : options.folder;
-  kube::RateLimit limit(stale::kDeletesPerSecond, stale::kDeletesPerSecond);
-  std::vector<stale::Finding> deleted;
-  std::vector<stale::Finding> left;
+  kube::RateLimiter limit(cleanup::kDeletesPerSecond, cleanup::kDeletesPerSecond);
+  std::vector<cleanup::Finding> deleted;
+  std::vector<cleanup::Finding> left;
   Result<> result;
-  for (stale::Finding finding : plan.survey.findings) {
-    if (finding.action == stale::Action::Delete) {
+  for (cleanup::Finding finding : plan.scan.findings) {
+    if (finding.action == cleanup::Action::Delete) {
       if (!clock.sleep(limit.take(clock.now()), client.stopToken())) break;
-      const auto spared = stale::saveAndRemove(client, finding, folder);
+      const auto spared = cleanup::saveAndRemove(client, finding, folder);
       if (!spared) {
         result = spared.error().within("stopped at " + finding.title());
         break;
       }
-      if (const std::optional<std::string>& reason = *spared) stale::holdBack(finding, *reason);
+      if (const std::optional<std::string>& reason = *spared) cleanup::holdBack(finding, *reason);
     }
     say(options, outcomeOf(finding));
-    (finding.action == stale::Action::Delete ? deleted : left).push_back(std::move(finding));
+    (finding.action == cleanup::Action::Delete ? deleted : left).push_back(std::move(finding));
   }
   say(options, deleted.empty() ? "Nothing deleted."
                                : fmt::format("Deleted {}. To restore, `kubectl apply -f` the folder {}",
@@ -128,7 +129,7 @@ Result<int> clean(Session& session, const CleanOptions& options) {
   const Plan plan = EBB_TRY(makePlan(session, options));
   if (options.apply) {
     EBB_TRY(checkConfirmed(plan, options.confirm));
-    EBB_TRY(carryOut(EBB_TRY(session.client()), plan, options));
+    EBB_TRY(applyPlan(EBB_TRY(session.client()), plan, options));
   } else {
     showPlan(plan, options.format);
   }

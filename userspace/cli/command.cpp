@@ -33,7 +33,7 @@ Result<kube::Client> Session::client() {
     kube::Config config = EBB_TRY(kube::loadConfig(sources_));
     contextNamespace_ = config.ns;
     client_ = kube::Client::connect(std::move(config), "ebb");
-    if (timeout_ > Duration::zero()) client_ = client_->impatient(timeout_);
+    if (timeout_ > Duration::zero()) client_ = client_->withTimeoutNoRetry(timeout_);
   }
   return *client_;
 }

@@ -9,7 +9,7 @@ namespace {
 
 EBB_NAMED_ENUM(Health, Ok, Warning, Problem)
 
-struct Checkup {
+struct CheckResult {
   std::string topic;
   Health health = Health::Ok;
   std::string detail;
@@ -33,7 +33,7 @@ class Doctor {
  public:
   Doctor(kube::Client client, std::string ns) : client_(std::move(client)), ns_(std::move(ns)) {}
 
-  Result<std::vector<Checkup>> examine() {
+  Result<std::vector<CheckResult>> examine() {
     add("cluster", Health::Ok, "Kubernetes " + EBB_TRY(client_.getPath("/version"))["gitVersion"].string());
     if (EBB_TRY(definitions())) {
       attempt("controller", controller());
@@ -163,7 +163,7 @@ class Doctor {
 
   kube::Client client_;
   std::string ns_;
-  std::vector<Checkup> findings_;
+  std::vector<CheckResult> findings_;
 };
 
 Result<int> doctor(Session& session, const std::string& format) {
@@ -181,7 +181,7 @@ Result<int> doctor(Session& session, const std::string& format) {
   } else {
     printData(json::encode(findings), format);
   }
-  return std::ranges::count(findings, Health::Problem, &Checkup::health) == 0 ? 0 : 1;
+  return std::ranges::count(findings, Health::Problem, &CheckResult::health) == 0 ? 0 : 1;
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ Command explainCommand(Flags& program) {
   struct Options {
     std::vector<std::string> words;
     std::string format;
-    koordinator::ConfigLocation location;
+    colocation::ConfigLocation location;
   };
   const auto options = std::make_shared<Options>();
   Flags flags =

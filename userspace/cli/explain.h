@@ -8,7 +8,7 @@ namespace ebb::cli {
 
 Command explainCommand(Flags& program);
 
-Result<int> explainNode(Session& session, const Subject& subject, const koordinator::ConfigLocation& location,
+Result<int> explainNode(Session& session, const Subject& subject, const colocation::ConfigLocation& location,
                         const std::string& format);
 
 }  // namespace ebb::cli

@@ -6,15 +6,15 @@
 namespace ebb::cli {
 namespace {
 
-using koordinator::Amount;
-using koordinator::Offer;
+using colocation::Amount;
+using colocation::CapacityResult;
 
-constexpr size_t kMostChargesShown = 10;
+constexpr size_t kMaxChargesShown = 10;
 
 struct NodeExplanation {
   std::string node;
-  koordinator::Strategy strategy;
-  std::optional<Offer> offer;
+  colocation::Strategy strategy;
+  std::optional<CapacityResult> offer;
   std::string reason;                     // why there is no offer
   std::map<std::string, int64_t> onNode;  // its allocatable now
   std::vector<std::string> warnings;
@@ -29,15 +29,14 @@ struct NodeExplanation {
   }
 };
 
-Result<koordinator::Config> readConfig(const kube::Client& client,
-                                       const koordinator::ConfigLocation& location,
-                                       std::vector<std::string>& warnings) {
-  const auto map = client.get(koordinator::kConfigMaps, location.name, location.ns);
+Result<colocation::Config> readConfig(const kube::Client& client, const colocation::ConfigLocation& location,
+                                      std::vector<std::string>& warnings) {
+  const auto map = client.get(colocation::kConfigMaps, location.name, location.ns);
   EBB_TRY(orGone(map));
   // As for a controller that writes resources at all.
-  koordinator::Config config(/*colocateByDefault=*/true);
+  colocation::Config config(/*colocateByDefault=*/true);
   for (const auto& problem : config.load(map ? map->data : StringMap())) {
-    if (problem.key == koordinator::ColocationConfig::kKey) warnings.push_back(problem.message);
+    if (problem.key == colocation::ColocationConfig::kKey) warnings.push_back(problem.message);
   }
   if (!config.colocation().known())
     warnings.emplace_back(
@@ -45,31 +44,32 @@ Result<koordinator::Config> readConfig(const kube::Client& client,
   return config;
 }
 
-Result<NodeExplanation> workOut(const kube::Client& client, const std::string& name,
-                                const koordinator::ConfigLocation& location) {
+Result<NodeExplanation> gatherExplanation(const kube::Client& client, const std::string& name,
+                                          const colocation::ConfigLocation& location) {
   const auto node = client.get(kube::kNodes, name);
   if (node.failedWith(Fault::NotFound))
     return fail(Fault::NotFound, "there is no node {}; see `kubectl get nodes`", name);
   if (!node) return node.error();
-  const auto metric = client.get(koordinator::kNodeMetrics, name);
+  const auto metric = client.get(colocation::kNodeMetrics, name);
   EBB_TRY(orGone(metric));
   std::vector<Pod> listed =
       EBB_TRY(client.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
-  koordinator::Pods pods;
+  colocation::Pods pods;
   for (Pod& pod : listed) pods.push_back(std::make_shared<const Pod>(std::move(pod)));
 
-  NodeExplanation explanation{.node = name, .warnings = koordinator::ignoredOverrides(*node)};
-  const koordinator::Config config = EBB_TRY(readConfig(client, location, explanation.warnings));
+  NodeExplanation explanation{.node = name, .warnings = colocation::ignoredOverrides(*node)};
+  const colocation::Config config = EBB_TRY(readConfig(client, location, explanation.warnings));
   explanation.strategy = config.colocation().strategyFor(*node);
-  for (const auto& entry : koordinator::lentIn(node->allocatable)) explanation.onNode.insert(entry);
-  auto offer = koordinator::computeOffer(*node, pods, metric ? &*metric : nullptr, explanation.strategy,
-                                         client.clock().wall());
+  for (const auto& entry : colocation::extendedResourcesIn(node->allocatable))
+    explanation.onNode.insert(entry);
+  auto offer = colocation::computeCapacity(*node, pods, metric ? &*metric : nullptr, explanation.strategy,
+                                           client.clock().wall());
   if (!offer) {
     explanation.reason = offer.error().message;
     return explanation;
   }
   std::ranges::stable_sort(offer->batch.charges, std::greater(),
-                           [](const koordinator::Charge& charge) { return charge.amount.memory; });
+                           [](const colocation::Charge& charge) { return charge.amount.memory; });
   explanation.offer = std::move(*offer);
   return explanation;
 }
@@ -84,27 +84,27 @@ Row termRow(const std::string& label, Amount amount, const std::string& note = "
           {note, Style::Dim}};
 }
 
-void addCharges(const std::vector<koordinator::Charge>& charges, std::vector<Row>& rows) {
+void addCharges(const std::vector<colocation::Charge>& charges, std::vector<Row>& rows) {
   static constexpr std::array kNotes{"", "not reported yet, so its request",
                                      "finished or gone, but still in the report"};
   Amount rest;
   for (size_t i = 0; i < charges.size(); ++i) {
-    const koordinator::Charge& charge = charges[i];
-    if (i < kMostChargesShown) {
+    const colocation::Charge& charge = charges[i];
+    if (i < kMaxChargesShown) {
       rows.push_back(termRow("    " + charge.pod, charge.amount,
                              kNotes.at(static_cast<size_t>(charge.standing)), Style::Dim));
     } else {
       rest += charge.amount;
     }
   }
-  if (charges.size() > kMostChargesShown)
+  if (charges.size() > kMaxChargesShown)
     rows.push_back(
-        termRow(fmt::format("    {} more", charges.size() - kMostChargesShown), rest, "", Style::Dim));
+        termRow(fmt::format("    {} more", charges.size() - kMaxChargesShown), rest, "", Style::Dim));
 }
 
-void addBatch(const Offer& offer, const koordinator::Strategy& strategy, std::vector<Row>& rows) {
-  const koordinator::Batch& batch = offer.batch;
-  const bool byRequest = batch.memoryPolicy == koordinator::Policy::request;
+void addBatch(const CapacityResult& offer, const colocation::Strategy& strategy, std::vector<Row>& rows) {
+  const colocation::Batch& batch = offer.batch;
+  const bool byRequest = batch.memoryPolicy == colocation::Policy::request;
   rows.insert(
       rows.end(),
       {termRow("  capacity", offer.capacity),
@@ -124,7 +124,7 @@ void addBatch(const Offer& offer, const koordinator::Strategy& strategy, std::ve
   rows.push_back(termRow("= batch", batch.offered, "", Style::Bold));
 }
 
-void addMid(const koordinator::Mid& mid, const koordinator::Strategy& strategy, std::vector<Row>& rows) {
+void addMid(const colocation::Mid& mid, const colocation::Strategy& strategy, std::vector<Row>& rows) {
   rows.emplace_back();
   if (!mid.fixed) {
     rows.push_back(termRow("  reclaimable from prod", smaller(mid.reclaimable, mid.unused),
@@ -145,15 +145,15 @@ void addMid(const koordinator::Mid& mid, const koordinator::Strategy& strategy, 
 std::string comparison(const NodeExplanation& explanation) {
   const Resources shown(explanation.onNode.begin(), explanation.onNode.end());
   const Resources computed = explanation.offer ? explanation.offer->resources() : Resources();
-  const Amount batch = Amount::of(shown, koordinator::kBatchCpu, koordinator::kBatchMemory);
+  const Amount batch = Amount::of(shown, colocation::kBatchCpu, colocation::kBatchMemory);
   const std::string values =
       shown.empty() ? "no batch resources" : fmt::format("{}m and {}", batch.cpu, inMebibytes(batch.memory));
   if (shown == computed) return values + ", as computed";
-  const koordinator::Strategy& strategy = explanation.strategy;
-  if (koordinator::differsMuch(shown, computed, strategy.diffThreshold))
+  const colocation::Strategy& strategy = explanation.strategy;
+  if (colocation::differsMuch(shown, computed, strategy.diffThreshold))
     return values + "; if that stays, check that ebb-controller runs with --enable=resources";
   return fmt::format("{}; a change of {:g}% or less waits up to {}", values, strategy.diffThreshold * 100,
-                     formatDuration(koordinator::timesOf(strategy.updateSeconds, 1s)));
+                     formatDuration(colocation::timesOf(strategy.updateSeconds, 1s)));
 }
 
 Page pageOf(const NodeExplanation& explanation) {
@@ -182,10 +182,10 @@ Page pageOf(const NodeExplanation& explanation) {
 
 }  // namespace
 
-Result<int> explainNode(Session& session, const Subject& subject, const koordinator::ConfigLocation& location,
+Result<int> explainNode(Session& session, const Subject& subject, const colocation::ConfigLocation& location,
                         const std::string& format) {
   const kube::Client client = EBB_TRY(session.client());
-  const NodeExplanation explanation = EBB_TRY(workOut(client, subject.name, location));
+  const NodeExplanation explanation = EBB_TRY(gatherExplanation(client, subject.name, location));
   if (format == "text") {
     print(pageOf(explanation));
   } else {

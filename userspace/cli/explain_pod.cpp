@@ -27,12 +27,12 @@ quota::Release releaseInUse(const std::vector<quota::ElasticQuota>& quotas) {
 }
 
 // A single look has only the heartbeats' own timestamps to go by.
-Result<quota::Books::Presence> presenceOfAgents(const kube::Client& client) {
+Result<quota::QuotaState::Presence> presenceOfAgents(const kube::Client& client) {
   std::map<std::string, Duration, std::less<>> left;
   for (const NodeTracer& tracer : EBB_TRY(client.list(kube::kNodeTracers))) {
     if (isAlive(tracer, client.clock().wall())) left[tracer.meta.name] = kAgentAbsentAfter;
   }
-  return quota::Books::Presence([left](const std::string& node) { return valueOf(left, node); });
+  return quota::QuotaState::Presence([left](const std::string& node) { return valueOf(left, node); });
 }
 
 Result<bool> koordinatorSchedules(const kube::Client& client) {
@@ -47,17 +47,17 @@ Result<bool> koordinatorSchedules(const kube::Client& client) {
 Result<Explanation> gatherExplanation(const kube::Client& client, const Subject& subject) {
   const quota::PodPtr pod = shared(EBB_TRY(client.get(kube::kPods, subject.name, subject.ns)));
   auto quotas = EBB_TRY(client.list(quota::kElasticQuotas));
-  quota::Books books(releaseInUse(quotas), client.clock(), EBB_TRY(presenceOfAgents(client)));
-  for (quota::ElasticQuota& object : quotas) books.setQuota(shared(std::move(object)));
+  quota::QuotaState state(releaseInUse(quotas), client.clock(), EBB_TRY(presenceOfAgents(client)));
+  for (quota::ElasticQuota& object : quotas) state.setQuota(shared(std::move(object)));
   for (const kube::Node& node : EBB_TRY(client.list(kube::kNodes)))
-    books.changeAllocatable({}, node.allocatable);
+    state.changeAllocatable({}, node.allocatable);
   for (PodTeardown& record :
        EBB_TRY(client.list(kube::kPodTeardowns, {.labels = kube::inState(State::InProgress)})))
-    books.setRecord(shared(std::move(record)));
-  for (Pod& other : EBB_TRY(client.list(kube::kPods))) books.setPod(shared(std::move(other)));
-  books.setPod(pod);
-  Explanation explanation = quota::explain(books, pod);
-  if (explanation.standing == quota::Standing::Waiting && EBB_TRY(koordinatorSchedules(client))) {
+    state.setRecord(shared(std::move(record)));
+  for (Pod& other : EBB_TRY(client.list(kube::kPods))) state.setPod(shared(std::move(other)));
+  state.setPod(pod);
+  Explanation explanation = quota::explain(state, pod);
+  if (explanation.podState == quota::PodQuotaState::Waiting && EBB_TRY(koordinatorSchedules(client))) {
     explanation.reason = "StandingDown";
     explanation.detail = fmt::format(
         "koord-scheduler is active, so ebb-controller admits nothing. Remove the gate {} from the pod.",
@@ -79,10 +79,10 @@ std::string quantityOf(const std::string& resource, int64_t amount) {
 
 // A column of the table and a key of the data.
 std::vector<std::pair<const char*, const Resources*>> figuresOf(const Explanation& explanation) {
-  const quota::Balance& balance = explanation.balance;
-  return {{"asks", &explanation.pod->requests},  {"admitted", &balance.admitted},
-          {"runtime", &balance.report.runtime},  {"min", &explanation.quota.terms.min},
-          {"max", &explanation.quota.terms.max}, {"request", &balance.report.request}};
+  const quota::QuotaUsage& usage = explanation.usage;
+  return {{"asks", &explanation.pod->requests}, {"admitted", &usage.admitted},
+          {"runtime", &usage.report.runtime},   {"min", &explanation.quota.spec.min},
+          {"max", &explanation.quota.spec.max}, {"request", &usage.report.request}};
 }
 
 Json dataOf(const Explanation& explanation) {
@@ -90,15 +90,15 @@ Json dataOf(const Explanation& explanation) {
   Json data{{"pod", {{"namespace", pod.ns}, {"name", pod.name}, {"uid", pod.uid}}},
             {"quota", explanation.quota.name},
             {"chosenBy", explanation.chosenBy},
-            {"release", explanation.balance.report.release},
-            {"waiting", explanation.standing == quota::Standing::Waiting},
+            {"release", explanation.usage.report.release},
+            {"waiting", explanation.podState == quota::PodQuotaState::Waiting},
             {"reason", explanation.reason},
             {"detail", explanation.detail},
             {"position", explanation.position},
             {"queued", explanation.queued},
             {"shortfalls", Json::array()},
             {"leaving", Json::array()},
-            {"moreLeaving", explanation.moreLeavers},
+            {"moreLeaving", explanation.moreTerminating},
             {"warnings", explanation.warnings}};
   for (const auto& [key, amounts] : figuresOf(explanation)) data[key] = kube::encodeResources(*amounts);
   for (const auto& [resource, asked, held, limit] : explanation.shortfalls) {
@@ -107,11 +107,11 @@ Json dataOf(const Explanation& explanation) {
                                   {"held", quantityOf(resource, held)},
                                   {"limit", quantityOf(resource, limit)}});
   }
-  for (const quota::Leaver& leaver : explanation.leavers) {
-    data["leaving"].push_back({{"pod", leaver.pod},
-                               {"node", leaver.node},
-                               {"state", leaver.state},
-                               {"requests", kube::encodeResources(leaver.requests)}});
+  for (const quota::TerminatingPod& each : explanation.terminating) {
+    data["leaving"].push_back({{"pod", each.pod},
+                               {"node", each.node},
+                               {"state", each.state},
+                               {"requests", kube::encodeResources(each.requests)}});
   }
   return data;
 }
@@ -119,7 +119,7 @@ Json dataOf(const Explanation& explanation) {
 std::vector<Row> figuresTable(const Explanation& explanation) {
   std::vector<Row> rows{{{"resource", Style::Dim}}};
   for (const auto& [key, amounts] : figuresOf(explanation)) rows[0].emplace_back(key, Style::Dim);
-  for (const auto& [resource, max] : explanation.quota.terms.max) {
+  for (const auto& [resource, max] : explanation.quota.spec.max) {
     Row& row = rows.emplace_back(Row{resource});
     for (const auto& [key, amounts] : figuresOf(explanation))
       row.emplace_back(quantityOf(resource, valueOf(*amounts, resource)));
@@ -129,7 +129,7 @@ std::vector<Row> figuresTable(const Explanation& explanation) {
 
 Page pageOf(const Explanation& explanation) {
   Page page = Page::forStandardOutput();
-  const bool waiting = explanation.standing == quota::Standing::Waiting;
+  const bool waiting = explanation.podState == quota::PodQuotaState::Waiting;
   page.line(
       {{"pod/" + explanation.pod->meta.name, Style::Bold},
        fmt::format(" in {} ", explanation.pod->meta.ns),
@@ -142,10 +142,11 @@ Page pageOf(const Explanation& explanation) {
                                        quantityOf(resource, held), quantityOf(resource, limit)));
   }
   if (waiting) page.labelled("queue", fmt::format("{} of {}", explanation.position, explanation.queued));
-  for (const quota::Leaver& leaver : explanation.leavers)
-    page.labelled("held by", fmt::format("{} on {}: {}", leaver.pod, leaver.node, leaver.state));
-  if (explanation.moreLeavers > 0) page.labelled("", fmt::format("and {} more", explanation.moreLeavers));
-  if (!explanation.leavers.empty()) page.labelled("release", explanation.balance.report.release);
+  for (const quota::TerminatingPod& pod : explanation.terminating)
+    page.labelled("held by", fmt::format("{} on {}: {}", pod.pod, pod.node, pod.state));
+  if (explanation.moreTerminating > 0)
+    page.labelled("", fmt::format("and {} more", explanation.moreTerminating));
+  if (!explanation.terminating.empty()) page.labelled("release", explanation.usage.report.release);
   for (const std::string& warning : explanation.warnings) page.labelled("warning", warning);
   if (explanation.quota.key.empty()) {
     page.labelled("limit", "none");

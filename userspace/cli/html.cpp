@@ -135,19 +135,19 @@ std::string section(const Cause& cause) {
   return fmt::format("<section class=\"{}\">{}</section>\n", cause.costMs > 0 ? "" : "free", body);
 }
 
-std::string page(const std::string& title, const std::string& facts, const Course& course,
+std::string page(const std::string& title, const std::string& facts, const TeardownStatus& teardown,
                  const Chart& chart) {
   // A full node can have a dozen causes that added no time, which would bury the one that did.
   constexpr size_t kAlwaysBeside = 3;
   std::string beside;
   std::string below;
-  for (size_t i = 0; i < course.causes.size(); ++i)
-    (i < kAlwaysBeside || course.causes[i].costMs > 0 ? beside : below) += section(course.causes[i]);
+  for (size_t i = 0; i < teardown.causes.size(); ++i)
+    (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) += section(teardown.causes[i]);
   if (!below.empty())
     below = fmt::format("<h3>Further causes, which added no time</h3><aside>{}</aside>", below);
-  const std::string verdict = course.causes.empty()
+  const std::string verdict = teardown.causes.empty()
                                   ? R"(<b class="ok">no cause</b>)"
-                                  : fmt::format("<b>{}</b>", nameOf(course.causes.front().code));
+                                  : fmt::format("<b>{}</b>", nameOf(teardown.causes.front().code));
   return fmt::format(R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -155,7 +155,7 @@ std::string page(const std::string& title, const std::string& facts, const Cours
 <h1>{0}: {2}</h1><p class="when">From {3}. {4}</p>
 <main><div class="chart">{5}</div><aside>{6}</aside></main>{7}</html>
 )",
-                     escaped(title), kStyle, verdict, formatSeconds(course.startedAt), escaped(facts),
+                     escaped(title), kStyle, verdict, formatSeconds(teardown.startedAt), escaped(facts),
                      chart.html(), beside, below);
 }
 
@@ -180,10 +180,11 @@ std::string toHtml(const NodeReport& report) {
   const NodeTeardown::Status& status = report.record.status;
   Chart chart(status.durationMs);
   chart.lane("whole", report.record.spec.node.name, 0, status.durationMs, status.phases, "");
-  for (const Departure* pod : inDisplayOrder(status)) {
+  for (const DrainedPod* pod : inDisplayOrder(status)) {
     const auto record = report.pods.find(pod->pod.uid);
-    const Course own =
-        record == report.pods.end() ? Course() : static_cast<const Course&>(record->second.status);
+    const TeardownStatus own = record == report.pods.end()
+                                   ? TeardownStatus()
+                                   : static_cast<const TeardownStatus&>(record->second.status);
     std::string verdict =
         own.causes.empty() ? verdictOn(*pod, status) : std::string(nameOf(own.causes.front().code));
     if (!pod->endMs) verdict += pod->startMs ? " (still there)" : " (not yet evicted)";
@@ -192,7 +193,7 @@ std::string toHtml(const NodeReport& report) {
                trimmed(verdict));
   }
   std::string facts = counted(status.pods.size(), "pod") + ", the last to go first.";
-  if (std::ranges::any_of(status.pods, &Departure::critical))
+  if (std::ranges::any_of(status.pods, &DrainedPod::critical))
     facts += " \u25b6 marks the critical path: the pods that set the length.";
   if (!status.cleaned.empty()) facts += fmt::format(" Removed after it: {}.", firstFewOf(status.cleaned));
   if (!report.note.empty()) facts += " " + report.note;

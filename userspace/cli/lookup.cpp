@@ -11,7 +11,7 @@
 namespace ebb::cli {
 namespace {
 
-using teardown::NodeHealth;
+using diagnosis::NodeHealth;
 
 template <class T>
 struct Stored {
@@ -76,26 +76,26 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
   auto blocked = EBB_TRY(blockedByBudgets(client, pods, /*inTurn=*/false));
 
   NodeReport report;
-  teardown::NodeFacts facts{.node = {name, node ? node->meta.uid : ""},
-                            .health = healthOf(node),
-                            .now = client.clock().now(),
-                            .wall = client.clock().wall()};
+  diagnosis::NodeFacts facts{.node = {name, node ? node->meta.uid : ""},
+                             .health = healthOf(node),
+                             .now = client.clock().now(),
+                             .wall = client.clock().wall()};
   const auto momentOf = [&](const Meta& meta) -> std::optional<BootTime> {
     if (!meta.deleting()) return std::nullopt;
     return facts.now - std::max<Duration>(facts.wall - *meta.deletionRequestedAt(), 0s);
   };
-  facts.cordonedAt = facts.now - teardown::kApiOverdue;
+  facts.cordonedAt = facts.now - diagnosis::kApiOverdue;
   for (const Pod& pod : pods) {
     const auto block = blocked.extract(pod.meta.uid);
-    facts.tenants.push_back({{pod.meta.ns, pod.meta.name, pod.meta.uid},
-                             momentOf(pod.meta),
-                             std::nullopt,
-                             block ? std::optional(block.mapped()) : std::nullopt});
+    facts.pods.push_back({{pod.meta.ns, pod.meta.name, pod.meta.uid},
+                          momentOf(pod.meta),
+                          std::nullopt,
+                          block ? std::optional(block.mapped()) : std::nullopt});
     if (!pod.meta.deleting()) continue;
     facts.cordonedAt = std::min(facts.cordonedAt, *momentOf(pod.meta));
     report.pods[pod.meta.uid] =
         EBB_TRY(getIfThere(client, kube::kPodTeardowns, pod.meta.uid))
-            .value_or(teardown::diagnoseFromApi(pod, facts.health, facts.node.uid, facts.wall));
+            .value_or(diagnosis::diagnoseFromApi(pod, facts.health, facts.node.uid, facts.wall));
   }
   if (node) {
     facts.cordon = kube::cordonOf(*node);
@@ -107,7 +107,7 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
   facts.recordOf = [&](const std::string& uid) {
     return report.pods.contains(uid) ? std::make_shared<const PodTeardown>(report.pods.at(uid)) : nullptr;
   };
-  auto episode = teardown::advance(std::nullopt, facts);
+  auto episode = diagnosis::advance(std::nullopt, facts);
   if (!episode) return std::optional<NodeReport>();
   report.record = std::move(episode->record);
   report.object = json::dump(kube::toObject(report.record));
@@ -122,7 +122,7 @@ Result<PodTeardown> fromApiAlone(const kube::Client& client, const Pod& pod) {
   const NodeHealth health =
       node.failedWith(Fault::NotFound) ? NodeHealth::Gone : healthOf(node.value_or(kube::Node()));
   if (node.failedWith(Fault::Unavailable)) return node.error();
-  return teardown::diagnoseFromApi(pod, health, node ? node->meta.uid : "", client.clock().wall());
+  return diagnosis::diagnoseFromApi(pod, health, node ? node->meta.uid : "", client.clock().wall());
 }
 
 Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& subject) {

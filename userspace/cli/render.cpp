@@ -6,8 +6,8 @@ namespace ebb::cli {
 namespace {
 
 constexpr int64_t kBarWidth = 40;
-constexpr size_t kMostLanes = 20;
-constexpr size_t kMostNamed = 5;
+constexpr size_t kMaxLanes = 20;
+constexpr size_t kMaxNamed = 5;
 
 std::string bar(int64_t fromMs, int64_t toMs, int64_t totalMs, bool fancy) {
   const auto column = [&](int64_t millis) {
@@ -22,34 +22,34 @@ std::string bar(int64_t fromMs, int64_t toMs, int64_t totalMs, bool fancy) {
 
 std::string rightAligned(int64_t millis) { return fmt::format("{:>6}", formatMillis(millis)); }
 
-void waterfall(const Course& course, Page& page) {
-  if (course.phases.empty()) return;
-  const auto longest = std::ranges::max_element(course.phases, {}, &Phase::durationMs);
+void waterfall(const TeardownStatus& teardown, Page& page) {
+  if (teardown.phases.empty()) return;
+  const auto longest = std::ranges::max_element(teardown.phases, {}, &Phase::durationMs);
   std::vector<Row> rows;
   int64_t from = 0;
-  for (const Phase& phase : course.phases) {
-    const Style style = &phase == &*longest && !course.causes.empty() ? Style::Red : Style::Blue;
+  for (const Phase& phase : teardown.phases) {
+    const Style style = &phase == &*longest && !teardown.causes.empty() ? Style::Red : Style::Blue;
     rows.push_back({fmt::format("{:8}", nameOf(phase.name)),
                     rightAligned(phase.durationMs),
-                    {bar(from, from + phase.durationMs, course.durationMs, page.fancy()), style}});
+                    {bar(from, from + phase.durationMs, teardown.durationMs, page.fancy()), style}});
     from += phase.durationMs;
   }
   page.line();
   page.table(rows, "  ");
 }
 
-void opening(const std::string& words, const Course& course, Page& page) {
-  if (course.causes.empty()) {
-    page.line(
-        {{words + ": ", Style::Bold}, {course.complete() ? "healthy" : "nothing is overdue", Style::Green}});
+void opening(const std::string& words, const TeardownStatus& teardown, Page& page) {
+  if (teardown.causes.empty()) {
+    page.line({{words + ": ", Style::Bold},
+               {teardown.complete() ? "healthy" : "nothing is overdue", Style::Green}});
   } else {
-    page.line({{words + ": ", Style::Bold}, {std::string(nameOf(course.causes.front().code)), Style::Red}});
+    page.line({{words + ": ", Style::Bold}, {std::string(nameOf(teardown.causes.front().code)), Style::Red}});
   }
-  waterfall(course, page);
+  waterfall(teardown, page);
 }
 
-void causes(const Course& course, Page& page) {
-  for (const Cause& cause : course.causes) {
+void causes(const TeardownStatus& teardown, Page& page) {
+  for (const Cause& cause : teardown.causes) {
     page.line();
     page.labelled("cause", summary(cause));
     if (cause.pods && !cause.pods->empty()) page.labelled("pods", firstFewOf(*cause.pods));
@@ -91,7 +91,7 @@ std::vector<std::string> ruledOut(const PodTeardown::Status& status) {
   return cleared;
 }
 
-std::string provenance(const PodTeardown& record) {
+std::string evidenceOf(const PodTeardown& record) {
   const std::string& node = record.spec.node.name;
   if (record.status.evidence == Evidence::Kernel) return "the kernel of " + node;
   if (record.status.evidence == Evidence::Partial)
@@ -99,7 +99,7 @@ std::string provenance(const PodTeardown& record) {
   return fmt::format("the API only; no agent has reported from {}", node);
 }
 
-Row lane(const Departure& pod, const NodeReport& report, bool fancy) {
+Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
   const NodeTeardown::Status& status = report.record.status;
   const std::string verdict = verdictOn(pod, status);
   Row row{{pod.critical ? "*" : " ", Style::Red}, pod.pod.key()};
@@ -151,12 +151,12 @@ std::string summary(const Cause& cause) {
 }
 
 std::string firstFewOf(const std::vector<std::string>& names) {
-  const size_t shown = std::min(names.size(), kMostNamed);
+  const size_t shown = std::min(names.size(), kMaxNamed);
   const std::string more = shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "";
   return join({names.begin(), names.begin() + static_cast<ptrdiff_t>(shown)}, ", ") + more;
 }
 
-std::string verdictOn(const Departure& pod, const NodeTeardown::Status& status) {
+std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status) {
   for (const Cause& cause : status.causes) {
     if (cause.pods && std::ranges::count(*cause.pods, pod.pod.key()) > 0)
       return std::string(nameOf(cause.code));
@@ -174,11 +174,11 @@ std::string processesAndForce(const PodTeardown::Status& status) {
   return "gone, so a forced delete is safe, and frees only the name";
 }
 
-std::vector<const Departure*> inDisplayOrder(const NodeTeardown::Status& status) {
-  std::vector<const Departure*> pods;
+std::vector<const DrainedPod*> inDisplayOrder(const NodeTeardown::Status& status) {
+  std::vector<const DrainedPod*> pods;
   pods.reserve(status.pods.size());
-  for (const Departure& pod : status.pods) pods.push_back(&pod);
-  std::ranges::stable_sort(pods, std::greater{}, [](const Departure* pod) {
+  for (const DrainedPod& pod : status.pods) pods.push_back(&pod);
+  std::ranges::stable_sort(pods, std::greater{}, [](const DrainedPod* pod) {
     return std::pair(pod->critical, pod->endMs.value_or(INT64_MAX));
   });
   return pods;
@@ -191,7 +191,7 @@ void render(const PodReport& report, Page& page) {
   page.line();
   if (status.trigger != "Deletion")
     page.labelled("trigger", status.trigger + ": the kubelet stopped it, undeleted");
-  page.labelled("evidence", provenance(report.record));
+  page.labelled("evidence", evidenceOf(report.record));
   if (status.truncated) page.labelled("", "the record was cut to its limits");
   for (const ContainerStop& stop : status.containers) page.labelled("", account(stop));
   if (const auto cleared = ruledOut(status); !cleared.empty()) page.labelled("not", join(cleared, ", "));
@@ -205,13 +205,13 @@ void render(const NodeReport& report, Page& page) {
   const auto pods = inDisplayOrder(status);
   if (!pods.empty()) {
     std::vector<Row> lanes;
-    for (size_t i = 0; i < std::min(pods.size(), kMostLanes); ++i)
+    for (size_t i = 0; i < std::min(pods.size(), kMaxLanes); ++i)
       lanes.push_back(lane(*pods[i], report, page.fancy()));
     page.line();
     page.line({{fmt::format("  {}; * marks the critical path", counted(pods.size(), "pod")), Style::Dim}});
     page.table(lanes, "  ");
-    if (pods.size() > kMostLanes)
-      page.line({{fmt::format("     and {} more; -o html shows all", pods.size() - kMostLanes), Style::Dim}});
+    if (pods.size() > kMaxLanes)
+      page.line({{fmt::format("     and {} more; -o html shows all", pods.size() - kMaxLanes), Style::Dim}});
   }
   causes(status, page);
   if (!status.cleaned.empty() || !report.note.empty()) page.line();

@@ -18,10 +18,10 @@ std::string headline(const NodeTeardown& record);
 std::string summary(const Cause& cause);
 std::string firstFewOf(const std::vector<std::string>& names);
 // The code of the node's costliest cause that names the pod, or nothing.
-std::string verdictOn(const Departure& pod, const NodeTeardown::Status& status);
+std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status);
 std::string processesAndForce(const PodTeardown::Status& status);
 
 // Critical pods first, then by when they left.
-std::vector<const Departure*> inDisplayOrder(const NodeTeardown::Status& status);
+std::vector<const DrainedPod*> inDisplayOrder(const NodeTeardown::Status& status);
 
 }  // namespace ebb::cli

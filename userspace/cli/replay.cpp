@@ -18,7 +18,7 @@ struct ReplayOptions {
 };
 
 // Says why, if the capture could not be read to a proper end.
-Result<std::string> readInto(teardown::Replay& replay, const std::string& path) {
+Result<std::string> readInto(diagnosis::Replay& replay, const std::string& path) {
   const Handle<gzFile_s, gzclose> file(gzopen(path.c_str(), "re"));
   if (!file) return systemError("read " + path);
   std::array<char, 65536> buffer;
@@ -39,7 +39,7 @@ Result<std::string> readInto(teardown::Replay& replay, const std::string& path) 
 
 Result<int> replay(const ReplayOptions& options) {
   if (options.path.empty()) return fail(Fault::Invalid, "name a file that `ebb-agent --capture` wrote");
-  teardown::Replay replay;
+  diagnosis::Replay replay;
   const std::string flaw = EBB_TRY(readInto(replay, options.path));
   const std::vector<PodTeardown> records = replay.records();
   if (options.format == "text") {

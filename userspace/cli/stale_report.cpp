@@ -4,22 +4,22 @@
 
 namespace ebb::cli {
 
-using stale::Action;
-using stale::Finding;
+using cleanup::Action;
+using cleanup::Finding;
 
-void SurveyOptions::declare(Flags& command) {
+void ScanOptions::declare(Flags& command) {
   command.option("--cleanup-rules", rules, "A YAML file of rules for more kinds");
   declareOutput(command, format);
 }
 
-Result<stale::Survey> takeSurvey(Session& session, const SurveyOptions& options, stale::Scope scope) {
-  const std::vector<stale::Rule> rules = EBB_TRY(stale::loadRules(options.rules));
+Result<cleanup::ScanResult> scanCluster(Session& session, const ScanOptions& options, cleanup::Scope scope) {
+  const std::vector<cleanup::Rule> rules = EBB_TRY(cleanup::loadRules(options.rules));
   const kube::Client client = EBB_TRY(session.client());
-  stale::Survey survey = EBB_TRY(stale::survey(client, rules, scope));
+  cleanup::ScanResult scan = EBB_TRY(cleanup::scan(client, rules, scope));
   if (const std::string& ns = session.explicitNamespace(); !ns.empty())
-    std::erase_if(survey.findings, [&](const Finding& finding) { return finding.meta.ns != ns; });
-  for (const std::string& note : survey.skipped) fmt::print(stderr, "ebb: skipped {}\n", printable(note));
-  return survey;
+    std::erase_if(scan.findings, [&](const Finding& finding) { return finding.meta.ns != ns; });
+  for (const std::string& note : scan.skipped) fmt::print(stderr, "ebb: skipped {}\n", printable(note));
+  return scan;
 }
 
 Json toData(const std::vector<Finding>& findings) {

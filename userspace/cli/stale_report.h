@@ -6,7 +6,7 @@
 
 namespace ebb::cli {
 
-struct SurveyOptions {
+struct ScanOptions {
   std::string rules;
   std::string format;
 
@@ -14,11 +14,11 @@ struct SurveyOptions {
 };
 
 // Narrowed to the namespace of -n, if given. Rules that were skipped are named on standard error.
-Result<stale::Survey> takeSurvey(Session& session, const SurveyOptions& options, stale::Scope scope);
+Result<cleanup::ScanResult> scanCluster(Session& session, const ScanOptions& options, cleanup::Scope scope);
 
-Json toData(const std::vector<stale::Finding>& findings);
+Json toData(const std::vector<cleanup::Finding>& findings);
 
 // A table, and below it the notes that its rows refer to.
-void renderFindings(Page& page, const std::vector<stale::Finding>& findings);
+void renderFindings(Page& page, const std::vector<cleanup::Finding>& findings);
 
 }  // namespace ebb::cli

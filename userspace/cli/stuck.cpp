@@ -45,11 +45,11 @@ Result<int> stuck(Session& session, const std::string& format) {
     printData(all, format);
     return 0;
   }
-  const auto age = [&](const Course& course) {
-    return formatDuration(std::max<Duration>(client.clock().wall() - course.startedAt, 0s));
+  const auto age = [&](const TeardownStatus& teardown) {
+    return formatDuration(std::max<Duration>(client.clock().wall() - teardown.startedAt, 0s));
   };
-  const auto code = [](const Course& course) {
-    return Span(std::string(nameOf(course.causes.front().code)), Style::Red);
+  const auto code = [](const TeardownStatus& teardown) {
+    return Span(std::string(nameOf(teardown.causes.front().code)), Style::Red);
   };
   Page page = Page::forStandardOutput();
   std::vector<Row> rows{{"NAMESPACE", "POD", "NODE", "FOR", "CAUSE", "PROCESSES"}};

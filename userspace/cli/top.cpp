@@ -16,13 +16,13 @@ Result<int> top(Session& session, const TopOptions& options) {
   auto records = EBB_TRY(client.list(kube::kPodTeardowns));
   const std::string& ns = session.explicitNamespace();
   std::erase_if(records, [&](const PodTeardown& record) { return !ns.empty() && record.spec.pod.ns != ns; });
-  const auto ranks = teardown::rankWorkloads(records, after(client.clock().wall(), -options.since));
+  const auto ranks = diagnosis::rankWorkloads(records, after(client.clock().wall(), -options.since));
   if (options.format != "text") {
     printData(json::encode(ranks), options.format);
     return 0;
   }
   std::vector<Row> rows{{"NAMESPACE", "WORKLOAD", "TEARDOWNS", "WASTED", "P50", "P99", "USUAL CAUSE"}};
-  for (const teardown::Rank& rank : ranks) {
+  for (const diagnosis::Rank& rank : ranks) {
     rows.push_back({rank.ns, lowercase(rank.workload.kind) + "/" + rank.workload.name,
                     std::to_string(rank.teardowns), formatMillis(rank.wastedMs), formatMillis(rank.p50Ms),
                     formatMillis(rank.p99Ms),

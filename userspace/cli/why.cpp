@@ -15,7 +15,9 @@ struct WhyOptions {
 // How long after a teardown's end its record may still turn up.
 constexpr Duration kRecordPatience = 5s;
 
-void bringUpTo(Course& course, WallTime now) { course.extendBy(toMillis(now - course.endedAt())); }
+void bringUpTo(TeardownStatus& teardown, WallTime now) {
+  teardown.extendBy(toMillis(now - teardown.endedAt()));
+}
 
 void bringUpTo(PodReport& report, WallTime now) { bringUpTo(report.record.status, now); }
 
@@ -46,7 +48,7 @@ void show(Report report, const WhyOptions& options, WallTime now) {
 }
 
 // What a reader of a pipe would want to be shown again for.
-std::string newsIn(const auto& report) {
+std::string changeKey(const auto& report) {
   std::string news = report.record.meta.resourceVersion + std::string(nameOf(report.record.status.state));
   for (const Cause& cause : report.record.status.causes) news += cause.detail;
   return news;
@@ -81,7 +83,7 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
     if (!subjectOf(*report).empty()) followed = subjectOf(*report);
     seenAt = clock.now();
     const bool complete = report->record.status.complete();
-    const std::string news = newsIn(*report);
+    const std::string news = changeKey(*report);
     if (std::exchange(shown, news) != news || redraws) show(std::move(*report), options, clock.wall());
     if (complete) break;
   }

@@ -6,7 +6,7 @@
 
 #include "diagnosis/limits.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 std::string_view fixFor(Code code) {
@@ -68,9 +68,9 @@ std::string_view fixFor(Code code) {
 Cause causeOf(Code code, Basis basis, std::string_view detail, std::string_view culprit) {
   return {.code = code,
           .basis = basis,
-          .detail = truncated(detail, kLongestText),
+          .detail = truncated(detail, kMaxText),
           .fix = std::string(fixFor(code)),
-          .culprit = truncated(culprit, kLongestText)};
+          .culprit = truncated(culprit, kMaxText)};
 }
 
 Cause nodeUnreachable() {
@@ -117,4 +117,4 @@ int32_t exitCodeOf(uint32_t waitStatus) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -3,7 +3,7 @@
 
 #include "ebb/api/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 // A cause with the usual fix for its code.
 Cause causeOf(Code code, Basis basis, std::string_view detail, std::string_view culprit = "");
@@ -25,4 +25,4 @@ std::string named(const Process& process);
 // As Kubernetes reports it: 128 plus the signal for a process that one ended.
 int32_t exitCodeOf(uint32_t waitStatus);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

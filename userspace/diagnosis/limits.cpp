@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
-struct Cutter {
+struct Truncator {
   bool hasCut = false;
 
   void text(std::string& value, size_t longest) {
@@ -15,16 +15,16 @@ struct Cutter {
   }
 
   void list(auto& items) {
-    if (items.size() <= kMostPerRecord) return;
-    items.erase(std::next(items.begin(), kMostPerRecord), items.end());
+    if (items.size() <= kMaxPerRecord) return;
+    items.erase(std::next(items.begin(), kMaxPerRecord), items.end());
     hasCut = true;
   }
 };
 
 // Resources without a domain in their name are Kubernetes' own, and what a quota most likely counts.
-void cutRequests(Resources& requests, Cutter& cut) {
-  if (requests.size() <= kMostPerRecord) return;
-  size_t excess = requests.size() - kMostPerRecord;
+void cutRequests(Resources& requests, Truncator& cut) {
+  if (requests.size() <= kMaxPerRecord) return;
+  size_t excess = requests.size() - kMaxPerRecord;
   std::erase_if(requests, [&](const auto& request) {
     const bool spare = excess > 0 && request.first.find('/') != std::string::npos;
     excess -= static_cast<size_t>(spare);
@@ -37,17 +37,17 @@ void cutRequests(Resources& requests, Cutter& cut) {
 }  // namespace
 
 void cutToLimits(PodTeardown& record) {
-  Cutter cut;
+  Truncator cut;
   cutRequests(record.spec.requests, cut);
   cut.list(record.spec.quotaLabels);
   // Nothing validates an owner reference.
   if (auto& workload = record.spec.workload) {
-    cut.text(workload->kind, kLongestName);
-    cut.text(workload->name, kLongestName);
+    cut.text(workload->kind, kMaxName);
+    cut.text(workload->name, kMaxName);
   }
   cut.list(record.status.containers);
   cut.list(record.status.causes);
   record.status.truncated |= cut.hasCut;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

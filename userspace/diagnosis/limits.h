@@ -4,15 +4,15 @@
 
 #include "ebb/api/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 // Of containers, causes, requested resources and quota labels, each.
-inline constexpr size_t kMostPerRecord = 64;
-inline constexpr size_t kLongestName = 320;
+inline constexpr size_t kMaxPerRecord = 64;
+inline constexpr size_t kMaxName = 320;
 // Of a cause's detail, fix or culprit, in a pod's record or a node's.
-inline constexpr size_t kLongestText = 768;
+inline constexpr size_t kMaxText = 768;
 
 // Keeps the start of each list and text, and marks the record if it cut any.
 void cutToLimits(PodTeardown& record);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

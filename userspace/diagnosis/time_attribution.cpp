@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
-int64_t Ledger::freeIn(int64_t fromMs, int64_t toMs) const {
+int64_t TimeAttributor::freeIn(int64_t fromMs, int64_t toMs) const {
   int64_t total = 0;
   for (const auto& [from, to] : free_)
     total += std::max<int64_t>(std::min(to, toMs) - std::max(from, fromMs), 0);
   return total;
 }
 
-int64_t Ledger::take(int64_t fromMs, int64_t toMs) {
+int64_t TimeAttributor::take(int64_t fromMs, int64_t toMs) {
   const int64_t taken = freeIn(fromMs, toMs);
   if (taken == 0) return 0;
   for (const auto& [from, to] : std::exchange(free_, {})) {
@@ -21,7 +21,7 @@ int64_t Ledger::take(int64_t fromMs, int64_t toMs) {
   return taken;
 }
 
-void Ledger::bill(int64_t fromMs, int64_t toMs, Cause cause) {
+void TimeAttributor::attribute(int64_t fromMs, int64_t toMs, Cause cause) {
   cause.ongoing |= freeIn(std::max(fromMs, presentMs_ - 1), std::min(toMs, presentMs_)) > 0;
   cause.costMs = take(fromMs, toMs);
   const auto same = std::ranges::find_if(causes_, [&](const Cause& known) {
@@ -39,10 +39,10 @@ void Ledger::bill(int64_t fromMs, int64_t toMs, Cause cause) {
   }
 }
 
-std::vector<Cause> Ledger::causes() const {
+std::vector<Cause> TimeAttributor::causes() const {
   std::vector<Cause> sorted = causes_;
   std::ranges::stable_sort(sorted, std::greater{}, &Cause::costMs);
   return sorted;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

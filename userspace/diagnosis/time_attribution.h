@@ -3,20 +3,21 @@
 
 #include "ebb/api/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
-class Ledger {
+class TimeAttributor {
  public:
-  Ledger() = default;
+  TimeAttributor() = default;
   // For a record whose duration is known. If it is open, the cause that gets its last millisecond is ongoing.
-  explicit Ledger(const Course& course) : presentMs_(course.complete() ? 0 : course.durationMs) {}
+  explicit TimeAttributor(const TeardownStatus& status)
+      : presentMs_(status.complete() ? 0 : status.durationMs) {}
 
   // Takes what is still free of [fromMs, toMs), and says how much that was.
   int64_t take(int64_t fromMs, int64_t toMs);
 
   // Charges that to a cause. Causes with one code, container and culprit become one, in the words of
   // the first; their pods are joined.
-  void bill(int64_t fromMs, int64_t toMs, Cause cause);
+  void attribute(int64_t fromMs, int64_t toMs, Cause cause);
 
   [[nodiscard]] int64_t freeIn(int64_t fromMs, int64_t toMs) const;
 
@@ -29,4 +30,4 @@ class Ledger {
   std::vector<Cause> causes_;
 };
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -87,7 +87,7 @@ Error errorFromStatus(int code, json::View status, const Resource& subject) {
 }
 
 Client::Client(std::shared_ptr<Transport> transport, const Clock& clock)
-    : transport_(std::move(transport)), limit_(std::make_shared<RateLimit>(100, 200)), clock_(&clock) {}
+    : transport_(std::move(transport)), limit_(std::make_shared<RateLimiter>(100, 200)), clock_(&clock) {}
 
 Client Client::connect(Config config, std::string_view program) {
   return {makeHttpTransport(std::move(config), fmt::format("{}/{}", program, kVersion), systemClock()),
@@ -100,7 +100,7 @@ Client Client::until(std::stop_token stop) const {
   return copy;
 }
 
-Client Client::impatient(Duration timeout) const {
+Client Client::withTimeoutNoRetry(Duration timeout) const {
   Client copy = *this;
   copy.timeout_ = timeout;
   return copy;

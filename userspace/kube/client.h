@@ -35,7 +35,7 @@ class Client {
   // A copy whose calls end, as Cancelled, when `stop` is requested.
   [[nodiscard]] Client until(std::stop_token stop) const;
   // A copy that gives each call this long, and never waits to retry.
-  [[nodiscard]] Client impatient(Duration timeout) const;
+  [[nodiscard]] Client withTimeoutNoRetry(Duration timeout) const;
 
   // Always from the server's storage, never from a cache.
   Result<json::Document> get(const Ref& ref) const;
@@ -79,7 +79,7 @@ class Client {
   Result<json::Document> document(Request request, const Resource& subject) const;
 
   std::shared_ptr<Transport> transport_;
-  std::shared_ptr<RateLimit> limit_;
+  std::shared_ptr<RateLimiter> limit_;
   const Clock* clock_;
   std::stop_token stop_;
   std::optional<Duration> timeout_;

@@ -13,7 +13,7 @@ namespace ebb::kube {
 namespace {
 
 // Shared by exactly the processes whose ids this one can look up.
-std::string neighbourhood() {
+std::string localPrefix() {
   utsname host{};
   ::uname(&host);
   struct stat pids {};
@@ -24,10 +24,10 @@ std::string neighbourhood() {
 
 }  // namespace
 
-std::string processIdentity() { return neighbourhood() + std::to_string(::getpid()); }
+std::string processIdentity() { return localPrefix() + std::to_string(::getpid()); }
 
-bool isDeadNeighbour(std::string_view holder) {
-  const std::string prefix = neighbourhood();
+bool isDeadLocalProcess(std::string_view holder) {
+  const std::string prefix = localPrefix();
   const auto pid =
       holder.starts_with(prefix) ? parseInteger<pid_t>(holder.substr(prefix.size())) : std::nullopt;
   return pid && *pid > 0 && ::kill(*pid, 0) != 0 && errno == ESRCH;
@@ -35,7 +35,7 @@ bool isDeadNeighbour(std::string_view holder) {
 
 Election::Election(const Client& client, Ref lease, std::string identity,
                    std::function<bool(std::string_view)> isDead)
-    : client_(client.impatient(kRenewDeadline / 2)),
+    : client_(client.withTimeoutNoRetry(kRenewDeadline / 2)),
       lease_(std::move(lease)),
       identity_(std::move(identity)),
       isDead_(std::move(isDead)) {}
@@ -59,7 +59,7 @@ Result<> Election::campaign() {
   if (claimed.failedWith(Fault::Conflict)) return {};
   const bool noNamespace = !lease && claimed.failedWith(Fault::NotFound);
   if (!claimed && !noNamespace) return claimed;
-  if (std::exchange(unopposed_, noNamespace) != noNamespace && noNamespace) {
+  if (std::exchange(withoutLease_, noNamespace) != noNamespace && noNamespace) {
     log::warn("namespace {} does not exist, so there is no election until it does; run only one controller",
               lease_.ns);
   }
@@ -83,7 +83,7 @@ Result<> Election::claim(const std::string& holder, const std::string& resourceV
 }
 
 void Election::resign() {
-  if (!leading() || unopposed_) return;
+  if (!leading() || withoutLease_) return;
   leadsUntil_ = BootTime();
   if (const Result<> released = claim("", seenVersion_); !released) {
     log::warn("cannot give up the lease: {}", released.error().message);

@@ -37,11 +37,11 @@ class Election {
   std::string seenVersion_;
   BootTime seenChangingAt_;
   std::atomic<BootTime> leadsUntil_{};
-  bool unopposed_ = false;
+  bool withoutLease_ = false;
 };
 
 // This process, as a holder; and whether a holder is a process beside it that has ended.
 std::string processIdentity();
-bool isDeadNeighbour(std::string_view holder);
+bool isDeadLocalProcess(std::string_view holder);
 
 }  // namespace ebb::kube

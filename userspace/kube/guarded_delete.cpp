@@ -7,9 +7,9 @@
 namespace ebb::kube {
 
 bool isNodeName(std::string_view name) {
-  constexpr size_t kLongest = 253;
+  constexpr size_t kMaxValue = 253;
   const auto alphanumeric = [](char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9'); };
-  return !name.empty() && name.size() <= kLongest && alphanumeric(name.front()) &&
+  return !name.empty() && name.size() <= kMaxValue && alphanumeric(name.front()) &&
          alphanumeric(name.back()) &&
          std::ranges::all_of(name, [&](char c) { return alphanumeric(c) || c == '-' || c == '.'; });
 }
@@ -25,7 +25,7 @@ Result<bool> removeIfNodeGone(const Client& client, const Ref& object, const Pre
   if (!node.failedWith(Fault::NotFound)) return node.error().within("reading Node " + nodeName);
 
   // One try: after waiting to retry, the read above would be old news.
-  const Result<> removed = client.impatient(30s).remove(object, preconditions);
+  const Result<> removed = client.withTimeoutNoRetry(30s).remove(object, preconditions);
   if (removed.failedWith(Fault::NotFound)) return false;
   if (!removed) return removed.error();
   return true;

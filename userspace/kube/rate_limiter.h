@@ -8,9 +8,9 @@
 namespace ebb::kube {
 
 // A token bucket, kept as the time at which it would be full again.
-class RateLimit {
+class RateLimiter {
  public:
-  RateLimit(int perSecond, int burst) : interval_(Duration(1s) / perSecond), capacity_(interval_ * burst) {}
+  RateLimiter(int perSecond, int burst) : interval_(Duration(1s) / perSecond), capacity_(interval_ * burst) {}
 
   // Takes a token, and says how long to wait before using it.
   Duration take(BootTime now) {

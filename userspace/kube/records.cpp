@@ -17,8 +17,8 @@ Json objectOf(const T& record, const Kind<T>& kind, const std::string& name, Str
           {"status", json::encode(record.status)}};
 }
 
-StringMap teardownLabels(std::string_view subject, const Course& course) {
-  return {{kSubjectLabel, hashOf(subject)}, {kStateLabel, std::string(nameOf(course.state))}};
+StringMap teardownLabels(std::string_view subject, const TeardownStatus& teardown) {
+  return {{kSubjectLabel, hashOf(subject)}, {kStateLabel, std::string(nameOf(teardown.state))}};
 }
 
 Result<std::string> versionOf(const Result<json::Document>& reply) {

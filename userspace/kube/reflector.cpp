@@ -11,7 +11,7 @@ namespace ebb::kube {
 namespace {
 
 // Bookmarks come about once a minute. Should they not, resuming a quiet watch costs one request.
-constexpr Duration kLongestSilence = 90s;
+constexpr Duration kMaxSilence = 90s;
 // What a resumed watch sends this soon is its backlog.
 constexpr Duration kCatchUp = 1s;
 
@@ -66,7 +66,7 @@ Result<> Reflector::watch(const Client& client) {
       {.path = fmt::format("{}watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
                            query_.pathAndSelectors(), withJitter(5min, 1.0) / 1s, urlEncoded(version_)),
        .accept = query_.accept("PartialObjectMetadata"),
-       .timeout = kLongestSilence,
+       .timeout = kMaxSilence,
        .stream =
            [&](std::string_view piece) {
              heard = client.clock().now();
@@ -87,13 +87,13 @@ Result<> Reflector::watch(const Client& client) {
   broken_ = !outcome;
   // Silence may be a dead connection, or a kind that has no news and gets no bookmarks. It has been waited
   // out already, and neither calls for a warning.
-  const bool fellSilent = opened && client.clock().now() - heard >= kLongestSilence;
+  const bool fellSilent = opened && client.clock().now() - heard >= kMaxSilence;
   return fellSilent && outcome.failedWith(Fault::Unavailable) ? Result<>() : outcome;
 }
 
 void Reflector::run(const Client& client) {
   Backoff backoff;
-  std::string lastComplaint;
+  std::string lastError;
   BootTime lastFailure;
   while (!client.stopToken().stop_requested()) {
     const Result<> step = mustList_ ? list(client) : watch(client);
@@ -106,10 +106,10 @@ void Reflector::run(const Client& client) {
     }
     // The same trouble after a healthy spell is news.
     if (const BootTime now = client.clock().now(); now - std::exchange(lastFailure, now) > 5min)
-      lastComplaint.clear();
-    if (!step.failedWith(Fault::Expired) && step.error().message != lastComplaint) {
-      lastComplaint = step.error().message;
-      log::warn("watching {}: {}; retrying", query_.resource.plural, lastComplaint);
+      lastError.clear();
+    if (!step.failedWith(Fault::Expired) && step.error().message != lastError) {
+      lastError = step.error().message;
+      log::warn("watching {}: {}; retrying", query_.resource.plural, lastError);
     }
     if (!client.clock().sleep(wait, client.stopToken())) return;
   }

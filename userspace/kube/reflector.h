@@ -9,7 +9,7 @@ namespace ebb::kube {
 inline constexpr size_t kMaxWatchEventBytes = 16 * kMiB;
 
 // Where a reflector puts what it learns. Views die when the call returns.
-class Mirror : public Immovable {
+class ReflectorStore : public Immovable {
  public:
   virtual void beginList() = 0;
   virtual void listed(json::View object) = 0;
@@ -24,7 +24,7 @@ class Mirror : public Immovable {
 
 class Reflector {
  public:
-  Reflector(Query query, Mirror& mirror) : query_(std::move(query)), mirror_(mirror) {}
+  Reflector(Query query, ReflectorStore& mirror) : query_(std::move(query)), mirror_(mirror) {}
 
   Result<> list(const Client& client);
   // Until the server ends it, which is success.
@@ -36,7 +36,7 @@ class Reflector {
   Result<> apply(json::View event, bool late);
 
   Query query_;
-  Mirror& mirror_;
+  ReflectorStore& mirror_;
   std::string version_;
   bool mustList_ = true;
   bool broken_ = false;

@@ -21,7 +21,7 @@ struct Change {
 };
 
 template <class T>
-class Store : public Mirror {
+class Store : public ReflectorStore {
  public:
   using Ptr = std::shared_ptr<const T>;
   using Handler = std::function<void(const Change<T>&)>;

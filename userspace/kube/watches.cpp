@@ -2,7 +2,7 @@
 
 namespace ebb::kube {
 
-void Watches::add(Mirror& mirror, Query query, Need need) {
+void Watches::add(ReflectorStore& mirror, Query query, Need need) {
   watches_.push_back({Reflector(std::move(query), mirror), need, {}});
 }
 

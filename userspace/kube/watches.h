@@ -19,7 +19,7 @@ class Watches {
  public:
   explicit Watches(Client client) : client_(std::move(client)) {}
 
-  void add(Mirror& mirror, Query query, Need need = Need::Required);
+  void add(ReflectorStore& mirror, Query query, Need need = Need::Required);
 
   // Lists everything added so far, in order, and then keeps watching. An error here is one that a
   // starting program should report and exit on; later ones are retried.

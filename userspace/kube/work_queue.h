@@ -42,7 +42,7 @@ class WorkQueue {
 
   std::string name_;
   const Clock& clock_;
-  RateLimit retries_{10, 100};
+  RateLimiter retries_{10, 100};
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   uint64_t generation_ = 0;

@@ -48,7 +48,7 @@ void addMounts(std::vector<Inspection>& inspections) {
   for (Inspection& inspection : inspections) {
     if (containersRun(inspection)) continue;
     inspection.mounts = mountsOfPod(mountinfo, inspection.podUid);
-    limit(inspection.mounts, kMostNamedPerPod, inspection);
+    limit(inspection.mounts, kMaxNamedPerPod, inspection);
   }
   findHolders(inspections);
 }
@@ -90,10 +90,10 @@ void Inspector::addThreads(Inspection& inspection, const std::vector<ebb_thread>
     if (unreaped && parentOutside && pidNamespaces.contains(thread.pid_namespace))
       inspection.unreaped.push_back(translate(thread));
   }
-  limit(inspection.unreaped, kMostNamedPerPod, inspection);
+  limit(inspection.unreaped, kMaxNamedPerPod, inspection);
 
   std::ranges::stable_sort(own, {}, [](const ebb_thread* thread) { return rankOf(*thread); });
-  limit(own, kMostThreadsPerPod, inspection);
+  limit(own, kMaxThreadsPerPod, inspection);
   for (const ebb_thread* raw : own) {
     Thread& thread = inspection.threads.emplace_back(translate(*raw));
     for (const uint64_t address : stackOf(*raw)) thread.stack.push_back(symbols_.nameOf(address));
@@ -109,7 +109,7 @@ void Inspector::addLeftovers(Inspection& inspection) {
     for (const uint32_t pid : hierarchy.processesAnywhere(cgroup.path))
       inspection.strangers.push_back(processNumbered(pid));
   }
-  limit(inspection.strangers, kMostNamedPerPod, inspection);
+  limit(inspection.strangers, kMaxNamedPerPod, inspection);
 }
 
 std::vector<std::string> Inspector::abilities() const {

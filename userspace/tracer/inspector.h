@@ -6,8 +6,8 @@
 
 namespace ebb::tracer {
 
-inline constexpr size_t kMostThreadsPerPod = 64;
-inline constexpr size_t kMostNamedPerPod = 16;  // mounts, strangers and unreaped tasks, each
+inline constexpr size_t kMaxThreadsPerPod = 64;
+inline constexpr size_t kMaxNamedPerPod = 16;  // mounts, strangers and unreaped tasks, each
 
 class Inspector {
  public:

@@ -9,7 +9,7 @@
 namespace ebb::tracer {
 namespace {
 
-constexpr size_t kMostLinksRead = 50'000;
+constexpr size_t kMaxLinksRead = 50'000;
 
 // The kubelet's root can be anywhere, but a pod's directory is always <root>/pods/<uid>.
 std::optional<std::string_view> belowPodDirectory(std::string_view path, std::string_view podUid) {
@@ -83,7 +83,7 @@ void findHolders(std::vector<Inspection>& pods) {
     const auto pid = parseInteger<uint32_t>(name);
     if (!pid) continue;
     for (const auto& link : linksOf("/proc/" + name)) {
-      if (++linksRead > kMostLinksRead) return;
+      if (++linksRead > kMaxLinksRead) return;
       std::error_code ignored;
       const std::string target = std::filesystem::read_symlink(link, ignored).string();
       if (target.find("/pods/") == std::string::npos) continue;

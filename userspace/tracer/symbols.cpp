@@ -7,8 +7,8 @@
 namespace ebb::tracer {
 
 void Symbols::learn(std::set<uint64_t> addresses) {
-  constexpr size_t kMostNames = 4096;
-  if (names_.size() > kMostNames) names_.clear();
+  constexpr size_t kMaxNames = 4096;
+  if (names_.size() > kMaxNames) names_.clear();
   std::erase_if(addresses, [&](uint64_t address) { return names_.contains(address); });
   if (addresses.empty()) return;
 

@@ -5,15 +5,15 @@
 #include "controller/cleanup/api/heartbeats.h"
 #include "kube/guarded_delete.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 // A name may be longer than a file's, and hold anything but a slash.
 std::string manifestName(const Finding& finding) {
-  constexpr size_t kLongestStem = 180;
+  constexpr size_t kMaxStem = 180;
   return fmt::format(
       "{}-{}.json",
-      kube::urlEncoded(lowercase(finding.resource.kind) + "-" + finding.meta.name).substr(0, kLongestStem),
+      kube::urlEncoded(lowercase(finding.resource.kind) + "-" + finding.meta.name).substr(0, kMaxStem),
       kube::urlEncoded(finding.meta.uid));
 }
 
@@ -41,9 +41,9 @@ Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, con
       metadata["resourceVersion"].text() != finding.meta.resourceVersion)
     return kChanged;
 
-  const Pulse pulse = EBB_TRY(readPulse(client, finding.node));
+  const NodeLiveness liveness = EBB_TRY(readLiveness(client, finding.node));
   const WallTime now = client.clock().wall();
-  if (pulse.aliveFor(now) > Duration::zero()) return "the node lives, as " + pulse.describe(now);
+  if (liveness.aliveFor(now) > Duration::zero()) return "the node lives, as " + liveness.describe(now);
 
   EBB_TRY(makeDirectories(folder));
   const std::string path = folder + "/" + manifestName(finding);
@@ -58,4 +58,4 @@ Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, con
   return removed ? "its Node is back, or it has gone already" : kChanged;
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -4,7 +4,7 @@
 #include "controller/cleanup/model/findings.h"
 #include "kube/client.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 inline constexpr uint32_t kDeletesPerSecond = 20;
 
@@ -17,4 +17,4 @@ std::string restorable(json::View object);
 Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, const Finding& finding,
                                                  const std::string& folder);
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

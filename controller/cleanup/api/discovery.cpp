@@ -4,7 +4,7 @@
 
 #include "base/decode.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 bool describes(json::View resource, const Rule& rule) {
@@ -67,4 +67,4 @@ Result<std::vector<std::string>> Discovery::versionsOf(const std::string& group)
   return versions;
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

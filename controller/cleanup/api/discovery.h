@@ -4,7 +4,7 @@
 #include "controller/cleanup/model/rules.h"
 #include "kube/client.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 class Discovery {
  public:
@@ -21,4 +21,4 @@ class Discovery {
   std::map<std::string, json::Document> replies_;
 };
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -3,40 +3,43 @@
 #include "kube/core.h"
 #include "kube/records.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 // No such object, or no such kind, is no beat.
-Result<Beat> readBeat(const kube::Client& client, const kube::Ref& ref, Beat (*beatOf)(json::View)) {
+Result<Heartbeat> readHeartbeat(const kube::Client& client, const kube::Ref& ref,
+                                Heartbeat (*beatOf)(json::View)) {
   const auto object = client.get(ref);
   if (object) return beatOf(object->root());
   const bool optionalKind = ref.resource.kind == kube::kNodeTracers.resource.kind;
   if (object.failedWith(Fault::NotFound) || (optionalKind && object.failedWith(Fault::UnknownKind)))
-    return Beat();
+    return Heartbeat();
   return object.error().within(fmt::format("reading {} {}", ref.resource.kind, ref.name));
 }
 
 }  // namespace
 
-Result<Pulse> readPulse(const kube::Client& client, const std::string& node) {
-  Pulse pulse;
-  pulse.lease =
-      EBB_TRY(readBeat(client, {kube::kLeases.resource, node, kube::kNodeLeaseNamespace}, beatOfLease));
-  pulse.tracer = EBB_TRY(readBeat(client, {kube::kNodeTracers.resource, node}, beatOfTracer));
-  return pulse;
+Result<NodeLiveness> readLiveness(const kube::Client& client, const std::string& node) {
+  NodeLiveness liveness;
+  liveness.lease = EBB_TRY(
+      readHeartbeat(client, {kube::kLeases.resource, node, kube::kNodeLeaseNamespace}, leaseHeartbeat));
+  liveness.tracer = EBB_TRY(readHeartbeat(client, {kube::kNodeTracers.resource, node}, tracerHeartbeat));
+  return liveness;
 }
 
-Result<std::map<std::string, Pulse, std::less<>>> listPulses(const kube::Client& client) {
-  std::map<std::string, Pulse, std::less<>> pulses;
-  const auto of = [&](json::View object) -> Pulse& { return pulses[object["metadata"]["name"].string()]; };
+Result<std::map<std::string, NodeLiveness, std::less<>>> listLiveness(const kube::Client& client) {
+  std::map<std::string, NodeLiveness, std::less<>> heartbeats;
+  const auto of = [&](json::View object) -> NodeLiveness& {
+    return heartbeats[object["metadata"]["name"].string()];
+  };
   EBB_TRY(client.list(
       {kube::kLeases.resource, kube::kNodeLeaseNamespace},
-      [&](json::View lease) { of(lease).lease = beatOfLease(lease); }, [] {}));
+      [&](json::View lease) { of(lease).lease = leaseHeartbeat(lease); }, [] {}));
   const auto tracers = client.list(
-      {kube::kNodeTracers.resource}, [&](json::View tracer) { of(tracer).tracer = beatOfTracer(tracer); },
+      {kube::kNodeTracers.resource}, [&](json::View tracer) { of(tracer).tracer = tracerHeartbeat(tracer); },
       [] {});
   if (!tracers && !tracers.failedWith(Fault::UnknownKind)) return tracers.error();
-  return pulses;
+  return heartbeats;
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

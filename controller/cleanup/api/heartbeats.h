@@ -4,9 +4,9 @@
 #include "controller/cleanup/model/liveness.h"
 #include "kube/client.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
-Result<Pulse> readPulse(const kube::Client& client, const std::string& node);
-Result<std::map<std::string, Pulse, std::less<>>> listPulses(const kube::Client& client);
+Result<NodeLiveness> readLiveness(const kube::Client& client, const std::string& node);
+Result<std::map<std::string, NodeLiveness, std::less<>>> listLiveness(const kube::Client& client);
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -8,7 +8,7 @@
 #include "kube/core.h"
 #include "kube/records.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 // Of one kind, what did not belong to a healthy Node when it was listed.
@@ -19,11 +19,11 @@ struct Suspects {
   size_t total = 0;
 };
 
-class Surveyor {
+class Scanner {
  public:
-  explicit Surveyor(const kube::Client& client) : client_(client), discovery_(client) {}
+  explicit Scanner(const kube::Client& client) : client_(client), discovery_(client) {}
 
-  Result<Survey> run(const std::vector<Rule>& rules, Scope scope) {
+  Result<ScanResult> run(const std::vector<Rule>& rules, Scope scope) {
     EBB_TRY(listNodes(/*metadataOnly=*/scope == Scope::Deletions));
     for (const Rule& rule : rules) {
       if (scope == Scope::Everything || rule.action == Action::Delete) EBB_TRY(gather(rule));
@@ -34,17 +34,17 @@ class Surveyor {
     std::vector<Tally> tallies;
     tallies.reserve(kinds_.size());
     for (const Suspects& kind : kinds_) tallies.push_back(judgeAll(kind));
-    survey_.brake = reasonToBrake(!nodes_.empty(), tallies);
-    spareTheLiving();
+    result_.brake = reasonToBrake(!nodes_.empty(), tallies);
+    skipLiveNodes();
     if (scope == Scope::Everything) {
       addPodEvidence();
       for (const NodeTracer& tracer : ours(kube::kNodeTracers))
-        std::ranges::move(strayCgroups(tracer), std::back_inserter(survey_.findings));
+        std::ranges::move(strayCgroups(tracer), std::back_inserter(result_.findings));
     }
-    std::ranges::sort(survey_.findings, {}, [](const Finding& finding) {
+    std::ranges::sort(result_.findings, {}, [](const Finding& finding) {
       return std::tie(finding.node, finding.resource.kind, finding.meta.ns, finding.meta.name);
     });
-    return std::move(survey_);
+    return std::move(result_);
   }
 
  private:
@@ -79,15 +79,15 @@ class Surveyor {
     const bool own = !rule.origin.empty();
     if (kind) {
       if (own && kind->total == 0)
-        survey_.skipped.push_back(fmt::format("{}: no {} names a node by {}", rule.origin,
+        result_.skipped.push_back(fmt::format("{}: no {} names a node by {}", rule.origin,
                                               kind->resource.kind, rule.describeSource()));
       kinds_.push_back(std::move(*kind));
     } else if (kind.failedWith(Fault::UnknownKind)) {
-      if (own) survey_.skipped.push_back(kind.error().within(rule.origin).message);
+      if (own) result_.skipped.push_back(kind.error().within(rule.origin).message);
     } else if (own && kind.failedWith(Fault::Invalid)) {
       return kind.error();
     } else {
-      survey_.gaps.push_back(kind.error().within("cannot list " + rule.kind));
+      result_.gaps.push_back(kind.error().within("cannot list " + rule.kind));
     }
     return {};
   }
@@ -99,7 +99,7 @@ class Surveyor {
       Finding finding = judge(*kind.rule, kind.resource, object);
       if (finding.action == Action::Delete) ++tally.stale;
       if (object.claim) addClaim(judgeClaim(finding, *object.claim));
-      survey_.findings.push_back(std::move(finding));
+      result_.findings.push_back(std::move(finding));
     }
     return tally;
   }
@@ -108,18 +108,18 @@ class Surveyor {
   void addClaim(Finding claim) {
     const auto live = client_.get(claim.ref());
     if (!live && !live.failedWith(Fault::NotFound))
-      survey_.gaps.push_back(live.error().within("cannot read " + claim.title()));
+      result_.gaps.push_back(live.error().within("cannot read " + claim.title()));
     if (live && (*live)["metadata"]["uid"].text() == claim.meta.uid)
-      survey_.findings.push_back(std::move(claim));
+      result_.findings.push_back(std::move(claim));
   }
 
-  void spareTheLiving() {
-    if (std::ranges::count(survey_.findings, Action::Delete, &Finding::action) == 0) return;
-    const auto pulses = listPulses(client_);
-    if (!pulses) survey_.gaps.push_back(pulses.error().within("cannot list heartbeats"));
-    for (Finding& finding : survey_.findings) {
-      if (pulses) {
-        holdBackIfAlive(finding, valueOf(*pulses, finding.node), client_.clock().wall());
+  void skipLiveNodes() {
+    if (std::ranges::count(result_.findings, Action::Delete, &Finding::action) == 0) return;
+    const auto heartbeats = listLiveness(client_);
+    if (!heartbeats) result_.gaps.push_back(heartbeats.error().within("cannot list heartbeats"));
+    for (Finding& finding : result_.findings) {
+      if (heartbeats) {
+        holdBackIfAlive(finding, valueOf(*heartbeats, finding.node), client_.clock().wall());
       } else {
         holdBack(finding, "the node's heartbeats could not be read");
       }
@@ -130,11 +130,11 @@ class Surveyor {
     const auto isPod = [](const Finding& finding) {
       return finding.resource.group.empty() && finding.resource.kind == "Pod";
     };
-    if (std::ranges::none_of(survey_.findings, isPod)) return;
+    if (std::ranges::none_of(result_.findings, isPod)) return;
     const std::vector<PodTeardown> records = ours(kube::kPodTeardowns);
     std::map<std::string, const PodTeardown*, std::less<>> byUid;
     for (const PodTeardown& record : records) byUid.emplace(record.meta.name, &record);
-    for (Finding& finding : survey_.findings) {
+    for (Finding& finding : result_.findings) {
       if (isPod(finding))
         addEvidence(finding, valueOf(byUid, finding.meta.uid), silent_.contains(finding.node));
     }
@@ -146,7 +146,7 @@ class Surveyor {
     auto records = client_.list(kind);
     if (records) return std::move(*records);
     if (!records.failedWith(Fault::UnknownKind))
-      survey_.gaps.push_back(records.error().within("cannot list " + kind.resource.kind));
+      result_.gaps.push_back(records.error().within("cannot list " + kind.resource.kind));
     return {};
   }
 
@@ -155,13 +155,13 @@ class Surveyor {
   NodeNames nodes_;
   std::set<std::string> silent_;
   std::vector<Suspects> kinds_;
-  Survey survey_;
+  ScanResult result_;
 };
 
 }  // namespace
 
-Result<Survey> survey(const kube::Client& client, const std::vector<Rule>& rules, Scope scope) {
-  return Surveyor(client).run(rules, scope);
+Result<ScanResult> scan(const kube::Client& client, const std::vector<Rule>& rules, Scope scope) {
+  return Scanner(client).run(rules, scope);
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

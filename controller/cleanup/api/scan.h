@@ -4,14 +4,14 @@
 #include "controller/cleanup/model/findings.h"
 #include "kube/client.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 enum class Scope : uint8_t {
   Everything,
   Deletions,  // only the kinds whose rules delete
 };
 
-struct Survey {
+struct ScanResult {
   std::vector<Finding> findings;  // by node, kind and name
   std::optional<std::string> brake;
   std::vector<Error> gaps;           // what could not be read; the findings are incomplete
@@ -19,6 +19,6 @@ struct Survey {
 };
 
 // Fails if the Nodes cannot be listed, or a rule does not fit its kind.
-Result<Survey> survey(const kube::Client& client, const std::vector<Rule>& rules, Scope scope);
+Result<ScanResult> scan(const kube::Client& client, const std::vector<Rule>& rules, Scope scope);
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

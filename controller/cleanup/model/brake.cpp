@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 std::optional<std::string> reasonToBrake(bool anyNodes, const std::vector<Tally>& tallies) {
   for (const Tally& tally : tallies) {
@@ -13,4 +13,4 @@ std::optional<std::string> reasonToBrake(bool anyNodes, const std::vector<Tally>
   return std::nullopt;
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

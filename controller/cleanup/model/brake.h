@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 inline constexpr size_t kBrakeFloor = 20;
 
@@ -18,4 +18,4 @@ struct Tally {
 // Why nothing may be deleted without a person, if that is so.
 std::optional<std::string> reasonToBrake(bool anyNodes, const std::vector<Tally>& tallies);
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -4,7 +4,7 @@
 
 #include "kube/guarded_delete.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 std::string finalizersOf(const Meta& meta) {
@@ -55,8 +55,9 @@ void holdBack(Finding& finding, std::string advice) {
   if (std::exchange(finding.action, Action::Report) == Action::Delete) finding.advice = std::move(advice);
 }
 
-void holdBackIfAlive(Finding& finding, const Pulse& pulse, WallTime now) {
-  if (pulse.aliveFor(now) > Duration::zero()) holdBack(finding, "the node lives, as " + pulse.describe(now));
+void holdBackIfAlive(Finding& finding, const NodeLiveness& liveness, WallTime now) {
+  if (liveness.aliveFor(now) > Duration::zero())
+    holdBack(finding, "the node lives, as " + liveness.describe(now));
 }
 
 Finding judgeClaim(const Finding& volume, const Meta& claim) {
@@ -122,4 +123,4 @@ std::string planHash(const std::vector<Finding>& findings) {
   return hashOf(join(lines, "\n"));
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -6,7 +6,7 @@
 #include "ebb/api/records.h"
 #include "kube/resource.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 struct Finding {
   kube::Resource resource;  // only a kind, for what is not an API object
@@ -30,7 +30,7 @@ Finding judge(const Rule& rule, const kube::Resource& resource, const Reference&
 
 // Turns a deletion into a report.
 void holdBack(Finding& finding, std::string advice);
-void holdBackIfAlive(Finding& finding, const Pulse& pulse, WallTime now);
+void holdBackIfAlive(Finding& finding, const NodeLiveness& liveness, WallTime now);
 
 Finding judgeClaim(const Finding& volume, const Meta& claim);
 
@@ -42,4 +42,4 @@ std::vector<Finding> strayCgroups(const NodeTracer& tracer);
 // Names exactly the objects that would be deleted, in whatever order they come.
 std::string planHash(const std::vector<Finding>& findings);
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

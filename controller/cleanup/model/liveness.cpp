@@ -2,13 +2,13 @@
 
 #include "ebb/api/records.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 constexpr int64_t kKubeletLeaseSeconds = 40;
 
 // A node's clock may be wrong by hours, so the API server's note of when the field was written comes first.
-Beat beatIn(json::View object, const char* section, const char* field, Duration term) {
+Heartbeat heartbeatIn(json::View object, const char* section, const char* field, Duration term) {
   const std::optional<WallTime> claimed = parseTime(object[section][field].text());
   if (!claimed) return {};
   const json::View metadata = object["metadata"];
@@ -29,34 +29,36 @@ Beat beatIn(json::View object, const char* section, const char* field, Duration 
 
 }  // namespace
 
-Duration Pulse::aliveFor(WallTime now) const {
+Duration NodeLiveness::aliveFor(WallTime now) const {
   const WallTime until = std::max(lease.expiresAt, tracer.expiresAt);
   // Nanoseconds cannot hold every date that a timestamp can.
   return std::clamp<WallTime>(until, now, now + 24h) - now;
 }
 
-bool Pulse::beatSince(const Pulse& earlier) const {
-  const auto differs = [](const Beat& beat, const Beat& before) {
+bool NodeLiveness::renewedSince(const NodeLiveness& earlier) const {
+  const auto differs = [](const Heartbeat& beat, const Heartbeat& before) {
     return !beat.stamp.empty() && beat.stamp != before.stamp;
   };
   return differs(lease, earlier.lease) || differs(tracer, earlier.tracer);
 }
 
-std::string Pulse::describe(WallTime now) const {
+std::string NodeLiveness::describe(WallTime now) const {
   if (lease.expiresAt > now) return "its Lease is still being renewed";
   if (tracer.expiresAt > now) return "its NodeTracer is still being renewed";
-  const auto last = [](const char* kind, const Beat& beat) {
+  const auto last = [](const char* kind, const Heartbeat& beat) {
     return beat.stamp.empty() ? fmt::format("no renewed {}", kind)
                               : fmt::format("{} last renewed {}", kind, beat.stamp);
   };
   return last("Lease", lease) + ", " + last("NodeTracer", tracer);
 }
 
-Beat beatOfLease(json::View lease) {
+Heartbeat leaseHeartbeat(json::View lease) {
   const int64_t seconds = lease["spec"]["leaseDurationSeconds"].integer().value_or(kKubeletLeaseSeconds);
-  return beatIn(lease, "spec", "renewTime", std::chrono::seconds(seconds));
+  return heartbeatIn(lease, "spec", "renewTime", std::chrono::seconds(seconds));
 }
 
-Beat beatOfTracer(json::View tracer) { return beatIn(tracer, "status", "heartbeatAt", kAgentAbsentAfter); }
+Heartbeat tracerHeartbeat(json::View tracer) {
+  return heartbeatIn(tracer, "status", "heartbeatAt", kAgentAbsentAfter);
+}
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -5,26 +5,26 @@
 #include "base/clock.h"
 #include "base/json.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
-struct Beat {
+struct Heartbeat {
   std::string stamp;  // as its writer put it; empty if there is none
   WallTime expiresAt;
 };
 
-struct Pulse {
-  Beat lease;
-  Beat tracer;
+struct NodeLiveness {
+  Heartbeat lease;
+  Heartbeat tracer;
 
   // How much longer the node counts as alive if it says no more.
   [[nodiscard]] Duration aliveFor(WallTime now) const;
   // Needs no clock at all.
-  [[nodiscard]] bool beatSince(const Pulse& earlier) const;
+  [[nodiscard]] bool renewedSince(const NodeLiveness& earlier) const;
   // "its Lease is still being renewed", and so on.
   [[nodiscard]] std::string describe(WallTime now) const;
 };
 
-Beat beatOfLease(json::View lease);
-Beat beatOfTracer(json::View tracer);
+Heartbeat leaseHeartbeat(json::View lease);
+Heartbeat tracerHeartbeat(json::View tracer);
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -5,7 +5,7 @@
 #include "base/decode.h"
 #include "kube/guarded_delete.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 // Drivers of local disks each have a label of their own, such as topology.topolvm.io/node.
@@ -93,4 +93,4 @@ bool deletable(const Rule& rule, const Reference& object) {
   return rule.action == Action::Delete && !object.meta.deleting() && kube::isNodeName(object.node);
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -7,7 +7,7 @@
 #include "controller/cleanup/model/rules.h"
 #include "ebb/api/meta.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 inline constexpr std::string_view kHostnameLabel = "kubernetes.io/hostname";
 
@@ -41,4 +41,4 @@ class NodeNames {
 // Whether an orphan is ours to delete, heartbeats and brake permitting.
 bool deletable(const Rule& rule, const Reference& object);
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

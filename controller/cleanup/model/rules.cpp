@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "controller/cleanup/model/reference.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 constexpr std::string_view kBuiltIn = R"(
@@ -103,4 +103,4 @@ Result<std::vector<Rule>> loadRules(const std::string& path) {
   return withBuiltIn(EBB_TRY(parseRules(EBB_TRY(readFile(path, kMaxRulesBytes)), path)));
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

@@ -7,7 +7,7 @@
 #include "base/enum.h"
 #include "base/result.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 inline constexpr size_t kMaxRulesBytes = size_t{256} * 1024;
 inline constexpr size_t kMaxRules = 100;
@@ -47,4 +47,4 @@ std::vector<Rule> withBuiltIn(const std::vector<Rule>& own);
 // The same from a file; with no path, the built-in rules.
 Result<std::vector<Rule>> loadRules(const std::string& path);
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

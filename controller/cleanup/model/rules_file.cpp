@@ -7,7 +7,7 @@
 #include "base/yaml.h"
 #include "controller/cleanup/model/rules.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 struct Setting {
@@ -194,4 +194,4 @@ Result<std::vector<Rule>> parseRules(std::string_view text, const std::string& f
   return rules;
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

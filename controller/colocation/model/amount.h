@@ -5,11 +5,11 @@
 
 #include "ebb/api/meta.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 struct Amount {
   // Far above any machine, and low enough that adding or subtracting a few cannot overflow.
-  static constexpr int64_t kMost = int64_t{1} << 60U;
+  static constexpr int64_t kMax = int64_t{1} << 60U;
 
   int64_t cpu = 0;     // millicores
   int64_t memory = 0;  // bytes
@@ -20,7 +20,7 @@ struct Amount {
   }
 
   [[nodiscard]] Amount bounded() const {
-    return {std::clamp<int64_t>(cpu, 0, kMost), std::clamp<int64_t>(memory, 0, kMost)};
+    return {std::clamp<int64_t>(cpu, 0, kMax), std::clamp<int64_t>(memory, 0, kMax)};
   }
 
   bool operator==(const Amount&) const = default;
@@ -37,4 +37,4 @@ struct Amount {
 inline Amount larger(Amount a, Amount b) { return {std::max(a.cpu, b.cpu), std::max(a.memory, b.memory)}; }
 inline Amount smaller(Amount a, Amount b) { return {std::min(a.cpu, b.cpu), std::min(a.memory, b.memory)}; }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 namespace {
 
 // In floating point and truncated, to give Koordinator's numbers to the last unit.
 int64_t share(int64_t whole, int64_t percent) {
-  constexpr auto kLimit = static_cast<double>(Amount::kMost);
+  constexpr auto kLimit = static_cast<double>(Amount::kMax);
   return static_cast<int64_t>(
       std::clamp(static_cast<double>(whole) * (static_cast<double>(percent) / 100), -kLimit, kLimit));
 }
@@ -47,12 +47,12 @@ std::vector<Charge> chargesOf(const Pods& pods, const Report& report, const Batc
     if (!isHigh(priorityOf(*pod))) continue;
     // Its cores are its alone, busy or not.
     if (qosOf(*pod) == Qos::LSE && batch.cpuPolicy == Policy::usage) usage.cpu = request.cpu;
-    charges.push_back({pod->meta.key(), reported ? Standing::Reported : Standing::Unreported,
+    charges.push_back({pod->meta.key(), reported ? ChargeSource::Reported : ChargeSource::Unreported,
                        chargeFor(batch, request, usage)});
   }
   for (const auto& [key, entry] : unclaimed) {
     if (isHigh(entry->priority))
-      charges.push_back({key, Standing::Departed, chargeFor(batch, {}, entry->amount)});
+      charges.push_back({key, ChargeSource::Departed, chargeFor(batch, {}, entry->amount)});
   }
   return charges;
 }
@@ -65,7 +65,7 @@ Amount hostUsage(const Report& report, Priority priority) {
   return total;
 }
 
-Batch batchOf(const Offer& offer, const kube::Node& node, const Pods& pods, const Report& report,
+Batch batchOf(const CapacityResult& offer, const kube::Node& node, const Pods& pods, const Report& report,
               const Strategy& strategy) {
   Batch batch{
       .cpuPolicy = strategy.cpuPolicy == "maxUsageRequest" ? Policy::maxUsageRequest : Policy::usage,
@@ -79,7 +79,7 @@ Batch batchOf(const Offer& offer, const kube::Node& node, const Pods& pods, cons
   batch.uncapped = (offer.capacity - batch.margin - batch.withheld - batch.pods).bounded();
 
   const auto cap = [](int64_t whole, std::optional<int64_t> percent) {
-    return percent ? share(whole, *percent) : Amount::kMost;
+    return percent ? share(whole, *percent) : Amount::kMax;
   };
   batch.origin = smaller(batch.uncapped, {cap(offer.capacity.cpu, strategy.batchCpuCapPercent),
                                           cap(offer.capacity.memory, strategy.batchMemoryCapPercent)});
@@ -88,7 +88,7 @@ Batch batchOf(const Offer& offer, const kube::Node& node, const Pods& pods, cons
   return batch;
 }
 
-Mid midOf(const Offer& offer, const Pods& pods, const Report& report, const Strategy& strategy) {
+Mid midOf(const CapacityResult& offer, const Pods& pods, const Report& report, const Strategy& strategy) {
   Amount requested;
   for (const auto& pod : pods) {
     if (isLive(*pod) && priorityOf(*pod) == Priority::Prod) requested += Amount::of(pod->requests);
@@ -109,15 +109,15 @@ Mid midOf(const Offer& offer, const Pods& pods, const Report& report, const Stra
 
 }  // namespace
 
-Resources Offer::resources() const {
+Resources CapacityResult::resources() const {
   return {{kBatchCpu, batch.offered.cpu},
           {kBatchMemory, batch.offered.memory},
           {kMidCpu, mid.offered.cpu},
           {kMidMemory, mid.offered.memory}};
 }
 
-Result<Offer> computeOffer(const kube::Node& node, const Pods& pods, const NodeMetric* metric,
-                           const Strategy& strategy, WallTime now) {
+Result<CapacityResult> computeCapacity(const kube::Node& node, const Pods& pods, const NodeMetric* metric,
+                                       const Strategy& strategy, WallTime now) {
   if (!strategy.enable) return fail(Fault::Invalid, "colocation is switched off for it");
   if (metric == nullptr)
     return fail(Fault::NotFound, "it has no NodeMetric; run ebb-controller with --enable=slo");
@@ -127,9 +127,9 @@ Result<Offer> computeOffer(const kube::Node& node, const Pods& pods, const NodeM
   // The first comparison is on the API server's clock alone, so a node's slow clock cannot trip this.
   if (metric->meta.createdAt < node.meta.createdAt && report.at < node.meta.createdAt)
     return fail(Fault::Expired, "the last report of usage is of an earlier Node of this name");
-  Offer offer{.reportedAt = report.at,
-              .staleAfter = after(report.at, timesOf(strategy.degradeMinutes, 1min)),
-              .capacity = Amount::of(node.capacity)};
+  CapacityResult offer{.reportedAt = report.at,
+                       .staleAfter = after(report.at, timesOf(strategy.degradeMinutes, 1min)),
+                       .capacity = Amount::of(node.capacity)};
   if (now > offer.staleAfter) {
     return fail(Fault::Expired, "its usage was last reported at {}, over {} ago", formatSeconds(report.at),
                 counted(static_cast<size_t>(strategy.degradeMinutes), "minute"));
@@ -141,12 +141,12 @@ Result<Offer> computeOffer(const kube::Node& node, const Pods& pods, const NodeM
   return offer;
 }
 
-Resources lentIn(const Resources& resources) {
-  Resources lent;
-  for (const char* name : kLentResources) {
-    if (const auto found = resources.find(name); found != resources.end()) lent.insert(*found);
+Resources extendedResourcesIn(const Resources& resources) {
+  Resources extended;
+  for (const char* name : kExtendedResources) {
+    if (const auto found = resources.find(name); found != resources.end()) extended.insert(*found);
   }
-  return lent;
+  return extended;
 }
 
 bool differsMuch(const Resources& before, const Resources& after, double threshold) {
@@ -156,4 +156,4 @@ bool differsMuch(const Resources& before, const Resources& after, double thresho
   });
 }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

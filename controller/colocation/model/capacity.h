@@ -5,16 +5,16 @@
 #include "controller/colocation/model/kinds.h"
 #include "controller/colocation/model/reservations.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 // Reported: a live pod with an entry in the report. Unreported: one without, which counts as its
 // request. Departed: an entry whose pod has finished or gone, and may still run.
-EBB_NAMED_ENUM(Standing, Reported, Unreported, Departed)
+EBB_NAMED_ENUM(ChargeSource, Reported, Unreported, Departed)
 
 // What one pod of high priority takes from batch work.
 struct Charge {
   std::string pod;
-  Standing standing = Standing::Reported;
+  ChargeSource standing = ChargeSource::Reported;
   Amount amount;
 
   static void fields(auto& self, auto&& field) {
@@ -74,7 +74,7 @@ struct Mid {
   }
 };
 
-struct Offer {
+struct CapacityResult {
   WallTime reportedAt;
   WallTime staleAfter;
   Amount capacity;
@@ -98,13 +98,13 @@ struct Offer {
 using Pods = std::vector<std::shared_ptr<const Pod>>;
 
 // `metric` may be null. An error says why the node offers nothing.
-Result<Offer> computeOffer(const kube::Node& node, const Pods& pods, const NodeMetric* metric,
-                           const Strategy& strategy, WallTime now);
+Result<CapacityResult> computeCapacity(const kube::Node& node, const Pods& pods, const NodeMetric* metric,
+                                       const Strategy& strategy, WallTime now);
 
 // Those of a Node's resources that are batch or mid.
-Resources lentIn(const Resources& resources);
+Resources extendedResourcesIn(const Resources& resources);
 
 // Whether a key comes or goes, or a value moves by more than `threshold` of what it was.
 bool differsMuch(const Resources& before, const Resources& after, double threshold);
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 namespace {
 
 struct Band {
@@ -51,4 +51,4 @@ Priority priorityOf(const Pod& pod) {
   return qosOf(pod) == Qos::BE ? Priority::Batch : Priority::Prod;
 }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

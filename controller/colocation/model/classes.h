@@ -3,7 +3,7 @@
 
 #include "ebb/api/pod.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 EBB_NAMED_ENUM(Qos, LSE, LSR, LS, BE, SYSTEM)
 
@@ -19,4 +19,4 @@ Priority priorityOf(const Pod& pod);
 // Whether what it uses is kept from batch work.
 inline bool isHigh(Priority priority) { return priority != Priority::Batch && priority != Priority::Free; }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

@@ -8,7 +8,7 @@
 #include "base/decode.h"
 #include "controller/colocation/model/schema.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 namespace {
 
 constexpr const char* kStrategyAnnotation = "node.koordinator.sh/colocation-strategy";
@@ -148,4 +148,4 @@ Warnings applyOverrides(const kube::Node& node, Strategy& strategy) {
   return ignored;
 }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

@@ -4,7 +4,7 @@
 #include "controller/colocation/model/per_node.h"
 #include "kube/core.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 inline constexpr const char* kWithoutPageCache = "usageWithoutPageCache";
 
@@ -101,4 +101,4 @@ class ColocationConfig {
 // Applies the node's annotation and labels, and says which of them it had to ignore.
 Warnings applyOverrides(const kube::Node& node, Strategy& strategy);
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

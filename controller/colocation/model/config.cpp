@@ -5,7 +5,7 @@
 #include "controller/colocation/model/slo_sections.h"
 #include "kube/quantity.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 namespace {
 
 constexpr const char* kBandwidthAnnotation = "node.koordinator.sh/network-bandwidth";
@@ -126,4 +126,4 @@ Warnings ignoredOverrides(const kube::Node& node) {
   return ignored;
 }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

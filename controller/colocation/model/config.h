@@ -4,7 +4,7 @@
 #include "base/flags.h"
 #include "controller/colocation/model/colocation.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 struct ConfigLocation {
   std::string ns = "koordinator-system";
@@ -41,4 +41,4 @@ class Config {
 // The node's own settings that cannot be used, and why.
 Warnings ignoredOverrides(const kube::Node& node);
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

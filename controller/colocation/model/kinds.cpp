@@ -3,7 +3,7 @@
 #include "base/decode.h"
 #include "kube/quantity.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 namespace {
 
 Amount amountIn(json::View usage) { return Amount::of(kube::parseResources(usage["resources"])); }
@@ -61,4 +61,4 @@ ConfigMap parseConfigMap(json::View object) {
   return map;
 }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

@@ -5,7 +5,7 @@
 #include "controller/colocation/model/classes.h"
 #include "kube/client.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 // In a pod's entry, under `extensions`. Koordinator's own entries have only a name.
 inline constexpr const char* kPodUidExtension = "ebbtrace.io/pod-uid";
@@ -57,4 +57,4 @@ inline const kube::Kind<NodeSlo> kNodeSlos{{"slo.koordinator.sh", "v1alpha1", "n
                                            parseNodeSlo};
 inline const kube::Kind<ConfigMap> kConfigMaps{{"", "v1", "configmaps", "ConfigMap"}, parseConfigMap};
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

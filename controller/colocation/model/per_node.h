@@ -3,7 +3,7 @@
 
 #include "kube/selector.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 // What was wrong with a value that could still be used.
 using Warnings = std::vector<std::string>;
@@ -32,4 +32,4 @@ struct PerNode {
   }
 };
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

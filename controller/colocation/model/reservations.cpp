@@ -6,22 +6,22 @@
 #include "controller/colocation/model/schema.h"
 #include "kube/quantity.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 namespace {
 
-constexpr size_t kMostCpus = 8192;  // the kernel's own limit
+constexpr size_t kMaxCpus = 8192;  // the kernel's own limit
 
 // Of a set such as "0-3,8".
 Result<int64_t> countCpus(std::string_view set) {
-  std::bitset<kMostCpus> cpus;
+  std::bitset<kMaxCpus> cpus;
   for (const std::string_view range : split(set, ", ")) {
     const size_t dash = range.find('-');
     const auto first = parseInteger<size_t>(range.substr(0, dash));
     const auto last = dash == std::string_view::npos ? first : parseInteger<size_t>(range.substr(dash + 1));
-    if (!first || !last || *first > *last || *last >= kMostCpus)
-      return fail(Fault::Invalid, "reservedCPUs must be a set such as 0-3,8, below {}, not \"{}\"", kMostCpus,
+    if (!first || !last || *first > *last || *last >= kMaxCpus)
+      return fail(Fault::Invalid, "reservedCPUs must be a set such as 0-3,8, below {}, not \"{}\"", kMaxCpus,
                   truncated(set, 60));
-    cpus |= ~std::bitset<kMostCpus>() >> (kMostCpus - 1 - (*last - *first)) << *first;
+    cpus |= ~std::bitset<kMaxCpus>() >> (kMaxCpus - 1 - (*last - *first)) << *first;
   }
   return static_cast<int64_t>(cpus.count());
 }
@@ -69,4 +69,4 @@ Result<Amount> thirdPartyBatch(const kube::Node& node) {
   return fromAnnotation(node, "node.koordinator.sh/thirdPartyAllocations", readAllocations);
 }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

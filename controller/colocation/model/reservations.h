@@ -6,17 +6,17 @@
 #include "controller/colocation/model/amount.h"
 #include "kube/core.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 inline constexpr const char* kBatchCpu = "kubernetes.io/batch-cpu";
 inline constexpr const char* kBatchMemory = "kubernetes.io/batch-memory";
 inline constexpr const char* kMidCpu = "kubernetes.io/mid-cpu";
 inline constexpr const char* kMidMemory = "kubernetes.io/mid-memory";
-inline constexpr std::array kLentResources{kBatchCpu, kBatchMemory, kMidCpu, kMidMemory};
+inline constexpr std::array kExtendedResources{kBatchCpu, kBatchMemory, kMidCpu, kMidMemory};
 
 Result<Amount> annotatedReservation(const kube::Node& node);
 
 // Batch resources that another scheduler, such as YARN, has handed out.
 Result<Amount> thirdPartyBatch(const kube::Node& node);
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "kube/quantity.h"
 
-namespace ebb::koordinator::schema {
+namespace ebb::colocation::schema {
 namespace {
 
 constexpr size_t kMaxItems = 10'000;
@@ -195,4 +195,4 @@ std::string formatPeriod(Duration period) {
   return fmt::format("{}h{}m{}s", seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
 
-}  // namespace ebb::koordinator::schema
+}  // namespace ebb::colocation::schema

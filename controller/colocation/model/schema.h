@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 
-namespace ebb::koordinator::schema {
+namespace ebb::colocation::schema {
 
 enum class Type : uint8_t {
   Flag,
@@ -58,4 +58,4 @@ Result<json::Document> readStrictly(std::string_view text, const Fields& fields)
 // As Go prints whole seconds: "30s", "5m0s", "1h0m0s".
 std::string formatPeriod(Duration period);
 
-}  // namespace ebb::koordinator::schema
+}  // namespace ebb::colocation::schema

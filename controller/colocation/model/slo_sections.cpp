@@ -2,7 +2,7 @@
 // outside them could never be stored, so it is better refused where it was written.
 #include "controller/colocation/model/slo_sections.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 namespace {
 
 using namespace schema;
@@ -117,4 +117,4 @@ const std::vector<SloSection>& sloSections() {
   return kSections;
 }
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

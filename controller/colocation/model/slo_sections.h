@@ -3,7 +3,7 @@
 
 #include "controller/colocation/model/schema.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 struct SloSection {
   std::string key;
@@ -14,4 +14,4 @@ struct SloSection {
 
 const std::vector<SloSection>& sloSections();
 
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

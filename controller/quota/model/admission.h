@@ -23,9 +23,9 @@ struct Decision {
 };
 
 // Why the quota admits no pod at all; empty if it may.
-std::string whyClosed(const Branch& branch, const ElasticQuota* object);
+std::string whyClosed(const TreeNode& node, const ElasticQuota* object);
 
 // For the head of the queue: up to the first pod that holds up the rest, or until `most` fit.
-std::vector<Decision> decide(const Terms& terms, Balance balance, const Queue& queue, size_t most);
+std::vector<Decision> decide(const QuotaSpec& spec, QuotaUsage usage, const Queue& queue, size_t most);
 
 }  // namespace ebb::quota

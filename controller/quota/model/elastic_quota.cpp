@@ -30,76 +30,76 @@ View embedded(View annotation, json::Document& document) {
   return annotation ? document.parse(annotation.text()).value_or(View()) : View();
 }
 
-bool readSwitch(View labels, std::string_view key, bool otherwise, Terms& terms) {
+bool readSwitch(View labels, std::string_view key, bool otherwise, QuotaSpec& spec) {
   const std::string_view value = labels[prefixed(key)].text();
   if (value == "true" || value == "false") return value == "true";
   if (!value.empty()) {
-    terms.warnings.push_back(
+    spec.warnings.push_back(
         fmt::format("label {} is \"{}\", not true or false; it counts as {}", key, value, otherwise));
   }
   return otherwise;
 }
 
-void readBounds(View spec, Terms& terms) {
-  const Resources min = kube::parseResources(spec["min"]);
-  terms.max = kube::parseResources(spec["max"]);
-  for (auto& [name, max] : terms.max) {
+void readBounds(View object, QuotaSpec& spec) {
+  const Resources min = kube::parseResources(object["min"]);
+  spec.max = kube::parseResources(object["max"]);
+  for (auto& [name, max] : spec.max) {
     const int64_t wanted = valueOf(min, name);
     if (max < 0 || wanted < 0) {
-      terms.warnings.push_back(fmt::format("a negative amount of {} counts as 0", name));
+      spec.warnings.push_back(fmt::format("a negative amount of {} counts as 0", name));
     } else if (wanted > max) {
-      terms.warnings.push_back(fmt::format("spec.min of {} is above spec.max, and counts as spec.max", name));
+      spec.warnings.push_back(fmt::format("spec.min of {} is above spec.max, and counts as spec.max", name));
     }
     max = std::max<int64_t>(max, 0);
-    terms.min[name] = std::clamp<int64_t>(wanted, 0, max);
+    spec.min[name] = std::clamp<int64_t>(wanted, 0, max);
   }
   for (const auto& [name, amount] : min) {
-    if (!terms.max.contains(name))
-      terms.warnings.push_back(
+    if (!spec.max.contains(name))
+      spec.warnings.push_back(
           fmt::format("{} is in spec.min but not in spec.max, so it is not limited", name));
   }
 }
 
-void readWeight(View annotation, Terms& terms) {
+void readWeight(View annotation, QuotaSpec& spec) {
   json::Document document;
   const View list = embedded(annotation, document);
   const Resources weight = kube::parseResources(list);
   const bool valid = list.isObject() && weight.size() == list.members().size() &&
                      std::ranges::all_of(weight, [](const auto& entry) { return entry.second >= 0; });
-  terms.weight = valid && !withoutZeros(weight).empty() ? weight : terms.max;
+  spec.weight = valid && !withoutZeros(weight).empty() ? weight : spec.max;
   if (!valid && !trimmed(annotation.text()).empty()) {
-    terms.warnings.emplace_back(
+    spec.warnings.emplace_back(
         R"(annotation shared-weight is not a JSON resource list such as {"cpu":"4"}; spec.max is the weight)");
   }
 }
 
-void readNamespaces(View annotation, Terms& terms) {
+void readNamespaces(View annotation, QuotaSpec& spec) {
   json::Document document;
   const View list = embedded(annotation, document);
   if (list.isArray() && std::ranges::all_of(list.items(), &View::isText)) {
-    terms.namespaces = json::decode<std::vector<std::string>>(list);
+    spec.namespaces = json::decode<std::vector<std::string>>(list);
   } else if (!trimmed(annotation.text()).empty()) {
-    terms.warnings.emplace_back(
+    spec.warnings.emplace_back(
         R"(annotation namespaces is not a JSON array of names such as ["shop"]; it binds no namespace)");
   }
 }
 
-Terms parseTerms(View object) {
+QuotaSpec parseSpec(View object) {
   const View labels = object["metadata"]["labels"];
   const View annotations = object["metadata"]["annotations"];
-  Terms terms;
-  if (const std::string parent = labels[prefixed("parent")].string(); !parent.empty()) terms.parent = parent;
-  terms.isParent = readSwitch(labels, "is-parent", false, terms);
-  terms.lends = readSwitch(labels, "allow-lent-resource", true, terms);
-  readBounds(object["spec"], terms);
-  readWeight(annotations[prefixed("shared-weight")], terms);
-  readNamespaces(annotations[prefixed("namespaces")], terms);
-  return terms;
+  QuotaSpec spec;
+  if (const std::string parent = labels[prefixed("parent")].string(); !parent.empty()) spec.parent = parent;
+  spec.isParent = readSwitch(labels, "is-parent", false, spec);
+  spec.lends = readSwitch(labels, "allow-lent-resource", true, spec);
+  readBounds(object["spec"], spec);
+  readWeight(annotations[prefixed("shared-weight")], spec);
+  readNamespaces(annotations[prefixed("namespaces")], spec);
+  return spec;
 }
 
 ElasticQuota parseQuota(View object) {
   const View annotations = object["metadata"]["annotations"];
-  ElasticQuota quota{.meta = json::decode<Meta>(object["metadata"]), .terms = parseTerms(object)};
+  ElasticQuota quota{.meta = json::decode<Meta>(object["metadata"]), .spec = parseSpec(object)};
   json::Document document;
   quota.report.used = withoutZeros(kube::parseResources(object["status"]["used"]));
   for (const auto& [key, list] : kReportAnnotations)
@@ -132,7 +132,7 @@ kube::Ref refTo(const ElasticQuota& quota) {
 Json reportPatch(const ElasticQuota& quota, const Report& report) {
   Json annotations{{kReleaseAnnotation, report.release}};
   const auto listed = [&](Resources amounts) {
-    for (const auto& [name, max] : quota.terms.max) amounts.try_emplace(name, 0);
+    for (const auto& [name, max] : quota.spec.max) amounts.try_emplace(name, 0);
     return kube::encodeResources(amounts);
   };
   for (const auto& [key, list] : kReportAnnotations)

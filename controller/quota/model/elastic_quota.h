@@ -24,7 +24,7 @@ bool isPreemptible(const Pod& pod);
 std::string quotaNamedBy(const Pod& pod);
 
 // What a quota's author wrote.
-struct Terms {
+struct QuotaSpec {
   std::string parent = kRootQuota;
   Resources min;  // has the keys of `max`, and is never above it
   Resources max;
@@ -34,7 +34,7 @@ struct Terms {
   bool lends = true;
   std::vector<std::string> warnings;  // what was wrong, and how it was taken
 
-  bool operator==(const Terms&) const = default;
+  bool operator==(const QuotaSpec&) const = default;
 };
 
 // What is written back. Zeros are left out, so that they compare equal to absence.
@@ -52,7 +52,7 @@ struct Report {
 
 struct ElasticQuota {
   Meta meta;
-  Terms terms;
+  QuotaSpec spec;
   Report report;
   // UIDs of the pods last admitted. One that still has its gate counts as if it had none.
   std::vector<std::string> claims;

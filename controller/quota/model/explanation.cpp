@@ -5,19 +5,21 @@
 namespace ebb::quota {
 namespace {
 
-std::string howChosen(const Origin& origin, const Branch& branch) {
-  if (origin.label == branch.name) return "the pod's label names it";
+std::string howChosen(const Origin& origin, const TreeNode& node) {
+  if (origin.label == node.name) return "the pod's label names it";
   if (!origin.label.empty())
     return fmt::format("the pod's label names {}, which does not exist", origin.label);
-  if (branch.key == keyOf(origin.ns, origin.ns)) return "it is named as the pod's namespace";
-  if (std::ranges::count(branch.terms.namespaces, origin.ns) > 0) return "it lists the pod's namespace";
+  if (node.key == keyOf(origin.ns, origin.ns)) return "it is named as the pod's namespace";
+  if (std::ranges::count(node.spec.namespaces, origin.ns) > 0) return "it lists the pod's namespace";
   return "no other quota takes the pod";
 }
 
-std::string detailOf(Standing standing, const Pod& pod) {
-  if (standing == Standing::Bound) return fmt::format("It is on node {}, and counts.", pod.nodeName);
-  if (standing == Standing::Claimed) return "It is admitted, and the controller has yet to remove its gate.";
-  if (standing == Standing::Released) return "It has finished or is being deleted, and no longer counts.";
+std::string detailOf(PodQuotaState podState, const Pod& pod) {
+  if (podState == PodQuotaState::Bound) return fmt::format("It is on node {}, and counts.", pod.nodeName);
+  if (podState == PodQuotaState::Claimed)
+    return "It is admitted, and the controller has yet to remove its gate.";
+  if (podState == PodQuotaState::Released)
+    return "It has finished or is being deleted, and no longer counts.";
   if (pod.gates.empty()) return "It counts, and waits for the scheduler, not for its quota.";
   return fmt::format("It counts, and waits for other gates: {}.", join(pod.gates, ", "));
 }
@@ -36,18 +38,18 @@ std::string detailOf(Verdict verdict) {
   return "It does not fit in what the quota may use now.";
 }
 
-void explainWait(Books& books, Explanation& explanation) {
-  const Queue& queue = books.ledger().queues().at(explanation.quota.name);
+void explainWait(QuotaState& state, Explanation& explanation) {
+  const Queue& queue = state.totals().queues().at(explanation.quota.name);
   explanation.queued = queue.size();
   explanation.position =
       static_cast<size_t>(std::distance(queue.begin(), queue.upper_bound(explanation.pod)));
-  const std::string closed = whyClosed(explanation.quota, books.quota(explanation.quota.key).get());
+  const std::string closed = whyClosed(explanation.quota, state.quota(explanation.quota.key).get());
   if (!closed.empty()) {
     explanation.reason = "Closed";
     explanation.detail = fmt::format("The quota admits nothing: {}.", closed);
     return;
   }
-  const auto decisions = decide(explanation.quota.terms, explanation.balance, queue, queue.size());
+  const auto decisions = decide(explanation.quota.spec, explanation.usage, queue, queue.size());
   const bool reached = decisions.size() >= explanation.position;
   const Decision& decision = reached ? decisions[explanation.position - 1] : decisions.back();
   explanation.shortfalls = decision.shortfalls;
@@ -58,44 +60,44 @@ void explainWait(Books& books, Explanation& explanation) {
                                          decision.pod->meta.key());
 }
 
-std::vector<Leaver> leaversOf(Books& books, const std::string& quota) {
-  std::vector<Leaver> leavers;
-  const Tree& tree = books.ledger().tree();
-  for (const auto& [uid, entry] : books.entries()) {
+std::vector<TerminatingPod> terminatingPodsOf(QuotaState& state, const std::string& quota) {
+  std::vector<TerminatingPod> terminating;
+  const Tree& tree = state.totals().tree();
+  for (const auto& [uid, entry] : state.entries()) {
     const Pod& pod = *entry.pod;
     const bool leaving = entry.abandonedAt || pod.meta.deleting();
-    if (!leaving || entry.standing == Standing::Released || tree.quotaOf(Origin::of(pod)).name != quota)
+    if (!leaving || entry.podState == PodQuotaState::Released || tree.quotaOf(Origin::of(pod)).name != quota)
       continue;
-    leavers.push_back(
+    terminating.push_back(
         {pod.meta.key(), pod.nodeName,
          entry.abandonedAt ? "removed by force, and its processes may still run" : "terminating",
          pod.requests});
   }
-  std::ranges::sort(leavers, {}, &Leaver::pod);
-  return leavers;
+  std::ranges::sort(terminating, {}, &TerminatingPod::pod);
+  return terminating;
 }
 
 }  // namespace
 
-Explanation explain(Books& books, const PodPtr& pod) {
+Explanation explain(QuotaState& state, const PodPtr& pod) {
   const Origin origin = Origin::of(*pod);
-  const Tree& tree = books.ledger().tree();
-  const Branch& branch = tree.quotaOf(origin);
-  const Standing standing = books.find(pod->meta.uid)->standing;
+  const Tree& tree = state.totals().tree();
+  const TreeNode& node = tree.quotaOf(origin);
+  const PodQuotaState podState = state.find(pod->meta.uid)->podState;
   Explanation explanation{.pod = pod,
-                          .quota = branch,
-                          .chosenBy = howChosen(origin, branch),
-                          .balance = books.balances().at(branch.name),
-                          .standing = standing,
-                          .reason = std::string(nameOf(standing)),
-                          .detail = detailOf(standing, *pod),
-                          .leavers = leaversOf(books, branch.name)};
-  if (standing == Standing::Waiting) explainWait(books, explanation);
-  const size_t shown = std::min(explanation.leavers.size(), Explanation::kMostLeavers);
-  explanation.moreLeavers = explanation.leavers.size() - shown;
-  explanation.leavers.resize(shown);
-  for (const Complaint& complaint : tree.complaints()) {
-    if (complaint.key == branch.key) explanation.warnings.push_back(complaint.message);
+                          .quota = node,
+                          .chosenBy = howChosen(origin, node),
+                          .usage = state.usages().at(node.name),
+                          .podState = podState,
+                          .reason = std::string(nameOf(podState)),
+                          .detail = detailOf(podState, *pod),
+                          .terminating = terminatingPodsOf(state, node.name)};
+  if (podState == PodQuotaState::Waiting) explainWait(state, explanation);
+  const size_t shown = std::min(explanation.terminating.size(), Explanation::kMaxTerminating);
+  explanation.moreTerminating = explanation.terminating.size() - shown;
+  explanation.terminating.resize(shown);
+  for (const QuotaProblem& problem : tree.problems()) {
+    if (problem.key == node.key) explanation.warnings.push_back(problem.message);
   }
   return explanation;
 }

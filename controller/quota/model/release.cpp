@@ -12,16 +12,16 @@ bool saysExited(const PodTeardown& record) {
   return record.status.complete() || record.status.processesAlive == false;
 }
 
-Duration untilExit(const Pod& pod, const Circumstances& circumstances) {
-  const PodTeardown* record = circumstances.record;
+Duration untilExit(const Pod& pod, const ReleaseFacts& facts) {
+  const PodTeardown* record = facts.record;
   const bool recorded = record != nullptr && record->describes(pod);
-  if (isAbandoned(pod, circumstances.removed)) {
-    if (recorded) return saysExited(*record) ? kNoLonger : circumstances.agentPresentFor;
+  if (isAbandoned(pod, facts.removed)) {
+    if (recorded) return saysExited(*record) ? kNoLonger : facts.agentPresentFor;
     // Its record may be a moment behind; or never come, if nothing ran and healthy teardowns get none.
-    return std::clamp(kRecordPatience - circumstances.abandonedFor, kNoLonger, circumstances.agentPresentFor);
+    return std::clamp(kRecordPatience - facts.abandonedFor, kNoLonger, facts.agentPresentFor);
   }
   const bool exited = recorded && pod.meta.deleting() && record->status.processesAlive == false;
-  return exited || circumstances.removed || pod.finished() ? kNoLonger : kIndefinitely;
+  return exited || facts.removed || pod.finished() ? kNoLonger : kIndefinitely;
 }
 
 }  // namespace
@@ -45,13 +45,13 @@ bool isAbandoned(const Pod& pod, bool removed) {
 
 bool outlivesItsObject(const PodTeardown& record) { return record.status.forced && !saysExited(record); }
 
-Duration countsFor(Release release, const Pod& pod, const Circumstances& circumstances) {
-  if (release == Release::Exited) return untilExit(pod, circumstances);
-  if (circumstances.removed || pod.finished()) return kNoLonger;
+Duration countsFor(Release release, const Pod& pod, const ReleaseFacts& facts) {
+  if (release == Release::Exited) return untilExit(pod, facts);
+  if (facts.removed || pod.finished()) return kNoLonger;
   if (!pod.meta.deletionAt || release == Release::Gone) return kIndefinitely;
   if (release == Release::Immediate) return kNoLonger;
   // A grace period can be centuries, which nanoseconds cannot hold. Asking again in a day costs nothing.
-  return std::clamp<WallTime::duration>(*pod.meta.deletionAt - circumstances.now, 0s, 24h);
+  return std::clamp<WallTime::duration>(*pod.meta.deletionAt - facts.now, 0s, 24h);
 }
 
 }  // namespace ebb::quota

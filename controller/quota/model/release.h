@@ -21,7 +21,7 @@ bool isAbandoned(const Pod& pod, bool removed);
 // Whether the record alone shows that a pod whose object has gone may still run.
 bool outlivesItsObject(const PodTeardown& record);
 
-struct Circumstances {
+struct ReleaseFacts {
   bool removed = false;
   Duration abandonedFor{};
   const PodTeardown* record = nullptr;  // of the pod's UID
@@ -30,6 +30,6 @@ struct Circumstances {
 };
 
 // How long the pod counts if nothing else happens: zero if it does not, and the maximum if no timer ends it.
-Duration countsFor(Release release, const Pod& pod, const Circumstances& circumstances);
+Duration countsFor(Release release, const Pod& pod, const ReleaseFacts& facts);
 
 }  // namespace ebb::quota

@@ -8,7 +8,7 @@ namespace ebb::quota {
 namespace {
 
 using Wide = __int128;
-using Balances = std::map<std::string, Balance>;
+using UsageByQuota = std::map<std::string, QuotaUsage>;
 
 // Offers `spare` by weight to those that want more, and returns what they had no use for.
 Wide offer(Wide spare, const std::vector<Bid>& bids, std::vector<int64_t>& shares) {
@@ -25,66 +25,66 @@ Wide offer(Wide spare, const std::vector<Bid>& bids, std::vector<int64_t>& share
   return excess;
 }
 
-Balance ownBalance(const Branch& branch, const Totals& totals) {
-  const Resources& max = branch.terms.max;
+QuotaUsage ownUsage(const TreeNode& node, const Totals& totals) {
+  const Resources& max = node.spec.max;
   return {.report = {.used = totals.all.used.of(max),
-                     .childRequest = branch.terms.isParent ? Resources() : totals.all.request.of(max),
+                     .childRequest = node.spec.isParent ? Resources() : totals.all.request.of(max),
                      .nonPreemptibleRequest = totals.nonPreemptible.request.of(max),
                      .nonPreemptibleUsed = totals.nonPreemptible.used.of(max)},
           .admitted = totals.all.admitted.of(max),
           .nonPreemptibleAdmitted = totals.nonPreemptible.admitted.of(max)};
 }
 
-Resources requestOf(const Terms& terms, Resources childRequest) {
-  if (terms.lends) return childRequest;
-  for (const auto& [name, min] : terms.min) childRequest[name] = std::max(childRequest[name], min);
+Resources requestOf(const QuotaSpec& spec, Resources childRequest) {
+  if (spec.lends) return childRequest;
+  for (const auto& [name, min] : spec.min) childRequest[name] = std::max(childRequest[name], min);
   return withoutZeros(std::move(childRequest));
 }
 
-Resources wantOf(const Terms& terms, Resources request) {
-  for (auto& [name, amount] : request) amount = std::min(amount, valueOf(terms.max, name));
+Resources wantOf(const QuotaSpec& spec, Resources request) {
+  for (auto& [name, amount] : request) amount = std::min(amount, valueOf(spec.max, name));
   return withoutZeros(std::move(request));
 }
 
-void gather(const Tree& tree, const Branch& parent, Balances& balances) {
-  Report& report = balances.at(parent.name).report;
+void gather(const Tree& tree, const TreeNode& parent, UsageByQuota& usages) {
+  Report& report = usages.at(parent.name).report;
   const auto add = [&](Resources& sum, Resources more) {
-    std::erase_if(more, [&](const auto& entry) { return !parent.terms.max.contains(entry.first); });
+    std::erase_if(more, [&](const auto& entry) { return !parent.spec.max.contains(entry.first); });
     kube::addTo(sum, more);
   };
   for (const std::string& name : parent.children) {
-    const Report& child = balances.at(name).report;
-    add(report.childRequest, wantOf(tree.at(name).terms, child.request));
+    const Report& child = usages.at(name).report;
+    add(report.childRequest, wantOf(tree.at(name).spec, child.request));
     add(report.used, child.used);
     add(report.nonPreemptibleRequest, child.nonPreemptibleRequest);
     add(report.nonPreemptibleUsed, child.nonPreemptibleUsed);
   }
-  report.request = requestOf(parent.terms, report.childRequest);
+  report.request = requestOf(parent.spec, report.childRequest);
 }
 
-void distribute(const Tree& tree, const Branch& parent, Balances& balances) {
-  for (const auto& [resource, pool] : balances.at(parent.name).report.runtime) {
+void distribute(const Tree& tree, const TreeNode& parent, UsageByQuota& usages) {
+  for (const auto& [resource, pool] : usages.at(parent.name).report.runtime) {
     std::vector<Bid> bids;
     for (const std::string& name : parent.children) {
-      const Terms& terms = tree.at(name).terms;
-      const int64_t request = valueOf(balances.at(name).report.request, resource);
-      bids.push_back({valueOf(terms.min, resource), std::min(request, valueOf(terms.max, resource)),
-                      valueOf(terms.weight, resource)});
+      const QuotaSpec& spec = tree.at(name).spec;
+      const int64_t request = valueOf(usages.at(name).report.request, resource);
+      bids.push_back({valueOf(spec.min, resource), std::min(request, valueOf(spec.max, resource)),
+                      valueOf(spec.weight, resource)});
     }
     const std::vector<int64_t> shares = share(pool, bids);
     for (size_t i = 0; i < shares.size(); ++i) {
-      if (shares[i] > 0) balances.at(parent.children[i]).report.runtime[resource] = shares[i];
+      if (shares[i] > 0) usages.at(parent.children[i]).report.runtime[resource] = shares[i];
     }
   }
 }
 
-Resources rootPool(const Tree& tree, const Sum& allocatable, const Balances& balances) {
+Resources rootPool(const Tree& tree, const Sum& allocatable, const UsageByQuota& usages) {
   Resources wanted;
-  for (const std::string& name : tree.at(kRootQuota).children) kube::addTo(wanted, tree.at(name).terms.max);
+  for (const std::string& name : tree.at(kRootQuota).children) kube::addTo(wanted, tree.at(name).spec.max);
   Resources pool = allocatable.of(wanted);
   for (auto& [resource, amount] : pool) {
     for (const char* builtIn : {kSystemQuota, kDefaultQuota})
-      amount = std::max<int64_t>(amount - valueOf(balances.at(builtIn).report.used, resource), 0);
+      amount = std::max<int64_t>(amount - valueOf(usages.at(builtIn).report.used, resource), 0);
   }
   return withoutZeros(std::move(pool));
 }
@@ -107,20 +107,20 @@ std::vector<int64_t> share(int64_t pool, const std::vector<Bid>& bids) {
   return shares;
 }
 
-Balances balancesOf(const Ledger& ledger, const Sum& allocatable) {
-  const Tree& tree = ledger.tree();
-  Balances balances;
-  for (const auto& [name, branch] : tree.branches()) {
-    Report& report = (balances[name] = ownBalance(branch, ledger.totals(name))).report;
-    report.request = requestOf(branch.terms, report.childRequest);
-    if (branch.builtIn()) report.runtime = withoutZeros(branch.terms.max);
+UsageByQuota usageByQuota(const UsageTotals& totals, const Sum& allocatable) {
+  const Tree& tree = totals.tree();
+  UsageByQuota usages;
+  for (const auto& [name, node] : tree.nodes()) {
+    Report& report = (usages[name] = ownUsage(node, totals.of(name))).report;
+    report.request = requestOf(node.spec, report.childRequest);
+    if (node.builtIn()) report.runtime = withoutZeros(node.spec.max);
   }
   const auto& order = tree.topDown();
   std::for_each(order.rbegin(), order.rend(),
-                [&](const std::string& name) { gather(tree, tree.at(name), balances); });
-  balances.at(kRootQuota).report.runtime = rootPool(tree, allocatable, balances);
-  for (const std::string& name : order) distribute(tree, tree.at(name), balances);
-  return balances;
+                [&](const std::string& name) { gather(tree, tree.at(name), usages); });
+  usages.at(kRootQuota).report.runtime = rootPool(tree, allocatable, usages);
+  for (const std::string& name : order) distribute(tree, tree.at(name), usages);
+  return usages;
 }
 
 }  // namespace ebb::quota

@@ -16,13 +16,13 @@ struct Bid {
 // by under one unit each.
 std::vector<int64_t> share(int64_t pool, const std::vector<Bid>& bids);
 
-struct Balance {
+struct QuotaUsage {
   Report report;
   Resources admitted;
   Resources nonPreemptibleAdmitted;
 };
 
 // By quota name. `allocatable` is that of all Nodes.
-std::map<std::string, Balance> balancesOf(const Ledger& ledger, const Sum& allocatable);
+std::map<std::string, QuotaUsage> usageByQuota(const UsageTotals& totals, const Sum& allocatable);
 
 }  // namespace ebb::quota

@@ -9,7 +9,7 @@
 
 namespace ebb::quota {
 
-class Books {
+class QuotaState {
  public:
   using RecordPtr = std::shared_ptr<const PodTeardown>;
   // How much longer that node's agent counts as present.
@@ -18,12 +18,12 @@ class Books {
   struct Entry {
     PodPtr pod;  // its last version, or as much of it as its record holds
     bool removed = false;
-    Standing standing = Standing::Released;
+    PodQuotaState podState = PodQuotaState::Released;
     std::optional<BootTime> abandonedAt;
     std::optional<BootTime> reviewAt;
   };
 
-  Books(Release release, const Clock& clock, Presence presence)
+  QuotaState(Release release, const Clock& clock, Presence presence)
       : release_(release), clock_(clock), presence_(std::move(presence)) {}
 
   void setPod(const PodPtr& pod, bool removed = false);
@@ -38,8 +38,8 @@ class Books {
   // Grows with each change that can alter a decision.
   [[nodiscard]] uint64_t revision() const { return revision_; }
 
-  const Ledger& ledger();
-  std::map<std::string, Balance> balances();
+  const UsageTotals& totals();
+  std::map<std::string, QuotaUsage> usages();
 
   [[nodiscard]] Release release() const { return release_; }
   [[nodiscard]] QuotaPtr quota(const std::string& key) const { return valueOf(quotas_, key); }
@@ -51,10 +51,10 @@ class Books {
   [[nodiscard]] size_t lingering() const;
 
  private:
-  void settle(const std::string& uid);
-  void withdraw(const Entry& entry);
-  void post(Entry& entry);
-  [[nodiscard]] Standing standingOf(const Pod& pod) const;
+  void recount(const std::string& uid);
+  void uncount(const Entry& entry);
+  void count(Entry& entry);
+  [[nodiscard]] PodQuotaState podStateOf(const Pod& pod) const;
 
   Release release_;
   const Clock& clock_;
@@ -66,7 +66,7 @@ class Books {
   std::multiset<std::string> claims_;
   Sum allocatable_;
 
-  Ledger ledger_;
+  UsageTotals totals_;
   bool treeIsStale_ = false;
   uint64_t revision_ = 0;
   std::set<std::string> claimed_;

@@ -6,10 +6,10 @@
 
 namespace ebb::quota {
 
-struct Branch {
+struct TreeNode {
   std::string name;
   std::string key;  // of its object; empty for a built-in quota that has none
-  Terms terms;
+  QuotaSpec spec;
   std::vector<std::string> children;
   std::string fault;  // why it has no place in the tree, and so admits nothing
 
@@ -26,34 +26,34 @@ struct Origin {
   auto operator<=>(const Origin&) const = default;
 };
 
-struct Complaint {
+struct QuotaProblem {
   std::string key;  // of the object
   std::string message;
 
-  auto operator<=>(const Complaint&) const = default;
+  auto operator<=>(const QuotaProblem&) const = default;
 };
 
 class Tree {
  public:
   explicit Tree(std::vector<QuotaPtr> quotas = {});
 
-  [[nodiscard]] const Branch& quotaOf(const Origin& origin) const;
-  [[nodiscard]] const Branch& at(const std::string& name) const { return branches_.at(name); }
-  [[nodiscard]] const std::map<std::string, Branch>& branches() const { return branches_; }
+  [[nodiscard]] const TreeNode& quotaOf(const Origin& origin) const;
+  [[nodiscard]] const TreeNode& at(const std::string& name) const { return nodes_.at(name); }
+  [[nodiscard]] const std::map<std::string, TreeNode>& nodes() const { return nodes_; }
 
   // The root and all that hang from it, each before its children.
   [[nodiscard]] const std::vector<std::string>& topDown() const { return topDown_; }
-  [[nodiscard]] const std::vector<Complaint>& complaints() const { return complaints_; }
+  [[nodiscard]] const std::vector<QuotaProblem>& problems() const { return problems_; }
 
  private:
   void add(const ElasticQuota& quota);
-  void attach(Branch& branch);
+  void attach(TreeNode& node);
   void walk();
 
-  std::map<std::string, Branch> branches_;
+  std::map<std::string, TreeNode> nodes_;
   std::map<std::string, std::string> byNamespace_;
   std::vector<std::string> topDown_;
-  std::vector<Complaint> complaints_;
+  std::vector<QuotaProblem> problems_;
 };
 
 }  // namespace ebb::quota

@@ -6,10 +6,10 @@
 namespace ebb::quota {
 namespace {
 
-void addPod(Usage& usage, const Pod& pod, Standing standing, int sign) {
+void addPod(Usage& usage, const Pod& pod, PodQuotaState podState, int sign) {
   usage.request.add(pod.requests, sign);
-  if (standing != Standing::Waiting) usage.admitted.add(pod.requests, sign);
-  if (standing == Standing::Bound) usage.used.add(pod.requests, sign);
+  if (podState != PodQuotaState::Waiting) usage.admitted.add(pod.requests, sign);
+  if (podState == PodQuotaState::Bound) usage.used.add(pod.requests, sign);
 }
 
 void addUsage(Usage& usage, const Usage& more) {
@@ -49,16 +49,16 @@ bool AdmissionOrder::operator()(const PodPtr& a, const PodPtr& b) const {
          std::tie(b->meta.createdAt, b->meta.ns, b->meta.name, b->meta.uid);
 }
 
-void Ledger::post(const PodPtr& pod, Standing standing, int sign) {
-  if (standing == Standing::Released) return;
+void UsageTotals::update(const PodPtr& pod, PodQuotaState podState, int sign) {
+  if (podState == PodQuotaState::Released) return;
   const Origin origin = Origin::of(*pod);
   const std::string& quota = tree_.quotaOf(origin).name;
   for (Totals* totals : {&byOrigin_[origin], &byQuota_[quota]}) {
-    addPod(totals->all, *pod, standing, sign);
-    if (!isPreemptible(*pod)) addPod(totals->nonPreemptible, *pod, standing, sign);
+    addPod(totals->all, *pod, podState, sign);
+    if (!isPreemptible(*pod)) addPod(totals->nonPreemptible, *pod, podState, sign);
   }
   if (byOrigin_[origin].all.request.empty()) byOrigin_.erase(origin);
-  if (standing != Standing::Waiting) return;
+  if (podState != PodQuotaState::Waiting) return;
   Queue& queue = queues_[quota];
   if (sign > 0) {
     queue.insert(pod);
@@ -68,7 +68,7 @@ void Ledger::post(const PodPtr& pod, Standing standing, int sign) {
   if (queue.empty()) queues_.erase(quota);
 }
 
-void Ledger::replant(Tree tree) {
+void UsageTotals::setTree(Tree tree) {
   tree_ = std::move(tree);
   byQuota_.clear();
   for (const auto& [origin, more] : byOrigin_) {
@@ -81,7 +81,7 @@ void Ledger::replant(Tree tree) {
   }
 }
 
-const Totals& Ledger::totals(const std::string& quota) const {
+const Totals& UsageTotals::of(const std::string& quota) const {
   static const Totals kNothing;
   const auto found = byQuota_.find(quota);
   return found == byQuota_.end() ? kNothing : found->second;

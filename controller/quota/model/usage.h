@@ -22,7 +22,7 @@ class Sum {
 };
 
 // Claimed: admitted, with its gate still on. Admitted: past the gate, or never had it, and has no node yet.
-EBB_NAMED_ENUM(Standing, Released, Waiting, Claimed, Admitted, Bound)
+EBB_NAMED_ENUM(PodQuotaState, Released, Waiting, Claimed, Admitted, Bound)
 
 struct Usage {
   Sum request;   // all pods
@@ -42,22 +42,22 @@ struct AdmissionOrder {
 
 using Queue = std::set<PodPtr, AdmissionOrder>;
 
-class Ledger {
+class UsageTotals {
  public:
-  void enter(const PodPtr& pod, Standing standing) { post(pod, standing, 1); }
+  void add(const PodPtr& pod, PodQuotaState podState) { update(pod, podState, 1); }
   // Undoes an `enter` of the same arguments.
-  void strike(const PodPtr& pod, Standing standing) { post(pod, standing, -1); }
+  void remove(const PodPtr& pod, PodQuotaState podState) { update(pod, podState, -1); }
 
   // Moves totals, not pods: its cost follows the number of namespaces and of waiting pods.
-  void replant(Tree tree);
+  void setTree(Tree tree);
 
   [[nodiscard]] const Tree& tree() const { return tree_; }
-  [[nodiscard]] const Totals& totals(const std::string& quota) const;
+  [[nodiscard]] const Totals& of(const std::string& quota) const;
   // By quota; none is empty.
   [[nodiscard]] const std::map<std::string, Queue>& queues() const { return queues_; }
 
  private:
-  void post(const PodPtr& pod, Standing standing, int sign);
+  void update(const PodPtr& pod, PodQuotaState podState, int sign);
 
   Tree tree_;
   std::map<Origin, Totals> byOrigin_;

@@ -93,7 +93,7 @@ struct PodRef {
 };
 
 // What the teardowns of pods and of nodes have in common.
-struct Course {
+struct TeardownStatus {
   State state = State::InProgress;
   WallTime startedAt;
   int64_t durationMs = 0;
@@ -167,7 +167,7 @@ struct PodTeardown {
     }
   };
 
-  struct Status : Course {
+  struct Status : TeardownStatus {
     Evidence evidence = Evidence::ApiOnly;
     std::optional<bool> processesAlive;
     bool forced = false;  // the object was removed without waiting for the node
@@ -182,7 +182,7 @@ struct PodTeardown {
     }
 
     static void fields(auto& self, auto&& field) {
-      Course::fields(self, field);
+      TeardownStatus::fields(self, field);
       field("trigger", self.trigger);
       field("evidence", self.evidence);
       field("processesAlive", self.processesAlive);
@@ -208,7 +208,7 @@ struct PodTeardown {
 };
 
 // A pod's part in its node's teardown. Times count from that teardown's start.
-struct Departure {
+struct DrainedPod {
   PodRef pod;
   std::optional<int64_t> startMs;  // absent until it is asked to leave
   std::optional<int64_t> endMs;    // absent until its object is gone
@@ -233,15 +233,15 @@ struct NodeTeardown {
     }
   };
 
-  struct Status : Course {
+  struct Status : TeardownStatus {
     std::optional<Outcome> outcome;
     std::string trigger;
     std::optional<int64_t> nodeGoneMs;
-    std::vector<Departure> pods;
+    std::vector<DrainedPod> pods;
     std::vector<std::string> cleaned;  // what the controller removed after the Node, as Kind/name
 
     static void fields(auto& self, auto&& field) {
-      Course::fields(self, field);
+      TeardownStatus::fields(self, field);
       field("outcome", self.outcome);
       field("trigger", self.trigger);
       field("nodeGoneMs", self.nodeGoneMs);

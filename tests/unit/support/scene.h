@@ -77,9 +77,9 @@ class Scene {
   }
 
   [[nodiscard]] PodTeardown record(int64_t nowMs = 600'000) const {
-    teardown::Timeline timeline;
+    diagnosis::Timeline timeline;
     for (const Observation& observation : observations) timeline.add(observation);
-    return teardown::diagnose(timeline, at(nowMs), {}).value().record;
+    return diagnosis::diagnose(timeline, at(nowMs), {}).value().record;
   }
 
   // "SignalIgnored 30000, ...".
@@ -95,10 +95,10 @@ class Scene {
   std::vector<Observation> observations;
 };
 
-inline std::string phasesOf(const Course& course) {
+inline std::string phasesOf(const TeardownStatus& status) {
   std::vector<std::string> all;
-  all.reserve(course.phases.size());
-  for (const Phase& phase : course.phases)
+  all.reserve(status.phases.size());
+  for (const Phase& phase : status.phases)
     all.push_back(fmt::format("{} {}", nameOf(phase.name), phase.durationMs));
   return join(all, ", ");
 }

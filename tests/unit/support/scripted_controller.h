@@ -23,7 +23,7 @@ class ScriptedController : public ::testing::Test, public testing::ScriptedClust
   [[nodiscard]] Json lastBody() const { return Json::parse(api->requests.back().body); }
 
   // Handles the keys that are due, as the worker would. False if any failed.
-  static bool settle(Job& job) {
+  static bool settle(Reconciler& job) {
     bool succeeded = true;
     while (const auto key = job.queue().tryTake()) {
       const bool handled = job.reconcile(*key).has_value();

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 namespace {
 
 // The words after `name`, on the line that starts with it.
@@ -82,4 +82,4 @@ std::map<std::string, std::vector<std::string>> topCgroups(std::vector<tracer::K
   return tops;
 }
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "tracer/tracer.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
 struct Counters {
   Duration cpu{};      // used so far
@@ -23,4 +23,4 @@ std::optional<Counters> readCgroups(const tracer::Hierarchy& hierarchy,
 // elsewhere.
 std::map<std::string, std::vector<std::string>> topCgroups(std::vector<tracer::KnownCgroup> cgroups);
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

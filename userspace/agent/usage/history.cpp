@@ -2,112 +2,112 @@
 
 #include "controller/colocation/model/schema.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 namespace {
 
 // The floors are koordlet's. The ceilings bound the memory that samples take.
-constexpr Duration kShortestPeriod = 30s;
-constexpr Duration kShortestMean = 60s;
-constexpr Duration kLongestMean = 1h;
-constexpr Duration kLongestWindow = 24h;
-constexpr size_t kMostWindows = 10;
+constexpr Duration kMinPeriod = 30s;
+constexpr Duration kMinMean = 60s;
+constexpr Duration kMaxMean = 1h;
+constexpr Duration kMaxWindow = 24h;
+constexpr size_t kMaxWindows = 10;
 
 // A subject with less history than this is still finding its size.
-constexpr Duration kYouth = kShortestMean - 5s;
+constexpr Duration kStartupPeriod = kMinMean - 5s;
 constexpr int64_t kNotableGrowth = int64_t{32} << 20U;
 
-auto keyOfSubject(const Subject& subject) {
-  return std::tuple(subject.identity.ns, subject.identity.name, subject.identity.uid);
+auto keyOfTarget(const UsageTarget& target) {
+  return std::tuple(target.identity.ns, target.identity.name, target.identity.uid);
 }
 
 }  // namespace
 
-Plan Plan::of(const koordinator::CollectPolicy& policy) {
-  Plan plan{.period = std::max(koordinator::timesOf(policy.reportSeconds, 1s), kShortestPeriod),
-            .mean = {std::clamp(koordinator::timesOf(policy.meanSeconds, 1s), kShortestMean, kLongestMean),
-                     policy.memory != koordinator::kWithoutPageCache}};
-  for (const std::string& text : policy.windows.durations) {
+SamplingPolicy SamplingPolicy::of(const colocation::CollectPolicy& spec) {
+  SamplingPolicy policy{.period = std::max(colocation::timesOf(spec.reportSeconds, 1s), kMinPeriod),
+                        .mean = {std::clamp(colocation::timesOf(spec.meanSeconds, 1s), kMinMean, kMaxMean),
+                                 spec.memory != colocation::kWithoutPageCache}};
+  for (const std::string& text : spec.windows.durations) {
     const Duration length = parseDuration(text).value_or(0s);
-    if (length >= 1s && length <= kLongestWindow && plan.windows.size() < kMostWindows)
-      plan.windows[length] = koordinator::schema::formatPeriod(length);
+    if (length >= 1s && length <= kMaxWindow && policy.windows.size() < kMaxWindows)
+      policy.windows[length] = colocation::schema::formatPeriod(length);
   }
-  return plan;
+  return policy;
 }
 
-std::optional<Amount> History::Followed::usage(const Plan& plan) const {
-  if (subject.exited) return Amount();
+std::optional<Amount> History::Followed::usage(const SamplingPolicy& policy) const {
+  if (target.exited) return Amount();
   if (series.empty()) return std::nullopt;
-  Amount usage = series.mean(plan.mean);
+  Amount usage = series.mean(policy.mean);
   // A mean over its start-up would lend memory that it already holds.
-  if (series.span() < kYouth)
-    usage.memory = std::max(usage.memory, series.latest().amount(plan.mean.withCache).memory);
+  if (series.span() < kStartupPeriod)
+    usage.memory = std::max(usage.memory, series.latest().amount(policy.mean.withCache).memory);
   return usage;
 }
 
-void History::follow(const std::vector<Subject>& subjects) {
+void History::follow(const std::vector<UsageTarget>& targets) {
   auto earlier = std::exchange(followed_, {});
-  for (const Subject& subject : subjects) {
-    const auto key = keyOfSubject(subject);
+  for (const UsageTarget& target : targets) {
+    const auto key = keyOfTarget(target);
     followed_.insert(earlier.extract(key));
-    followed_[key].subject = subject;
+    followed_[key].target = target;
   }
   for (const auto& [key, gone] : earlier) lostReported_ |= gone.reported.value_or(Amount()) != Amount();
 }
 
-void History::sample(BootTime at, const Counters& node, const std::vector<Subject>& subjects,
-                     const Plan& plan) {
-  follow(subjects);
+void History::sample(BootTime at, const Counters& node, const std::vector<UsageTarget>& targets,
+                     const SamplingPolicy& policy) {
+  follow(targets);
   Amount claimed;
   int64_t claimedCache = 0;
   for (auto& [key, each] : followed_) {
-    if (!each.subject.counters || each.subject.exited) continue;
-    const Counters& counters = *each.subject.counters;
+    if (!each.target.counters || each.target.exited) continue;
+    const Counters& counters = *each.target.counters;
     const auto sample = each.series.measure(at, counters);
-    if (sample) each.series.add(*sample, plan.mean.length);
+    if (sample) each.series.add(*sample, policy.mean.length);
     claimed += {sample ? sample->usage.cpu : 0, counters.memory};
     claimedCache += counters.cache;
   }
   const auto whole = node_.measure(at, node);
   if (!whole) return;
   const Duration keep =
-      std::max(plan.mean.length, plan.windows.empty() ? Duration() : plan.windows.rbegin()->first);
+      std::max(policy.mean.length, policy.windows.empty() ? Duration() : policy.windows.rbegin()->first);
   node_.add(*whole, keep);
   const Amount rest = (whole->usage - claimed).bounded();
   const Amount restWithCache = (whole->amount(true) - claimed - Amount{0, claimedCache}).bounded();
   system_.add({at, rest, restWithCache.memory - rest.memory}, keep);
 }
 
-News History::news(const Plan& plan) const {
-  if (lostReported_) return News::Exit;
-  News news = News::None;
+ReportTrigger History::trigger(const SamplingPolicy& policy) const {
+  if (lostReported_) return ReportTrigger::Exit;
+  ReportTrigger trigger = ReportTrigger::None;
   for (const auto& [key, each] : followed_) {
     const Amount reported = each.reported.value_or(Amount());
-    if (each.subject.exited && each.reported != Amount() && !each.series.empty()) return News::Exit;
-    if (each.subject.exited || each.series.empty()) continue;
-    const int64_t growth = each.series.latest().amount(plan.mean.withCache).memory - reported.memory;
+    if (each.target.exited && each.reported != Amount() && !each.series.empty()) return ReportTrigger::Exit;
+    if (each.target.exited || each.series.empty()) continue;
+    const int64_t growth = each.series.latest().amount(policy.mean.withCache).memory - reported.memory;
     const bool outgrown =
-        each.series.span() < kYouth && growth > std::max(kNotableGrowth, reported.memory / 10);
-    if (!each.reported || outgrown) news = News::Arrival;
+        each.series.span() < kStartupPeriod && growth > std::max(kNotableGrowth, reported.memory / 10);
+    if (!each.reported || outgrown) trigger = ReportTrigger::Arrival;
   }
-  return news;
+  return trigger;
 }
 
-Summary History::summary(const Plan& plan) const {
-  Summary summary{.node = node_.mean(plan.mean), .system = system_.mean(plan.mean)};
-  for (const auto& [length, name] : plan.windows) {
-    const Window window{length, plan.mean.withCache};
+Summary History::summary(const SamplingPolicy& policy) const {
+  Summary summary{.node = node_.mean(policy.mean), .system = system_.mean(policy.mean)};
+  for (const auto& [length, name] : policy.windows) {
+    const Window window{length, policy.mean.withCache};
     summary.aggregates.push_back({name, node_.aggregates(window), system_.aggregates(window)});
   }
   for (const auto& [key, each] : followed_) {
-    auto& list = each.subject.isPod() ? summary.pods : summary.hostApplications;
-    if (const auto usage = each.usage(plan)) list.emplace_back(each.subject.identity).amount = *usage;
+    auto& list = each.target.isPod() ? summary.pods : summary.hostApplications;
+    if (const auto usage = each.usage(policy)) list.emplace_back(each.target.identity).amount = *usage;
   }
   return summary;
 }
 
-void History::noteReported(const Plan& plan) {
-  for (auto& [key, each] : followed_) each.reported = each.usage(plan);
+void History::noteReported(const SamplingPolicy& policy) {
+  for (auto& [key, each] : followed_) each.reported = each.usage(policy);
   lostReported_ = false;
 }
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

@@ -5,11 +5,11 @@
 #include "controller/colocation/model/colocation.h"
 #include "controller/colocation/model/kinds.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
 // A NodeMetric's spec, within the bounds that the reporter keeps to.
-struct Plan {
-  static Plan of(const koordinator::CollectPolicy& policy);
+struct SamplingPolicy {
+  static SamplingPolicy of(const colocation::CollectPolicy& spec);
 
   Duration period;
   Window mean;
@@ -17,8 +17,8 @@ struct Plan {
 };
 
 // A pod or a host application.
-struct Subject {
-  koordinator::Usage identity;  // without an amount
+struct UsageTarget {
+  colocation::Usage identity;  // without an amount
   std::optional<Counters> counters;
   bool exited = false;  // it is ending, and has no process left
 
@@ -35,12 +35,12 @@ struct Summary {
   Amount node;
   Amount system;
   std::vector<Aggregate> aggregates;
-  std::vector<koordinator::Usage> pods;  // by namespace, then name
-  std::vector<koordinator::Usage> hostApplications;
+  std::vector<colocation::Usage> pods;  // by namespace, then name
+  std::vector<colocation::Usage> hostApplications;
 };
 
 // How the last report has come to mislead.
-enum class News : uint8_t {
+enum class ReportTrigger : uint8_t {
   None,
   Arrival,  // a new pod is missing from it, or has outgrown it
   Exit,     // it charges for a pod whose processes have gone
@@ -49,23 +49,24 @@ enum class News : uint8_t {
 class History {
  public:
   // Follows these subjects, and forgets all others.
-  void follow(const std::vector<Subject>& subjects);
+  void follow(const std::vector<UsageTarget>& targets);
   // The same, and takes a sample of each that has counters.
-  void sample(BootTime at, const Counters& node, const std::vector<Subject>& subjects, const Plan& plan);
+  void sample(BootTime at, const Counters& node, const std::vector<UsageTarget>& targets,
+              const SamplingPolicy& policy);
 
   [[nodiscard]] bool empty() const { return node_.empty(); }
-  [[nodiscard]] News news(const Plan& plan) const;
+  [[nodiscard]] ReportTrigger trigger(const SamplingPolicy& policy) const;
   // Needs a sample.
-  [[nodiscard]] Summary summary(const Plan& plan) const;
-  void noteReported(const Plan& plan);
+  [[nodiscard]] Summary summary(const SamplingPolicy& policy) const;
+  void noteReported(const SamplingPolicy& policy);
 
  private:
   struct Followed {
-    Subject subject;
+    UsageTarget target;
     Series series;
     std::optional<Amount> reported;
 
-    [[nodiscard]] std::optional<Amount> usage(const Plan& plan) const;
+    [[nodiscard]] std::optional<Amount> usage(const SamplingPolicy& policy) const;
   };
 
   Series node_;
@@ -75,4 +76,4 @@ class History {
   bool lostReported_ = false;
 };
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

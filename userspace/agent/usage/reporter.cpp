@@ -8,7 +8,7 @@
 #include "base/metrics.h"
 #include "kube/work_queue.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 namespace {
 
 constexpr Duration kSamplePeriod = 1s;
@@ -32,9 +32,9 @@ class Reporter final : public UsageReporter {
     metrics_.onChange(wake);
     const std::string mine = kube::fieldIs("metadata.name", source_.nodeName);
     watches_.add(nodes_, {.resource = kube::kNodes.resource, .fields = mine, .metadataOnly = true});
-    watches_.add(metrics_, {.resource = koordinator::kNodeMetrics.resource, .fields = mine},
+    watches_.add(metrics_, {.resource = colocation::kNodeMetrics.resource, .fields = mine},
                  kube::Need::IfServed);
-    watches_.add(slos_, {.resource = koordinator::kNodeSlos.resource, .fields = mine}, kube::Need::IfServed);
+    watches_.add(slos_, {.resource = colocation::kNodeSlos.resource, .fields = mine}, kube::Need::IfServed);
     EBB_TRY(watches_.start());
     queue_.add(kStep);
     worker_ = kube::startWorker(queue_, [this](const std::string& /*key*/) { return step(); });
@@ -54,96 +54,96 @@ class Reporter final : public UsageReporter {
     const auto metric = metrics_.synced() ? metrics_.get(source_.nodeName) : nullptr;
     if (metric) {
       const json::Document spec = EBB_TRY(json::Document::of(metric->spec));
-      plan_ = Plan::of(json::decode<koordinator::CollectPolicy>(spec["metricCollectPolicy"]));
+      policy_ = SamplingPolicy::of(json::decode<colocation::CollectPolicy>(spec["metricCollectPolicy"]));
     }
     pods_ = withLingering(source_.pods(), pods_, [this](const Pod& pod) { return hasProcesses(pod); });
-    EBB_TRY(look());
+    EBB_TRY(inspection());
     queue_.add(kStep, nextSampleAt_ - clock().now());
 
     const auto node = nodes_.get(source_.nodeName);
     if (!metric || !node || standsDown(*metric) || history_.empty()) return {};
     // A new object, a new Node or a new policy should not wait for the period.
     const std::string occasion = metric->meta.uid + node->meta.uid + metric->spec;
-    if (std::exchange(occasion_, occasion) != occasion) cadence_.restart();
+    if (std::exchange(occasion_, occasion) != occasion) schedule_.restart();
     reportIfDue();
     return {};
   }
 
   // Notes which pods have exited, and takes a sample if one is due.
-  Result<> look() {
+  Result<> inspection() {
     const BootTime now = clock().now();
     const bool sampling = now >= nextSampleAt_;
     const tracer::Hierarchy& hierarchy = source_.tracer.hierarchy();
     auto cgroups = topCgroups(source_.tracer.cgroups());
-    std::vector<Subject> subjects;
+    std::vector<UsageTarget> targets;
     for (const auto& pod : pods_) {
-      Subject& subject = subjects.emplace_back(subjectOf(*pod));
-      subject.exited = (pod->meta.deleting() || pod->finished()) && !hasProcesses(*pod);
-      if (sampling) subject.counters = readCgroups(hierarchy, cgroups[pod->cgroupUid()]);
+      UsageTarget& target = targets.emplace_back(targetOf(*pod));
+      target.exited = (pod->meta.deleting() || pod->finished()) && !hasProcesses(*pod);
+      if (sampling) target.counters = readCgroups(hierarchy, cgroups[pod->cgroupUid()]);
     }
     if (const auto slo = slos_.get(source_.nodeName)) {
       const json::Document spec = EBB_TRY(json::Document::of(slo->spec));
       for (const auto& application : hostApplicationsIn(spec.root(), hierarchy.idOf("/kubepods.slice") != 0))
-        subjects.push_back(
+        targets.push_back(
             {application.identity, sampling ? readCgroups(hierarchy, {application.cgroup}) : std::nullopt});
     }
     if (!sampling) {
-      history_.follow(subjects);
+      history_.follow(targets);
       return {};
     }
-    history_.sample(now, EBB_TRY(readNode("/proc")), subjects, plan_);
+    history_.sample(now, EBB_TRY(readNode("/proc")), targets, policy_);
     nextSampleAt_ = now + kSamplePeriod;
     return {};
   }
 
-  bool standsDown(const koordinator::NodeMetric& metric) {
-    const auto reason = koordletAtWork(pods_, metric, plan_, clock().wall());
+  bool standsDown(const colocation::NodeMetric& metric) {
+    const auto reason = whyKoordletReports(pods_, metric, policy_, clock().wall());
     metrics::set(kLeftToKoordlet, {}, reason ? 1 : 0);
     if (std::exchange(standingDown_, reason.has_value()) == reason.has_value()) return standingDown_;
     if (reason) {
       log::warn("standing down from reporting usage: {}", *reason);
     } else {
       log::info("koordlet has stopped; reporting usage again");
-      cadence_.restart();
+      schedule_.restart();
     }
     return standingDown_;
   }
 
   void reportIfDue() {
-    const News news = history_.news(plan_);
+    const ReportTrigger trigger = history_.trigger(policy_);
     const BootTime now = clock().now();
-    if (const BootTime due = cadence_.due(news, plan_.period); due > now) {
+    if (const BootTime due = schedule_.due(trigger, policy_.period); due > now) {
       queue_.add(kStep, due - now);
       return;
     }
-    const Result<> written =
-        writeStatus(source_.client.impatient(kWriteTimeout), source_.nodeName, history_.summary(plan_));
+    const Result<> written = writeStatus(source_.client.withTimeoutNoRetry(kWriteTimeout), source_.nodeName,
+                                         history_.summary(policy_));
     if (written) {
       static constexpr std::array kPrompts{"period", "arrival", "exit"};
-      metrics::count(kReports, {{"prompt", kPrompts.at(static_cast<size_t>(news))}});
-      history_.noteReported(plan_);
-      cadence_.succeeded(now, news);
+      metrics::count(kReports, {{"prompt", kPrompts.at(static_cast<size_t>(trigger))}});
+      history_.noteReported(policy_);
+      schedule_.succeeded(now, trigger);
       return;
     }
-    cadence_.failed(clock().now());
+    schedule_.failed(clock().now());
     const Fault fault = written.error().fault;
     if (fault != Fault::NotFound && fault != Fault::UnknownKind && fault != Fault::Cancelled)
       log::warn("reporting usage: {}; retrying", written.error().message);
   }
 
   UsageSource source_;
-  koordinator::Pods pods_;
-  Plan plan_ = Plan::of({});
+  colocation::Pods pods_;
+  SamplingPolicy policy_ = SamplingPolicy::of({});
   History history_;
-  Cadence cadence_;
+  ReportSchedule schedule_;
   BootTime nextSampleAt_;
   std::string occasion_;
   bool standingDown_ = false;
 
   kube::WorkQueue queue_{"report", clock()};
   kube::Store<kube::Object> nodes_{kube::parseObject};
-  kube::Store<koordinator::NodeMetric> metrics_{koordinator::parseNodeMetric};
-  kube::Store<koordinator::NodeSlo> slos_{koordinator::parseNodeSlo};
+  kube::Store<colocation::NodeMetric> metrics_{colocation::parseNodeMetric};
+  kube::Store<colocation::NodeSlo> slos_{colocation::parseNodeSlo};
   kube::Watches watches_{source_.client};
   std::jthread worker_;
 };
@@ -156,4 +156,4 @@ Result<std::unique_ptr<UsageReporter>> startReporter(UsageSource source) {
   return std::unique_ptr<UsageReporter>(std::move(reporter));
 }
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

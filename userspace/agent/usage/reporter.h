@@ -4,8 +4,8 @@
 
 #include "agent/usage/usage_source.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
 Result<std::unique_ptr<UsageReporter>> startReporter(UsageSource source);
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

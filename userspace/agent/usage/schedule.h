@@ -4,24 +4,24 @@
 #include "agent/usage/history.h"
 #include "kube/backoff.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
-class Cadence {
+class ReportSchedule {
  public:
   // Exits are reported at once, but a burst of them only this often. News that comes in between waits.
   static constexpr Duration kExitSpacing = 1s;
   static constexpr Duration kArrivalSpacing = 5s;
 
-  [[nodiscard]] BootTime due(News news, Duration period) const {
+  [[nodiscard]] BootTime due(ReportTrigger trigger, Duration period) const {
     if (!reportedAt_) return retryAt_;
-    BootTime due = *reportedAt_ + (news == News::Arrival ? kArrivalSpacing : period);
-    if (news == News::Exit) due = exitReportedAt_ + kExitSpacing;
+    BootTime due = *reportedAt_ + (trigger == ReportTrigger::Arrival ? kArrivalSpacing : period);
+    if (trigger == ReportTrigger::Exit) due = exitReportedAt_ + kExitSpacing;
     return std::max(due, retryAt_);
   }
 
-  void succeeded(BootTime now, News news) {
+  void succeeded(BootTime now, ReportTrigger trigger) {
     reportedAt_ = now;
-    if (news == News::Exit) exitReportedAt_ = now;
+    if (trigger == ReportTrigger::Exit) exitReportedAt_ = now;
     backoff_.reset();
   }
 
@@ -37,4 +37,4 @@ class Cadence {
   kube::Backoff backoff_;
 };
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

@@ -1,6 +1,6 @@
 #include "agent/usage/series.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
 std::optional<Sample> Series::measure(BootTime at, const Counters& counters) {
   const auto last = std::exchange(lastCpu_, std::pair(at, counters.cpu));
@@ -47,4 +47,4 @@ std::map<std::string, Amount> Series::aggregates(Window window) const {
   return aggregates;
 }
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

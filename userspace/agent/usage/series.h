@@ -6,9 +6,9 @@
 #include "agent/usage/counters.h"
 #include "controller/colocation/model/amount.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
-using koordinator::Amount;
+using colocation::Amount;
 
 struct Sample {
   BootTime at;
@@ -48,4 +48,4 @@ class Series {
   std::deque<Sample> samples_;
 };
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

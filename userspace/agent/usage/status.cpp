@@ -4,7 +4,7 @@
 
 #include "kube/quantity.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 namespace {
 
 Json resourcesOf(Amount amount) {
@@ -17,12 +17,12 @@ Json windowOf(const std::string& duration, const std::map<std::string, Amount>& 
   return window;
 }
 
-Json entryOf(const koordinator::Usage& usage, const char* key) {
+Json entryOf(const colocation::Usage& usage, const char* key) {
   Json entry{{"name", usage.name}, {key, resourcesOf(usage.amount)}};
-  if (usage.priority != koordinator::Priority::None) entry["priority"] = priorityName(usage.priority);
+  if (usage.priority != colocation::Priority::None) entry["priority"] = priorityName(usage.priority);
   if (!usage.qos.empty()) entry["qos"] = usage.qos;
   if (!usage.ns.empty()) entry["namespace"] = usage.ns;
-  if (!usage.uid.empty()) entry["extensions"][koordinator::kPodUidExtension] = usage.uid;
+  if (!usage.uid.empty()) entry["extensions"][colocation::kPodUidExtension] = usage.uid;
   return entry;
 }
 
@@ -43,8 +43,8 @@ Json statusOf(const Summary& summary, WallTime now) {
 
 Result<> writeStatus(const kube::Client& client, const std::string& node, const Summary& summary) {
   const Json replace{{"op", "add"}, {"path", "/status"}, {"value", statusOf(summary, client.clock().wall())}};
-  EBB_TRY(client.jsonPatch({koordinator::kNodeMetrics.resource, node, "", "status"}, Json::array({replace})));
+  EBB_TRY(client.jsonPatch({colocation::kNodeMetrics.resource, node, "", "status"}, Json::array({replace})));
   return {};
 }
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

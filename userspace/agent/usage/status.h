@@ -3,9 +3,9 @@
 
 #include "agent/usage/history.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
 // Replaces the whole status. Never creates the object: NotFound if it has gone.
 Result<> writeStatus(const kube::Client& client, const std::string& node, const Summary& summary);
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

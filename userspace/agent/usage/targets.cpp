@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace ebb::report {
+namespace ebb::usage {
 namespace {
 
 std::optional<std::string> baseNamed(std::string_view name, bool systemd) {
@@ -38,16 +38,16 @@ std::vector<HostApplication> hostApplicationsIn(json::View spec, bool systemd) {
     std::string cgroup = cgroupAt(entry["cgroupPath"], systemd);
     if (cgroup.empty()) continue;
     applications.push_back({{.name = entry["name"].string(),
-                             .priority = koordinator::priorityNamed(entry["priority"].text()),
+                             .priority = colocation::priorityNamed(entry["priority"].text()),
                              .qos = entry["qos"].string()},
                             std::move(cgroup)});
   }
   return applications;
 }
 
-koordinator::Pods withLingering(const koordinator::Pods& present, const koordinator::Pods& earlier,
-                                const std::function<bool(const Pod&)>& hasProcesses) {
-  koordinator::Pods pods;
+colocation::Pods withLingering(const colocation::Pods& present, const colocation::Pods& earlier,
+                               const std::function<bool(const Pod&)>& hasProcesses) {
+  colocation::Pods pods;
   std::set<std::string> cgroups;
   for (const auto& pod : present) {
     if (cgroups.insert(pod->cgroupUid()).second) pods.push_back(pod);
@@ -58,26 +58,26 @@ koordinator::Pods withLingering(const koordinator::Pods& present, const koordina
   return pods;
 }
 
-Subject subjectOf(const Pod& pod) {
+UsageTarget targetOf(const Pod& pod) {
   return {{.ns = pod.meta.ns,
            .name = pod.meta.name,
            .uid = pod.meta.uid,
-           .priority = koordinator::priorityOf(pod),
-           .qos = std::string(nameOf(koordinator::qosOf(pod)))}};
+           .priority = colocation::priorityOf(pod),
+           .qos = std::string(nameOf(colocation::qosOf(pod)))}};
 }
 
-std::optional<std::string> koordletAtWork(const koordinator::Pods& pods,
-                                          const koordinator::NodeMetric& metric, const Plan& plan,
-                                          WallTime now) {
+std::optional<std::string> whyKoordletReports(const colocation::Pods& pods,
+                                              const colocation::NodeMetric& metric,
+                                              const SamplingPolicy& policy, WallTime now) {
   for (const auto& pod : pods) {
     if (pod->meta.labels["koord-app"] == "koordlet" && pod->workload && pod->workload->kind == "DaemonSet" &&
         std::ranges::any_of(pod->containers, &Container::running))
       return fmt::format("koordlet runs here, as pod {}", pod->meta.key());
   }
   // It may also run outside a pod, or under other labels. Its clock is this node's.
-  if (metric.report && metric.report->byKoordlet && now < after(metric.report->at, 3 * plan.period))
+  if (metric.report && metric.report->byKoordlet && now < after(metric.report->at, 3 * policy.period))
     return "koordlet wrote the last report";
   return std::nullopt;
 }
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

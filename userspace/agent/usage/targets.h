@@ -4,10 +4,10 @@
 #include "agent/usage/history.h"
 #include "controller/colocation/model/capacity.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
 struct HostApplication {
-  koordinator::Usage identity;
+  colocation::Usage identity;
   std::string cgroup;
 };
 
@@ -16,15 +16,15 @@ std::vector<HostApplication> hostApplicationsIn(json::View spec, bool systemd);
 
 // `present`, and those of `earlier` that still have processes, as after a forced delete. One pod for each
 // cgroup: a static pod's mirror can be replaced while it runs.
-koordinator::Pods withLingering(const koordinator::Pods& present, const koordinator::Pods& earlier,
-                                const std::function<bool(const Pod&)>& hasProcesses);
+colocation::Pods withLingering(const colocation::Pods& present, const colocation::Pods& earlier,
+                               const std::function<bool(const Pod&)>& hasProcesses);
 
 // Without its counters.
-Subject subjectOf(const Pod& pod);
+UsageTarget targetOf(const Pod& pod);
 
 // Why koordlet is taken to be the node's reporter, or nothing.
-std::optional<std::string> koordletAtWork(const koordinator::Pods& pods,
-                                          const koordinator::NodeMetric& metric, const Plan& plan,
-                                          WallTime now);
+std::optional<std::string> whyKoordletReports(const colocation::Pods& pods,
+                                              const colocation::NodeMetric& metric,
+                                              const SamplingPolicy& policy, WallTime now);
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

@@ -7,7 +7,7 @@
 #include "kube/watches.h"
 #include "tracer/tracer.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 
 struct UsageSource {
   kube::Client client;
@@ -24,4 +24,4 @@ class UsageReporter : public Immovable {
   virtual void podExited(const std::string& cgroupUid) = 0;
 };
 
-}  // namespace ebb::report
+}  // namespace ebb::usage

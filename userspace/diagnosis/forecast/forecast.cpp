@@ -5,7 +5,7 @@
 #include "diagnosis/causes.h"
 #include "diagnosis/pod/milestones.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // For the kubelet, runtime and network. Twenty healthy pods at once take 3.5 s on two idle cores, and
@@ -21,7 +21,7 @@ bool wasKilled(const PodTeardown& record) {
 }
 
 // Those that show how the workload behaves when it is given its grace.
-std::vector<const PodTeardown*> precedents(const Candidate& candidate) {
+std::vector<const PodTeardown*> comparableTeardowns(const Candidate& candidate) {
   std::vector<const PodTeardown*> records;
   for (const PodTeardown& record : candidate.history) {
     const PodTeardown::Status& status = record.status;
@@ -42,15 +42,15 @@ std::optional<bool> stopsByAnotherSignal(const std::vector<const PodTeardown*>& 
   return stop->signal != "SIGTERM" && stop->fate != Fate::Ignored;
 }
 
-void raise(PodForecast& forecast, Prospect prospect, Code code, std::string reason) {
+void raise(PodForecast& forecast, ForecastResult prospect, Code code, std::string reason) {
   if (prospect < forecast.prospect || (prospect == forecast.prospect && forecast.code)) return;
   forecast.prospect = prospect;
   forecast.code = code;
   forecast.reason = std::move(reason);
 }
 
-void weighDeafness(const Pod& pod, const DeafContainer& deaf, const std::vector<const PodTeardown*>& past,
-                   PodForecast& forecast) {
+void considerIgnoredSignal(const Pod& pod, const DeafContainer& deaf,
+                           const std::vector<const PodTeardown*>& past, PodForecast& forecast) {
   const std::optional<bool> another = stopsByAnotherSignal(past, deaf.container);
   if (another == true) return;
   const auto spec = std::ranges::find(pod.containers, deaf.container, &Container::name);
@@ -64,28 +64,28 @@ void weighDeafness(const Pod& pod, const DeafContainer& deaf, const std::vector<
   std::string reason = fmt::format("{} in container {} {} SIGTERM", deaf.process, deaf.container,
                                    deaf.code == Code::SignalIgnored ? "does not handle" : "will not pass on");
   if (!provenDeaf && hookMayStopIt) {
-    raise(forecast, Prospect::MayBeKilled, deaf.code, reason + ", unless its preStop hook stops it");
+    raise(forecast, ForecastResult::MayBeKilled, deaf.code, reason + ", unless its preStop hook stops it");
   } else if (!provenDeaf && !others.empty() && !another) {
-    raise(forecast, Prospect::MayBeKilled, deaf.code,
+    raise(forecast, ForecastResult::MayBeKilled, deaf.code,
           fmt::format("{}; it handles {}, which its image may name", reason, join(others, ", ")));
   } else {
-    raise(forecast, Prospect::Killed, deaf.code, std::move(reason));
+    raise(forecast, ForecastResult::Killed, deaf.code, std::move(reason));
   }
 }
 
-void weighHistory(const std::vector<const PodTeardown*>& past, bool sampled, PodForecast& forecast) {
+void considerHistory(const std::vector<const PodTeardown*>& past, bool sampled, PodForecast& forecast) {
   if (past.empty() || past.back()->status.causes.empty()) return;
   const Cause& cause = past.back()->status.causes.front();
   // A look at the process now outweighs what an older version of it did.
-  if (sampled && cause.code == Code::SignalIgnored && forecast.prospect == Prospect::Stops &&
+  if (sampled && cause.code == Code::SignalIgnored && forecast.prospect == ForecastResult::Stops &&
       past.back()->status.containers.front().fate == Fate::Ignored)
     return;
-  raise(forecast, wasKilled(*past.back()) ? Prospect::MayBeKilled : Prospect::Stops, cause.code,
+  raise(forecast, wasKilled(*past.back()) ? ForecastResult::MayBeKilled : ForecastResult::Stops, cause.code,
         fmt::format("its workload's last teardown took {}", formatMillis(past.back()->status.durationMs)));
 }
 
 // A fault that has been named and is not one that the deadline ends.
-const Cause* standingFault(const Candidate& candidate) {
+const Cause* ongoingFault(const Candidate& candidate) {
   for (const PodTeardown& record : candidate.history) {
     if (record.spec.pod.uid != candidate.pod.meta.uid || record.status.complete()) continue;
     for (const Cause& cause : record.status.causes) {
@@ -99,7 +99,7 @@ const Cause* standingFault(const Candidate& candidate) {
 }
 
 void bound(const Pod& pod, const std::vector<const PodTeardown*>& past, PodForecast& forecast) {
-  if (forecast.prospect != Prospect::Blocks) forecast.upperMs = 0;
+  if (forecast.prospect != ForecastResult::Blocks) forecast.upperMs = 0;
   if (pod.finished()) return;
   const int64_t graceMs = pod.graceSeconds * 1000;
   for (const Container& container : pod.containers) {
@@ -107,17 +107,17 @@ void bound(const Pod& pod, const std::vector<const PodTeardown*>& past, PodForec
       forecast.lowerMs = std::max(forecast.lowerMs, std::min(container.preStop.sleepSeconds * 1000, graceMs));
   }
   if (forecast.lowerMs > 0)
-    raise(forecast, Prospect::Stops, Code::SlowHook,
+    raise(forecast, ForecastResult::Stops, Code::SlowHook,
           fmt::format("its preStop hook sleeps {}", formatMillis(forecast.lowerMs)));
   // The kubelet rounds what a hook leaves of the grace period to whole seconds.
-  if (forecast.prospect == Prospect::Killed)
+  if (forecast.prospect == ForecastResult::Killed)
     forecast.lowerMs = std::max<int64_t>(graceMs - (forecast.lowerMs > 0 ? 1000 : 0), forecast.lowerMs);
   // What is left of a deletion under way is unknown; with no grace at all, nothing is waited for.
   if (pod.meta.deleting() || graceMs == 0) forecast.lowerMs = 0;
   if (!forecast.upperMs) return;
 
-  forecast.upperMs = graceMs + toMillis(kLeastGrace);
-  if (forecast.prospect != Prospect::Stops || past.size() < kEnoughHistory ||
+  forecast.upperMs = graceMs + toMillis(kMinGrace);
+  if (forecast.prospect != ForecastResult::Stops || past.size() < kEnoughHistory ||
       std::ranges::any_of(past, [](auto* r) { return wasKilled(*r); }))
     return;
   int64_t longest = forecast.lowerMs;
@@ -136,18 +136,19 @@ bool isSampled(const Pod& pod, const NodeTracer* tracer) {
 PodForecast forecastPod(const Candidate& candidate, const NodeTracer* tracer, bool nodeSilent) {
   const Pod& pod = candidate.pod;
   PodForecast forecast{.pod = {pod.meta.ns, pod.meta.name, pod.meta.uid}};
-  const auto past = precedents(candidate);
+  const auto past = comparableTeardowns(candidate);
   if (nodeSilent && !pod.finished())
-    raise(forecast, Prospect::Blocks, Code::NodeUnreachable, "its kubelet is silent");
-  if (candidate.blocked) raise(forecast, Prospect::Blocks, Code::EvictionBlocked, candidate.blocked->detail);
-  if (const Cause* fault = standingFault(candidate))
-    raise(forecast, Prospect::Blocks, fault->code, fault->detail);
+    raise(forecast, ForecastResult::Blocks, Code::NodeUnreachable, "its kubelet is silent");
+  if (candidate.blocked)
+    raise(forecast, ForecastResult::Blocks, Code::EvictionBlocked, candidate.blocked->detail);
+  if (const Cause* fault = ongoingFault(candidate))
+    raise(forecast, ForecastResult::Blocks, fault->code, fault->detail);
   if (tracer != nullptr) {
     for (const DeafContainer& deaf : tracer->status.deaf) {
-      if (deaf.pod.uid == pod.meta.uid && !pod.finished()) weighDeafness(pod, deaf, past, forecast);
+      if (deaf.pod.uid == pod.meta.uid && !pod.finished()) considerIgnoredSignal(pod, deaf, past, forecast);
     }
   }
-  if (!pod.finished()) weighHistory(past, isSampled(pod, tracer), forecast);
+  if (!pod.finished()) considerHistory(past, isSampled(pod, tracer), forecast);
   bound(pod, past, forecast);
   return forecast;
 }
@@ -197,4 +198,4 @@ Forecast forecastDrain(const std::string& node, const std::vector<Candidate>& ca
   return forecast;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -3,14 +3,14 @@
 
 #include "ebb/api/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 // Stops: nothing is known against it. Killed: it will sit out its grace period.
-EBB_NAMED_ENUM(Prospect, Stops, MayBeKilled, Killed, Blocks)
+EBB_NAMED_ENUM(ForecastResult, Stops, MayBeKilled, Killed, Blocks)
 
 struct PodForecast {
   PodRef pod;
-  Prospect prospect = Prospect::Stops;
+  ForecastResult prospect = ForecastResult::Stops;
   std::optional<Code> code;
   std::string reason;
   int64_t lowerMs = 0;
@@ -52,4 +52,4 @@ struct Candidate {
 Forecast forecastDrain(const std::string& node, const std::vector<Candidate>& candidates,
                        const NodeTracer* tracer, bool nodeSilent);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

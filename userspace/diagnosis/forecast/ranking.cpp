@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 Rank rankOf(const std::vector<const PodTeardown*>& records) {
@@ -48,4 +48,4 @@ std::vector<Rank> rankWorkloads(const std::vector<PodTeardown>& records, WallTim
   return ranks;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -3,7 +3,7 @@
 
 #include "ebb/api/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 struct Rank {
   std::string ns;
@@ -28,4 +28,4 @@ struct Rank {
 // Worst first, from the teardowns that finished at or after `since`.
 std::vector<Rank> rankWorkloads(const std::vector<PodTeardown>& records, WallTime since);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -7,12 +7,12 @@
 #include "diagnosis/node/episode.h"
 #include "diagnosis/time_attribution.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // etcd takes 1.5 MiB. The longest names fill 450 KB in a record's list of pods, and as much in these.
-constexpr size_t kMostPodsNamed = 1400;
-constexpr size_t kMostTextBytes = 64'000;  // the server's escapes can make six of each
+constexpr size_t kMaxPodsNamed = 1400;
+constexpr size_t kMaxTextBytes = 64'000;  // the server's escapes can make six of each
 // An eviction that follows another pod's end this closely may have been waiting for it.
 constexpr int64_t kHandoverMs = 250;
 // The last pod of a drain and its Node can be seen to go in either order.
@@ -22,13 +22,13 @@ constexpr int64_t kSkewMs = 1000;
 std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
   std::vector<Cause> kept;
   size_t textBytes = 0;
-  size_t namesLeft = kMostPodsNamed;
+  size_t namesLeft = kMaxPodsNamed;
   for (Cause& cause : causes) {
     for (std::string* text : {&cause.detail, &cause.fix, &cause.culprit}) {
-      *text = truncated(*text, kLongestText);
+      *text = truncated(*text, kMaxText);
       textBytes += text->size();
     }
-    if (kept.size() == kMostPerRecord || textBytes > kMostTextBytes) break;
+    if (kept.size() == kMaxPerRecord || textBytes > kMaxTextBytes) break;
     if (cause.pods) {
       hasCut |= cause.pods->size() > std::max<size_t>(namesLeft, 1);
       cause.pods->resize(std::min(cause.pods->size(), std::max<size_t>(namesLeft, 1)));
@@ -43,37 +43,37 @@ std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
 class Explainer {
  public:
   Explainer(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start)
-      : status_(status), facts_(facts), start_(start), earlier_(status.causes), ledger_(status) {
+      : status_(status), facts_(facts), start_(start), earlier_(status.causes), attributor_(status) {
     for (Cause& cause : earlier_) cause.ongoing = false;
-    for (const Tenant& tenant : facts.tenants) {
-      if (tenant.blocked) blocked_[tenant.pod.uid] = &*tenant.blocked;
+    for (const NodePod& nodePod : facts.pods) {
+      if (nodePod.blocked) blocked_[nodePod.pod.uid] = &*nodePod.blocked;
     }
   }
 
   std::vector<Cause> run() {
-    std::vector<Departure*> pods;
+    std::vector<DrainedPod*> pods;
     pods.reserve(status_.pods.size());
-    for (Departure& pod : status_.pods) pods.push_back(&pod);
+    for (DrainedPod& pod : status_.pods) pods.push_back(&pod);
     // Last to go first; of those still there, the one that has been at it longest.
-    std::ranges::stable_sort(pods, {}, [&](const Departure* pod) {
+    std::ranges::stable_sort(pods, {}, [&](const DrainedPod* pod) {
       return std::tuple(-endOf(*pod), !blockOf(*pod), pod->startMs.value_or(INT64_MAX));
     });
 
     int64_t cursor = INT64_MAX - kHandoverMs;
-    for (Departure* pod : pods) {
+    for (DrainedPod* pod : pods) {
       const bool acts = pod->startMs || blockOf(*pod) || status_.nodeGoneMs;
       pod->critical = acts && cursor > 0 && endOf(*pod) <= cursor + kHandoverMs;
       if (pod->critical)
         cursor = blockOf(*pod) || isOrphan(*pod) ? 0 : pod->startMs.value_or(0) - kHandoverMs - 1;
     }
-    std::ranges::stable_partition(pods, &Departure::critical);
-    for (const Departure* pod : pods) billPod(*pod);
-    billRemoval();
-    return cutToFit(ledger_.causes(), status_.truncated);
+    std::ranges::stable_partition(pods, &DrainedPod::critical);
+    for (const DrainedPod* pod : pods) attributePod(*pod);
+    attributeRemoval();
+    return cutToFit(attributor_.causes(), status_.truncated);
   }
 
  private:
-  [[nodiscard]] int64_t endOf(const Departure& pod) const {
+  [[nodiscard]] int64_t endOf(const DrainedPod& pod) const {
     return std::min(pod.endMs.value_or(status_.durationMs), status_.durationMs);
   }
 
@@ -88,7 +88,7 @@ class Explainer {
     return std::nullopt;
   }
 
-  [[nodiscard]] std::optional<Cause> blockOf(const Departure& pod) const {
+  [[nodiscard]] std::optional<Cause> blockOf(const DrainedPod& pod) const {
     const Cause* block = valueOf(blocked_, pod.pod.uid);
     // Until the others have had time to be evicted, a budget that allows none has refused nothing.
     const bool blockedNow = !pod.startMs && !status_.nodeGoneMs && block != nullptr &&
@@ -96,53 +96,54 @@ class Explainer {
     return blockedNow ? *block : remembered(Code::EvictionBlocked, pod.pod.key());
   }
 
-  [[nodiscard]] bool isOrphan(const Departure& pod) const {
+  [[nodiscard]] bool isOrphan(const DrainedPod& pod) const {
     if (!status_.nodeGoneMs) return false;
     return pod.startMs.value_or(INT64_MAX) > *status_.nodeGoneMs + kSkewMs ||
            endOf(pod) > *status_.nodeGoneMs + kSkewMs;
   }
 
   // A pod off the critical path shares a cause, and adds nothing to its cost.
-  void bill(const Departure& pod, int64_t fromMs, int64_t toMs, Cause cause) {
+  void attribute(const DrainedPod& pod, int64_t fromMs, int64_t toMs, Cause cause) {
     cause.pods = {pod.pod.key()};
     cause.container.clear();
     cause.stack.reset();
     cause.ongoing &= pod.critical && !pod.endMs && !status_.complete();
-    ledger_.bill(fromMs, pod.critical ? toMs : fromMs, std::move(cause));
+    attributor_.attribute(fromMs, pod.critical ? toMs : fromMs, std::move(cause));
   }
 
-  void billPod(const Departure& pod) {
+  void attributePod(const DrainedPod& pod) {
     int64_t end = endOf(pod);
     if (isOrphan(pod)) {
-      bill(pod, *status_.nodeGoneMs, end,
-           causeOf(Code::NodeDeletedUndrained, Basis::Observed,
-                   "The Node was deleted under running pods. Kubernetes removes them after 40 to 80 s, and "
-                   "then allows them 2 s."));
+      attribute(
+          pod, *status_.nodeGoneMs, end,
+          causeOf(Code::NodeDeletedUndrained, Basis::Observed,
+                  "The Node was deleted under running pods. Kubernetes removes them after 40 to 80 s, and "
+                  "then allows them 2 s."));
       end = std::min(end, *status_.nodeGoneMs);
     }
     if (auto blocked = blockOf(pod))
-      bill(pod, 0, std::min(pod.startMs.value_or(end), end), std::move(*blocked));
+      attribute(pod, 0, std::min(pod.startMs.value_or(end), end), std::move(*blocked));
     if (!pod.startMs || *pod.startMs > end) return;
     if ((facts_.health == NodeHealth::Silent && !pod.endMs) ||
         remembered(Code::NodeUnreachable, pod.pod.key())) {
-      bill(pod, *pod.startMs, end, nodeUnreachable());
+      attribute(pod, *pod.startMs, end, nodeUnreachable());
       return;
     }
     const auto record = facts_.recordOf(pod.pod.uid);
     if (!record || record->spec.node.name != facts_.node.name) return;
-    Course course = record->status;
-    course.extendBy(end - *pod.startMs - course.durationMs);
-    std::ranges::stable_partition(course.causes, std::logical_not{}, &Cause::ongoing);
+    TeardownStatus status = record->status;
+    status.extendBy(end - *pod.startMs - status.durationMs);
+    std::ranges::stable_partition(status.causes, std::logical_not{}, &Cause::ongoing);
     int64_t from = *pod.startMs;
-    for (const Cause& cause : course.causes) {
+    for (const Cause& cause : status.causes) {
       if (cause.code == Code::NodeDeletedUndrained) continue;
       const int64_t to = std::min(from + cause.costMs, end);
-      bill(pod, std::exchange(from, to), to, cause);
+      attribute(pod, std::exchange(from, to), to, cause);
     }
   }
 
   // Waiting for somebody to delete an empty node is no fault. Waiting for its finalizer is.
-  void billRemoval() {
+  void attributeRemoval() {
     const int64_t drained = status_.phases.empty() || status_.phases.front().name != PhaseName::Drain
                                 ? 0
                                 : status_.phases.front().durationMs;
@@ -151,7 +152,7 @@ class Explainer {
     std::optional<Cause> cause = remembered(Code::Finalizer, "");
     if (facts_.deletedAt && !facts_.finalizers.empty() && to - from >= toMillis(kApiOverdue))
       cause = finalizerHolds(facts_.finalizers, "The node is empty");
-    if (cause) ledger_.bill(from, to, std::move(*cause));
+    if (cause) attributor_.attribute(from, to, std::move(*cause));
   }
 
   NodeTeardown::Status& status_;
@@ -159,7 +160,7 @@ class Explainer {
   BootTime start_;
   std::vector<Cause> earlier_;
   std::map<std::string, const Cause*, std::less<>> blocked_;  // by UID
-  Ledger ledger_;
+  TimeAttributor attributor_;
 };
 
 }  // namespace
@@ -168,4 +169,4 @@ void explain(NodeTeardown::Status& status, const NodeFacts& facts, BootTime star
   status.causes = Explainer(status, facts, start).run();
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

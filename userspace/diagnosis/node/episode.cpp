@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <set>
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // Nodes and pods come on separate watches, so a drain's first eviction can seem to precede its cordon.
 constexpr Duration kWatchSkew = 1s;
-constexpr size_t kMostDepartures = 1000;
+constexpr size_t kMaxDrainedPods = 1000;
 
-bool isLeaving(const Tenant& tenant, const NodeFacts& facts) {
-  return tenant.deletedAt && tenant.goneAt.value_or(facts.now) >= facts.cordonedAt - kWatchSkew;
+bool isLeaving(const NodePod& nodePod, const NodeFacts& facts) {
+  return nodePod.deletedAt && nodePod.goneAt.value_or(facts.now) >= facts.cordonedAt - kWatchSkew;
 }
 
 // When and why an episode begins, if one does. A cordon alone is not one. Nor does a refused eviction
@@ -19,17 +19,17 @@ bool isLeaving(const Tenant& tenant, const NodeFacts& facts) {
 std::optional<std::pair<BootTime, std::string>> beginning(const NodeFacts& facts) {
   if (!facts.cordon.empty()) {
     std::optional<BootTime> first;
-    for (const Tenant& tenant : facts.tenants) {
-      if (isLeaving(tenant, facts)) first = std::min(first.value_or(BootTime::max()), *tenant.deletedAt);
+    for (const NodePod& nodePod : facts.pods) {
+      if (isLeaving(nodePod, facts)) first = std::min(first.value_or(BootTime::max()), *nodePod.deletedAt);
     }
     if (first)
       return std::pair(
           std::min(std::max(*first, facts.cordonedAt - kWatchSkew), facts.deletedAt.value_or(*first + 1h)),
           facts.cordon);
-    const bool onlyBlocked =
-        !facts.tenants.empty() &&
-        std::ranges::all_of(facts.tenants, [](const Tenant& t) { return t.goneAt || t.blocked; });
-    const bool anyStays = std::ranges::any_of(facts.tenants, [](const Tenant& t) { return !t.goneAt; });
+    const bool onlyBlocked = !facts.pods.empty() && std::ranges::all_of(facts.pods, [](const NodePod& t) {
+      return t.goneAt || t.blocked;
+    });
+    const bool anyStays = std::ranges::any_of(facts.pods, [](const NodePod& t) { return !t.goneAt; });
     if (onlyBlocked && anyStays && facts.now - facts.cordonedAt >= kApiOverdue)
       return std::pair(facts.cordonedAt, facts.cordon);
   }
@@ -47,9 +47,9 @@ class Progress {
     if (facts_.goneAt && !status_.nodeGoneMs) status_.nodeGoneMs = offset(*facts_.goneAt);
     followPods();
     const bool empty =
-        std::ranges::all_of(status_.pods, [](const Departure& pod) { return pod.endMs.has_value(); });
+        std::ranges::all_of(status_.pods, [](const DrainedPod& pod) { return pod.endMs.has_value(); });
     int64_t lastGone = 0;
-    for (const Departure& pod : status_.pods) lastGone = std::max(lastGone, pod.endMs.value_or(nowMs()));
+    for (const DrainedPod& pod : status_.pods) lastGone = std::max(lastGone, pod.endMs.value_or(nowMs()));
 
     status_.outcome.reset();
     status_.durationMs = nowMs();
@@ -76,38 +76,38 @@ class Progress {
   }
 
   void followPods() {
-    std::map<std::string_view, const Tenant*> tenants;
-    for (const Tenant& tenant : facts_.tenants) tenants[tenant.pod.uid] = &tenant;
+    std::map<std::string_view, const NodePod*> pods;
+    for (const NodePod& nodePod : facts_.pods) pods[nodePod.pod.uid] = &nodePod;
     // One that finished without being asked to leave was never part of this.
-    std::erase_if(status_.pods, [&](const Departure& pod) {
-      return !pod.startMs && !tenants.contains(pod.pod.uid) && !status_.nodeGoneMs;
+    std::erase_if(status_.pods, [&](const DrainedPod& pod) {
+      return !pod.startMs && !pods.contains(pod.pod.uid) && !status_.nodeGoneMs;
     });
     std::set<std::string> known;
-    for (const Departure& pod : status_.pods) known.insert(pod.pod.uid);
-    for (const Tenant& tenant : facts_.tenants) {
-      if (!known.contains(tenant.pod.uid) && tenant.goneAt.value_or(facts_.now) >= start_)
-        status_.pods.push_back({tenant.pod});
+    for (const DrainedPod& pod : status_.pods) known.insert(pod.pod.uid);
+    for (const NodePod& nodePod : facts_.pods) {
+      if (!known.contains(nodePod.pod.uid) && nodePod.goneAt.value_or(facts_.now) >= start_)
+        status_.pods.push_back({nodePod.pod});
     }
-    for (Departure& pod : status_.pods) {
+    for (DrainedPod& pod : status_.pods) {
       if (pod.endMs) continue;
-      const auto found = tenants.find(pod.pod.uid);
-      const Tenant* tenant = found == tenants.end() ? nullptr : found->second;
-      if (!pod.startMs && tenant != nullptr && tenant->deletedAt) pod.startMs = offset(*tenant->deletedAt);
-      if (tenant != nullptr && tenant->goneAt) pod.endMs = offset(*tenant->goneAt);
-      if (tenant == nullptr) pod.endMs = unseenEnd(pod);
+      const auto found = pods.find(pod.pod.uid);
+      const NodePod* nodePod = found == pods.end() ? nullptr : found->second;
+      if (!pod.startMs && nodePod != nullptr && nodePod->deletedAt) pod.startMs = offset(*nodePod->deletedAt);
+      if (nodePod != nullptr && nodePod->goneAt) pod.endMs = offset(*nodePod->goneAt);
+      if (nodePod == nullptr) pod.endMs = unseenEnd(pod);
       if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
     }
-    if (status_.pods.size() <= kMostDepartures) return;
+    if (status_.pods.size() <= kMaxDrainedPods) return;
     // The last to go are what sets the length, and the node is not empty while any is left.
-    std::ranges::stable_sort(status_.pods, std::greater{}, [](const Departure& pod) {
+    std::ranges::stable_sort(status_.pods, std::greater{}, [](const DrainedPod& pod) {
       return std::pair(pod.endMs.value_or(INT64_MAX), pod.startMs.has_value());
     });
-    status_.pods.resize(kMostDepartures);
+    status_.pods.resize(kMaxDrainedPods);
     status_.truncated = true;
   }
 
   // It went while no controller was looking; its own record knows how long it took.
-  [[nodiscard]] int64_t unseenEnd(const Departure& pod) const {
+  [[nodiscard]] int64_t unseenEnd(const DrainedPod& pod) const {
     const auto record = facts_.recordOf(pod.pod.uid);
     if (!pod.startMs || !record || !record->status.complete()) return nowMs();
     return std::min(*pod.startMs + record->status.durationMs, nowMs());
@@ -155,4 +155,4 @@ std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& f
   return latest;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -6,7 +6,7 @@
 
 #include "diagnosis/pod/api_only.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 struct Episode {
   NodeTeardown record;
@@ -14,7 +14,7 @@ struct Episode {
 };
 
 // A pod that a drain would evict, and that is on the node or has just left it.
-struct Tenant {
+struct NodePod {
   PodRef pod;
   std::optional<BootTime> deletedAt;
   std::optional<BootTime> goneAt;
@@ -29,7 +29,7 @@ struct NodeFacts {
   std::optional<BootTime> deletedAt;  // it has, or had, a deletion timestamp
   std::optional<BootTime> goneAt;
   std::vector<std::string> finalizers;
-  std::vector<Tenant> tenants;
+  std::vector<NodePod> pods;
   std::function<std::shared_ptr<const PodTeardown>(const std::string& podUid)> recordOf;
   BootTime now;
   WallTime wall;
@@ -41,4 +41,4 @@ std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& f
 // Marks the critical path and fills in the causes, from the phases and the pods' own records.
 void explain(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -7,7 +7,7 @@
 #include "diagnosis/pod/diagnose.h"
 #include "diagnosis/time_attribution.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // The pod collector marks a pod Failed without asking its node, so the containers' states decide.
@@ -21,17 +21,17 @@ Cause unseen(std::string_view detail, const char* phase) {
   return cause;
 }
 
-std::optional<Cause> whileStopping(const ApiAccount& account, bool forced, bool overdue) {
-  if (account.node == NodeHealth::Gone && containersRun(account.last)) {
+std::optional<Cause> whileStopping(const ApiObservations& seen, bool forced, bool overdue) {
+  if (seen.node == NodeHealth::Gone && containersRun(seen.last)) {
     return causeOf(Code::NodeDeletedUndrained, Basis::Inferred, "Its Node was deleted while it ran.");
   }
-  if (account.node == NodeHealth::Silent && containersRun(account.last)) return nodeUnreachable();
+  if (seen.node == NodeHealth::Silent && containersRun(seen.last)) return nodeUnreachable();
   if (forced)
     return causeOf(Code::ForceDeletedAlive, Basis::Inferred,
                    "The Pod object was removed while its containers were last seen running.");
-  for (const Container& container : account.last.containers) {
-    const auto before = std::ranges::find(account.first.containers, container.name, &Container::name);
-    if (before == account.first.containers.end() || !before->running || container.exitCode != 137) continue;
+  for (const Container& container : seen.last.containers) {
+    const auto before = std::ranges::find(seen.first.containers, container.name, &Container::name);
+    if (before == seen.first.containers.end() || !before->running || container.exitCode != 137) continue;
     Cause cause =
         container.exitReason == "OOMKilled"
             ? causeOf(Code::OomKilled, Basis::Inferred, "The runtime reports that the OOM killer ended it.")
@@ -45,11 +45,11 @@ std::optional<Cause> whileStopping(const ApiAccount& account, bool forced, bool 
   return unseen("Its containers were slow to be reported as stopped. The API does not show why.", "Shutdown");
 }
 
-Cause afterStopping(const ApiAccount& account) {
-  const Meta& meta = account.last.meta;
+Cause afterStopping(const ApiObservations& seen) {
+  const Meta& meta = seen.last.meta;
   if (!meta.finalizers.empty() && meta.deletionGraceSeconds == 0)
     return finalizerHolds(meta.finalizers, "The node is done with it");
-  if (account.node == NodeHealth::Silent) return nodeUnreachable();
+  if (seen.node == NodeHealth::Silent) return nodeUnreachable();
   return unseen(
       "Its containers have stopped, and the kubelet has not finished with it: a volume or a cgroup may be "
       "held.",
@@ -58,30 +58,29 @@ Cause afterStopping(const ApiAccount& account) {
 
 }  // namespace
 
-PodTeardown diagnoseFromApi(const ApiAccount& account) {
-  PodTeardown record{.spec = specOf(account.first, account.nodeUid)};
+PodTeardown diagnoseFromApi(const ApiObservations& seen) {
+  PodTeardown record{.spec = specOf(seen.first, seen.nodeUid)};
   PodTeardown::Status& status = record.status;
-  status.state = account.gone ? State::Complete : State::InProgress;
-  status.startedAt = account.startedAt;
-  status.durationMs = std::max<int64_t>(toMillis(account.elapsed), 0);
-  status.forced =
-      account.gone && account.sawFirstDelete && containersRun(account.last) && !account.first.isStatic();
+  status.state = seen.gone ? State::Complete : State::InProgress;
+  status.startedAt = seen.startedAt;
+  status.durationMs = std::max<int64_t>(toMillis(seen.elapsed), 0);
+  status.forced = seen.gone && seen.sawFirstDelete && containersRun(seen.last) && !seen.first.isStatic();
 
   const int64_t stopped =
-      std::clamp<int64_t>(toMillis(account.finishedAfter.value_or(account.elapsed)), 0, status.durationMs);
+      std::clamp<int64_t>(toMillis(seen.finishedAfter.value_or(seen.elapsed)), 0, status.durationMs);
   if (stopped > 0) status.phases.push_back({PhaseName::Shutdown, stopped});
   if (stopped < status.durationMs) status.phases.push_back({PhaseName::Api, status.durationMs - stopped});
 
-  Ledger ledger(status);
-  auto early = whileStopping(account, status.forced, stopped >= toMillis(kApiOverdue));
+  TimeAttributor attributor(status);
+  auto early = whileStopping(seen, status.forced, stopped >= toMillis(kApiOverdue));
   std::optional<Cause> late;
-  if (status.durationMs - stopped >= toMillis(kApiOverdue)) late = afterStopping(account);
+  if (status.durationMs - stopped >= toMillis(kApiOverdue)) late = afterStopping(seen);
   // A node that has come back leaves no sign of its outage but the wait, which is the longer of the two.
-  if (account.wasUnreachable && account.node == NodeHealth::Heard)
+  if (seen.wasUnreachable && seen.node == NodeHealth::Heard)
     (2 * stopped >= status.durationMs ? early : late) = nodeUnreachable();
-  if (early) ledger.bill(0, stopped, std::move(*early));
-  if (late) ledger.bill(stopped, status.durationMs, std::move(*late));
-  status.causes = ledger.causes();
+  if (early) attributor.attribute(0, stopped, std::move(*early));
+  if (late) attributor.attribute(stopped, status.durationMs, std::move(*late));
+  status.causes = attributor.causes();
   cutToLimits(record);
   return record;
 }
@@ -98,4 +97,4 @@ PodTeardown diagnoseFromApi(const Pod& pod, NodeHealth node, const std::string& 
        .nodeUid = nodeUid});
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -4,11 +4,11 @@
 
 #include "ebb/api/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 enum class NodeHealth : uint8_t { Heard, Silent, Gone };
 
-struct ApiAccount {
+struct ApiObservations {
   const Pod& first;  // the first version seen that is deleting
   const Pod& last;
   bool sawFirstDelete = false;  // else `first` may bear the kubelet's closing delete, which looks forced
@@ -23,9 +23,9 @@ struct ApiAccount {
 
 inline constexpr Duration kApiOverdue = 5s;
 
-PodTeardown diagnoseFromApi(const ApiAccount& account);
+PodTeardown diagnoseFromApi(const ApiObservations& seen);
 
 // For a deleting pod of which there is only the present version.
 PodTeardown diagnoseFromApi(const Pod& pod, NodeHealth node, const std::string& nodeUid, WallTime now);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -3,9 +3,9 @@
 
 #include "diagnosis/pod/phase_intervals.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
-struct Claim {
+struct Attribution {
   BootTime from;
   BootTime to;
   // None for time that is accounted for and too short to mention.
@@ -13,21 +13,21 @@ struct Claim {
 };
 
 // Hooks, signals and kills.
-std::vector<Claim> containerClaims(const Story& story, const ContainerStory& container,
-                                   const Thresholds& thresholds);
+std::vector<Attribution> containerCauses(const PodMilestones& milestones,
+                                         const ContainerMilestones& container, const Thresholds& thresholds);
 
 // The kubelet, the runtime, the network, volumes and the API, for an overdue stretch.
-std::optional<Cause> platformCause(const Story& story, const Stretch& stretch);
+std::optional<Cause> platformCause(const PodMilestones& milestones, const PhaseInterval& interval);
 
 // What held an overdue Runtime stretch in the kernel for a while, and had let go by its end. Older kernels
 // call a cgroup empty as soon as its init begins to exit, so there a held PID namespace falls into that
 // phase.
-std::optional<Claim> pastHoldClaim(const Story& story, const Stretch& stretch);
+std::optional<Attribution> pastKernelHold(const PodMilestones& milestones, const PhaseInterval& interval);
 
 // The wait of a pod under a deleted Node for somebody to remove it.
-std::optional<Claim> orphanClaim(const Story& story);
+std::optional<Attribution> waitUnderDeletedNode(const PodMilestones& milestones);
 
 // An object that was removed under running containers.
-std::optional<Claim> forceClaim(const Story& story);
+std::optional<Attribution> forcedDeletion(const PodMilestones& milestones);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

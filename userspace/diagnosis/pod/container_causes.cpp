@@ -7,11 +7,11 @@
 #include "diagnosis/pod/attribution.h"
 #include "diagnosis/pod/kernel_causes.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // Programs whose job is to run another. A server that stops its workers through a pipe is not one.
-bool isWrapper(const ContainerStory& container) {
+bool isWrapper(const ContainerMilestones& container) {
   static constexpr std::array<std::string_view, 13> kWrappers{"sh",   "ash",  "bash",      "dash",      "ksh",
                                                               "zsh",  "tini", "dumb-init", "catatonit", "npm",
                                                               "yarn", "su",   "sudo"};
@@ -23,11 +23,11 @@ bool isWrapper(const ContainerStory& container) {
 
 class Shutdown {
  public:
-  Shutdown(const Story& story, const ContainerStory& container, BootTime to)
-      : story_(story),
+  Shutdown(const PodMilestones& milestones, const ContainerMilestones& container, BootTime to)
+      : milestones_(milestones),
         container_(container),
         signal_(signalName(container.signal.number)),
-        looks_(story.inspectionsIn(*container.signalled, to)),
+        inspections_(milestones.inspectionsIn(*container.signalled, to)),
         basis_(container.signalSeen ? Basis::Observed : Basis::Inferred) {}
 
   // The most specific explanation comes first.
@@ -35,12 +35,13 @@ class Shutdown {
     if (container_.oomKilled)
       return causeOf(Code::OomKilled, Basis::Observed,
                      fmt::format("The OOM killer ended {} during its shutdown.", main()));
-    if (auto cause = kernelCause(looks_, container_.id, container_.signal.number)) return cause;
+    if (auto cause = kernelCause(inspections_, container_.id, container_.signal.number)) return cause;
     if (container_.signal.fate == Fate::Unknown) return std::nullopt;
-    if (auto cause = deafness()) return cause;
-    if (auto cause = unforwarded()) return cause;
+    if (auto cause = signalIgnored()) return cause;
+    if (auto cause = signalNotForwarded()) return cause;
     // Without a look at its pending signals, a signalfd that read it and a mask that kept it are alike.
-    if (container_.signal.fate == Fate::Blocked && container_.killed && looks_.empty()) return std::nullopt;
+    if (container_.signal.fate == Fate::Blocked && container_.killed && inspections_.empty())
+      return std::nullopt;
     if (container_.killed) {
       return causeOf(
           Code::KilledAtDeadline, basis_,
@@ -55,9 +56,10 @@ class Shutdown {
   [[nodiscard]] std::string main() const { return named(container_.main); }
 
   [[nodiscard]] std::string grace() const {
-    if (story_.stoppedByKubelet()) return "the kubelet chose how long to wait";
-    return story_.graceSeconds() == 0 ? "a forced delete allows 2 s"
-                                      : fmt::format("the grace period is {} s", story_.graceSeconds());
+    if (milestones_.stoppedByKubelet()) return "the kubelet chose how long to wait";
+    return milestones_.graceSeconds() == 0
+               ? "a forced delete allows 2 s"
+               : fmt::format("the grace period is {} s", milestones_.graceSeconds());
   }
 
   [[nodiscard]] std::string ending() const {
@@ -65,25 +67,25 @@ class Shutdown {
   }
 
   // Why the signal does nothing to the main process, if so.
-  [[nodiscard]] std::optional<std::string_view> whyDeaf() const {
+  [[nodiscard]] std::optional<std::string_view> whyIgnored() const {
     const Signal& signal = container_.signal;
     if (signal.fate == Fate::Ignored) {
       return signal.disposition == Disposition::Ignore ? "is set to ignore"
                                                        : "is PID 1 and has no handler for";
     }
-    const Thread* thread = lastSeen(looks_, container_.main.pid);
+    const Thread* thread = lastSeen(inspections_, container_.main.pid);
     const bool unread = thread != nullptr && hasSignal(thread->pending & thread->blocked, signal.number);
     return unread ? std::optional<std::string_view>("blocks and never reads") : std::nullopt;
   }
 
-  [[nodiscard]] std::optional<Cause> deafness() const {
+  [[nodiscard]] std::optional<Cause> signalIgnored() const {
     const KernelEvent* forward = container_.forward;
     if (forward != nullptr && forward->signal && forward->process && forward->signal->fate == Fate::Ignored) {
       return causeOf(Code::SignalIgnored, basis_,
                      fmt::format("{} passed {} on to {}, which ignores it.{}", main(), signal_,
                                  named(*forward->process), ending()));
     }
-    const auto why = whyDeaf();
+    const auto why = whyIgnored();
     if (!why) return std::nullopt;
     if (const auto& child = container_.signal.child; child && forward == nullptr) {
       return causeOf(Code::SignalNotForwarded, basis_,
@@ -93,7 +95,7 @@ class Shutdown {
     return causeOf(Code::SignalIgnored, basis_, fmt::format("{} {} {}.{}", main(), *why, signal_, ending()));
   }
 
-  [[nodiscard]] std::optional<Cause> unforwarded() const {
+  [[nodiscard]] std::optional<Cause> signalNotForwarded() const {
     const auto& child = container_.signal.child;
     if (!child || container_.forward != nullptr || !container_.signalSeen) return std::nullopt;
     if (container_.signal.fate == Fate::Fatal) {
@@ -102,9 +104,9 @@ class Shutdown {
                                  main(), signal_, named(*child)));
     }
     // A wrapper whose trap runs starts something, or exits; one that only goes on waiting does neither.
-    if (!isWrapper(container_) || looks_.empty() || (container_.exited && !container_.killed))
+    if (!isWrapper(container_) || inspections_.empty() || (container_.exited && !container_.killed))
       return std::nullopt;
-    const auto& threads = looks_.back().threads;
+    const auto& threads = inspections_.back().threads;
     const bool childRuns = std::ranges::count(threads, child->pid, &Thread::tid) > 0;
     const bool startedMore = std::ranges::any_of(threads, [&](const Thread& t) {
       return t.parent.pid == container_.main.pid && t.startedAt > *container_.signalled;
@@ -115,14 +117,14 @@ class Shutdown {
                                main(), signal_, named(*child), ending()));
   }
 
-  const Story& story_;
-  const ContainerStory& container_;
+  const PodMilestones& milestones_;
+  const ContainerMilestones& container_;
   std::string signal_;
-  Looks looks_;
+  Inspections inspections_;
   Basis basis_;
 };
 
-Cause slowHook(const ContainerStory& container) {
+Cause slowHook(const ContainerMilestones& container) {
   const Hook& hook = container.hook;
   std::string what = "Its preStop command runs";
   if (hook.kind == HookKind::HttpGet) what = "Its preStop httpGet waits for an answer";
@@ -134,19 +136,19 @@ Cause slowHook(const ContainerStory& container) {
 }
 
 // When the runtime should have sent SIGKILL at the latest.
-BootTime deadlineOf(const Story& story, const ContainerStory& container) {
-  const auto grace =
-      std::chrono::seconds(story.graceSeconds() > 0 ? story.graceSeconds() : story.first->pod.graceSeconds);
+BootTime deadlineOf(const PodMilestones& milestones, const ContainerMilestones& container) {
+  const auto grace = std::chrono::seconds(milestones.graceSeconds() > 0 ? milestones.graceSeconds()
+                                                                        : milestones.first->pod.graceSeconds);
   return std::max(container.hookStarted.value_or(*container.signalled) + grace,
-                  *container.signalled + kLeastGrace);
+                  *container.signalled + kMinGrace);
 }
 
-std::optional<Cause> missingKill(const Story& story, const ContainerStory& container, const Claim& late,
-                                 const Thresholds& thresholds) {
-  const Looks looks = story.inspectionsIn(late.from, late.to);
+std::optional<Cause> missingKill(const PodMilestones& milestones, const ContainerMilestones& container,
+                                 const Attribution& late, const Thresholds& thresholds) {
+  const Inspections inspections = milestones.inspectionsIn(late.from, late.to);
   // One that predates the agent may have been sent, and be waiting for a task that cannot take it.
-  if (story.lostEvents || kernelCause(looks, container.id, SIGKILL)) return std::nullopt;
-  const Thread* leader = lastSeen(looks, container.main.pid);
+  if (milestones.lostEvents || kernelCause(inspections, container.id, SIGKILL)) return std::nullopt;
+  const Thread* leader = lastSeen(inspections, container.main.pid);
   if (leader != nullptr && leader->state == ThreadState::Zombie &&
       late.to - late.from >= thresholds.workload) {
     return causeOf(Code::RuntimeStalled, Basis::Observed,
@@ -160,63 +162,64 @@ std::optional<Cause> missingKill(const Story& story, const ContainerStory& conta
       fmt::format("The grace period passed, and the runtime sent no SIGKILL to {}.", named(container.main)));
 }
 
-void claimShutdown(const Story& story, const ContainerStory& container, const Thresholds& thresholds,
-                   std::vector<Claim>& claims) {
+void attributeShutdown(const PodMilestones& milestones, const ContainerMilestones& container,
+                       const Thresholds& thresholds, std::vector<Attribution>& attributions) {
   // It was past this before the agent came, and how it got there is unknown.
   if (!container.signalSeen && container.ended() == container.signalled) return;
-  Claim claim{*container.signalled, container.ended().value_or(story.end)};
-  if (Claim late{deadlineOf(story, container), claim.to}; late.from < late.to) {
-    late.cause = missingKill(story, container, late, thresholds);
+  Attribution attribution{*container.signalled, container.ended().value_or(milestones.end)};
+  if (Attribution late{deadlineOf(milestones, container), attribution.to}; late.from < late.to) {
+    late.cause = missingKill(milestones, container, late, thresholds);
     if (late.cause) {
-      claim.to = late.from;
-      claims.push_back(std::move(late));
+      attribution.to = late.from;
+      attributions.push_back(std::move(late));
     }
   }
   const bool cutOff =
       container.killed || container.oomKilled ||
       (container.signal.fate == Fate::Fatal && container.signal.child && container.signalSeen);
-  if (cutOff || claim.to - claim.from >= thresholds.workload) {
-    claim.cause = Shutdown(story, container, claim.to).explain();
-    if (!claim.cause) return;
+  if (cutOff || attribution.to - attribution.from >= thresholds.workload) {
+    attribution.cause = Shutdown(milestones, container, attribution.to).explain();
+    if (!attribution.cause) return;
   }
-  claims.push_back(std::move(claim));
+  attributions.push_back(std::move(attribution));
 }
 
 }  // namespace
 
-std::vector<Claim> containerClaims(const Story& story, const ContainerStory& container,
-                                   const Thresholds& thresholds) {
-  std::vector<Claim> claims;
+std::vector<Attribution> containerCauses(const PodMilestones& milestones,
+                                         const ContainerMilestones& container, const Thresholds& thresholds) {
+  std::vector<Attribution> attributions;
   const Moment ended = container.ended();
   if (container.hookStarted) {
-    Claim& hook = claims.emplace_back(
-        Claim{*container.hookStarted, container.signalled.value_or(ended.value_or(story.end))});
+    Attribution& hook = attributions.emplace_back(
+        Attribution{*container.hookStarted, container.signalled.value_or(ended.value_or(milestones.end))});
     // After its hook a sidecar waits for its turn, and that is not the hook's doing.
     if (container.hookEnded && *container.hookEnded + thresholds.workload < hook.to)
       hook.to = *container.hookEnded;
     if (hook.to - hook.from >= thresholds.workload) {
-      hook.cause = kernelCause(story.inspectionsIn(hook.from, hook.to), container.id, SIGKILL)
+      hook.cause = kernelCause(milestones.inspectionsIn(hook.from, hook.to), container.id, SIGKILL)
                        .value_or(slowHook(container));
     }
   }
   if (container.signalled) {
-    claimShutdown(story, container, thresholds, claims);
+    attributeShutdown(milestones, container, thresholds, attributions);
   } else if (container.oomKilled) {
-    claims.push_back(
+    attributions.push_back(
         {*ended, *ended,
          causeOf(Code::OomKilled, Basis::Observed,
                  fmt::format("The OOM killer ended {} before its stop signal.", named(container.main)))});
   }
   if (ended) {
-    Claim dying{*ended, container.emptied.value_or(story.end)};
+    Attribution dying{*ended, container.emptied.value_or(milestones.end)};
     const bool overdue = dying.to - dying.from >= thresholds.platform;
-    if (overdue) dying.cause = kernelCause(story.inspectionsIn(dying.from, dying.to), container.id, SIGKILL);
-    if (!overdue || dying.cause) claims.push_back(std::move(dying));
+    if (overdue)
+      dying.cause = kernelCause(milestones.inspectionsIn(dying.from, dying.to), container.id, SIGKILL);
+    if (!overdue || dying.cause) attributions.push_back(std::move(dying));
   }
-  for (Claim& claim : claims) {
-    if (claim.cause) claim.cause->container = container.name;
+  for (Attribution& attribution : attributions) {
+    if (attribution.cause) attribution.cause->container = container.name;
   }
-  return claims;
+  return attributions;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

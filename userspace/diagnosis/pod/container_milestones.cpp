@@ -4,7 +4,7 @@
 #include <csignal>
 #include <map>
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 using Events = std::vector<const KernelEvent*>;
@@ -34,26 +34,27 @@ const Container* specIn(const PodSeen& view, const std::string& id) {
   return found == view.pod.containers.end() ? nullptr : &*found;
 }
 
-const Container* specOf(const Story& story, const std::string& id) {
-  for (const PodSeen& view : story.views) {
+const Container* specOf(const PodMilestones& milestones, const std::string& id) {
+  for (const PodSeen& view : milestones.views) {
     if (const Container* spec = specIn(view, id)) return spec;
   }
   return nullptr;
 }
 
 // The runtime signals only main processes, but a reload or a failed liveness probe looks the same.
-const KernelEvent* findStop(const Events& events, const Story& story, bool hasEnded) {
+const KernelEvent* findStop(const Events& events, const PodMilestones& milestones, bool hasEnded) {
   const auto toMain = [](const KernelEvent& e) {
     return e.signal && e.role != Role::Descendant && e.signal->fate != Fate::TooLate;
   };
-  const BootTime noticed = story.first->at - kWatchLag;
+  const BootTime noticed = milestones.first->at - kWatchLag;
   if (const auto* stop = firstOf(events, EventKind::Signal,
                                  [&](const KernelEvent& e) { return toMain(e) && e.at >= noticed; })) {
     return stop;
   }
   // The agent heard late. Take the first of the last run of one signal, if it can have been a stop.
   const KernelEvent* stop = nullptr;
-  const Duration grace = std::chrono::seconds(std::max(story.graceSeconds(), story.first->pod.graceSeconds));
+  const Duration grace =
+      std::chrono::seconds(std::max(milestones.graceSeconds(), milestones.first->pod.graceSeconds));
   for (const KernelEvent* event : events) {
     if (event->kind != EventKind::Signal || !toMain(*event)) continue;
     if (stop == nullptr || stop->signal->number != event->signal->number || event->at - stop->at > grace)
@@ -62,10 +63,11 @@ const KernelEvent* findStop(const Events& events, const Story& story, bool hasEn
   if (stop == nullptr) return nullptr;
   const bool terminates = stop->signal->number == SIGTERM;
   const BootTime until = hasEnded ? std::min(noticed, emptySince(events).value_or(noticed)) : noticed;
-  const bool inForce = until - stop->at <= grace + 2 * kLeastGrace;
+  const bool inForce = until - stop->at <= grace + 2 * kMinGrace;
   const bool wasKilled = firstOf(events, EventKind::Kill,
                                  [&](const KernelEvent& e) { return e.pid() == stop->pid(); }) != nullptr;
-  return wasKilled || (story.first->late && (terminates || inForce)) || (inForce && (terminates || hasEnded))
+  return wasKilled || (milestones.first->late && (terminates || inForce)) ||
+                 (inForce && (terminates || hasEnded))
              ? stop
              : nullptr;
 }
@@ -79,7 +81,7 @@ const Thread* mainThread(const Inspection& inspection, const std::string& id) {
   return main;
 }
 
-void readEnding(const Events& events, ContainerStory& container) {
+void readEnding(const Events& events, ContainerMilestones& container) {
   const auto ofMain = [&](const KernelEvent& e) {
     return e.role == Role::Init || (container.main.pid != 0 && e.pid() == container.main.pid);
   };
@@ -106,8 +108,8 @@ void readEnding(const Events& events, ContainerStory& container) {
   }));
 }
 
-void readStop(const Events& events, const Story& story, ContainerStory& container) {
-  const KernelEvent* stop = findStop(events, story, container.emptied.has_value());
+void readStop(const Events& events, const PodMilestones& milestones, ContainerMilestones& container) {
+  const KernelEvent* stop = findStop(events, milestones, container.emptied.has_value());
   if (stop == nullptr) return;
   container.signalled = stop->at;
   container.signal = *stop->signal;
@@ -118,32 +120,33 @@ void readStop(const Events& events, const Story& story, ContainerStory& containe
 }
 
 // For a container that was told to stop before anything traced it.
-void presumeStop(const Story& story, ContainerStory& container) {
-  if (story.inspections.empty()) {
-    container.signalled = story.start;
+void presumeStop(const PodMilestones& milestones, ContainerMilestones& container) {
+  if (milestones.inspections.empty()) {
+    container.signalled = milestones.start;
     return;
   }
-  const Inspection& look = story.inspections.front();
-  const Thread* main = mainThread(look, container.id);
+  const Inspection& inspection = milestones.inspections.front();
+  const Thread* main = mainThread(inspection, container.id);
   if (main == nullptr) return;
   const bool hookRuns =
       container.hook.kind == HookKind::Exec && !main->exiting && main->pending == 0 &&
-      std::ranges::any_of(look.threads, [&](const Thread& t) {
+      std::ranges::any_of(inspection.threads, [&](const Thread& t) {
         return t.container == container.id && t.role == Role::Entry && t.process.pid != main->process.pid;
       });
   if (hookRuns) return;
-  container.signalled = story.start;
+  container.signalled = milestones.start;
   container.signal = forecastStop(*main);
   container.main = main->process;
-  if (hasSignal(main->pending, SIGKILL)) container.killed = story.start;
-  if (main->exiting && main->state != ThreadState::Zombie) container.exited = story.start;
+  if (hasSignal(main->pending, SIGKILL)) container.killed = milestones.start;
+  if (main->exiting && main->state != ThreadState::Zombie) container.exited = milestones.start;
 }
 
-void readHookRun(const Events& events, const Story& story, ContainerStory& container) {
+void readHookRun(const Events& events, const PodMilestones& milestones, ContainerMilestones& container) {
   if (container.hook.kind != HookKind::Exec) return;
   const BootTime until = container.signalled.value_or(BootTime::max());
-  const bool heardLate = story.first->late || story.stoppedByKubelet() || until < story.first->at - kWatchLag;
-  const BootTime from = heardLate ? BootTime() : story.first->at - kWatchLag;
+  const bool heardLate =
+      milestones.first->late || milestones.stoppedByKubelet() || until < milestones.first->at - kWatchLag;
+  const BootTime from = heardLate ? BootTime() : milestones.first->at - kWatchLag;
   const KernelEvent* run = nullptr;
   for (const KernelEvent* e : events) {
     const bool matches =
@@ -159,53 +162,56 @@ void readHookRun(const Events& events, const Story& story, ContainerStory& conta
 }
 
 // Sleep and httpGet hooks start no process: only the wait before the signal shows them.
-void inferHook(const Events& events, const Story& story, BootTime now, ContainerStory& container) {
-  if (container.hookSeen || container.hook.kind == HookKind::None || container.signalled == story.start)
+void inferHook(const Events& events, const PodMilestones& milestones, BootTime now,
+               ContainerMilestones& container) {
+  if (container.hookSeen || container.hook.kind == HookKind::None || container.signalled == milestones.start)
     return;
   const BootTime until = container.signalled.value_or(container.ended().value_or(now));
-  if (story.stoppedByKubelet()) {
+  if (milestones.stoppedByKubelet()) {
     // Nothing says when the kubelet began, but a sleep that has ended was as long as the spec says.
     if (container.signalled && container.hook.sleepSeconds > 0)
       container.hookStarted =
-          until - std::chrono::seconds(std::min(container.hook.sleepSeconds, story.graceSeconds()));
+          until - std::chrono::seconds(std::min(container.hook.sleepSeconds, milestones.graceSeconds()));
   } else if (container.hook.kind == HookKind::Sleep) {
     const auto slept = std::chrono::seconds(
-        std::min(container.hook.sleepSeconds, std::max<int64_t>(story.graceSeconds(), 1)));
+        std::min(container.hook.sleepSeconds, std::max<int64_t>(milestones.graceSeconds(), 1)));
     // A sleep ends at the signal. If that is long in coming, the kubelet has not begun to sleep.
     if (container.signalled || container.ended()) {
-      container.hookStarted = std::max(story.start, until - slept);
-    } else if (now < story.start + slept + kWatchLag) {
-      container.hookStarted = story.start;
+      container.hookStarted = std::max(milestones.start, until - slept);
+    } else if (now < milestones.start + slept + kWatchLag) {
+      container.hookStarted = milestones.start;
     }
-  } else if (container.hook.kind == HookKind::Exec && !story.first->late && !story.lostEvents) {
+  } else if (container.hook.kind == HookKind::Exec && !milestones.first->late && !milestones.lostEvents) {
     // An interpreter can change a short command line past recognition.
-    container.hookStarted = timeOfEvent(firstOf(
-        events, EventKind::Exec, [&](const KernelEvent& e) { return e.at >= story.start && e.at <= until; }));
+    container.hookStarted = timeOfEvent(firstOf(events, EventKind::Exec, [&](const KernelEvent& e) {
+      return e.at >= milestones.start && e.at <= until;
+    }));
   } else {
-    container.hookStarted = story.start;
+    container.hookStarted = milestones.start;
   }
 }
 
-bool ranAtDeletion(const Story& story, const ContainerStory& container) {
-  if (!container.emptied || *container.emptied >= story.first->at) return true;
+bool ranAtDeletion(const PodMilestones& milestones, const ContainerMilestones& container) {
+  if (!container.emptied || *container.emptied >= milestones.first->at) return true;
   if (!container.signalSeen) return false;
   // The kubelet leaves a container `running` in the API until its whole pod has stopped.
-  const Container* before = specIn(story.views.front(), container.id);
-  const bool recent = *container.emptied >= story.first->at - 1min;
-  return before != nullptr && (before->running || (recent && story.unannounced()));
+  const Container* before = specIn(milestones.views.front(), container.id);
+  const bool recent = *container.emptied >= milestones.first->at - 1min;
+  return before != nullptr && (before->running || (recent && milestones.unannounced()));
 }
 
 // It has no entry in the pod's status, and is killed outright.
-bool isSandbox(const Events& events, const ContainerStory& container, const Container* spec) {
+bool isSandbox(const Events& events, const ContainerMilestones& container, const Container* spec) {
   const bool pause = std::ranges::any_of(
       events, [](const KernelEvent* e) { return e->process && e->process->comm == "pause"; });
   return spec == nullptr && (pause || !container.signalSeen);
 }
 
 // A container that started a moment ago has no id in the status yet.
-const Container* onlyUnidentified(const Story& story, const std::map<std::string, Events>& byContainer) {
+const Container* onlyUnidentified(const PodMilestones& milestones,
+                                  const std::map<std::string, Events>& byContainer) {
   const Container* only = nullptr;
-  for (const Container& spec : story.last->pod.containers) {
+  for (const Container& spec : milestones.last->pod.containers) {
     if (spec.exitCode == 0 || (byContainer.contains(spec.id) && spec.running)) continue;
     if (only != nullptr) return nullptr;
     only = &spec;
@@ -231,7 +237,7 @@ Signal forecastStop(const Thread& main) {
   return signal;
 }
 
-void readContainers(const Timeline& timeline, BootTime now, Story& story) {
+void readContainers(const Timeline& timeline, BootTime now, PodMilestones& milestones) {
   std::map<std::string, Events> byContainer;
   for (const KernelEvent& event : timeline.events) {
     if (!event.container.empty()) byContainer[event.container].push_back(&event);
@@ -239,40 +245,40 @@ void readContainers(const Timeline& timeline, BootTime now, Story& story) {
 
   bool sandboxRuns = false;
   for (const auto& [id, events] : byContainer) {
-    ContainerStory container{.id = id, .name = id, .emptied = emptySince(events)};
-    if (!container.emptied) container.emptied = story.removed;
-    readStop(events, story, container);
-    const Container* spec = specOf(story, id);
+    ContainerMilestones container{.id = id, .name = id, .emptied = emptySince(events)};
+    if (!container.emptied) container.emptied = milestones.removed;
+    readStop(events, milestones, container);
+    const Container* spec = specOf(milestones, id);
     if (isSandbox(events, container, spec)) {
       sandboxRuns |= !container.emptied;
-      story.sandboxStopped = std::max(story.sandboxStopped, container.emptied);
+      milestones.sandboxStopped = std::max(milestones.sandboxStopped, container.emptied);
       continue;
     }
-    if (!ranAtDeletion(story, container)) continue;
-    if (spec == nullptr) spec = onlyUnidentified(story, byContainer);
+    if (!ranAtDeletion(milestones, container)) continue;
+    if (spec == nullptr) spec = onlyUnidentified(milestones, byContainer);
     if (spec != nullptr)
       std::tie(container.name, container.hook, container.sidecar) =
           std::tie(spec->name, spec->preStop, spec->sidecar);
     readEnding(events, container);
-    readHookRun(events, story, container);
+    readHookRun(events, milestones, container);
     for (const Moment sign : {container.hookStarted, container.signalled})
-      story.start = std::min(story.start, sign.value_or(story.start));
-    story.containers.push_back(std::move(container));
+      milestones.start = std::min(milestones.start, sign.value_or(milestones.start));
+    milestones.containers.push_back(std::move(container));
   }
-  if (sandboxRuns) story.sandboxStopped.reset();
-  story.hadSandbox = sandboxRuns || story.sandboxStopped >= story.start;
+  if (sandboxRuns) milestones.sandboxStopped.reset();
+  milestones.hadSandbox = sandboxRuns || milestones.sandboxStopped >= milestones.start;
 
-  const bool appsRun =
-      std::ranges::any_of(story.containers, [](const ContainerStory& c) { return !c.sidecar && !c.emptied; });
-  for (ContainerStory& container : story.containers) {
+  const bool appsRun = std::ranges::any_of(
+      milestones.containers, [](const ContainerMilestones& c) { return !c.sidecar && !c.emptied; });
+  for (ContainerMilestones& container : milestones.containers) {
     const Events& events = byContainer.at(container.id);
-    const bool untraced = story.first->late && !story.stoppedByKubelet() &&
+    const bool untraced = milestones.first->late && !milestones.stoppedByKubelet() &&
                           events.front()->kind != EventKind::Created &&
-                          events.front()->at >= story.first->at - 1min;
+                          events.front()->at >= milestones.first->at - 1min;
     if (untraced && !container.signalSeen && !container.hookSeen && !(container.sidecar && appsRun))
-      presumeStop(story, container);
-    inferHook(events, story, now, container);
+      presumeStop(milestones, container);
+    inferHook(events, milestones, now, container);
   }
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

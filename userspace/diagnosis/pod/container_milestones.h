@@ -3,9 +3,9 @@
 
 #include "diagnosis/pod/milestones.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 // Fills in `containers` and the sandbox's facts, and moves `start` back to the first sign among them.
-void readContainers(const Timeline& timeline, BootTime now, Story& story);
+void readContainers(const Timeline& timeline, BootTime now, PodMilestones& milestones);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

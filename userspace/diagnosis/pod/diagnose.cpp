@@ -7,65 +7,70 @@
 #include "diagnosis/pod/attribution.h"
 #include "diagnosis/time_attribution.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // Rounding moments, and never durations, is what makes the phases add up.
-int64_t offsetOf(const Story& story, BootTime moment) {
-  return toMillis(std::clamp(moment, story.start, story.end) - story.start);
+int64_t offsetOf(const PodMilestones& milestones, BootTime moment) {
+  return toMillis(std::clamp(moment, milestones.start, milestones.end) - milestones.start);
 }
 
-Cause unexplained(const Story& story, PhaseName phase) {
+Cause unexplained(const PodMilestones& milestones, PhaseName phase) {
   std::string detail = fmt::format("No evidence accounts for the time in phase {}.", nameOf(phase));
-  if (story.lostEvents) {
+  if (milestones.lostEvents) {
     detail += " Some of the pod's events were lost.";
-  } else if (const std::string& runtime = story.first->pod.runtimeClass; !runtime.empty()) {
+  } else if (const std::string& runtime = milestones.first->pod.runtimeClass; !runtime.empty()) {
     detail += fmt::format(" Runtime class {} may keep its processes from the node's kernel.", runtime);
-  } else if (story.partial) {
+  } else if (milestones.partial) {
     detail += " The agent did not see all of this teardown.";
   }
   return causeOf(Code::Unexplained, Basis::Inferred, detail, nameOf(phase));
 }
 
-std::vector<Cause> causesOf(const Story& story, const std::vector<Stretch>& stretches,
-                            const Thresholds& thresholds, Ledger ledger) {
-  std::vector<Claim> claims;
-  for (const ContainerStory& container : story.containers) {
-    std::ranges::move(containerClaims(story, container, thresholds), std::back_inserter(claims));
+std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
+                            const Thresholds& thresholds, TimeAttributor attributor) {
+  std::vector<Attribution> attributions;
+  for (const ContainerMilestones& container : milestones.containers) {
+    std::ranges::move(containerCauses(milestones, container, thresholds), std::back_inserter(attributions));
   }
   // Where containers overlap, the time belongs to the one that held the pod longest.
-  std::ranges::stable_sort(claims, std::greater{},
-                           [](const Claim& claim) { return std::pair(claim.cause.has_value(), claim.to); });
-  if (auto waiting = orphanClaim(story)) claims.insert(claims.begin(), std::move(*waiting));
+  std::ranges::stable_sort(attributions, std::greater{}, [](const Attribution& attribution) {
+    return std::pair(attribution.cause.has_value(), attribution.to);
+  });
+  if (auto waiting = waitUnderDeletedNode(milestones))
+    attributions.insert(attributions.begin(), std::move(*waiting));
 
-  const auto bill = [&](Claim& claim) {
-    if (claim.cause)
-      ledger.bill(offsetOf(story, claim.from), offsetOf(story, claim.to), std::move(*claim.cause));
+  const auto attribute = [&](Attribution& attribution) {
+    if (attribution.cause)
+      attributor.attribute(offsetOf(milestones, attribution.from), offsetOf(milestones, attribution.to),
+                           std::move(*attribution.cause));
   };
   // Force takes the headline, and does not explain why the processes were slow.
-  if (auto forced = forceClaim(story)) bill(*forced);
-  Ledger explained;
-  const auto explain = [&](Claim& claim) {
-    explained.take(offsetOf(story, claim.from), offsetOf(story, claim.to));
-    bill(claim);
+  if (auto forced = forcedDeletion(milestones)) attribute(*forced);
+  TimeAttributor explained;
+  const auto explain = [&](Attribution& attribution) {
+    explained.take(offsetOf(milestones, attribution.from), offsetOf(milestones, attribution.to));
+    attribute(attribution);
   };
-  std::ranges::for_each(claims, explain);
-  for (const Stretch& stretch : stretches) {
-    const int64_t from = offsetOf(story, stretch.from);
-    const int64_t to = offsetOf(story, stretch.to);
+  std::ranges::for_each(attributions, explain);
+  for (const PhaseInterval& interval : intervals) {
+    const int64_t from = offsetOf(milestones, interval.from);
+    const int64_t to = offsetOf(milestones, interval.to);
     // What is left of Hook, between hooks and sidecars' turns, is the kubelet's and the runtime's time.
-    const Duration allowed = stretch.phase == PhaseName::Shutdown ? thresholds.workload : thresholds.platform;
+    const Duration allowed =
+        interval.phase == PhaseName::Shutdown ? thresholds.workload : thresholds.platform;
     if (explained.freeIn(from, to) < toMillis(allowed)) continue;
-    if (auto held = pastHoldClaim(story, stretch)) explain(*held);
+    if (auto held = pastKernelHold(milestones, interval)) explain(*held);
     if (explained.freeIn(from, to) < toMillis(allowed)) continue;
-    ledger.bill(from, to, platformCause(story, stretch).value_or(unexplained(story, stretch.phase)));
+    attributor.attribute(
+        from, to, platformCause(milestones, interval).value_or(unexplained(milestones, interval.phase)));
   }
-  return ledger.causes();
+  return attributor.causes();
 }
 
-ContainerStop stopOf(const Story& story, const ContainerStory& container) {
+ContainerStop stopOf(const PodMilestones& milestones, const ContainerMilestones& container) {
   const auto offset = [&](Moment moment) {
-    return moment ? std::optional(offsetOf(story, *moment)) : std::nullopt;
+    return moment ? std::optional(offsetOf(milestones, *moment)) : std::nullopt;
   };
   ContainerStop stop{.name = container.name,
                      .process = container.main.comm,
@@ -80,27 +85,27 @@ ContainerStop stopOf(const Story& story, const ContainerStory& container) {
   return stop;
 }
 
-PodTeardown::Status statusOf(const Story& story, const std::vector<Stretch>& stretches,
+PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
                              const Thresholds& thresholds) {
   PodTeardown::Status status;
-  status.state = story.complete ? State::Complete : State::InProgress;
-  status.startedAt = after(story.first->wall, story.start - story.first->at);
-  status.durationMs = offsetOf(story, story.end);
-  for (const Stretch& stretch : stretches) {
-    const int64_t millis = offsetOf(story, stretch.to) - offsetOf(story, stretch.from);
-    status.phases.push_back({stretch.phase, millis});
+  status.state = milestones.complete ? State::Complete : State::InProgress;
+  status.startedAt = after(milestones.first->wall, milestones.start - milestones.first->at);
+  status.durationMs = offsetOf(milestones, milestones.end);
+  for (const PhaseInterval& interval : intervals) {
+    const int64_t millis = offsetOf(milestones, interval.to) - offsetOf(milestones, interval.from);
+    status.phases.push_back({interval.phase, millis});
   }
-  status.causes = causesOf(story, stretches, thresholds, Ledger(status));
-  status.evidence = story.partial ? Evidence::Partial : Evidence::Kernel;
-  status.processesAlive = story.processesAlive;
-  status.forced = story.outlivedItsObject();
-  for (const ContainerStory& container : story.containers)
-    status.containers.push_back(stopOf(story, container));
+  status.causes = causesOf(milestones, intervals, thresholds, TimeAttributor(status));
+  status.evidence = milestones.partial ? Evidence::Partial : Evidence::Kernel;
+  status.processesAlive = milestones.processesAlive;
+  status.forced = milestones.outlivedItsObject();
+  for (const ContainerMilestones& container : milestones.containers)
+    status.containers.push_back(stopOf(milestones, container));
   std::ranges::sort(status.containers, {}, [](const ContainerStop& c) {
     return std::tuple(c.signalMs.value_or(INT64_MAX), c.name);
   });
-  if (story.stoppedByKubelet())
-    status.trigger = story.first->nodeShuttingDown ? "NodeShutdown" : story.first->pod.stopReason;
+  if (milestones.stoppedByKubelet())
+    status.trigger = milestones.first->nodeShuttingDown ? "NodeShutdown" : milestones.first->pod.stopReason;
   return status;
 }
 
@@ -119,19 +124,19 @@ PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid) {
 }
 
 std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const Thresholds& thresholds) {
-  const auto story = readStory(timeline, now);
-  if (!story) return std::nullopt;
-  const auto stretches = stretchesOf(*story);
-  Diagnosis diagnosis{{.spec = specOf(story->first->pod, story->first->nodeUid),
-                       .status = statusOf(*story, stretches, thresholds)}};
-  diagnosis.record.spec.graceSeconds = story->graceSeconds();
+  const auto milestones = readMilestones(timeline, now);
+  if (!milestones) return std::nullopt;
+  const auto intervals = phaseIntervalsOf(*milestones);
+  Diagnosis diagnosis{{.spec = specOf(milestones->first->pod, milestones->first->nodeUid),
+                       .status = statusOf(*milestones, intervals, thresholds)}};
+  diagnosis.record.spec.graceSeconds = milestones->graceSeconds();
   cutToLimits(diagnosis.record);
-  if (story->complete || stretches.empty()) return diagnosis;
-  diagnosis.overdueAt = stretches.back().from + thresholds.of(stretches.back().phase);
-  const bool seemsAlive = !story->gone && story->last->pod.phase == PodPhase::Running;
-  if (story->processesAlive == false && story->emptied && seemsAlive && thresholds.exit > 0s)
-    diagnosis.exitOverdueAt = *story->emptied + thresholds.exit;
+  if (milestones->complete || intervals.empty()) return diagnosis;
+  diagnosis.overdueAt = intervals.back().from + thresholds.of(intervals.back().phase);
+  const bool seemsAlive = !milestones->gone && milestones->last->pod.phase == PodPhase::Running;
+  if (milestones->processesAlive == false && milestones->emptied && seemsAlive && thresholds.exit > 0s)
+    diagnosis.exitOverdueAt = *milestones->emptied + thresholds.exit;
   return diagnosis;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

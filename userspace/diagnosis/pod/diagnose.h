@@ -4,7 +4,7 @@
 
 #include "diagnosis/pod/phase_intervals.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 struct Diagnosis {
   PodTeardown record;
@@ -18,4 +18,4 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
 // What a record says about the pod itself, given the first version of it that is deleting.
 PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

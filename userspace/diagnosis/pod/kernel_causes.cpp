@@ -5,14 +5,16 @@
 
 #include "diagnosis/causes.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // The last look may have fallen between the fault's end and the phase's, so the pair before counts too.
 template <class Found>
-Found inLastPairs(Looks looks, const auto& find) {
-  for (size_t back = 1; back <= 2 && back < looks.size(); ++back) {
-    if (Found found = find(looks[looks.size() - back - 1], looks[looks.size() - back])) return found;
+Found inLastPairs(Inspections inspections, const auto& find) {
+  for (size_t back = 1; back <= 2 && back < inspections.size(); ++back) {
+    if (Found found =
+            find(inspections[inspections.size() - back - 1], inspections[inspections.size() - back]))
+      return found;
   }
   return {};
 }
@@ -34,9 +36,9 @@ bool waitsForItsNamespace(const Thread& thread) {
 }
 
 // The first thread of the later look for which `test(earlier self, self)` holds.
-const Thread* findLasting(Looks looks, const std::string& container, const auto& test) {
+const Thread* findLasting(Inspections inspections, const std::string& container, const auto& test) {
   return inLastPairs<const Thread*>(
-      looks, [&](const Inspection& before, const Inspection& after) -> const Thread* {
+      inspections, [&](const Inspection& before, const Inspection& after) -> const Thread* {
         for (const Thread& thread : after.threads) {
           const Thread* earlier = threadNumbered(before.threads, thread.tid);
           if (earlier != nullptr && isIn(thread, container) && test(*earlier, thread)) return &thread;
@@ -45,18 +47,19 @@ const Thread* findLasting(Looks looks, const std::string& container, const auto&
       });
 }
 
-bool staysFrozen(Looks looks, const std::string& container) {
-  const auto frozen = [&](const Inspection& look) {
-    return container.empty() ? !look.frozen.empty() : std::ranges::count(look.frozen, container) > 0;
+bool staysFrozen(Inspections inspections, const std::string& container) {
+  const auto frozen = [&](const Inspection& inspection) {
+    return container.empty() ? !inspection.frozen.empty()
+                             : std::ranges::count(inspection.frozen, container) > 0;
   };
-  return inLastPairs<bool>(looks, [&](const Inspection& before, const Inspection& after) {
+  return inLastPairs<bool>(inspections, [&](const Inspection& before, const Inspection& after) {
     return frozen(before) && frozen(after);
   });
 }
 
 // A thread that has not run from one look to the next, though it has `signal` pending or is exiting.
-const Thread* stuckThread(Looks looks, const std::string& container, uint32_t signal) {
-  return findLasting(looks, container, [&](const Thread& before, const Thread& now) {
+const Thread* stuckThread(Inspections inspections, const std::string& container, uint32_t signal) {
+  return findLasting(inspections, container, [&](const Thread& before, const Thread& now) {
     const bool asleep =
         now.state == ThreadState::Uninterruptible || (now.state == ThreadState::Sleeping && now.exiting);
     const bool wanted = now.exiting || hasSignal(now.pending & ~now.blocked, signal);
@@ -66,9 +69,9 @@ const Thread* stuckThread(Looks looks, const std::string& container, uint32_t si
 }
 
 // One look is enough here: an exit that is on a CPU is advancing.
-const Thread* busyExiting(Looks looks, const std::string& container) {
-  for (size_t back = 1; back <= 2 && back <= looks.size(); ++back) {
-    for (const Thread& thread : looks[looks.size() - back].threads) {
+const Thread* busyExiting(Inspections inspections, const std::string& container) {
+  for (size_t back = 1; back <= 2 && back <= inspections.size(); ++back) {
+    for (const Thread& thread : inspections[inspections.size() - back].threads) {
       if (isIn(thread, container) && thread.exiting && thread.state == ThreadState::Running) return &thread;
     }
   }
@@ -76,13 +79,13 @@ const Thread* busyExiting(Looks looks, const std::string& container) {
 }
 
 // A task that keeps an exiting init waiting in its PID namespace.
-const Thread* unreapedTask(Looks looks, const std::string& container) {
-  const Thread* init = findLasting(looks, container, [](const Thread& before, const Thread& now) {
+const Thread* unreapedTask(Inspections inspections, const std::string& container) {
+  const Thread* init = findLasting(inspections, container, [](const Thread& before, const Thread& now) {
     return waitsForItsNamespace(before) && waitsForItsNamespace(now);
   });
   if (init == nullptr) return nullptr;
   return inLastPairs<const Thread*>(
-      looks, [&](const Inspection& before, const Inspection& after) -> const Thread* {
+      inspections, [&](const Inspection& before, const Inspection& after) -> const Thread* {
         for (const Thread& task : after.unreaped) {
           if (task.pidNamespace == init->pidNamespace && threadNumbered(before.unreaped, task.tid) != nullptr)
             return &task;
@@ -93,11 +96,11 @@ const Thread* unreapedTask(Looks looks, const std::string& container) {
 
 }  // namespace
 
-std::optional<Cause> kernelCause(Looks looks, const std::string& container, uint32_t signal) {
-  if (staysFrozen(looks, container))
+std::optional<Cause> kernelCause(Inspections inspections, const std::string& container, uint32_t signal) {
+  if (staysFrozen(inspections, container))
     return causeOf(Code::Frozen, Basis::Observed,
                    "Its cgroup is frozen, so nothing in it can act on a signal.");
-  if (const Thread* thread = stuckThread(looks, container, signal)) {
+  if (const Thread* thread = stuckThread(inspections, container, signal)) {
     const bool killed = thread->exiting || hasSignal(thread->pending, SIGKILL);
     // The first frames are the scheduler's own.
     const auto frame = std::ranges::find_if(
@@ -111,14 +114,14 @@ std::optional<Cause> kernelCause(Looks looks, const std::string& container, uint
     cause.stack = thread->stack;
     return cause;
   }
-  if (const Thread* task = unreapedTask(looks, container)) {
+  if (const Thread* task = unreapedTask(inspections, container)) {
     return causeOf(
         Code::PidNamespaceHeld, Basis::Observed,
         fmt::format("Its init cannot finish exiting until {} is reaped by its parent outside the pod, {}.",
                     named(task->process), named(task->parent)),
         task->parent.comm);
   }
-  if (const Thread* thread = busyExiting(looks, container)) {
+  if (const Thread* thread = busyExiting(inspections, container)) {
     return causeOf(
         Code::SlowExit, Basis::Observed,
         fmt::format("{} is exiting, and the kernel is still freeing what it held.", named(thread->process)));
@@ -126,11 +129,11 @@ std::optional<Cause> kernelCause(Looks looks, const std::string& container, uint
   return std::nullopt;
 }
 
-const Thread* lastSeen(Looks looks, uint32_t pid) {
-  for (auto look = looks.rbegin(); look != looks.rend(); ++look) {
-    if (const Thread* thread = threadNumbered(look->threads, pid)) return thread;
+const Thread* lastSeen(Inspections inspections, uint32_t pid) {
+  for (auto inspection = inspections.rbegin(); inspection != inspections.rend(); ++inspection) {
+    if (const Thread* thread = threadNumbered(inspection->threads, pid)) return thread;
   }
   return nullptr;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -6,15 +6,15 @@
 
 #include "ebb/api/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
-using Looks = std::span<const Inspection>;
+using Inspections = std::span<const Inspection>;
 
 // What keeps a container from acting on `signal`, or from finishing its exit, if the kernel does.
 // An empty `container` stands for any of the pod's.
-std::optional<Cause> kernelCause(Looks looks, const std::string& container, uint32_t signal);
+std::optional<Cause> kernelCause(Inspections inspections, const std::string& container, uint32_t signal);
 
 // The process's first thread, at the last look that has it.
-const Thread* lastSeen(Looks looks, uint32_t pid);
+const Thread* lastSeen(Inspections inspections, uint32_t pid);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

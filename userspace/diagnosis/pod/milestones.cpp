@@ -5,7 +5,7 @@
 
 #include "diagnosis/pod/container_milestones.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 Moment earliest(Moment a, Moment b) { return a && b ? std::min(a, b) : std::max(a, b); }
@@ -28,37 +28,38 @@ CgroupEvents lastCgroupEvents(const Timeline& timeline) {
 }
 
 // The cgroups' own fate. Events give the times; only a fresh read may say that it is over.
-void readCgroups(const Timeline& timeline, Story& story) {
+void readCgroups(const Timeline& timeline, PodMilestones& milestones) {
   const auto [populated, emptied, removed] = lastCgroupEvents(timeline);
-  story.lostEvents = std::ranges::any_of(timeline.events, [&](const KernelEvent& event) {
-    return event.kind == EventKind::Lost && event.at >= story.first->at - kWatchLag;
+  milestones.lostEvents = std::ranges::any_of(timeline.events, [&](const KernelEvent& event) {
+    return event.kind == EventKind::Lost && event.at >= milestones.first->at - kWatchLag;
   });
   Moment foundEmpty;
   Moment foundMissing;
   for (const Occupancy& read : timeline.occupancy) {
-    if (read.at < story.first->at) continue;
-    story.processesAlive = read.populated || populated > read.at;
-    foundEmpty = *story.processesAlive ? Moment() : foundEmpty.value_or(read.at);
-    foundMissing = read.exists || *story.processesAlive ? Moment() : foundMissing.value_or(read.at);
+    if (read.at < milestones.first->at) continue;
+    milestones.processesAlive = read.populated || populated > read.at;
+    foundEmpty = *milestones.processesAlive ? Moment() : foundEmpty.value_or(read.at);
+    foundMissing = read.exists || *milestones.processesAlive ? Moment() : foundMissing.value_or(read.at);
   }
   if (foundEmpty)
-    story.emptied = emptied >= populated && emptied <= foundEmpty && emptied ? emptied : foundEmpty;
-  if (foundMissing) story.removed = removed ? std::min(*removed, *foundMissing) : *foundMissing;
-  story.partial |= foundMissing && !removed && populated;
+    milestones.emptied = emptied >= populated && emptied <= foundEmpty && emptied ? emptied : foundEmpty;
+  if (foundMissing) milestones.removed = removed ? std::min(*removed, *foundMissing) : *foundMissing;
+  milestones.partial |= foundMissing && !removed && populated;
 
   // A sandboxed runtime, or cgroups of a shape not known here: finding nothing then proves nothing.
-  if (timeline.events.empty() && story.views.front().pod.phase == PodPhase::Running) {
-    story.partial = true;
-    if (!story.last->pod.finished() || story.graceSeconds() == 0) story.processesAlive.reset();
+  if (timeline.events.empty() && milestones.views.front().pod.phase == PodPhase::Running) {
+    milestones.partial = true;
+    if (!milestones.last->pod.finished() || milestones.graceSeconds() == 0) milestones.processesAlive.reset();
   }
 }
 
-std::vector<PluginRun> pluginRuns(const Timeline& timeline, const Story& story) {
+std::vector<PluginRun> pluginRuns(const Timeline& timeline, const PodMilestones& milestones) {
   std::vector<PluginRun> runs;
   std::map<uint32_t, size_t> running;
   for (const KernelEvent& event : timeline.events) {
     // The runtime repeats DEL long after the pod has gone.
-    const bool within = event.at >= story.start && event.at <= story.removed.value_or(BootTime::max());
+    const bool within =
+        event.at >= milestones.start && event.at <= milestones.removed.value_or(BootTime::max());
     if (event.kind == EventKind::PluginStart && event.process && within) {
       running[event.pid()] = runs.size();
       runs.push_back({event.process->comm, event.at});
@@ -73,121 +74,129 @@ std::vector<PluginRun> pluginRuns(const Timeline& timeline, const Story& story) 
 }
 
 // A DEL is a chain of plugins that stops at the first failure; the next DEL starts from the top.
-void readNetwork(const Timeline& timeline, Story& story) {
-  auto& runs = story.plugins = pluginRuns(timeline, story);
+void readNetwork(const Timeline& timeline, PodMilestones& milestones) {
+  auto& runs = milestones.plugins = pluginRuns(timeline, milestones);
   for (size_t i = 0, top = 0; i < runs.size(); ++i) {
     const bool failed = runs[i].status != 0;
     const bool endsChain = failed || i + 1 == runs.size() || runs[i + 1].name == runs[top].name;
     if (!endsChain) continue;
     top = i + 1;
     if (failed || !runs[i].ended) continue;
-    story.networkDown = runs[i].ended;
+    milestones.networkDown = runs[i].ended;
     runs.resize(i + 1);
   }
-  if (runs.empty() || story.networkDown || !story.removed) return;
+  if (runs.empty() || milestones.networkDown || !milestones.removed) return;
   // The runtime forgives some failures.
-  story.networkDown = runs.back().ended.value_or(runs.back().started);
-  story.partial |= !runs.back().ended;
+  milestones.networkDown = runs.back().ended.value_or(runs.back().started);
+  milestones.partial |= !runs.back().ended;
 }
 
-void readStayingObject(Story& story) {
-  const auto finished = std::ranges::find_if(story.views, [](const PodSeen& v) { return v.pod.finished(); });
-  if (finished == story.views.end()) return;
-  story.settled =
-      finished->late ? std::min(finished->at, story.removed.value_or(finished->at)) : finished->at;
+void readStayingObject(PodMilestones& milestones) {
+  const auto finished =
+      std::ranges::find_if(milestones.views, [](const PodSeen& v) { return v.pod.finished(); });
+  if (finished == milestones.views.end()) return;
+  milestones.settled =
+      finished->late ? std::min(finished->at, milestones.removed.value_or(finished->at)) : finished->at;
 }
 
-void readDeletedObject(Story& story) {
-  if (!story.last->gone) return;
-  story.gone = story.last->at;
-  if (!story.last->late && story.first->at - kWatchLag <= story.removed.value_or(BootTime::max())) return;
+void readDeletedObject(PodMilestones& milestones) {
+  if (!milestones.last->gone) return;
+  milestones.gone = milestones.last->at;
+  if (!milestones.last->late &&
+      milestones.first->at - kWatchLag <= milestones.removed.value_or(BootTime::max()))
+    return;
   // It went while the agent was not looking. That time is the agent's, and is billed to nobody.
-  if (story.removed) story.gone = std::min(*story.gone, *story.removed);
-  for (const PodSeen& view : story.views) {
-    if (!view.late && !view.gone && view.at < story.last->at - kWatchLag)
-      story.gone = std::max(*story.gone, view.at);
+  if (milestones.removed) milestones.gone = std::min(*milestones.gone, *milestones.removed);
+  for (const PodSeen& view : milestones.views) {
+    if (!view.late && !view.gone && view.at < milestones.last->at - kWatchLag)
+      milestones.gone = std::max(*milestones.gone, view.at);
   }
 }
 
-void readObject(Story& story) {
-  readDeletedObject(story);
-  story.settled = story.gone;
-  if (story.stoppedByKubelet() && !isDeleting(*story.last)) readStayingObject(story);
+void readObject(PodMilestones& milestones) {
+  readDeletedObject(milestones);
+  milestones.settled = milestones.gone;
+  if (milestones.stoppedByKubelet() && !isDeleting(*milestones.last)) readStayingObject(milestones);
 }
 
 // In a shutdown pods go in groups by priority, and waiting for its turn is no part of a pod's teardown.
-void startAtFirstAction(Story& story) {
-  Moment first = earliest(story.firstAction(), story.emptied);
-  for (const ContainerStory& container : story.containers) first = earliest(first, container.ended());
-  story.start = first.value_or(story.start);
+void startAtFirstAction(PodMilestones& milestones) {
+  Moment first = earliest(milestones.firstAction(), milestones.emptied);
+  for (const ContainerMilestones& container : milestones.containers)
+    first = earliest(first, container.ended());
+  milestones.start = first.value_or(milestones.start);
 }
 
-bool hasGaps(const Story& story) {
-  const bool heardLate = story.first->late || story.last->late || story.start < story.first->at - kWatchLag;
-  const bool missedEnding = std::ranges::any_of(story.containers, [](const ContainerStory& c) {
+bool hasGaps(const PodMilestones& milestones) {
+  const bool heardLate =
+      milestones.first->late || milestones.last->late || milestones.start < milestones.first->at - kWatchLag;
+  const bool missedEnding = std::ranges::any_of(milestones.containers, [](const ContainerMilestones& c) {
     return (c.emptied && !c.exited) || (c.killed && !c.signalSeen);
   });
-  return (heardLate && !story.unannounced()) || missedEnding || story.lostEvents;
+  return (heardLate && !milestones.unannounced()) || missedEnding || milestones.lostEvents;
 }
 
 }  // namespace
 
-Moment ContainerStory::ended() const {
+Moment ContainerMilestones::ended() const {
   for (const Moment moment : {oomKilled, killed, exited}) {
     if (moment) return moment;
   }
   return emptied;
 }
 
-Moment Story::firstAction() const {
+Moment PodMilestones::firstAction() const {
   Moment acted;
-  for (const ContainerStory& c : containers) acted = earliest(acted, earliest(c.hookStarted, c.signalled));
+  for (const ContainerMilestones& c : containers)
+    acted = earliest(acted, earliest(c.hookStarted, c.signalled));
   return acted;
 }
 
-bool Story::outlivedItsObject() const {
+bool PodMilestones::outlivedItsObject() const {
   if (!gone || first->pod.isStatic()) return false;
-  return std::ranges::any_of(containers,
-                             [&](const ContainerStory& c) { return !c.emptied || *c.emptied > last->at; });
+  return std::ranges::any_of(
+      containers, [&](const ContainerMilestones& c) { return !c.emptied || *c.emptied > last->at; });
 }
 
-std::span<const Inspection> Story::inspectionsIn(BootTime from, BootTime to) const {
+std::span<const Inspection> PodMilestones::inspectionsIn(BootTime from, BootTime to) const {
   const auto begin = std::ranges::lower_bound(inspections, from, {}, &Inspection::at);
   return {begin, std::ranges::upper_bound(begin, inspections.end(), to, {}, &Inspection::at)};
 }
 
-std::optional<Story> readStory(const Timeline& timeline, BootTime now) {
+std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime now) {
   const PodSeen* leaving = timeline.firstLeaving();
   const PodSeen* orphaned = timeline.firstOrphaned();
   const PodSeen* first = leaving != nullptr ? leaving : orphaned;
   if (first == nullptr) return std::nullopt;
-  Story story{.first = first,
-              .last = &timeline.views.back(),
-              .views = timeline.views,
-              .inspections = timeline.inspections,
-              .start = first->at};
-  readCgroups(timeline, story);
+  PodMilestones milestones{.first = first,
+                           .last = &timeline.views.back(),
+                           .views = timeline.views,
+                           .inspections = timeline.inspections,
+                           .start = first->at};
+  readCgroups(timeline, milestones);
   if (leaving != nullptr) {
-    story.deleted = leaving->at;
-    readContainers(timeline, now, story);
+    milestones.deleted = leaving->at;
+    readContainers(timeline, now, milestones);
   }
   // Deleting a mirror pod stops nothing, and a shutdown may not have come to this pod.
-  const bool stopping = story.emptied || std::ranges::any_of(story.containers, [](const ContainerStory& c) {
-                          return c.signalSeen || c.hookSeen;
-                        });
-  const bool undeleted = story.stoppedByKubelet() && !isDeleting(*story.last);
+  const bool stopping =
+      milestones.emptied || std::ranges::any_of(milestones.containers, [](const ContainerMilestones& c) {
+        return c.signalSeen || c.hookSeen;
+      });
+  const bool undeleted = milestones.stoppedByKubelet() && !isDeleting(*milestones.last);
   if ((first->pod.isStatic() || undeleted) && !stopping) return std::nullopt;
-  if (story.stoppedByKubelet()) startAtFirstAction(story);
-  readNetwork(timeline, story);
-  readObject(story);
-  story.partial |= hasGaps(story);
+  if (milestones.stoppedByKubelet()) startAtFirstAction(milestones);
+  readNetwork(timeline, milestones);
+  readObject(milestones);
+  milestones.partial |= hasGaps(milestones);
   if (orphaned != nullptr) {
-    story.orphaned = orphaned->at;
-    story.start = std::min(story.start, orphaned->at);
+    milestones.orphaned = orphaned->at;
+    milestones.start = std::min(milestones.start, orphaned->at);
   }
-  story.complete = story.settled && story.removed;
-  story.end = std::max(story.start, story.complete ? std::max(*story.settled, *story.removed) : now);
-  return story;
+  milestones.complete = milestones.settled && milestones.removed;
+  milestones.end = std::max(milestones.start,
+                            milestones.complete ? std::max(*milestones.settled, *milestones.removed) : now);
+  return milestones;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -6,16 +6,16 @@
 
 #include "diagnosis/pod/timeline.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 using Moment = std::optional<BootTime>;
 
 // The kubelet and the agent hear of a deletion on separate watches, and the kubelet may act first.
 inline constexpr Duration kWatchLag = 2s;
 // The kubelet allows this long after the stop signal, whatever is left of the grace period.
-inline constexpr Duration kLeastGrace = 2s;
+inline constexpr Duration kMinGrace = 2s;
 
-struct ContainerStory {
+struct ContainerMilestones {
   std::string id;
   std::string name;
   Hook hook;
@@ -48,7 +48,7 @@ struct PluginRun {
   uint32_t status = 0;
 };
 
-struct Story {
+struct PodMilestones {
   const PodSeen* first = nullptr;  // the first view that is leaving, or until there is one, orphaned
   const PodSeen* last = nullptr;
   std::span<const PodSeen> views;
@@ -60,7 +60,7 @@ struct Story {
   Moment orphaned;  // its Node went while it ran
   Moment deleted;
 
-  std::vector<ContainerStory> containers;  // those that ran when it began, the sandbox aside
+  std::vector<ContainerMilestones> containers;  // those that ran when it began, the sandbox aside
   bool hadSandbox = false;
   Moment sandboxStopped;
   std::vector<PluginRun> plugins;  // up to the first DEL that succeeded
@@ -91,9 +91,9 @@ struct Story {
 };
 
 // Nothing, unless the pod is being torn down.
-std::optional<Story> readStory(const Timeline& timeline, BootTime now);
+std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime now);
 
 // What SIGTERM would meet if it were sent to this main process now.
 Signal forecastStop(const Thread& main);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -2,7 +2,7 @@
 
 #include "base/encode.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 template <size_t Index = 0>
@@ -29,4 +29,4 @@ std::string encodeObservation(const Observation& observation) {
 
 std::optional<Observation> decodeObservation(json::View line) { return decodeAs(line["type"].text(), line); }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

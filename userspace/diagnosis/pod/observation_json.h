@@ -4,16 +4,16 @@
 #include "base/json.h"
 #include "ebb/api/observations.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 // A capture is gzipped, and starts with a line that holds `format` and `version`.
 inline constexpr const char* kCaptureFormat = "ebbtrace-capture";
 inline constexpr int kCaptureVersion = 1;
-inline constexpr size_t kLongestCaptureLine = size_t{4} << 20U;
+inline constexpr size_t kMaxCaptureLine = size_t{4} << 20U;
 
 std::string encodeObservation(const Observation& observation);
 
 // Nothing for a type that a later release added.
 std::optional<Observation> decodeObservation(json::View line);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -3,60 +3,60 @@
 #include <algorithm>
 #include <tuple>
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
-struct Milestone {
+struct PhaseEnd {
   PhaseName endOf;
   Moment reached;
 };
 
 // The container that finished last, or else the one that is furthest from finishing. A sidecar that
 // waits for its turn is not that one: the container that it waits for is.
-const ContainerStory& leadOf(const Story& story) {
-  return *std::ranges::max_element(story.containers, {}, [](const ContainerStory& c) {
+const ContainerMilestones& leadOf(const PodMilestones& milestones) {
+  return *std::ranges::max_element(milestones.containers, {}, [](const ContainerMilestones& c) {
     const bool waitsItsTurn = c.sidecar && !c.signalled;
     return std::tuple(c.emptied.value_or(BootTime::max()), !waitsItsTurn, c.ended().value_or(BootTime::max()),
                       c.signalled.value_or(BootTime::max()));
   });
 }
 
-std::vector<Milestone> containerMilestones(const Story& story) {
-  if (story.containers.empty())
-    return {{PhaseName::Notice, story.stoppedByKubelet() ? story.start : story.deleted}};
-  const ContainerStory& lead = leadOf(story);
+std::vector<PhaseEnd> containerPhaseEnds(const PodMilestones& milestones) {
+  if (milestones.containers.empty())
+    return {{PhaseName::Notice, milestones.stoppedByKubelet() ? milestones.start : milestones.deleted}};
+  const ContainerMilestones& lead = leadOf(milestones);
   // A hook, or the workload itself, can end a container that was never signalled.
   const Moment stopped = lead.signalled ? lead.signalled : lead.ended();
-  const Moment acted = story.firstAction();
-  std::vector<Milestone> milestones;
+  const Moment acted = milestones.firstAction();
+  std::vector<PhaseEnd> ends;
   if (acted && (lead.hookStarted || (lead.sidecar && acted != lead.signalled))) {
-    milestones = {{PhaseName::Notice, acted}, {PhaseName::Hook, stopped}};
+    ends = {{PhaseName::Notice, acted}, {PhaseName::Hook, stopped}};
   } else {
-    milestones = {{PhaseName::Notice, stopped}};
+    ends = {{PhaseName::Notice, stopped}};
   }
-  if (lead.signalled) milestones.push_back({PhaseName::Shutdown, lead.ended()});
-  milestones.push_back({PhaseName::Kill, lead.emptied});
-  return milestones;
+  if (lead.signalled) ends.push_back({PhaseName::Shutdown, lead.ended()});
+  ends.push_back({PhaseName::Kill, lead.emptied});
+  return ends;
 }
 
 }  // namespace
 
-std::vector<Stretch> stretchesOf(const Story& story) {
-  std::vector<Milestone> milestones = containerMilestones(story);
-  if (story.hadSandbox) milestones.push_back({PhaseName::Runtime, story.sandboxStopped});
-  if (!story.plugins.empty()) milestones.push_back({PhaseName::Network, story.networkDown});
-  milestones.push_back({PhaseName::Cleanup, story.removed});
-  milestones.push_back({PhaseName::Api, story.settled});
+std::vector<PhaseInterval> phaseIntervalsOf(const PodMilestones& milestones) {
+  std::vector<PhaseEnd> ends = containerPhaseEnds(milestones);
+  if (milestones.hadSandbox) ends.push_back({PhaseName::Runtime, milestones.sandboxStopped});
+  if (!milestones.plugins.empty()) ends.push_back({PhaseName::Network, milestones.networkDown});
+  ends.push_back({PhaseName::Cleanup, milestones.removed});
+  ends.push_back({PhaseName::Api, milestones.settled});
 
-  std::vector<Stretch> stretches;
-  BootTime from = story.start;
-  for (const auto& [phase, reached] : milestones) {
-    const BootTime to = std::clamp(reached.value_or(story.end), from, story.end);
-    if (to > from || !reached) stretches.push_back({phase, from, to});
+  std::vector<PhaseInterval> intervals;
+  BootTime from = milestones.start;
+  for (const auto& [phase, reached] : ends) {
+    const BootTime to = std::clamp(reached.value_or(milestones.end), from, milestones.end);
+    if (to > from || !reached) intervals.push_back({phase, from, to});
     if (!reached) break;
     from = to;
   }
-  return stretches;
+  return intervals;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -4,7 +4,7 @@
 #include "diagnosis/pod/milestones.h"
 #include "ebb/api/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 // From how long a phase is overdue.
 struct Thresholds {
@@ -18,7 +18,7 @@ struct Thresholds {
   }
 };
 
-struct Stretch {
+struct PhaseInterval {
   PhaseName phase;
   BootTime from;
   BootTime to;
@@ -26,6 +26,6 @@ struct Stretch {
 
 // They run from the story's start to its end without a gap. The last one of a story that is not
 // complete is still going.
-std::vector<Stretch> stretchesOf(const Story& story);
+std::vector<PhaseInterval> phaseIntervalsOf(const PodMilestones& milestones);
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

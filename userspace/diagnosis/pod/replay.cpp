@@ -5,19 +5,19 @@
 #include "base/bom.h"
 #include "ebb/api/grace.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
-constexpr size_t kMostItemsInLine = 200'000;
-constexpr size_t kMostReplayed = 50'000;
+constexpr size_t kMaxItemsInLine = 200'000;
+constexpr size_t kMaxReplayed = 50'000;
 // Far enough from the end of a Duration that sums of times cannot overflow.
-constexpr Duration kLongestUptime = 24h * 365 * 30;
+constexpr Duration kMaxUptime = 24h * 365 * 30;
 
-bool isPossible(BootTime time) { return time >= BootTime() && time <= BootTime(kLongestUptime); }
+bool isPossible(BootTime time) { return time >= BootTime() && time <= BootTime(kMaxUptime); }
 
 bool hasPossibleTimes(const Observation& observation) {
   if (const auto* seen = std::get_if<PodSeen>(&observation)) {
-    constexpr WallTime kLatest{std::chrono::seconds(kLongestGraceSeconds)};
+    constexpr WallTime kLatest{std::chrono::seconds(kMaxGraceSeconds)};
     const WallTime requested = seen->pod.meta.deletionRequestedAt().value_or(seen->wall);
     return std::min(seen->wall, requested) > WallTime() && std::max(seen->wall, requested) <= kLatest;
   }
@@ -62,16 +62,16 @@ Result<> Replay::takeHeader(json::View header) {
 Result<> Replay::takeObservation(std::string_view line) {
   const json::View root = EBB_TRY(document_.parse(line));
   // An item of two bytes can become a structure of hundreds.
-  if (line.size() > 2 * kMostItemsInLine && itemsIn(root) > kMostItemsInLine)
-    return fail(Fault::Invalid, "its lists are over the limit of {} items", kMostItemsInLine);
+  if (line.size() > 2 * kMaxItemsInLine && itemsIn(root) > kMaxItemsInLine)
+    return fail(Fault::Invalid, "its lists are over the limit of {} items", kMaxItemsInLine);
   auto observation = decodeObservation(root);
   if (!observation) return {};
   if (!root["bootNs"].integer() || !isPossible(timeOf(*observation)))
     return fail(Fault::Invalid, "bootNs is not a time since boot, in whole nanoseconds");
   if (auto* seen = std::get_if<PodSeen>(&*observation)) boundGracePeriods(seen->pod);
   if (!hasPossibleTimes(*observation)) return fail(Fault::Invalid, "a time is missing or out of range");
-  if (closed_.size() + tracker_->open().size() > kMostReplayed)
-    return fail(Fault::Invalid, "over the limit of {} teardowns", kMostReplayed);
+  if (closed_.size() + tracker_->open().size() > kMaxReplayed)
+    return fail(Fault::Invalid, "over the limit of {} teardowns", kMaxReplayed);
   const std::string uid = podUidOf(*observation);
   // The agent drains the ring before it uses one of these, so a teardown may end only here.
   const bool mayClose =
@@ -103,4 +103,4 @@ std::vector<PodTeardown> Replay::records() const {
   return all;
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

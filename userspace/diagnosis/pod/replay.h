@@ -6,7 +6,7 @@
 #include "diagnosis/pod/observation_json.h"
 #include "diagnosis/pod/tracker.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 class Replay {
  public:
@@ -26,7 +26,7 @@ class Replay {
   Result<> takeHeader(json::View header);
   Result<> takeObservation(std::string_view line);
 
-  LineSplitter lines_{kLongestCaptureLine};
+  LineSplitter lines_{kMaxCaptureLine};
   size_t lineNumber_ = 0;
   json::Document document_;
   Thresholds thresholds_;
@@ -36,4 +36,4 @@ class Replay {
   std::vector<PodTeardown> closed_;
 };
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // Long enough for any watch that still works to have told of a deletion.
@@ -65,7 +65,7 @@ void addTo(Timeline& timeline, KernelEvent&& event) {
   const auto [kept, added] = insertSorted(events, std::move(event), orderOf);
   // The map remembers less of an event than the ring carries.
   if (!added && (!kept.process || (copy.signal && copy.signal->sender))) kept = copy;
-  while (events.size() > kMostEvents) thinOut(events);
+  while (events.size() > kMaxEvents) thinOut(events);
 }
 
 void addTo(Timeline& timeline, PodSeen&& view) {
@@ -78,38 +78,38 @@ void addTo(Timeline& timeline, PodSeen&& view) {
     return !isDeleting(v) && !v.nodeGone && !isStoppedByKubelet(v);
   });
   if (staying != views.rend()) views.erase(views.begin(), staying.base() - 1);
-  dropFromMiddle(views, kMostViews);
+  dropFromMiddle(views, kMaxViews);
 }
 
 void addTo(Timeline& timeline, Occupancy&& read) {
   insertSorted(timeline.occupancy, std::move(read), [](const Occupancy& o) { return o.at; });
-  dropFromMiddle(timeline.occupancy, kMostViews);
+  dropFromMiddle(timeline.occupancy, kMaxViews);
 }
 
 // Equal for two inspections that would lead to the same verdict.
-std::string gistOf(const Inspection& inspection) {
-  std::string gist = join(inspection.frozen, ",");
+std::string changeKey(const Inspection& inspection) {
+  std::string key = join(inspection.frozen, ",");
   for (const Thread& thread : inspection.threads) {
-    gist += fmt::format("|{} {} {}", thread.tid, thread.pending, thread.exiting);
-    if (thread.state == ThreadState::Uninterruptible) gist += fmt::format(" {}", thread.switches);
+    key += fmt::format("|{} {} {}", thread.tid, thread.pending, thread.exiting);
+    if (thread.state == ThreadState::Uninterruptible) key += fmt::format(" {}", thread.switches);
   }
   for (const Mount& mount : inspection.mounts)
-    gist += fmt::format("|{} {}", mount.path, mount.holder.has_value());
-  return gist + fmt::format("|{} {}", inspection.strangers.size(), inspection.unreaped.size());
+    key += fmt::format("|{} {}", mount.path, mount.holder.has_value());
+  return key + fmt::format("|{} {}", inspection.strangers.size(), inspection.unreaped.size());
 }
 
 void addTo(Timeline& timeline, Inspection&& inspection) {
   auto& all = timeline.inspections;
   insertSorted(all, std::move(inspection), [](const Inspection& i) { return i.at; });
-  if (all.size() <= kMostInspections) return;
+  if (all.size() <= kMaxInspections) return;
   // Two in a row are what shows that a state lasts, so a run keeps two at each end.
-  const auto same = [&](size_t a, size_t b) { return gistOf(all[a]) == gistOf(all[b]); };
+  const auto same = [&](size_t a, size_t b) { return changeKey(all[a]) == changeKey(all[b]); };
   for (size_t i = all.size() - 3; i >= 2; --i) {
     if (!same(i, i - 2) || !same(i, i + 2)) continue;
     all.erase(all.begin() + static_cast<ptrdiff_t>(i));
     return;
   }
-  dropFromMiddle(all, kMostInspections);
+  dropFromMiddle(all, kMaxInspections);
 }
 
 }  // namespace
@@ -159,4 +159,4 @@ const PodSeen* Timeline::firstOrphaned() const {
 
 bool Timeline::has(EventKind kind) const { return std::ranges::count(events, kind, &KernelEvent::kind) > 0; }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -4,11 +4,11 @@
 
 #include "ebb/api/observations.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
-inline constexpr size_t kMostEvents = 1024;
-inline constexpr size_t kMostViews = 32;
-inline constexpr size_t kMostInspections = 16;
+inline constexpr size_t kMaxEvents = 1024;
+inline constexpr size_t kMaxViews = 32;
+inline constexpr size_t kMaxInspections = 16;
 
 inline bool isDeleting(const PodSeen& view) { return view.gone || view.pod.meta.deleting(); }
 
@@ -30,4 +30,4 @@ struct Timeline {
   [[nodiscard]] bool has(EventKind kind) const;
 };
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

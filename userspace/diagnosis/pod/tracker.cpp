@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 constexpr Duration kTick = 250ms;
@@ -12,10 +12,10 @@ constexpr Duration kOccupancyPeriod = 5s;
 constexpr Duration kInspectionPatience = 900ms;
 // Cgroups of pods that the API has not shown: a watch that is behind, or another kubelet's.
 constexpr Duration kStrangerPatience = 15min;
-constexpr size_t kMostTimelines = 2048;
+constexpr size_t kMaxTimelines = 2048;
 
 // Changes exactly when the record is worth writing again.
-std::string gistOf(const PodTeardown::Status& status) {
+std::string changeKey(const PodTeardown::Status& status) {
   std::vector<std::string> causes;
   causes.reserve(status.causes.size());
   for (const Cause& cause : status.causes)
@@ -28,7 +28,7 @@ std::string gistOf(const PodTeardown::Status& status) {
 }
 
 // These go on coming after a teardown has closed, and must not start its timeline anew.
-bool isAftermath(const Observation& observation) {
+bool followsTeardown(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
   return event != nullptr && (event->kind == EventKind::Removed || event->kind == EventKind::Released ||
                               event->kind == EventKind::PluginStart || event->kind == EventKind::PluginExit);
@@ -60,18 +60,18 @@ bool hadProcesses(const Timeline& timeline) {
 }
 
 // With its cgroup gone nothing can come back, however long a finalizer holds the object.
-bool wasFoundBare(const Timeline& timeline, Moment since) {
+bool wasFoundEmpty(const Timeline& timeline, Moment since) {
   if (!since || timeline.inspections.empty() || timeline.occupancy.empty()) return false;
-  const Inspection& look = timeline.inspections.back();
-  return look.at >= since && !timeline.occupancy.back().exists && look.threads.empty() &&
-         look.mounts.empty() && look.strangers.empty();
+  const Inspection& inspection = timeline.inspections.back();
+  return inspection.at >= since && !timeline.occupancy.back().exists && inspection.threads.empty() &&
+         inspection.mounts.empty() && inspection.strangers.empty();
 }
 
 bool awaitsInspection(const Timeline& timeline, Moment overdueSince, BootTime now) {
-  const auto& looks = timeline.inspections;
-  const bool hasTwo = looks.size() >= 2 && looks[looks.size() - 2].at >= overdueSince;
+  const auto& inspections = timeline.inspections;
+  const bool hasTwo = inspections.size() >= 2 && inspections[inspections.size() - 2].at >= overdueSince;
   return overdueSince && !hasTwo && now < *overdueSince + kInspectionPatience &&
-         !wasFoundBare(timeline, overdueSince);
+         !wasFoundEmpty(timeline, overdueSince);
 }
 
 // A common grid lets the pods of a drain share their wake-ups and inspections.
@@ -93,7 +93,7 @@ BootTime nextReview(const Diagnosis& diagnosis, bool awaitingInspection, BootTim
 bool isSuspect(const Timeline& timeline, const PodTeardown::Status& status, Moment overdueSince) {
   // One that was stuck before the agent came has waited long enough already.
   const bool unseen = status.evidence == Evidence::Partial && timeline.inspections.empty();
-  return !status.complete() && !wasFoundBare(timeline, overdueSince) &&
+  return !status.complete() && !wasFoundEmpty(timeline, overdueSince) &&
          (overdueSince || unseen || (!status.causes.empty() && status.processesAlive == true));
 }
 
@@ -103,7 +103,8 @@ bool Tracker::observe(Observation observation) {
   const std::string uid = podUidOf(observation);
   const bool reading =
       std::holds_alternative<Occupancy>(observation) || std::holds_alternative<Inspection>(observation);
-  if ((reading && !open_.contains(uid)) || (isAftermath(observation) && !pods_.contains(uid))) return false;
+  if ((reading && !open_.contains(uid)) || (followsTeardown(observation) && !pods_.contains(uid)))
+    return false;
 
   Tracked& pod = pods_[uid];
   if (const auto* read = std::get_if<Occupancy>(&observation)) {
@@ -126,28 +127,28 @@ bool Tracker::observe(Observation observation) {
     schedule(uid, pod, std::nullopt);
     pod.written.reset();
   }
-  if (pods_.size() > kMostTimelines + open_.size()) {
-    const std::vector<Stranger> all = strangers();
-    for (size_t i = 0; i + kMostTimelines / 2 < all.size(); ++i) drop(all[i]);
+  if (pods_.size() > kMaxTimelines + open_.size()) {
+    const std::vector<UnknownPod> all = unknownPods();
+    for (size_t i = 0; i + kMaxTimelines / 2 < all.size(); ++i) drop(all[i]);
   }
   return true;
 }
 
 void Tracker::schedule(const std::string& podUid, Tracked& pod, Moment due) {
   if (pod.due == due) return;
-  if (pod.due) agenda_.erase({*pod.due, podUid});
-  if (due) agenda_.emplace(*due, podUid);
+  if (pod.due) schedule_.erase({*pod.due, podUid});
+  if (due) schedule_.emplace(*due, podUid);
   pod.due = due;
 }
 
 std::vector<std::string> Tracker::due(BootTime now) const {
   std::vector<std::string> uids;
-  for (auto next = agenda_.begin(); next != agenda_.end() && next->first <= now; ++next)
+  for (auto next = schedule_.begin(); next != schedule_.end() && next->first <= now; ++next)
     uids.push_back(next->second);
   return uids;
 }
 
-Moment Tracker::nextDue() const { return agenda_.empty() ? Moment() : agenda_.begin()->first; }
+Moment Tracker::nextDue() const { return schedule_.empty() ? Moment() : schedule_.begin()->first; }
 
 bool Tracker::wantsOccupancy(const std::string& podUid, BootTime now) const {
   const Moment& readAt = pods_.at(podUid).occupancyReadAt;
@@ -176,8 +177,8 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   const bool holdsQuota = diagnosis->exitOverdueAt && now >= diagnosis->exitOverdueAt;
   const bool notable = review.closed || pod.written || !status.causes.empty() || holdsQuota;
   const bool urgent = status.forced && !pod.written;
-  if (std::string gist = gistOf(status); notable && (!waiting || urgent) && gist != pod.written) {
-    pod.written = std::move(gist);
+  if (std::string key = changeKey(status); notable && (!waiting || urgent) && key != pod.written) {
+    pod.written = std::move(key);
     review.record = pod.inherited ? continued(*pod.inherited, status) : std::move(diagnosis->record);
   }
   if (review.closed) {
@@ -187,7 +188,7 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   return review;
 }
 
-void Tracker::insistOnRecord(const std::string& podUid) {
+void Tracker::forceRecord(const std::string& podUid) {
   if (!open_.contains(podUid)) return;
   Tracked& pod = pods_.at(podUid);
   pod.written = "";
@@ -199,8 +200,8 @@ void Tracker::inherit(const std::string& podUid, PodTeardown record) {
 }
 
 // Those that have ended, oldest first. One that still runs is kept, since its Pod may yet be seen.
-std::vector<Tracker::Stranger> Tracker::strangers() const {
-  std::vector<Stranger> all;
+std::vector<Tracker::UnknownPod> Tracker::unknownPods() const {
+  std::vector<UnknownPod> all;
   for (const auto& [uid, pod] : pods_) {
     if (!pod.timeline.views.empty()) continue;
     const auto& events = pod.timeline.events;
@@ -209,18 +210,18 @@ std::vector<Tracker::Stranger> Tracker::strangers() const {
     if (events.empty()) all.push_back({.uid = uid});
     if (end != events.end()) all.push_back({uid, events.front().at, end->at});
   }
-  std::ranges::sort(all, {}, &Stranger::ended);
+  std::ranges::sort(all, {}, &UnknownPod::ended);
   return all;
 }
 
-void Tracker::drop(const Stranger& stranger) {
-  dropped_ += static_cast<size_t>(hadProcesses(pods_.at(stranger.uid).timeline));
-  pods_.erase(stranger.uid);
+void Tracker::drop(const UnknownPod& unknown) {
+  dropped_ += static_cast<size_t>(hadProcesses(pods_.at(unknown.uid).timeline));
+  pods_.erase(unknown.uid);
 }
 
 size_t Tracker::expire(BootTime now, BootTime listedAt) {
-  for (const Stranger& stranger : strangers()) {
-    if (stranger.began < listedAt || stranger.ended < now - kStrangerPatience) drop(stranger);
+  for (const UnknownPod& unknown : unknownPods()) {
+    if (unknown.began < listedAt || unknown.ended < now - kStrangerPatience) drop(unknown);
   }
   for (auto& [uid, pod] : pods_) {
     if (!open_.contains(uid) && !pod.timeline.views.empty()) pod.timeline.prune(now);
@@ -252,4 +253,4 @@ bool Tracker::needs(const std::string& podUid, const std::string& container, Dur
          (container.empty() || std::ranges::count(pod.containers, container, &Container::id) > 0);
 }
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -8,7 +8,7 @@
 
 #include "diagnosis/pod/diagnose.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 
 struct Review {
   std::optional<PodTeardown> record;  // if there is news worth a write
@@ -38,7 +38,7 @@ class Tracker {
 
   // Makes the pod's next review give a record, notable or not: one may be in the API already, or
   // there may be no later chance.
-  void insistOnRecord(const std::string& podUid);
+  void forceRecord(const std::string& podUid);
 
   // The open record of a pod that this kernel never ran. It knows more than a fresh one could, so
   // that is the record that reviews go on with.
@@ -68,21 +68,21 @@ class Tracker {
   };
 
   // A pod that the kernel has shown and the API has not.
-  struct Stranger {
+  struct UnknownPod {
     std::string uid;
     BootTime began;
     BootTime ended;
   };
 
   void schedule(const std::string& podUid, Tracked& pod, Moment due);
-  [[nodiscard]] std::vector<Stranger> strangers() const;
-  void drop(const Stranger& stranger);
+  [[nodiscard]] std::vector<UnknownPod> unknownPods() const;
+  void drop(const UnknownPod& unknown);
 
   Thresholds thresholds_;
   std::map<std::string, Tracked> pods_;
   std::set<std::string> open_;
-  std::set<std::pair<BootTime, std::string>> agenda_;  // of the open ones
+  std::set<std::pair<BootTime, std::string>> schedule_;  // of the open ones
   size_t dropped_ = 0;
 };
 
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

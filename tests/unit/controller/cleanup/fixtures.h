@@ -5,7 +5,7 @@
 #include "controller/cleanup/model/reference.h"
 #include "unit/support/scripted_api.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 
 using ::testing::HasSubstr;
 using testing::parsed;
@@ -21,4 +21,4 @@ inline Reference named(const std::string& node) {
   return {.meta = {.name = node, .uid = "uid-" + node}, .node = node};
 }
 
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

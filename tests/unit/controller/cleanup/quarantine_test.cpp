@@ -4,7 +4,7 @@
 
 #include "unit/controller/cleanup/fixtures.h"
 
-namespace ebb::controller::cleanup {
+namespace ebb::controller {
 namespace {
 
 // A docket with a minute's quarantine, in a cluster of one Node and some CSINodes.
@@ -14,36 +14,36 @@ struct World {
   static std::shared_ptr<const kube::Node> nodeNamed(const std::string& name) {
     return std::make_shared<const kube::Node>(kube::Node{{.name = name}});
   }
-  void join(const std::string& name) { docket.noteNode({nullptr, nodeNamed(name)}, clock.now()); }
+  void join(const std::string& name) { quarantine.noteNode({nullptr, nodeNamed(name)}, clock.now()); }
   void leave(const std::string& name, bool late = false) {
-    docket.noteNode({nodeNamed(name), nullptr, late}, clock.now());
+    quarantine.noteNode({nodeNamed(name), nullptr, late}, clock.now());
   }
 
   void litter(const std::string& node) {
-    stale::Reference object = stale::named(node);
+    cleanup::Reference object = cleanup::named(node);
     object.meta.uid = std::to_string(++made);
-    objects.push_back({&rule, &resource, std::make_shared<const stale::Reference>(object)});
+    objects.push_back({&rule, &resource, std::make_shared<const cleanup::Reference>(object)});
   }
   void litterFleet(int size) {
     for (int i = 0; i < size; ++i) litter(fmt::format("n{}", i));
   }
 
-  Sweep sweep() { return docket.sweep(objects, clock.now()); }
-  Verdict review(const std::string& node, const stale::Pulse& pulse = {}) {
+  Sweep sweep() { return quarantine.sweep(objects, clock.now()); }
+  QuarantineReview review(const std::string& node, const cleanup::NodeLiveness& liveness = {}) {
     std::vector<Candidate> own = objects;
     std::erase_if(own, [&](const Candidate& each) { return each.object->node != node; });
-    return docket.review(node, docket.admitted(node, own), pulse, clock.now(), clock.wall());
+    return quarantine.review(node, quarantine.admitted(node, own), liveness, clock.now(), clock.wall());
   }
   size_t ripeAfterQuarantine(const std::string& node) {
     review(node);
     clock.advance(60s);
-    return review(node).ripe.size();
+    return review(node).due.size();
   }
 
   testing::FakeClock clock;
-  stale::Rule rule{.kind = "CSINode", .action = stale::Action::Delete};
+  cleanup::Rule rule{.kind = "CSINode", .action = cleanup::Action::Delete};
   kube::Resource resource{.kind = "CSINode"};
-  Docket docket{60s};
+  QuarantineTracker quarantine{60s};
   std::vector<Candidate> objects;
   int made = 0;
 };
@@ -55,7 +55,7 @@ TEST_F(DocketTest, TimeSpentWithoutTheLeaseDoesNotCountAsQuarantine) {
   leave("a");
   review("a");
   clock.advance(5min);
-  docket.restartQuarantines();
+  quarantine.restartQuarantines();
   EXPECT_EQ(review("a").again, 60s);
 }
 
@@ -67,8 +67,8 @@ TEST_F(DocketTest, EachObjectSitsOutAQuarantineOfItsOwn) {
   litter("a");
   EXPECT_EQ(review("a").again, 15s);
   clock.advance(15s);
-  const Verdict verdict = review("a");
-  EXPECT_EQ(verdict.ripe.size(), 1);
+  const QuarantineReview verdict = review("a");
+  EXPECT_EQ(verdict.due.size(), 1);
   EXPECT_EQ(verdict.again, 45s);
 }
 
@@ -89,16 +89,16 @@ TEST_F(DocketTest, AHeartbeatThatMovesHoldsThoughEveryClockSaysItIsOld) {
   clock.advance(60s);
   EXPECT_EQ(review("a", {.lease = {"second"}}).again, 60s);
   clock.advance(60s);
-  EXPECT_EQ(review("a", {.lease = {"second"}}).ripe.size(), 1);
+  EXPECT_EQ(review("a", {.lease = {"second"}}).due.size(), 1);
 }
 
 TEST_F(DocketTest, AFreshHeartbeatOutlastsTheQuarantineAndIsNewsOnce) {
   litter("a");
   leave("a");
-  const stale::Pulse pulse{.tracer = {"stamp", clock.wall() + 90s}};
-  EXPECT_TRUE(review("a", pulse).foundAlive);
+  const cleanup::NodeLiveness liveness{.tracer = {"stamp", clock.wall() + 90s}};
+  EXPECT_TRUE(review("a", liveness).foundAlive);
   clock.advance(60s);
-  const Verdict verdict = review("a", pulse);
+  const QuarantineReview verdict = review("a", liveness);
   EXPECT_EQ(verdict.again, 30s);
   EXPECT_FALSE(verdict.foundAlive);
 }
@@ -145,11 +145,11 @@ TEST_F(DocketTest, AWatchedDeletionIsForgottenOnceItIsOldAndCleanedUp) {
   leave("littered");
   leave("clean");
   sweep();
-  EXPECT_TRUE(docket.watched("clean"));
-  clock.advance(Docket::kMemory + 1s);
+  EXPECT_TRUE(quarantine.watched("clean"));
+  clock.advance(QuarantineTracker::kMemory + 1s);
   sweep();
-  EXPECT_FALSE(docket.watched("clean"));
-  EXPECT_TRUE(docket.watched("littered"));
+  EXPECT_FALSE(quarantine.watched("clean"));
+  EXPECT_TRUE(quarantine.watched("littered"));
 }
 
 TEST(DocketProperty, NothingIsRipeUntilItsNodeHasBeenGoneForAWholeQuarantine) {
@@ -170,11 +170,11 @@ TEST(DocketProperty, NothingIsRipeUntilItsNodeHasBeenGoneForAWholeQuarantine) {
       } else {
         world.clock.advance(25s);
       }
-      if (!world.review("a").ripe.empty())
+      if (!world.review("a").due.empty())
         RC_ASSERT(goneSince.value_or(world.clock.now()) + 60s <= world.clock.now());
     }
   }));
 }
 
 }  // namespace
-}  // namespace ebb::controller::cleanup
+}  // namespace ebb::controller

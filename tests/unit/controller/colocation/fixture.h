@@ -9,9 +9,9 @@ class Colocated : public ScriptedController {
  public:
   Colocated() { config->load({}); }
 
-  std::shared_ptr<koordinator::Config> config = std::make_shared<koordinator::Config>(true);
+  std::shared_ptr<colocation::Config> config = std::make_shared<colocation::Config>(true);
   ConfigSource source = [this] { return config; };
-  kube::Store<koordinator::NodeMetric> metrics{koordinator::parseNodeMetric};
+  kube::Store<colocation::NodeMetric> metrics{colocation::parseNodeMetric};
 };
 
 }  // namespace ebb::controller

@@ -13,16 +13,16 @@ class Companion : public Colocated {
     metrics.endList();
   }
 
-  kube::Store<koordinator::NodeSlo> slos{koordinator::parseNodeSlo};
-  Companions<koordinator::NodeSlo> sloJob{cluster, slos, source};
-  Companions<koordinator::NodeMetric> metricJob{cluster, metrics, source};
+  kube::Store<colocation::NodeSlo> slos{colocation::parseNodeSlo};
+  NodeObjectReconciler<colocation::NodeSlo> sloJob{cluster, slos, source};
+  NodeObjectReconciler<colocation::NodeMetric> metricJob{cluster, metrics, source};
   std::string cleaned;
 };
 
 TEST_F(Companion, T4AnObjectWithoutItsNodeIsDeleted) {
   testing::put(slos, objectNamed("a", "slo-uid"));
   testing::put(metrics, objectNamed("a", "metric-uid"));
-  for (Job* job : std::vector<Job*>{&sloJob, &metricJob}) {
+  for (Reconciler* job : std::vector<Reconciler*>{&sloJob, &metricJob}) {
     api->replyNotFound();
     api->reply(200, Json::object());
     EXPECT_TRUE(settle(*job));

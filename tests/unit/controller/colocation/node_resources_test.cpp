@@ -3,7 +3,7 @@
 namespace ebb::controller {
 namespace {
 
-using koordinator::kBatchMemory;
+using colocation::kBatchMemory;
 
 class Lender : public Colocated {
  public:
@@ -13,7 +13,7 @@ class Lender : public Colocated {
   static Json nodeLending(std::optional<int> memory, const std::string& uid = "node-uid") {
     Json resources{{"memory", "1000"}};
     if (memory) {
-      for (const char* name : koordinator::kLentResources) resources[name] = "0";
+      for (const char* name : colocation::kExtendedResources) resources[name] = "0";
       resources[kBatchMemory] = std::to_string(*memory);
     }
     Json node = objectNamed("a", uid);
@@ -33,14 +33,14 @@ class Lender : public Colocated {
     api->reply(status, Json::object());
   }
 
-  void start(std::optional<int> lent, int inUse) {
-    testing::put(cluster.nodes, nodeLending(lent));
+  void start(std::optional<int> extended, int inUse) {
+    testing::put(cluster.nodes, nodeLending(extended));
     report(inUse);
   }
 
   [[nodiscard]] Json writtenMemory() const { return lastBody()["status"]["allocatable"].at(kBatchMemory); }
 
-  Lending job{cluster, metrics, source};
+  NodeResourceReconciler job{cluster, metrics, source};
 };
 
 TEST_F(Lender, T1NoNodeIsNoWriteAndNoRetry) {
@@ -80,7 +80,7 @@ TEST_F(Lender, T7TheCachedNodeIsNeverChanged) {
   }
   EXPECT_EQ(writtenMemory(), "600");
   EXPECT_EQ(lastBody()["metadata"]["uid"], "node-uid");
-  EXPECT_EQ(lastBody()["status"]["capacity"].size(), koordinator::kLentResources.size());
+  EXPECT_EQ(lastBody()["status"]["capacity"].size(), colocation::kExtendedResources.size());
 }
 
 TEST_F(Lender, T8ANodeGoneOrReplacedAtTheReReadEndsTheWrite) {
@@ -125,14 +125,14 @@ TEST_F(Lender, ANewLeaderWritesEvenASmallChange) {
   start(600, 50);
   settle(job);
   report(51);
-  job.beginTerm();
+  job.onStartedLeading();
   expectWrite(nodeLending(600));
   EXPECT_TRUE(settle(job));
   EXPECT_EQ(writtenMemory(), "599");
 }
 
 TEST_F(Lender, WithoutAGoodConfigurationValuesStayUntilTheyAreStale) {
-  config = std::make_shared<koordinator::Config>(true);
+  config = std::make_shared<colocation::Config>(true);
   config->load({{"colocation-config", "{"}});
   start(100, 50);
   EXPECT_TRUE(settle(job));

@@ -150,11 +150,11 @@ void takeRandomStep(World& world, std::mt19937& random, const std::array<unsigne
   } else if (dice < 50) {
     process.work(/*stalled=*/random() % 6 == 0);
   } else if (dice < 65) {
-    process.hear(kQuota);
+    process.notePod(kQuota);
   } else if (dice < 72) {
-    process.hear(kRecord);
+    process.notePod(kRecord);
   } else if (random() % 100 < podWatchOdds.at(index)) {
-    process.hear(kPod);
+    process.notePod(kPod);
   }
 }
 
@@ -184,11 +184,11 @@ TEST(Fencing, ALeaderWhosePodWatchIsBehindAdmitsNothing) {
   World world(Release::Gone);
   auto& [old, fresh] = world.processes;
   world.create(3, 0);
-  fresh->hear(kPod);
+  fresh->notePod(kPod);
   world.create(3, 9);
   old->settle();
   ASSERT_FALSE(world.gated("p1"));
-  while (fresh->hear(kQuota) || fresh->work()) {
+  while (fresh->notePod(kQuota) || fresh->work()) {
   }
   EXPECT_TRUE(world.gated("p0"));
   fresh->settle();
@@ -199,7 +199,7 @@ TEST(Fencing, TheNextLeaderFinishesAnAdmissionThatWasCutShort) {
   World world(Release::Gone);
   Process& old = *world.processes[0];
   world.create(3, 0);
-  while (world.server.history[kQuota].size() == 1) ASSERT_TRUE(old.hear(kPod) || old.work());
+  while (world.server.history[kQuota].size() == 1) ASSERT_TRUE(old.notePod(kPod) || old.work());
   ASSERT_TRUE(world.gated("p0"));
   world.create(3, 9);
   world.processes[1]->settle();
@@ -209,12 +209,12 @@ TEST(Fencing, TheNextLeaderFinishesAnAdmissionThatWasCutShort) {
 
 TEST(Fencing, ALongQueueGoesInBatches) {
   World world(Release::Gone);
-  const size_t count = 2 * controller::QuotaAdmitter::kBatch + 1;
+  const size_t count = 2 * controller::AdmissionReconciler::kBatch + 1;
   for (size_t i = 0; i < count; ++i) world.create(0, 0);
   world.processes[0]->settle();
   for (const auto& [name, pod] : world.server.objects[kPod]) EXPECT_FALSE(world.gated(name));
   for (const Server::Event& event : world.server.history[kQuota])
-    EXPECT_LE(quotaFrom(event.object)->claims.size(), controller::QuotaAdmitter::kBatch);
+    EXPECT_LE(quotaFrom(event.object)->claims.size(), controller::AdmissionReconciler::kBatch);
 }
 
 }  // namespace

@@ -50,31 +50,31 @@ inline Pod runningPod(const std::string& ns, const std::string& name, int64_t si
 // Books of a cluster of 100 cores whose agents stay present until a test says otherwise.
 struct Office {
   explicit Office(Release release = Release::Exited)
-      : books(release, clock, [this](const std::string& /*node*/) { return agentLeft(); }) {
-    books.changeAllocatable({}, cores(100));
+      : state(release, clock, [this](const std::string& /*node*/) { return agentLeft(); }) {
+    state.changeAllocatable({}, cores(100));
   }
 
   PodPtr set(const Pod& pod, bool removed = false) {
     auto shared = std::make_shared<const Pod>(pod);
-    books.setPod(shared, removed);
+    state.setPod(shared, removed);
     return shared;
   }
 
-  void record(const Pod& pod, std::optional<bool> alive, bool forced, State state = State::InProgress) {
+  void record(const Pod& pod, std::optional<bool> alive, bool forced, State recordState = State::InProgress) {
     PodTeardown record{.meta = {.name = pod.meta.uid},
                        .spec = {.pod = {pod.meta.ns, pod.meta.name, pod.meta.uid},
                                 .node = {pod.nodeName},
                                 .requests = pod.requests,
                                 .quotaLabels = pod.meta.labels.unpacked()}};
-    record.status.state = state;
+    record.status.state = recordState;
     record.status.processesAlive = alive;
     record.status.forced = forced;
-    books.setRecord(std::make_shared<const PodTeardown>(record));
+    state.setRecord(std::make_shared<const PodTeardown>(record));
   }
 
   Report report(const std::string& quota) {
-    books.review();
-    return books.balances().at(quota).report;
+    state.review();
+    return state.usages().at(quota).report;
   }
 
   [[nodiscard]] Duration agentLeft() const {
@@ -83,7 +83,7 @@ struct Office {
 
   testing::FakeClock clock;
   std::optional<BootTime> agentAbsentAt;
-  Books books;
+  QuotaState state;
 };
 
 }  // namespace ebb::quota

@@ -7,7 +7,7 @@ namespace {
 // A quota of min 10 and max 40, and a bound pod that asks for 10.
 struct Tenant : Office {
   explicit Tenant(Release release, bool podIsKnown = true) : Office(release) {
-    books.setQuota(makeQuota("a", 10, 40));
+    state.setQuota(makeQuota("a", 10, 40));
     if (podIsKnown) set(pod);
   }
 
@@ -69,12 +69,12 @@ TEST(Gone, NeitherDeadlineNorRecordReleasesButRemovalDoes) {
 TEST(Grace, ATimerReleasesAfterOneGracePeriod) {
   Tenant tenant(Release::Grace);
   tenant.terminate();
-  EXPECT_EQ(tenant.books.review(), 30s);
+  EXPECT_EQ(tenant.state.review(), 30s);
   tenant.clock.advance(29s);
   EXPECT_TRUE(tenant.charged());
   tenant.clock.advance(1s);
   EXPECT_FALSE(tenant.charged());
-  EXPECT_EQ(tenant.books.review(), std::nullopt);
+  EXPECT_EQ(tenant.state.review(), std::nullopt);
 }
 
 TEST(Grace, ADeadlineCenturiesAwayIsNotPast) {
@@ -93,7 +93,7 @@ TEST(EveryPolicy, ReleasesAPodThatFinishes) {
     EXPECT_FALSE(tenant.charged());
     tenant.remove();
     EXPECT_FALSE(tenant.charged());
-    EXPECT_TRUE(tenant.books.entries().empty());
+    EXPECT_TRUE(tenant.state.entries().empty());
     EXPECT_EQ(releaseSpelt(spelling(release)), release);
   }
 }
@@ -127,10 +127,10 @@ TEST(Exited, AForcedPodCountsBeforeItsRecordComesAndUntilThatSaysSo) {
   tenant.record(tenant.pod, /*alive=*/true, /*forced=*/true);
   tenant.clock.advance(1h);
   EXPECT_TRUE(tenant.charged());
-  EXPECT_EQ(tenant.books.lingering(), 1);
+  EXPECT_EQ(tenant.state.lingering(), 1);
   tenant.record(tenant.pod, /*alive=*/false, /*forced=*/true);
   EXPECT_FALSE(tenant.charged());
-  EXPECT_TRUE(tenant.books.entries().empty());
+  EXPECT_TRUE(tenant.state.entries().empty());
 }
 
 TEST(Exited, AForcedPodThatNeverGetsARecordIsLetGo) {
@@ -140,7 +140,7 @@ TEST(Exited, AForcedPodThatNeverGetsARecordIsLetGo) {
   EXPECT_TRUE(tenant.charged());
   tenant.clock.advance(1s);
   EXPECT_FALSE(tenant.charged());
-  EXPECT_TRUE(tenant.books.entries().empty());
+  EXPECT_TRUE(tenant.state.entries().empty());
 }
 
 TEST(Exited, AnAbsentAgentReleasesAForcedPodUntilItReturns) {
@@ -148,11 +148,11 @@ TEST(Exited, AnAbsentAgentReleasesAForcedPodUntilItReturns) {
   tenant.agentAbsentAt = tenant.clock.now() + 20s;
   tenant.remove();
   tenant.record(tenant.pod, /*alive=*/true, /*forced=*/true);
-  EXPECT_EQ(tenant.books.review(), 20s);
+  EXPECT_EQ(tenant.state.review(), 20s);
   tenant.clock.advance(20s);
   EXPECT_FALSE(tenant.charged());
   tenant.agentAbsentAt.reset();
-  tenant.books.agentChanged("node-a");
+  tenant.state.agentChanged("node-a");
   EXPECT_TRUE(tenant.charged());
 }
 

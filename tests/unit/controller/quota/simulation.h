@@ -80,7 +80,7 @@ class Process {
     testing::put(cluster_.nodes,
                  {{"metadata", {{"name", "node-a"}}}, {"status", {{"allocatable", {{"cpu", 100}}}}}});
     for (const Kind kind : {kRecord, kPod, kQuota}) list(kind);
-    admitter_.beginTerm();
+    admission_.onStartedLeading();
   }
 
   void list(Kind kind) {
@@ -92,7 +92,7 @@ class Process {
   }
 
   // False if its watch has nothing more.
-  bool hear(Kind kind) {
+  bool notePod(Kind kind) {
     if (seen_.at(kind) == server_.history.at(kind).size()) return false;
     const auto& [object, deleted] = server_.history.at(kind)[seen_.at(kind)++];
     const json::Document document = testing::parsed(object);
@@ -107,28 +107,28 @@ class Process {
   // False if its queue has nothing due. A failure is due again at once.
   bool work(bool stalled = false) {
     wire_->stalled = stalled;
-    const auto key = admitter_.queue().tryTake();
+    const auto key = admission_.queue().tryTake();
     if (!key) return false;
-    if (!admitter_.reconcile(*key)) admitter_.queue().add(*key);
-    admitter_.queue().finish(*key, /*succeeded=*/true);
+    if (!admission_.reconcile(*key)) admission_.queue().add(*key);
+    admission_.queue().finish(*key, /*succeeded=*/true);
     return true;
   }
 
   void settle() {
-    while (hear(kPod) || hear(kQuota) || hear(kRecord) || work()) {
+    while (notePod(kPod) || notePod(kQuota) || notePod(kRecord) || work()) {
     }
   }
 
   int64_t admittedMillicores(const std::string& quota) {
     int64_t amount = 0;
-    accounts_->with([&](Books& books) { amount = valueOf(books.balances().at(quota).admitted, "cpu"); });
+    cache_->with([&](QuotaState& state) { amount = valueOf(state.usages().at(quota).admitted, "cpu"); });
     return amount;
   }
 
  private:
-  kube::Mirror& mirror(Kind kind) {
-    return *std::array<kube::Mirror*, kKinds>{&cluster_.pods, &accounts_->quotas, &cluster_.podTeardowns}.at(
-        kind);
+  kube::ReflectorStore& mirror(Kind kind) {
+    return *std::array<kube::ReflectorStore*, kKinds>{&cluster_.pods, &cache_->quotas, &cluster_.podTeardowns}
+                .at(kind);
   }
 
   Server& server_;
@@ -136,9 +136,9 @@ class Process {
   std::shared_ptr<Wire> wire_;
   Release release_;
   controller::Cluster cluster_{{wire_, clock_}, {wire_, clock_}, "ebb-system"};
-  std::shared_ptr<controller::QuotaAccounts> accounts_ =
-      std::make_shared<controller::QuotaAccounts>(cluster_, release_);
-  controller::QuotaAdmitter admitter_{cluster_, accounts_};
+  std::shared_ptr<controller::QuotaCache> cache_ =
+      std::make_shared<controller::QuotaCache>(cluster_, release_);
+  controller::AdmissionReconciler admission_{cluster_, cache_};
   std::array<size_t, kKinds> seen_{};
 };
 

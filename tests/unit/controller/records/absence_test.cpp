@@ -9,7 +9,7 @@ namespace {
 class Absence : public ScriptedController {
  public:
   Absence() {
-    cluster.contact.note();
+    cluster.connectivity.note();
     beat();
   }
 
@@ -20,7 +20,7 @@ class Absence : public ScriptedController {
   }
 
   void stayInContactFor(Duration duration) {
-    for (const BootTime end = clock.now() + duration; clock.now() < end; cluster.contact.note())
+    for (const BootTime end = clock.now() + duration; clock.now() < end; cluster.connectivity.note())
       clock.advance(1s);
   }
 
@@ -32,23 +32,23 @@ class Absence : public ScriptedController {
     testing::put(cluster.podTeardowns, record);
   }
 
-  std::shared_ptr<TeardownState> state = std::make_shared<TeardownState>(cluster);
-  StandIn standIn{cluster, state};
-  NodeJob nodeJob{cluster, state};
+  std::shared_ptr<DeletionTracker> tracker = std::make_shared<DeletionTracker>(cluster);
+  ApiOnlyReconciler apiOnly{cluster, tracker};
+  NodeTeardownReconciler nodeReconciler{cluster, tracker};
 };
 
 TEST_F(Absence, AnOutageDoesNotCloseALiveAgentsRecord) {
   putOpenRecord("ForceDeletedAlive");
   clock.advance(5min);
-  EXPECT_TRUE(settle(standIn));
-  cluster.contact.note();
+  EXPECT_TRUE(settle(apiOnly));
+  cluster.connectivity.note();
   stayInContactFor(kAgentAbsentAfter - 1s);
-  EXPECT_TRUE(settle(standIn));
+  EXPECT_TRUE(settle(apiOnly));
   EXPECT_EQ(methods(), "");
 
   stayInContactFor(1s);
   api->reply(200, Json::object());
-  EXPECT_TRUE(settle(standIn));
+  EXPECT_TRUE(settle(apiOnly));
   EXPECT_EQ(lastBody()["status"]["state"], "Complete");
 }
 
@@ -56,7 +56,7 @@ TEST_F(Absence, AnOutageRevivesNoAgentThatWasAbsentBeforeIt) {
   stayInContactFor(kAgentAbsentAfter);
   clock.advance(5min);
   EXPECT_TRUE(cluster.agents.absent("a"));
-  cluster.contact.note();
+  cluster.connectivity.note();
   EXPECT_TRUE(cluster.agents.absent("a"));
 }
 
@@ -72,10 +72,10 @@ TEST_F(Absence, ARecordThatComesAfterItsNodeHasReturnedIsWithdrawnAtOnce) {
   testing::put(cluster.pods, {{"metadata", {{"namespace", "shop"}, {"name", "web"}, {"uid", "pod-uid"}}},
                               {"spec", {{"nodeName", "a"}}}});
   testing::put(cluster.nodes, objectNamed("a", "new-uid"));
-  EXPECT_TRUE(settle(standIn));
+  EXPECT_TRUE(settle(apiOnly));
   putOpenRecord("NodeDeletedUndrained");
   api->reply(200, Json::object());
-  EXPECT_TRUE(settle(standIn));
+  EXPECT_TRUE(settle(apiOnly));
   EXPECT_EQ(methods(), "DELETE");
 }
 
@@ -83,13 +83,13 @@ TEST_F(Absence, ATracerGoesOnceItsAgentIsSilentAndALiveReadFindsNoNode) {
   stayInContactFor(60s);
   beat();
   stayInContactFor(kAgentAbsentAfter - 1s);
-  EXPECT_TRUE(settle(nodeJob));
+  EXPECT_TRUE(settle(nodeReconciler));
   EXPECT_EQ(methods(), "");
 
   stayInContactFor(1s);
   api->replyNotFound();
   api->reply(200, Json::object());
-  EXPECT_TRUE(settle(nodeJob));
+  EXPECT_TRUE(settle(nodeReconciler));
   EXPECT_EQ(methods(), "GET DELETE");
   EXPECT_EQ(lastBody()["preconditions"], Json({{"uid", "tracer-uid"}, {"resourceVersion", "7"}}));
 }
@@ -97,7 +97,7 @@ TEST_F(Absence, ATracerGoesOnceItsAgentIsSilentAndALiveReadFindsNoNode) {
 TEST_F(Absence, ATracerStaysIfOnlyTheStoreLacksItsNode) {
   stayInContactFor(kAgentAbsentAfter);
   api->reply(200, objectNamed("a", "node-uid"));
-  EXPECT_TRUE(settle(nodeJob));
+  EXPECT_TRUE(settle(nodeReconciler));
   EXPECT_EQ(methods(), "GET");
 }
 

@@ -5,13 +5,13 @@
 namespace ebb::controller {
 namespace {
 
-TEST(Expiry, TakesOldOnesThenHealthyOnesAndNeverOpenOnes) {
+TEST(ExpiryReconciler, TakesOldOnesThenHealthyOnesAndNeverOpenOnes) {
   const WallTime now(1000h);
-  const Course open{State::InProgress, now - 900h};
-  const Course old{.state = State::Complete, .startedAt = now - 200h, .causes = {{}}};
-  const Course slow{.state = State::Complete, .startedAt = now - 100h, .causes = {{}}};
-  const Course healthy{State::Complete, now - 1h};
-  const std::vector<const Course*> records{&open, &old, &slow, &healthy};
+  const TeardownStatus open{State::InProgress, now - 900h};
+  const TeardownStatus old{.state = State::Complete, .startedAt = now - 200h, .causes = {{}}};
+  const TeardownStatus slow{.state = State::Complete, .startedAt = now - 100h, .causes = {{}}};
+  const TeardownStatus healthy{State::Complete, now - 1h};
+  const std::vector<const TeardownStatus*> records{&open, &old, &slow, &healthy};
 
   EXPECT_EQ(expired(records, {}, now).now, (std::vector<size_t>{1}));
   EXPECT_EQ(expired(records, {}, now).next, 68h);

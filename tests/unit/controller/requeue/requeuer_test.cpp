@@ -39,14 +39,14 @@ struct Requeue : ::testing::Test, testing::ScriptedCluster {
   }
 
   Cluster cluster{client, client, "ebb-system"};
-  Requeuer job{cluster};
+  RequeueReconciler job{cluster};
 };
 
 constexpr const char* kStuckPath = "/api/v1/namespaces/shop/pods/stuck";
 
 TEST(Version, OnlyThoseBefore132Forget) {
   const auto forgets = [](const char* text) {
-    return forgetsNodeDeletions(testing::parsed({{"gitVersion", text}}).root());
+    return ignoresNodeDeletions(testing::parsed({{"gitVersion", text}}).root());
   };
   for (const char* old : {"v1.27.16", "v1.31.4", "v1.31.2-eks-7f9249a", "v1.30.5+k3s1", "v1.9.0"})
     EXPECT_TRUE(forgets(old).value()) << old;
@@ -82,7 +82,7 @@ TEST_F(Requeue, ABurstOfDeletionsCostsOneSweepAndOneRepeatWithANewValue) {
   clock.advance(1s);
   deleteNode();
   EXPECT_THAT(run(), IsEmpty());
-  clock.advance(Requeuer::kSweepSpacing);
+  clock.advance(RequeueReconciler::kSweepSpacing);
   EXPECT_THAT(run("v1.31.4", 1), ElementsAre("/version", kStuckPath));
   EXPECT_NE(api->requests.back().body, first);
   EXPECT_EQ(job.queue().size(), 0);
@@ -93,7 +93,7 @@ TEST_F(Requeue, TheRepeatSkipsAPodThatHasBeenBound) {
   deleteNode();
   run("v1.31.4", 1);
   testing::put(cluster.pods, stuckPod("stuck", {{"spec", {{"nodeName", "a"}}}}));
-  clock.advance(Requeuer::kSweepSpacing);
+  clock.advance(RequeueReconciler::kSweepSpacing);
   EXPECT_THAT(run("v1.31.4"), ElementsAre("/version"));
 }
 

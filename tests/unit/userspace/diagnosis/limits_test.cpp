@@ -17,7 +17,7 @@ TEST(Limits, TheLargestRecordIsMarkedAndFitsInEtcd) {
   EXPECT_FALSE(record.status.truncated);
   record.spec.workload = {huge, huge};
   record.spec.requests = {{"cpu", 1}, {"memory", 1}};
-  Cause cause = teardown::causeOf(Code::BlockedInKernel, Basis::Observed, huge, huge);
+  Cause cause = diagnosis::causeOf(Code::BlockedInKernel, Basis::Observed, huge, huge);
   cause.stack = std::vector(16, std::string(512, 'f'));
   for (int i = 0; i < 1000; ++i) {
     const std::string key = fmt::format("{:a>253}/{:063}", "", i);
@@ -26,7 +26,7 @@ TEST(Limits, TheLargestRecordIsMarkedAndFitsInEtcd) {
     record.status.containers.push_back({.name = std::string(63, 'c'), .process = std::string(64, '\\')});
     record.status.causes.push_back(cause);
   }
-  teardown::cutToLimits(record);
+  diagnosis::cutToLimits(record);
   EXPECT_TRUE(record.status.truncated);
   EXPECT_LT(json::dump(json::encode(record)).size(), 1536 * 1024);
   EXPECT_EQ(record.status.causes.front().code, Code::SignalIgnored);
@@ -37,18 +37,18 @@ TEST(Limits, AFloodOfEventsDoesNotPushOutTheStopSignal) {
   Scene scene = deafScene();
   for (int64_t millis = -5000; millis < 30'000; millis += 20) scene.toMain(millis, EventKind::Exec);
   std::ranges::stable_sort(scene.observations, {}, timeOf);
-  teardown::Timeline timeline;
+  diagnosis::Timeline timeline;
   for (const Observation& observation : scene.observations) timeline.add(observation);
-  EXPECT_EQ(timeline.events.size(), teardown::kMostEvents);
+  EXPECT_EQ(timeline.events.size(), diagnosis::kMaxEvents);
 
-  const PodTeardown::Status status = teardown::diagnose(timeline, at(60'000), {}).value().record.status;
+  const PodTeardown::Status status = diagnosis::diagnose(timeline, at(60'000), {}).value().record.status;
   EXPECT_EQ(phasesOf(status), phasesOf(deafScene().record().status));
   EXPECT_EQ(status.causes.at(0).code, Code::SignalIgnored);
   EXPECT_EQ(status.evidence, Evidence::Partial);
 }
 
 TEST(Limits, APodThatTheApiNeverShowedIsCountedOnceAListHasMissedIt) {
-  teardown::Tracker tracker({});
+  diagnosis::Tracker tracker({});
   for (const Observation& observation : healthyScene().observations) {
     if (std::holds_alternative<KernelEvent>(observation)) tracker.observe(observation);
   }

@@ -91,7 +91,7 @@ TEST(Threads, ReadersSeeAWholeListOrNoneOfIt) {
 }
 
 TEST(Threads, LoseNoCountAndNoToken) {
-  RateLimit limit(1, 0);
+  RateLimiter limit(1, 0);
   together([&](int /*thread*/) {
     for (int i = 0; i < kRounds; ++i) {
       metrics::count({"ebb_shared_total", "From several threads."});

@@ -4,7 +4,7 @@
 #include "controller/cleanup/model/brake.h"
 #include "unit/controller/cleanup/fixtures.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 Reference volumeWith(const std::vector<std::pair<std::string, std::string>>& terms) {
@@ -67,25 +67,25 @@ Duration lifeOfLease(int renewed, int created, std::optional<int> written) {
     lease["metadata"]["managedFields"].push_back(
         {{"time", at(*written)}, {"fieldsV1", {{"f:spec", {{"f:renewTime", Json::object()}}}}}});
   }
-  return Pulse{.lease = beatOfLease(parsed(lease).root())}.aliveFor(now);
+  return NodeLiveness{.lease = leaseHeartbeat(parsed(lease).root())}.aliveFor(now);
 }
 
-TEST(Pulse, GoesByTheServersClockWhateverTheNodesSays) {
+TEST(NodeLiveness, GoesByTheServersClockWhateverTheNodesSays) {
   EXPECT_EQ(lifeOfLease(-7200, -500, -10), 31s);
   EXPECT_EQ(lifeOfLease(7200, -500, -100), 0s);
   EXPECT_EQ(lifeOfLease(7200, -500, -500), 0s);
 }
 
-TEST(Pulse, RestoringAnOldLeaseIsNoHeartbeat) { EXPECT_EQ(lifeOfLease(-7200, 0, 0), 0s); }
+TEST(NodeLiveness, RestoringAnOldLeaseIsNoHeartbeat) { EXPECT_EQ(lifeOfLease(-7200, 0, 0), 0s); }
 
-TEST(Pulse, GoesByTheNodesClockWhereTheServerKeptNoNote) {
+TEST(NodeLiveness, GoesByTheNodesClockWhereTheServerKeptNoNote) {
   EXPECT_EQ(lifeOfLease(-10, -500, std::nullopt), 30s);
   EXPECT_EQ(lifeOfLease(-40, -500, std::nullopt), 0s);
 }
 
-TEST(Pulse, ALeaseThatDisappearsIsNoBeat) {
-  EXPECT_FALSE(Pulse().beatSince({.lease = {"then"}}));
-  EXPECT_TRUE(Pulse{.tracer = {"now"}}.beatSince({.tracer = {"then"}}));
+TEST(NodeLiveness, ALeaseThatDisappearsIsNoBeat) {
+  EXPECT_FALSE(NodeLiveness().renewedSince({.lease = {"then"}}));
+  EXPECT_TRUE(NodeLiveness{.tracer = {"now"}}.renewedSince({.tracer = {"then"}}));
 }
 
 struct PodEvidence : ::testing::Test {
@@ -155,4 +155,4 @@ TEST(Manifest, KeepsAllButWhatWouldStopOrUndoARestore) {
 }
 
 }  // namespace
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

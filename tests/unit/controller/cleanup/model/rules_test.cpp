@@ -2,7 +2,7 @@
 
 #include "unit/controller/cleanup/fixtures.h"
 
-namespace ebb::stale {
+namespace ebb::cleanup {
 namespace {
 
 std::string refusalOf(std::string_view text) {
@@ -128,4 +128,4 @@ TEST(Rules, AnyTextIsReadOrRefusedWithALine) {
 }
 
 }  // namespace
-}  // namespace ebb::stale
+}  // namespace ebb::cleanup

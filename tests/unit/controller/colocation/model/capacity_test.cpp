@@ -7,7 +7,7 @@
 #include "unit/support/labelling.h"
 #include "unit/support/scripted_api.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 
 void PrintTo(const Amount& amount, std::ostream* out) {  // NOLINT(readability-identifier-naming)
   *out << amount.cpu << "m, " << amount.memory << " bytes";
@@ -63,9 +63,9 @@ class Capacity : public ::testing::Test {
 
   void reserve(const std::string& text) { node.annotations["node.koordinator.sh/reservation"] = text; }
 
-  [[nodiscard]] Result<Offer> offer(WallTime now = kNow) const {
+  [[nodiscard]] Result<CapacityResult> offer(WallTime now = kNow) const {
     const NodeMetric metric{.meta = {.createdAt = kNow - 1h}, .report = report};
-    return computeOffer(node, pods, &metric, strategy, now);
+    return computeCapacity(node, pods, &metric, strategy, now);
   }
   [[nodiscard]] Amount batch() const { return offer().value().batch.offered; }
   [[nodiscard]] Mid mid() const { return offer().value().mid; }
@@ -221,7 +221,7 @@ TEST_F(Capacity, DegradesStrictlyAfterItsTime) {
 TEST_F(Capacity, AReportWithoutTotalsIsNoReport) {
   const NodeMetric metric =
       parseNodeMetric(testing::parsed({{"status", {{"updateTime", formatSeconds(kNow)}}}}).root());
-  EXPECT_THAT(computeOffer(node, pods, &metric, strategy, kNow).error().message,
+  EXPECT_THAT(computeCapacity(node, pods, &metric, strategy, kNow).error().message,
               HasSubstr("not been reported"));
 }
 
@@ -276,4 +276,4 @@ TEST(Classes, LabelThenPriorityThenQos) {
 }
 
 }  // namespace
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

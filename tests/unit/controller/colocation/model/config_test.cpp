@@ -6,7 +6,7 @@
 #include "unit/support/labelling.h"
 #include "unit/support/scripted_api.h"
 
-namespace ebb::koordinator {
+namespace ebb::colocation {
 namespace {
 
 using ::testing::ElementsAre;
@@ -201,4 +201,4 @@ TEST_F(Configuration, ASmallValueCannotStandForAHugeOne) {
 }
 
 }  // namespace
-}  // namespace ebb::koordinator
+}  // namespace ebb::colocation

@@ -10,13 +10,13 @@ using ::testing::HasSubstr;
 
 // A quota of min 2 and max 4.
 struct Door : Office {
-  Door() { books.setQuota(makeQuota("a", 2, 4)); }
+  Door() { state.setQuota(makeQuota("a", 2, 4)); }
 
   std::vector<std::string> decisions(size_t most = 99) {
-    const Ledger& ledger = books.ledger();
+    const UsageTotals& totals = state.totals();
     std::vector<std::string> said;
     for (const Decision& decision :
-         decide(ledger.tree().at("a").terms, books.balances().at("a"), ledger.queues().at("a"), most))
+         decide(totals.tree().at("a").spec, state.usages().at("a"), totals.queues().at("a"), most))
       said.push_back(fmt::format("{} {}", decision.pod->meta.name, nameOf(decision.verdict)));
     return said;
   }
@@ -66,9 +66,9 @@ TEST(Admission, ClaimedAndUnboundPodsCountThoughTheyAreNotUsed) {
   door.set(unbound);
   door.set(gatedPod("a", "claimed", 2));
   door.set(gatedPod("a", "before", 1));
-  door.books.setQuota(makeQuota("a", 2, 4, claiming(R"({"version":1,"pods":["claimed","long-gone"]})")));
+  door.state.setQuota(makeQuota("a", 2, 4, claiming(R"({"version":1,"pods":["claimed","long-gone"]})")));
   EXPECT_THAT(door.decisions(), ElementsAre("before OverRuntime"));
-  EXPECT_THAT(door.books.claimed(), ElementsAre("claimed"));
+  EXPECT_THAT(door.state.claimed(), ElementsAre("claimed"));
   EXPECT_EQ(door.report("a").used, cores(0));
 }
 
@@ -86,7 +86,7 @@ TEST(Admission, AGatedPodThatIsBeingDeletedDoesNotWait) {
   Pod pod = gatedPod("a", "p", 1);
   pod.meta.deletionAt = door.clock.wall();
   door.set(pod);
-  EXPECT_TRUE(door.books.ledger().queues().empty());
+  EXPECT_TRUE(door.state.totals().queues().empty());
 }
 
 TEST(Explanation, NamesThePodAheadAndWhatStillHoldsTheQuota) {
@@ -94,13 +94,13 @@ TEST(Explanation, NamesThePodAheadAndWhatStillHoldsTheQuota) {
   door.set(runningPod("a", "forced", 3), /*removed=*/true);
   door.set(runningPod("b", "stranger", 3), /*removed=*/true);
   const PodPtr first = door.set(gatedPod("a", "1", 2));
-  const Explanation second = explain(door.books, door.set(gatedPod("a", "2", 1)));
-  EXPECT_EQ(explain(door.books, first).reason, "OverRuntime");
+  const Explanation second = explain(door.state, door.set(gatedPod("a", "2", 1)));
+  EXPECT_EQ(explain(door.state, first).reason, "OverRuntime");
   EXPECT_EQ(second.reason, "Behind");
   EXPECT_THAT(second.detail, HasSubstr("a/1"));
   EXPECT_EQ(second.position, 2);
   EXPECT_THAT(second.shortfalls, ElementsAre(::testing::FieldsAre("cpu", 2000, 3000, 4000)));
-  EXPECT_THAT(second.leavers, ElementsAre(::testing::Field(&Leaver::pod, "a/forced")));
+  EXPECT_THAT(second.terminating, ElementsAre(::testing::Field(&TerminatingPod::pod, "a/forced")));
 }
 
 TEST(Explanation, SaysWhyAQuotaIsClosed) {
@@ -108,8 +108,8 @@ TEST(Explanation, SaysWhyAQuotaIsClosed) {
                                     {labelled("parent", "missing"), "missing does not exist"},
                                     {claiming(R"({"version":2})"), "newer release"}}) {
     Door door;
-    door.books.setQuota(makeQuota("a", 2, 4, flaw));
-    const Explanation explanation = explain(door.books, door.set(gatedPod("a", "p", 1)));
+    door.state.setQuota(makeQuota("a", 2, 4, flaw));
+    const Explanation explanation = explain(door.state, door.set(gatedPod("a", "p", 1)));
     EXPECT_EQ(explanation.reason, "Closed");
     EXPECT_THAT(explanation.detail, HasSubstr(words));
   }
@@ -119,7 +119,7 @@ TEST(Explanation, SaysThatALabelNamesNoQuota) {
   Door door;
   Pod pod = runningPod("a", "p", 1);
   testing::label(pod.meta, kPrefix + "name", "typo");
-  const Explanation explanation = explain(door.books, door.set(pod));
+  const Explanation explanation = explain(door.state, door.set(pod));
   EXPECT_EQ(explanation.reason, "Bound");
   EXPECT_EQ(explanation.quota.name, kDefaultQuota);
   EXPECT_THAT(explanation.chosenBy, HasSubstr("typo, which does not exist"));

@@ -13,7 +13,7 @@ using ::testing::ElementsAre;
 TEST(Runtime, WhatOneLeavesOthersBorrowByWeight) {
   Office office;
   for (const auto& [name, max, request] : {std::tuple("a", 100, 5), {"b", 60, 80}, {"c", 100, 70}}) {
-    office.books.setQuota(makeQuota(name, 20, max));
+    office.state.setQuota(makeQuota(name, 20, max));
     office.set(gatedPod(name, name, request));
   }
   EXPECT_EQ(office.report("a").runtime, cores(5));
@@ -25,8 +25,8 @@ TEST(Runtime, WhatOneLeavesOthersBorrowByWeight) {
 
 TEST(Runtime, OneThatDoesNotLendKeepsItsMin) {
   Office office;
-  office.books.setQuota(makeQuota("a", 30, 100, labelled("allow-lent-resource", "false")));
-  office.books.setQuota(makeQuota("b", 0, 100));
+  office.state.setQuota(makeQuota("a", 30, 100, labelled("allow-lent-resource", "false")));
+  office.state.setQuota(makeQuota("b", 0, 100));
   office.set(gatedPod("b", "p", 100));
   EXPECT_EQ(office.report("a").request, cores(30));
   EXPECT_EQ(office.report("a").childRequest, cores(0));
@@ -36,9 +36,9 @@ TEST(Runtime, OneThatDoesNotLendKeepsItsMin) {
 
 TEST(Runtime, AParentSumsItsChildrenAndIsTheirPool) {
   Office office;
-  office.books.setQuota(makeQuota("top", 10, 12, labelled("is-parent", "true")));
-  office.books.setQuota(makeQuota("a", 2, 10, labelled("parent", "top")));
-  office.books.setQuota(makeQuota("b", 2, 10, labelled("parent", "top")));
+  office.state.setQuota(makeQuota("top", 10, 12, labelled("is-parent", "true")));
+  office.state.setQuota(makeQuota("a", 2, 10, labelled("parent", "top")));
+  office.state.setQuota(makeQuota("b", 2, 10, labelled("parent", "top")));
   Pod firm = runningPod("a", "p", 30);
   testing::label(firm.meta, kPrefix + "preemptible", "false");
   office.set(firm);
@@ -56,11 +56,11 @@ TEST(Runtime, AParentSumsItsChildrenAndIsTheirPool) {
 
 TEST(Runtime, ThePoolLacksDeletedNodesAndWhatPodsWithoutAQuotaUse) {
   Office office;
-  office.books.setQuota(makeQuota("a", 0, 100));
+  office.state.setQuota(makeQuota("a", 0, 100));
   office.set(gatedPod("a", "p", 100));
   office.set(runningPod("kube-system", "dns", 10));
   EXPECT_EQ(office.report("a").runtime, cores(90));
-  office.books.changeAllocatable(cores(40), {});
+  office.state.changeAllocatable(cores(40), {});
   EXPECT_EQ(office.report("a").runtime, cores(50));
 }
 
@@ -69,17 +69,17 @@ TEST(Runtime, PodsFollowTheirQuotaAsItComesAndGoes) {
   office.set(runningPod("a", "p", 3));
   office.set(gatedPod("a", "q", 1));
   EXPECT_EQ(office.report(kDefaultQuota).request, cores(4));
-  office.books.setQuota(makeQuota("a", 0, 10));
+  office.state.setQuota(makeQuota("a", 0, 10));
   EXPECT_EQ(office.report("a").request, cores(4));
   EXPECT_EQ(office.report(kDefaultQuota).request, cores(0));
-  EXPECT_EQ(office.books.ledger().queues().begin()->first, "a");
-  office.books.setQuota(makeQuota("a", 0, 10), /*removed=*/true);
+  EXPECT_EQ(office.state.totals().queues().begin()->first, "a");
+  office.state.setQuota(makeQuota("a", 0, 10), /*removed=*/true);
   EXPECT_EQ(office.report(kDefaultQuota).used, cores(3));
 }
 
 TEST(Runtime, OnlyResourcesInMaxAreChargedAndAbsurdOnesComeBackWhole) {
   Office office;
-  office.books.setQuota(makeQuota("a", 0, 10));
+  office.state.setQuota(makeQuota("a", 0, 10));
   office.set(runningPod("a", "sane", 1));
   std::vector<Pod> absurd{runningPod("a", "x", 0), runningPod("a", "y", 0)};
   for (Pod& pod : absurd) {

@@ -13,30 +13,30 @@ Json createdAt(const std::string& ns, const std::string& time) {
 }
 
 auto complaintAbout(const std::string& key, const std::string& words) {
-  return ::testing::AllOf(Field(&Complaint::key, key), Field(&Complaint::message, HasSubstr(words)));
+  return ::testing::AllOf(Field(&QuotaProblem::key, key), Field(&QuotaProblem::message, HasSubstr(words)));
 }
 
-TEST(Terms, DefaultToALendingLeafUnderTheRootWeighedByItsMax) {
+TEST(QuotaSpec, DefaultToALendingLeafUnderTheRootWeighedByItsMax) {
   EXPECT_EQ(
-      makeQuota("a", 1, 4)->terms,
-      (Terms{.parent = kRootQuota, .min = cores(1), .max = cores(4), .weight = cores(4), .lends = true}));
+      makeQuota("a", 1, 4)->spec,
+      (QuotaSpec{.parent = kRootQuota, .min = cores(1), .max = cores(4), .weight = cores(4), .lends = true}));
 }
 
-TEST(Terms, AnnotationsMayBeSpacedAsPeopleTypeThem) {
+TEST(QuotaSpec, AnnotationsMayBeSpacedAsPeopleTypeThem) {
   EXPECT_THAT(
-      makeQuota("a", 1, 4, annotated("namespaces", "[\r\n  \"x\",\r\n  \"y\"\r\n]\r\n"))->terms.namespaces,
+      makeQuota("a", 1, 4, annotated("namespaces", "[\r\n  \"x\",\r\n  \"y\"\r\n]\r\n"))->spec.namespaces,
       ElementsAre("x", "y"));
-  EXPECT_EQ(makeQuota("a", 1, 4, annotated("shared-weight", " {\"cpu\": 2}\n"))->terms.weight, cores(2));
+  EXPECT_EQ(makeQuota("a", 1, 4, annotated("shared-weight", " {\"cpu\": 2}\n"))->spec.weight, cores(2));
 }
 
-TEST(Terms, AnAllZeroWeightIsTheMax) {
-  const Terms terms = makeQuota("a", 1, 4, annotated("shared-weight", R"({"cpu":"0"})"))->terms;
-  EXPECT_EQ(terms.weight, cores(4));
-  EXPECT_THAT(terms.warnings, IsEmpty());
+TEST(QuotaSpec, AnAllZeroWeightIsTheMax) {
+  const QuotaSpec spec = makeQuota("a", 1, 4, annotated("shared-weight", R"({"cpu":"0"})"))->spec;
+  EXPECT_EQ(spec.weight, cores(4));
+  EXPECT_THAT(spec.warnings, IsEmpty());
 }
 
-TEST(Terms, WhatCannotBeReadIsNamedAndLeavesTheDefault) {
-  const Terms plain = makeQuota("a", 1, 4)->terms;
+TEST(QuotaSpec, WhatCannotBeReadIsNamedAndLeavesTheDefault) {
+  const QuotaSpec plain = makeQuota("a", 1, 4)->spec;
   for (const auto& [mistake, words] : std::vector<std::pair<Json, std::string>>{
            {annotated("shared-weight", "cpu: 2"), "shared-weight"},
            {annotated("shared-weight", R"({"cpu":"two"})"), "shared-weight"},
@@ -46,17 +46,17 @@ TEST(Terms, WhatCannotBeReadIsNamedAndLeavesTheDefault) {
            {labelled("allow-lent-resource", "False"), "allow-lent-resource"},
            {labelled("is-parent", "yes"), "is-parent"},
            {{{"spec", {{"min", {{"memory", "1Gi"}}}}}}, "memory is in spec.min but not"}}) {
-    Terms terms = makeQuota("a", 1, 4, mistake)->terms;
-    EXPECT_THAT(std::exchange(terms.warnings, {}), ElementsAre(HasSubstr(words)));
-    EXPECT_EQ(terms, plain) << mistake;
+    QuotaSpec spec = makeQuota("a", 1, 4, mistake)->spec;
+    EXPECT_THAT(std::exchange(spec.warnings, {}), ElementsAre(HasSubstr(words)));
+    EXPECT_EQ(spec, plain) << mistake;
   }
 }
 
-TEST(Terms, MinStaysBetweenZeroAndMax) {
-  EXPECT_EQ(makeQuota("a", 9, 4)->terms.min, cores(4));
-  EXPECT_THAT(makeQuota("a", 9, 4)->terms.warnings, ElementsAre(HasSubstr("above spec.max")));
-  EXPECT_EQ(makeQuota("a", -1, -4)->terms.max.at("cpu"), 0);
-  EXPECT_THAT(makeQuota("a", -1, 4)->terms.warnings, ElementsAre(HasSubstr("negative")));
+TEST(QuotaSpec, MinStaysBetweenZeroAndMax) {
+  EXPECT_EQ(makeQuota("a", 9, 4)->spec.min, cores(4));
+  EXPECT_THAT(makeQuota("a", 9, 4)->spec.warnings, ElementsAre(HasSubstr("above spec.max")));
+  EXPECT_EQ(makeQuota("a", -1, -4)->spec.max.at("cpu"), 0);
+  EXPECT_THAT(makeQuota("a", -1, 4)->spec.warnings, ElementsAre(HasSubstr("negative")));
 }
 
 TEST(Patches, AReportReadsBackAsWrittenAndDropsWhatIsNoLongerLimited) {
@@ -79,21 +79,21 @@ TEST(Tree, APodGoesByLabelThenNamesakeThenListThenDefault) {
   EXPECT_EQ(tree.quotaOf({"shop", ""}).name, "shop");
   EXPECT_EQ(tree.quotaOf({"x", ""}).name, "lister");
   EXPECT_EQ(tree.quotaOf({"away", ""}).name, kDefaultQuota);
-  EXPECT_THAT(tree.complaints(), IsEmpty());
+  EXPECT_THAT(tree.problems(), IsEmpty());
 }
 
 TEST(Tree, TheOlderKeepsAName) {
   const Tree tree({makeQuota("q", 1, 99, createdAt("a", "2026-02-01T00:00:00Z")),
                    makeQuota("q", 1, 4, createdAt("b", "2026-01-01T00:00:00Z"))});
-  EXPECT_EQ(tree.at("q").terms.max, cores(4));
-  EXPECT_THAT(tree.complaints(), ElementsAre(complaintAbout("a/q", "b/q is older")));
+  EXPECT_EQ(tree.at("q").spec.max, cores(4));
+  EXPECT_THAT(tree.problems(), ElementsAre(complaintAbout("a/q", "b/q is older")));
 }
 
 TEST(Tree, ANamespaceIsBoundOnce) {
   const Json binding = annotated("namespaces", R"(["x"])");
   const Tree tree({makeQuota("b", 1, 4, binding), makeQuota("a", 1, 4, binding)});
   EXPECT_EQ(tree.quotaOf({"x", ""}).name, "a");
-  EXPECT_THAT(tree.complaints(), ElementsAre(complaintAbout("b/b", "namespace x")));
+  EXPECT_THAT(tree.problems(), ElementsAre(complaintAbout("b/b", "namespace x")));
 }
 
 TEST(Tree, WhatDoesNotHangFromTheRootIsAtFault) {
@@ -105,7 +105,7 @@ TEST(Tree, WhatDoesNotHangFromTheRootIsAtFault) {
   const Tree tree({parentUnder("a", "b"), parentUnder("b", "a"), parentUnder("self", "self"),
                    parentUnder("orphan", "missing"), makeQuota("leaf", 1, 4), parentUnder("twig", "leaf")});
   EXPECT_THAT(tree.topDown(), ElementsAre(kRootQuota, "leaf"));
-  EXPECT_THAT(tree.complaints(),
+  EXPECT_THAT(tree.problems(),
               ElementsAre(complaintAbout("a/a", "does not lead to the root"), complaintAbout("b/b", "root"),
                           complaintAbout("orphan/orphan", "missing does not exist"),
                           complaintAbout("self/self", "root"), complaintAbout("twig/twig", "is-parent")));
@@ -115,7 +115,7 @@ TEST(Tree, AResourceThatTheParentLacksIsNamed) {
   Json child = labelled("parent", "top");
   child["spec"]["max"]["memory"] = "1Gi";
   const Tree tree({makeQuota("top", 1, 4, labelled("is-parent", "true")), makeQuota("a", 1, 4, child)});
-  EXPECT_THAT(tree.complaints(), ElementsAre(complaintAbout("a/a", "no memory")));
+  EXPECT_THAT(tree.problems(), ElementsAre(complaintAbout("a/a", "no memory")));
 }
 
 }  // namespace

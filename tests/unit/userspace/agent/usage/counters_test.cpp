@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 namespace {
 
 class Meter : public ::testing::Test {
@@ -68,4 +68,4 @@ TEST(TopCgroups, CountEachProcessOnce) {
 }
 
 }  // namespace
-}  // namespace ebb::report
+}  // namespace ebb::usage

@@ -6,7 +6,7 @@
 #include "agent/usage/targets.h"
 #include "unit/support/scripted_api.h"
 
-namespace ebb::report {
+namespace ebb::usage {
 namespace {
 
 constexpr int64_t kMi = int64_t{1} << 20U;
@@ -18,16 +18,16 @@ class UsageHistory : public ::testing::Test {
     for (int i = 0; i < seconds; ++i) {
       elapsed += 1s;
       pod.counters = {elapsed / 2, held, 10 * kMi};
-      history.sample(BootTime(elapsed), {elapsed * 2, 1000 * kMi, 50 * kMi}, {pod}, plan);
+      history.sample(BootTime(elapsed), {elapsed * 2, 1000 * kMi, 50 * kMi}, {pod}, sampling);
     }
   }
 
-  [[nodiscard]] Amount ofPod() const { return history.summary(plan).pods.at(0).amount; }
+  [[nodiscard]] Amount ofPod() const { return history.summary(sampling).pods.at(0).amount; }
 
-  Plan plan = Plan::of({});
+  SamplingPolicy sampling = SamplingPolicy::of({});
   History history;
   Duration elapsed{};
-  Subject pod{{.ns = "shop", .name = "web", .uid = "u1"}};
+  UsageTarget pod{{.ns = "shop", .name = "web", .uid = "u1"}};
   int64_t held = 100 * kMi;
 };
 
@@ -35,52 +35,52 @@ TEST_F(UsageHistory, TheSystemIsWhatPodsDoNotUse) {
   pass(1);
   EXPECT_TRUE(history.empty());
   pass(1);
-  EXPECT_EQ(history.summary(plan).node, (Amount{2000, 1000 * kMi}));
+  EXPECT_EQ(history.summary(sampling).node, (Amount{2000, 1000 * kMi}));
   EXPECT_EQ(ofPod(), (Amount{500, 100 * kMi}));
-  EXPECT_EQ(history.summary(plan).system, (Amount{1500, 900 * kMi}));
-  plan = Plan::of({.memory = "usageWithPageCache"});
+  EXPECT_EQ(history.summary(sampling).system, (Amount{1500, 900 * kMi}));
+  sampling = SamplingPolicy::of({.memory = "usageWithPageCache"});
   EXPECT_EQ(ofPod().memory, 110 * kMi);
-  EXPECT_EQ(history.summary(plan).system.memory, 940 * kMi);
+  EXPECT_EQ(history.summary(sampling).system.memory, 940 * kMi);
 }
 
 TEST_F(UsageHistory, AYoungPodShowsWhatItHoldsAndAnOldOneItsMean) {
   pass(2);
-  EXPECT_EQ(history.news(plan), News::Arrival);
-  history.noteReported(plan);
-  EXPECT_EQ(history.news(plan), News::None);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Arrival);
+  history.noteReported(sampling);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::None);
   held = 400 * kMi;
   pass(1);
-  EXPECT_EQ(history.news(plan), News::Arrival);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Arrival);
   EXPECT_EQ(ofPod().memory, 400 * kMi);
 
   pass(400);
-  history.noteReported(plan);
+  history.noteReported(sampling);
   held = 701 * kMi;
   pass(100);
-  EXPECT_EQ(history.news(plan), News::None);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::None);
   EXPECT_EQ(ofPod().memory, 500 * kMi);
 }
 
 TEST_F(UsageHistory, AnExitedPodIsAtZeroUntilItGoes) {
   pass(5);
-  history.noteReported(plan);
+  history.noteReported(sampling);
   pod.exited = true;
   history.follow({pod});
-  EXPECT_EQ(history.news(plan), News::Exit);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Exit);
   EXPECT_EQ(ofPod(), Amount());
-  history.noteReported(plan);
+  history.noteReported(sampling);
   history.follow({});
-  EXPECT_EQ(history.news(plan), News::None);
-  EXPECT_TRUE(history.summary(plan).pods.empty());
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::None);
+  EXPECT_TRUE(history.summary(sampling).pods.empty());
 }
 
 TEST_F(UsageHistory, ASuccessorStartsAfresh) {
   pass(5);
-  history.noteReported(plan);
+  history.noteReported(sampling);
   pod.identity.uid = "u2";
   history.follow({pod});
-  EXPECT_EQ(history.news(plan), News::Exit);
-  EXPECT_TRUE(history.summary(plan).pods.empty());
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Exit);
+  EXPECT_TRUE(history.summary(sampling).pods.empty());
 }
 
 TEST(Percentiles, WaitForHalfTheWindowAndRankEachResourceAlone) {
@@ -94,27 +94,27 @@ TEST(Percentiles, WaitForHalfTheWindowAndRankEachResourceAlone) {
 }
 
 TEST(Plans, KeepToTheirBounds) {
-  const Plan plan =
-      Plan::of({.meanSeconds = 1, .reportSeconds = -1, .windows = {{"300s", "soon", "0s", "25h"}}});
-  EXPECT_EQ(plan.period, 30s);
-  EXPECT_EQ(plan.mean.length, 60s);
-  EXPECT_EQ(plan.windows, (std::map<Duration, std::string>{{5min, "5m0s"}}));
+  const SamplingPolicy sampling =
+      SamplingPolicy::of({.meanSeconds = 1, .reportSeconds = -1, .windows = {{"300s", "soon", "0s", "25h"}}});
+  EXPECT_EQ(sampling.period, 30s);
+  EXPECT_EQ(sampling.mean.length, 60s);
+  EXPECT_EQ(sampling.windows, (std::map<Duration, std::string>{{5min, "5m0s"}}));
 }
 
 TEST(Cadences, ExitsGoAtOnceThenOneWriteASecondAndNoneIsDropped) {
   EXPECT_TRUE(rc::check([](const std::vector<bool>& exitsByTenth) {
-    Cadence cadence;
+    ReportSchedule schedule;
     BootTime now(1h);
-    cadence.succeeded(now, News::None);
+    schedule.succeeded(now, ReportTrigger::None);
     BootTime lastWrite;
     bool waiting = false;
     for (const bool exits : exitsByTenth) {
       now += 100ms;
       waiting = waiting || exits;
-      const bool writes = cadence.due(waiting ? News::Exit : News::None, 60s) <= now;
+      const bool writes = schedule.due(waiting ? ReportTrigger::Exit : ReportTrigger::None, 60s) <= now;
       RC_ASSERT(writes == (waiting && now - lastWrite >= 1s));
       if (!writes) continue;
-      cadence.succeeded(now, News::Exit);
+      schedule.succeeded(now, ReportTrigger::Exit);
       lastWrite = now;
       waiting = false;
     }
@@ -122,14 +122,14 @@ TEST(Cadences, ExitsGoAtOnceThenOneWriteASecondAndNoneIsDropped) {
 }
 
 TEST(Cadences, OtherReportsWaitAndFailuresBackOff) {
-  Cadence cadence;
+  ReportSchedule schedule;
   const BootTime now(1h);
-  EXPECT_LE(cadence.due(News::None, 60s), now);
-  cadence.succeeded(now, News::None);
-  EXPECT_EQ(cadence.due(News::None, 60s), now + 60s);
-  EXPECT_EQ(cadence.due(News::Arrival, 60s), now + 5s);
-  cadence.failed(now);
-  EXPECT_GT(cadence.due(News::Exit, 60s), now);
+  EXPECT_LE(schedule.due(ReportTrigger::None, 60s), now);
+  schedule.succeeded(now, ReportTrigger::None);
+  EXPECT_EQ(schedule.due(ReportTrigger::None, 60s), now + 60s);
+  EXPECT_EQ(schedule.due(ReportTrigger::Arrival, 60s), now + 5s);
+  schedule.failed(now);
+  EXPECT_GT(schedule.due(ReportTrigger::Exit, 60s), now);
 }
 
 TEST(Status, T3AMissingNodeMetricIsNotCreated) {
@@ -157,7 +157,7 @@ TEST(Subjects, APodOutlivesItsObjectWhileItHasProcesses) {
   const auto podOf = [](const char* uid, const char* staticUid = "") {
     return std::make_shared<const Pod>(Pod{.meta = {.uid = uid}, .staticUid = staticUid});
   };
-  const koordinator::Pods earlier{podOf("forced"), podOf("dead"), podOf("old mirror", "hash")};
+  const colocation::Pods earlier{podOf("forced"), podOf("dead"), podOf("old mirror", "hash")};
   const auto mirror = podOf("new mirror", "hash");
   EXPECT_THAT(withLingering({mirror}, earlier, [](const Pod& pod) { return pod.meta.uid != "dead"; }),
               ::testing::ElementsAre(mirror, earlier[0]));
@@ -165,10 +165,10 @@ TEST(Subjects, APodOutlivesItsObjectWhileItHasProcesses) {
 
 TEST(Subjects, KoordletsReportKeepsUsAwayForThreePeriods) {
   const WallTime at(1'767'225'600s);
-  const koordinator::NodeMetric metric{.report = koordinator::Report{.at = at, .byKoordlet = true}};
-  EXPECT_TRUE(koordletAtWork({}, metric, Plan::of({}), at + 179s));
-  EXPECT_FALSE(koordletAtWork({}, metric, Plan::of({}), at + 180s));
+  const colocation::NodeMetric metric{.report = colocation::Report{.at = at, .byKoordlet = true}};
+  EXPECT_TRUE(whyKoordletReports({}, metric, SamplingPolicy::of({}), at + 179s));
+  EXPECT_FALSE(whyKoordletReports({}, metric, SamplingPolicy::of({}), at + 180s));
 }
 
 }  // namespace
-}  // namespace ebb::report
+}  // namespace ebb::usage

@@ -4,7 +4,7 @@
 #include "diagnosis/node/episode.h"
 #include "kube/records.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 // A cordoned node whose pods, with the longest names there can be, were all evicted at once.
@@ -14,24 +14,24 @@ NodeFacts crowded(int pods) {
                   .recordOf = [](const std::string&) { return nullptr; },
                   .now = BootTime(1h)};
   for (int i = 0; i < pods; ++i) {
-    facts.tenants.push_back({{std::string(63, 'n'), fmt::format("{:0253}", i), fmt::format("{:036}", i)},
-                             BootTime(0s),
-                             BootTime(1s + i * 1ms)});
+    facts.pods.push_back({{std::string(63, 'n'), fmt::format("{:0253}", i), fmt::format("{:036}", i)},
+                          BootTime(0s),
+                          BootTime(1s + i * 1ms)});
   }
   return facts;
 }
 
 TEST(LargeNode, IsNotEmptyUntilTheLastOfAllItsPodsHasGone) {
   NodeFacts facts = crowded(1500);
-  facts.tenants.back().goneAt.reset();
-  const auto episode = teardown::advance(std::nullopt, facts);
+  facts.pods.back().goneAt.reset();
+  const auto episode = diagnosis::advance(std::nullopt, facts);
   EXPECT_FALSE(episode.value().record.status.complete());
 
-  facts.tenants.back().goneAt = BootTime(30s);
-  const NodeTeardown::Status status = teardown::advance(episode, facts).value().record.status;
+  facts.pods.back().goneAt = BootTime(30s);
+  const NodeTeardown::Status status = diagnosis::advance(episode, facts).value().record.status;
   EXPECT_EQ(status.durationMs, 30'000);
   EXPECT_EQ(status.pods.size(), 1000);
-  EXPECT_EQ(status.pods.front().pod.uid, facts.tenants.back().pod.uid);
+  EXPECT_EQ(status.pods.front().pod.uid, facts.pods.back().pod.uid);
   EXPECT_TRUE(status.pods.front().critical);
 }
 
@@ -42,7 +42,7 @@ size_t recordBytes(int pods, const std::string& text) {
     record->status.causes.push_back({.detail = text, .fix = text, .culprit = std::to_string(i) + text});
   NodeFacts facts = crowded(pods);
   facts.recordOf = [&](const std::string& /*uid*/) { return record; };
-  NodeTeardown crowd = teardown::advance(std::nullopt, facts).value().record;
+  NodeTeardown crowd = diagnosis::advance(std::nullopt, facts).value().record;
   EXPECT_FALSE(crowd.status.causes.empty());
   crowd.status.cleaned.assign(256, std::string(63 + 1 + 253, 'c'));
   return json::dump(kube::toObject(crowd)).size();
@@ -53,4 +53,4 @@ TEST(LargeNode, TheMostNamesAndTheLongestTextsTogetherFitInEtcd) {
 }
 
 }  // namespace
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis

@@ -13,33 +13,33 @@ class Episodes : public ::testing::Test {
  protected:
   const NodeTeardown::Status& advanceTo(int64_t millis) {
     facts.now = at(millis);
-    episode = teardown::advance(episode, facts);
+    episode = diagnosis::advance(episode, facts);
     static const NodeTeardown::Status kNone;
     return episode ? episode->record.status : kNone;
   }
 
-  teardown::Tenant& tenant(const std::string& name) {
-    return facts.tenants.emplace_back(teardown::Tenant{{"shop", name, name}});
+  diagnosis::NodePod& nodePod(const std::string& name) {
+    return facts.pods.emplace_back(diagnosis::NodePod{{"shop", name, name}});
   }
 
   void leaves(const std::string& name, int64_t from, int64_t to) {
-    facts.tenants.push_back({{"shop", name, name}, at(from), at(to)});
+    facts.pods.push_back({{"shop", name, name}, at(from), at(to)});
   }
 
-  teardown::NodeFacts facts{.node = {"node-a", "node-uid"},
-                            .cordon = "Cordon",
-                            .cordonedAt = at(0),
-                            .recordOf = [](const std::string& uid) {
-                              return std::make_shared<const PodTeardown>(uid.starts_with("deaf")
-                                                                             ? deafScene(uid).record()
-                                                                             : healthyScene(uid).record());
-                            }};
-  std::optional<teardown::Episode> episode;
+  diagnosis::NodeFacts facts{.node = {"node-a", "node-uid"},
+                             .cordon = "Cordon",
+                             .cordonedAt = at(0),
+                             .recordOf = [](const std::string& uid) {
+                               return std::make_shared<const PodTeardown>(uid.starts_with("deaf")
+                                                                              ? deafScene(uid).record()
+                                                                              : healthyScene(uid).record());
+                             }};
+  std::optional<diagnosis::Episode> episode;
 };
 
 TEST_F(Episodes, ACordonAloneOpensNoneEvenBesideABudget) {
-  tenant("stays");
-  tenant("guarded").blocked = teardown::evictionBlocked("shop/web", 1, 1, {});
+  nodePod("stays");
+  nodePod("guarded").blocked = diagnosis::evictionBlocked("shop/web", 1, 1, {});
   advanceTo(60'000);
   EXPECT_FALSE(episode);
 }
@@ -55,7 +55,7 @@ TEST_F(Episodes, TheCriticalPathRunsThroughPodsThatWaitedOnEachOther) {
   EXPECT_EQ(status.causes[0].costMs, 60'000);
   EXPECT_EQ(status.causes[0].pods,
             (std::vector<std::string>{"shop/deaf-2", "shop/deaf-1", "shop/deaf-beside"}));
-  EXPECT_EQ(std::ranges::count(status.pods, true, &Departure::critical), 2);
+  EXPECT_EQ(std::ranges::count(status.pods, true, &DrainedPod::critical), 2);
 }
 
 TEST_F(Episodes, DeletingAnEmptiedNodeReopensItsEpisode) {
@@ -69,21 +69,21 @@ TEST_F(Episodes, DeletingAnEmptiedNodeReopensItsEpisode) {
 
 TEST_F(Episodes, UncordoningEndsOneAndTheNextDrainIsAnother) {
   leaves("quick", 0, 900);
-  tenant("stays");
+  nodePod("stays");
   EXPECT_FALSE(advanceTo(1000).complete());
   facts.cordon = "";
   EXPECT_EQ(advanceTo(2000).outcome, Outcome::Returned);
   facts.cordon = "Cordon";
   facts.cordonedAt = at(9000);
-  facts.tenants.back().deletedAt = at(9100);
+  facts.pods.back().deletedAt = at(9100);
   EXPECT_EQ(advanceTo(9200).pods.size(), 1);
   EXPECT_EQ(episode->record.spec.episode, 2);
 }
 
 TEST_F(Episodes, ABudgetIsBilledUntilItsPodIsEvicted) {
-  tenant("guarded").blocked = teardown::evictionBlocked("shop/web", 1, 1, {"web-1"});
+  nodePod("guarded").blocked = diagnosis::evictionBlocked("shop/web", 1, 1, {"web-1"});
   EXPECT_EQ(advanceTo(6000).causes.at(0).code, Code::EvictionBlocked);
-  facts.tenants.clear();
+  facts.pods.clear();
   leaves("guarded", 20'000, 20'900);
   EXPECT_EQ(advanceTo(21'000).causes.at(0).costMs, 20'000);
 }
@@ -91,9 +91,9 @@ TEST_F(Episodes, ABudgetIsBilledUntilItsPodIsEvicted) {
 TEST_F(Episodes, PodsUnderADeletedNodeAreOrphans) {
   facts.cordon = "";
   facts.goneAt = at(0);
-  tenant("left");
+  nodePod("left");
   EXPECT_EQ(advanceTo(10).causes.at(0).code, Code::NodeDeletedUndrained);
-  facts.tenants.clear();
+  facts.pods.clear();
   leaves("left", 51'000, 51'020);
   EXPECT_EQ(phasesOf(advanceTo(51'100)), "Orphans 51020");
 }
@@ -102,7 +102,7 @@ TEST(ApiOnly, DoesNotGuessWhyAContainerWasKilled) {
   Scene scene;
   const Pod first = scene.deleted().pod;
   scene.pod.containers[0] = {.name = "app", .exitCode = 137};
-  const PodTeardown record = teardown::diagnoseFromApi(
+  const PodTeardown record = diagnosis::diagnoseFromApi(
       {.first = first, .last = scene.pod, .gone = true, .elapsed = 31s, .finishedAfter = 30s});
   EXPECT_EQ(phasesOf(record.status), "Shutdown 30000, Api 1000");
   EXPECT_EQ(record.status.causes.at(0).code, Code::Unexplained);
@@ -113,12 +113,12 @@ TEST(ApiOnly, AnOutageStaysTheCauseOnceTheNodeIsBack) {
   Scene scene;
   const Pod first = scene.deleted().pod;
   scene.pod.containers[0] = {.name = "app", .exitCode = 137};
-  const PodTeardown record = teardown::diagnoseFromApi({.first = first,
-                                                        .last = scene.pod,
-                                                        .gone = true,
-                                                        .elapsed = 201s,
-                                                        .finishedAfter = 200s,
-                                                        .wasUnreachable = true});
+  const PodTeardown record = diagnosis::diagnoseFromApi({.first = first,
+                                                         .last = scene.pod,
+                                                         .gone = true,
+                                                         .elapsed = 201s,
+                                                         .finishedAfter = 200s,
+                                                         .wasUnreachable = true});
   ASSERT_EQ(record.status.causes.size(), 1);
   EXPECT_EQ(record.status.causes[0].code, Code::NodeUnreachable);
   EXPECT_EQ(record.status.causes[0].costMs, 200'000);
@@ -126,36 +126,36 @@ TEST(ApiOnly, AnOutageStaysTheCauseOnceTheNodeIsBack) {
 
 TEST(ApiOnly, AServerWhoseClockIsAheadGivesNoNegativeTime) {
   Scene scene;
-  EXPECT_EQ(teardown::diagnoseFromApi(scene.deleted().pod, teardown::NodeHealth::Heard, "", WallTime(23h))
+  EXPECT_EQ(diagnosis::diagnoseFromApi(scene.deleted().pod, diagnosis::NodeHealth::Heard, "", WallTime(23h))
                 .status.durationMs,
             0);
 }
 
 TEST(Forecast, HistoryTightensTheBoundAndClearsAnotherStopSignal) {
-  teardown::Candidate candidate{Scene().pod};
+  diagnosis::Candidate candidate{Scene().pod};
   const NodeTracer tracer{
       .status = {.sampledPods = {"uid"}, .deaf = {{.pod = {.uid = "uid"}, .container = "app"}}}};
-  EXPECT_EQ(teardown::forecastDrain("node-a", {candidate}, &tracer, false).lowerMs, 30'000);
+  EXPECT_EQ(diagnosis::forecastDrain("node-a", {candidate}, &tracer, false).lowerMs, 30'000);
 
   PodTeardown past = healthyScene("earlier").record();
   past.status.containers[0].signal = "SIGQUIT";
   candidate.history = {past, past, past};
-  const auto forecast = teardown::forecastDrain("node-a", {candidate}, &tracer, false);
-  EXPECT_EQ(forecast.pods.at(0).prospect, teardown::Prospect::Stops);
+  const auto forecast = diagnosis::forecastDrain("node-a", {candidate}, &tracer, false);
+  EXPECT_EQ(forecast.pods.at(0).prospect, diagnosis::ForecastResult::Stops);
   EXPECT_EQ(forecast.upperMs, 2 * 830 + 5500);
-  EXPECT_FALSE(teardown::forecastDrain("node-a", {candidate}, &tracer, /*nodeSilent=*/true).upperMs);
+  EXPECT_FALSE(diagnosis::forecastDrain("node-a", {candidate}, &tracer, /*nodeSilent=*/true).upperMs);
 }
 
 TEST(Ranking, AddsUpWasteByWorkload) {
   std::vector<PodTeardown> records{deafScene().record(), healthyScene().record(), healthyScene().record(),
                                    healthyScene().record()};
   records.back().spec.workload = {"Deployment", "fine"};
-  const auto ranks = teardown::rankWorkloads(records, {});
+  const auto ranks = diagnosis::rankWorkloads(records, {});
   ASSERT_EQ(ranks.size(), 2);
   EXPECT_EQ(std::tuple(ranks[0].teardowns, ranks[0].wastedMs, ranks[0].p50Ms, ranks[0].p99Ms),
             std::tuple(3, 30'000, 830, 30'825));
   EXPECT_EQ(ranks[0].usualCause, Code::SignalIgnored);
-  EXPECT_EQ(teardown::rankWorkloads(records, WallTime(24h + 10s)).size(), 1);
+  EXPECT_EQ(diagnosis::rankWorkloads(records, WallTime(24h + 10s)).size(), 1);
 }
 
 }  // namespace

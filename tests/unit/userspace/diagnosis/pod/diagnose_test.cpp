@@ -122,7 +122,7 @@ TEST(Diagnose, APodUnderADeletedNodeIsGoingUntilTheNodeReturns) {
   EXPECT_EQ(phasesOf(scene.record().status), "Notice 600000");
   EXPECT_EQ(scene.causes(), "NodeDeletedUndrained 600000");
   scene.view(5000);
-  teardown::Tracker tracker({});
+  diagnosis::Tracker tracker({});
   for (const Observation& observation : scene.observations) tracker.observe(observation);
   EXPECT_TRUE(tracker.open().empty());
 }
@@ -176,15 +176,15 @@ struct Work {
 };
 
 // Plays a scene in time order, as the agent would.
-Work workFor(Scene scene, const teardown::Thresholds& thresholds = {}) {
+Work workFor(Scene scene, const diagnosis::Thresholds& thresholds = {}) {
   std::ranges::stable_sort(scene.observations, {}, timeOf);
-  teardown::Tracker tracker(thresholds);
+  diagnosis::Tracker tracker(thresholds);
   Work work;
   auto next = scene.observations.begin();
   for (int64_t millis = 0; next != scene.observations.end(); ++millis) {
     while (next != scene.observations.end() && timeOf(*next) <= at(millis)) tracker.observe(*next++);
     for (const std::string& uid : tracker.due(at(millis))) {
-      const teardown::Review review = tracker.review(uid, at(millis));
+      const diagnosis::Review review = tracker.review(uid, at(millis));
       if (review.record) work.writes.push_back(millis);
       if (!review.inspect) continue;
       work.inspections.push_back(millis);
@@ -219,7 +219,7 @@ TEST(Tracker, APodOfWhichOnlyTheObjectIsLeftIsWrittenOnTimeAndInspectedOnce) {
 TEST(Tracker, AReadThatAnEventOvertookIsAskedForAgain) {
   Scene scene;
   scene.deleted();
-  teardown::Tracker tracker({});
+  diagnosis::Tracker tracker({});
   for (const Observation& observation : scene.observations) tracker.observe(observation);
   tracker.beginRead("uid");
   tracker.observe(scene.event(11, EventKind::Emptied));
@@ -230,21 +230,21 @@ TEST(Tracker, AReadThatAnEventOvertookIsAskedForAgain) {
   EXPECT_FALSE(tracker.wantsOccupancy("uid", at(13)));
 }
 
-TEST(Course, TheTimeSinceAnOpenRecordsWriteGoesToTheCauseThatWasGoingOn) {
+TEST(TeardownStatus, TheTimeSinceAnOpenRecordsWriteGoesToTheCauseThatWasGoingOn) {
   Scene scene = deafScene();
   auto& last = std::get<PodSeen>(scene.observations.back());
   last.gone = false;
   last.pod.meta.finalizers = {"example.com/hold"};
-  Course course = scene.record(36'000).status;
-  ASSERT_EQ(course.causes.at(0).code, Code::SignalIgnored);
-  course.extendBy(60'000);
-  EXPECT_EQ(course.causes.at(0).code, Code::Finalizer);
-  EXPECT_EQ(course.causes.at(1).costMs, 30'000);
-  EXPECT_EQ(phasesOf(course), phasesOf(scene.record(96'000).status));
+  TeardownStatus status = scene.record(36'000).status;
+  ASSERT_EQ(status.causes.at(0).code, Code::SignalIgnored);
+  status.extendBy(60'000);
+  EXPECT_EQ(status.causes.at(0).code, Code::Finalizer);
+  EXPECT_EQ(status.causes.at(1).costMs, 30'000);
+  EXPECT_EQ(phasesOf(status), phasesOf(scene.record(96'000).status));
 }
 
 TEST(Tracker, ATeardownWhosePodWasNeverSeenIsACountedDrop) {
-  teardown::Tracker tracker({});
+  diagnosis::Tracker tracker({});
   for (const Observation& observation : healthyScene().observations) {
     if (std::holds_alternative<KernelEvent>(observation)) tracker.observe(observation);
   }
@@ -253,10 +253,10 @@ TEST(Tracker, ATeardownWhosePodWasNeverSeenIsACountedDrop) {
 }
 
 TEST(Timeline, IsBoundedAndSaysSo) {
-  teardown::Timeline timeline;
+  diagnosis::Timeline timeline;
   for (int i = 0; i < 3000; ++i)
     timeline.add(KernelEvent{.at = at(i), .kind = EventKind::Exec, .container = "app", .role = Role::Entry});
-  EXPECT_EQ(timeline.events.size(), teardown::kMostEvents);
+  EXPECT_EQ(timeline.events.size(), diagnosis::kMaxEvents);
   EXPECT_TRUE(timeline.has(EventKind::Lost));
 }
 

@@ -26,7 +26,7 @@ Scene evictedScene() {
   return scene;
 }
 
-std::optional<PodTeardown> reviewOf(teardown::Tracker& tracker, Scene& scene, int64_t nowMs) {
+std::optional<PodTeardown> reviewOf(diagnosis::Tracker& tracker, Scene& scene, int64_t nowMs) {
   std::ranges::stable_sort(scene.observations, {}, timeOf);
   for (Observation& observation : std::exchange(scene.observations, {}))
     tracker.observe(std::move(observation));
@@ -43,7 +43,7 @@ TEST(KubeletStop, AnEvictionIsToldFromItsFirstSignalThoughTheApiShowsItLast) {
 }
 
 TEST(KubeletStop, WaitingForItsTurnInAShutdownIsNoTeardown) {
-  teardown::Tracker tracker({});
+  diagnosis::Tracker tracker({});
   Scene scene;
   scene.view(-50'000);
   scene.view(0).nodeShuttingDown = true;
@@ -59,7 +59,7 @@ TEST(KubeletStop, WaitingForItsTurnInAShutdownIsNoTeardown) {
 
 TEST(KubeletStop, TheDeletionThatFollowsSaysNothingUnlessSomethingHoldsIt) {
   for (const bool held : {false, true}) {
-    teardown::Tracker tracker({});
+    diagnosis::Tracker tracker({});
     Scene scene = evictedScene();
     ASSERT_TRUE(reviewOf(tracker, scene, 6000).value().status.complete());
 
@@ -75,7 +75,7 @@ TEST(KubeletStop, TheDeletionThatFollowsSaysNothingUnlessSomethingHoldsIt) {
 }
 
 TEST(KubeletStop, APodThatThisKernelNeverRanOpensNothing) {
-  teardown::Tracker tracker({});
+  diagnosis::Tracker tracker({});
   Scene scene;
   scene.observations.clear();
   scene.view(0).nodeShuttingDown = true;

@@ -9,7 +9,7 @@
 
 #include "base/files.h"
 
-namespace ebb::teardown {
+namespace ebb::diagnosis {
 namespace {
 
 std::string captureText(const std::string& name) {
@@ -121,4 +121,4 @@ TEST(Replay, RefusesATimeThatNoClockGives) {
 }
 
 }  // namespace
-}  // namespace ebb::teardown
+}  // namespace ebb::diagnosis
