@@ -115,11 +115,8 @@ Result<> AdmissionReconciler::admit(const Batch& batch, std::vector<PodPtr>& adm
 
 // A quota that was applied together with its pods may not have come by its watch yet.
 Result<bool> AdmissionReconciler::belongToDefault(const std::vector<PodPtr>& pods) const {
-  std::vector<quota::QuotaPtr> quotas;
-  for (quota::ElasticQuota& object :
-       EBB_TRY(cluster_.client.list(quota::kElasticQuotas, {.metadataOnly = true})))
-    quotas.push_back(std::make_shared<const quota::ElasticQuota>(std::move(object)));
-  const quota::Tree tree(std::move(quotas));
+  const quota::Tree tree(
+      kube::shared(EBB_TRY(cluster_.client.list(quota::kElasticQuotas, {.metadataOnly = true}))));
   const std::string& key = tree.at(quota::kDefaultQuota).key;
   return (key.empty() || cache_->quotas.get(key)) && std::ranges::all_of(pods, [&](const PodPtr& pod) {
            return tree.quotaOf(quota::Origin::of(*pod)).name == quota::kDefaultQuota;

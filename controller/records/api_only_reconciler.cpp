@@ -91,8 +91,7 @@ Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::
            observed.stoppedAt ? std::optional(*observed.stoppedAt - observed.deletedAt) : std::nullopt,
        .node = deletions_->healthOf(pod.nodeName),
        .nodeUid = nodeUid,
-       .wasUnreachable =
-           stored && std::ranges::count(stored->status.causes, Code::NodeUnreachable, &Cause::code) > 0});
+       .wasUnreachable = stored && stored->status.hasCause(Code::NodeUnreachable)});
   const kube::Resource& resource = kube::kPodTeardowns.resource;
   Result<> written;
   if (stored && !sameVerdict(stored->status, record.status)) {

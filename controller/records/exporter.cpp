@@ -57,8 +57,7 @@ void RecordExporter::hear(const kube::Change<Record>& change, const kube::Event&
 
   News news{clock.now()};
   for (const Cause& cause : status.causes) {
-    if (change.before && std::ranges::count(change.before->status.causes, cause.code, &Cause::code) > 0)
-      continue;
+    if (change.before && change.before->status.hasCause(cause.code)) continue;
     kube::Event& event = news.events.emplace_back(subject);
     event.reason = nameOf(cause.code);
     event.action = "Teardown";

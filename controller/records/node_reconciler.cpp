@@ -106,22 +106,14 @@ std::map<std::string, const NodeTeardown*> NodeTeardownReconciler::nodesNamed(
 // `described` spares a walk through the namespace for each further pod of one budget.
 std::optional<Cause> NodeTeardownReconciler::budgetAgainst(const Pod& pod,
                                                            std::map<std::string, Cause>& described) const {
-  auto budgets = deletions_->budgets.inNamespace(pod.meta.ns);
-  std::erase_if(budgets, [&](const auto& budget) { return !kube::guards(*budget, pod); });
-  std::vector<std::string> keys(budgets.size());
-  std::ranges::transform(budgets, keys.begin(), [](const auto& budget) { return budget->meta.key(); });
-  if (keys.empty()) return std::nullopt;
-  if (keys.size() > 1) return diagnosis::evictionAmbiguous(keys);
-
-  const kube::DisruptionBudget& budget = *budgets.front();
-  if (budget.allowed > 0 || !kube::spendsBudget(pod, budget)) return std::nullopt;
-  if (described.contains(keys.front())) return described.at(keys.front());
-  std::vector<std::string> unready;
-  for (const auto& other : cluster_.pods.inNamespace(pod.meta.ns)) {
-    if (kube::weighsOnBudget(*other, budget)) unready.push_back(other->meta.name);
-  }
-  return described[keys.front()] =
-             diagnosis::evictionBlocked(keys.front(), budget.healthy, budget.desired, unready);
+  const auto [conflicting, budget] = kube::checkBudgets(pod, deletions_->budgets.inNamespace(pod.meta.ns));
+  if (!conflicting.empty()) return diagnosis::evictionAmbiguous(conflicting);
+  if (!budget || budget->allowed > 0) return std::nullopt;
+  const std::string key = budget->meta.key();
+  if (described.contains(key)) return described.at(key);
+  return described[key] =
+             diagnosis::evictionBlocked(key, budget->healthy, budget->desired,
+                                        kube::unreadyPodsOf(*budget, cluster_.pods.inNamespace(pod.meta.ns)));
 }
 
 diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node,
@@ -154,8 +146,7 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node,
   std::map<std::string, Cause> budgets;
   for (const auto& pod : cluster_.pods.indexed(node.name)) {
     if (!pod->evictable() || pod->finished() || deletions.pods.contains(pod->meta.uid)) continue;
-    facts.pods.push_back(
-        {.pod = {pod->meta.ns, pod->meta.name, pod->meta.uid}, .blocked = budgetAgainst(*pod, budgets)});
+    facts.pods.push_back({.pod = PodRef::of(*pod), .blocked = budgetAgainst(*pod, budgets)});
   }
   std::ranges::sort(facts.pods, {}, [](const diagnosis::NodePod& nodePod) {
     return std::tie(nodePod.pod.ns, nodePod.pod.name);

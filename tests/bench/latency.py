@@ -3,15 +3,13 @@
 import contextlib
 import gzip
 import json
-import os
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import (NODE, REPO, Agent, Controller, api, chart, pod, run, start_pods, timestamps, wait_for,
-                     wait_until_gone, workload)
+from harness import NODE, Agent, Controller, api, chart, pod, start_pods, timestamps, wait_for, wait_until_gone, workload
 from harness.colocation import lent, number
 from harness.node import CGROUPS, UNIFIED
 
@@ -66,17 +64,13 @@ def _daemons_in_a_slice() -> Iterator[None]:
     move(confined, root)
 
 
-def _install_image() -> None:
-    with tempfile.NamedTemporaryFile() as archive:
-        run("/usr/bin/python3", REPO / "deploy/image/build.py", os.environ["EBB_BIN"], archive.name)
-        run("ctr", "--namespace", "k8s.io", "images", "import", archive.name)
-
-
 def knowing(size: Size) -> Iterator[Row]:
     """From a pod's cgroup emptying to the agent knowing, beside the kubelet publishing the phase"""
     drained: list[Json] = []
     sliced: list[Json] = []
-    _install_image()
+    with tempfile.NamedTemporaryFile() as archive:
+        chart.build_image(archive.name)
+        chart.import_image(archive.name)
     capture = Capture(chart.STATE)
     # As a pod, since how soon it gets a processor depends on its cgroup.
     with chart.installation(capture.flag, controller={"enabled": False}):

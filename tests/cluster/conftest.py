@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from harness import REPO, Agent, Controller, chart, install_crds, run
+from harness import Agent, Controller, chart, install_crds
 from harness.programs import Program
 from harness.proxy import Proxy
 
@@ -21,7 +21,7 @@ def image(tmp_path_factory):
         yield os.environ["EBB_IMAGE"]
         return
     archive = tmp_path_factory.mktemp("image") / "ebbtrace.tar"
-    run("/usr/bin/python3", REPO / "deploy/image/build.py", os.environ.get("EBB_BIN", REPO / "build/bin"), archive)
+    chart.build_image(archive)
     yield archive
     archive.unlink()
 
@@ -29,7 +29,7 @@ def image(tmp_path_factory):
 @pytest.fixture(scope="session")
 def installable(image):
     """Puts the image on the node, for `chart.deploy` and `chart.installation`."""
-    run("ctr", "--namespace", "k8s.io", "images", "import", image)
+    chart.import_image(image)
 
 
 @pytest.fixture

@@ -82,6 +82,8 @@ def test_the_agent_says_what_its_machine_lacks():
     hierarchy = "/sys/fs/cgroup" if Path("/sys/fs/cgroup/cgroup.procs").exists() else "/sys/fs/cgroup/memory"
     run("mkdir", f"{hierarchy}/kubepods")
     assert "CAP_BPF" in refusal("setpriv", "--bounding-set=-all", "--inh-caps=-all", "ebb-agent", "trace")
+    without_btf = "mount -t tmpfs none /sys/kernel/btf && exec ebb-agent trace"
+    assert "CONFIG_DEBUG_INFO_BTF" in refusal("unshare", "--mount", "sh", "-c", without_btf)
 
 
 def test_unknown_subjects_are_refused():

@@ -54,7 +54,7 @@ TEST_F(Cgroups, APodThatRanBeforeTheTracerIsTracedInItsNestedCgroupToo) {
 TEST_F(Cgroups, AnotherNodeOnTheSameKernelIsNotSeen) {
   make("/mine/kubepods");
   const tracer::Hierarchy mine(hierarchy.directory("/mine"), "", hierarchy.id());
-  const auto programs = tracer::Programs::load({}, mine).value();
+  const auto programs = tracer::Programs::load({}, mine, 0).value();
   make("/other/kubepods/pod" + kStaticUid);
   make("/mine/kubepods/pod" + kUid);
   ASSERT_EQ(programs->cgroups().size(), 1);

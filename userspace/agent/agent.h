@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/result.h"
-#include "diagnosis/pod/phase_intervals.h"
+#include "diagnosis/phases.h"
 #include "kube/config.h"
 #include "tracer/programs.h"
 

@@ -9,9 +9,10 @@ namespace {
 
 constexpr metrics::Metric kDuration{"ebb_pod_teardown_duration_seconds",
                                     "How long finished pod teardowns took."};
-constexpr metrics::Metric kPhase{"ebb_pod_teardown_phase_duration_seconds",
-                                 "How long each phase of a finished pod teardown took."};
-constexpr metrics::Metric kCauses{"ebb_pod_teardown_causes_total", "Causes named in finished pod teardowns."};
+constexpr metrics::Metric kPhaseDuration{"ebb_pod_teardown_phase_duration_seconds",
+                                         "How long each phase of a finished pod teardown took."};
+constexpr metrics::Metric kCauseCount{"ebb_pod_teardown_causes_total",
+                                      "Causes named in finished pod teardowns."};
 constexpr metrics::Metric kCost{"ebb_pod_teardown_cause_seconds_total",
                                 "Time billed to causes in finished pod teardowns."};
 constexpr metrics::Metric kOverdue{"ebb_pods_overdue",
@@ -34,7 +35,7 @@ void showOutbox(size_t records) { metrics::set(kOutbox, {}, static_cast<double>(
 
 TeardownMetrics::TeardownMetrics() {
   for (const std::string_view code : namesOf<Code>())
-    metrics::count(kCauses, {{"code", std::string(code)}}, 0);
+    metrics::count(kCauseCount, {{"code", std::string(code)}}, 0);
   for (const char* reason : {"outbox_full", "refused", "unknown_pod", "unreadable"}) countDropped(reason, 0);
   showOpen();
   note(counted_);
@@ -46,12 +47,12 @@ void TeardownMetrics::note(const PodTeardown& record) {
     open_.erase(record.spec.pod.uid);
     metrics::observe(kDuration, {}, std::chrono::milliseconds(status.durationMs));
     for (const Phase& phase : status.phases) {
-      metrics::observe(kPhase, {{"phase", std::string(nameOf(phase.name))}},
+      metrics::observe(kPhaseDuration, {{"phase", nameOf(phase.name)}},
                        std::chrono::milliseconds(phase.durationMs));
     }
     for (const Cause& cause : status.causes) {
-      const metrics::Labels code{{"code", std::string(nameOf(cause.code))}};
-      metrics::count(kCauses, code);
+      const metrics::Labels code{{"code", nameOf(cause.code)}};
+      metrics::count(kCauseCount, code);
       metrics::count(kCost, code, static_cast<double>(cause.costMs) / 1000);
     }
   } else {

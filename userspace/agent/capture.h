@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/result.h"
-#include "diagnosis/pod/phase_intervals.h"
+#include "diagnosis/phases.h"
 
 struct gzFile_s;
 

@@ -49,9 +49,7 @@ std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thre
     const Signal signal = diagnosis::forecastStop(main);
     if (spec == pod.containers.end() || main.container.empty() || signal.fate != Fate::Ignored) continue;
     DeafContainer& entry =
-        deaf.emplace_back(DeafContainer{{pod.meta.ns, pod.meta.name, pod.meta.uid},
-                                        spec->name,
-                                        main.process.comm,
+        deaf.emplace_back(DeafContainer{PodRef::of(pod), spec->name, main.process.comm,
                                         signal.child ? Code::SignalNotForwarded : Code::SignalIgnored});
     for (const uint32_t other : std::array<uint32_t, 4>{SIGINT, SIGQUIT, SIGUSR1, SIGWINCH}) {
       if (hasSignal(main.caught | main.blocked, other)) entry.handles.push_back(diagnosis::signalName(other));

@@ -12,8 +12,7 @@ constexpr Duration kSyncAfter = 250ms;
 bool looksLikeStop(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
   if (event == nullptr) return false;
-  return event->kind == EventKind::PluginStart || event->kind == EventKind::PluginExit ||
-         (event->kind == EventKind::Exit && event->role == Role::Init);
+  return event->isOfPlugin() || (event->kind == EventKind::Exit && event->role == Role::Init);
 }
 
 }  // namespace
@@ -73,7 +72,7 @@ std::set<std::string> Recorder::review(const std::vector<std::string>& podUids, 
     if (review.record) {
       const PodTeardown& record = *review.record;
       metrics_.note(record);
-      if (recordHealthy_ || review.wasWritten || !record.healthy()) outbox_.put(record);
+      if (recordHealthy_ || review.wasWritten || !record.status.healthy()) outbox_.put(record);
       syncAt_ = std::min(syncAt_, now + kSyncAfter);
       log::debug("pod {}: {} after {}, {}", record.spec.pod.key(), nameOf(record.status.state),
                  formatMillis(record.status.durationMs),

@@ -32,23 +32,13 @@ std::map<std::string, PodTeardown> openRecords(std::vector<PodTeardown> inApi, c
   return newest;
 }
 
-Pod podIn(const PodTeardown::Spec& spec) {
-  return {.meta = {.ns = spec.pod.ns,
-                   .name = spec.pod.name,
-                   .uid = spec.pod.uid,
-                   .labels = Labels(spec.quotaLabels)},
-          .workload = spec.workload,
-          .nodeName = spec.node.name,
-          .requests = spec.requests};
-}
-
 // While this agent lives nobody else will finish the record. `pod` is null if the Pod has gone.
 void takeOver(const RecoveryContext& agent, PodTeardown record, const Pod* pod) {
   const std::string uid = pod != nullptr ? pod->cgroupUid() : record.spec.pod.uid;
   const bool hasCgroup = agent.tracer.occupancy(uid).exists;
   // The state was lost, and the processes were not.
   if (pod == nullptr && hasCgroup && !agent.tracker.open().contains(uid))
-    agent.observe({agent.node.observationOf(podIn(record.spec), /*isGone=*/true, /*late=*/true)});
+    agent.observe({agent.node.observationOf(record.spec.toPod(), /*isGone=*/true, /*late=*/true)});
 
   if (agent.tracker.open().contains(uid)) {
     if (agent.tracker.timeline(uid)->events.empty()) {

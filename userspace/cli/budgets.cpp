@@ -9,10 +9,8 @@ namespace ebb::cli {
 namespace {
 
 Result<Cause> shortfallOf(const kube::Client& client, const kube::DisruptionBudget& budget, int64_t needed) {
-  std::vector<std::string> unready;
-  for (const Pod& pod : EBB_TRY(client.list(kube::kPods, {.ns = budget.meta.ns}))) {
-    if (kube::weighsOnBudget(pod, budget)) unready.push_back(pod.meta.name);
-  }
+  const auto unready =
+      kube::unreadyPodsOf(budget, kube::shared(EBB_TRY(client.list(kube::kPods, {.ns = budget.meta.ns}))));
   Cause cause = diagnosis::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
   if (budget.allowed > 0) {
     cause.detail = fmt::format(
@@ -28,22 +26,17 @@ Result<Cause> shortfallOf(const kube::Client& client, const kube::DisruptionBudg
 Result<std::map<std::string, Cause>> blockedByBudgets(const kube::Client& client,
                                                       const std::vector<Pod>& pods, bool inTurn) {
   std::map<std::string, Cause> blocked;
-  const auto budgets = EBB_TRY(client.list(kube::kBudgets));
-  for (const kube::DisruptionBudget& budget : budgets) {
-    const auto spends = [&](const Pod& pod) { return kube::spendsBudget(pod, budget); };
-    const auto needed = std::ranges::count_if(pods, spends);
-    if (needed <= budget.allowed || (budget.allowed > 0 && !inTurn)) continue;
-    const Cause cause = EBB_TRY(shortfallOf(client, budget, needed));
-    for (const Pod& pod : pods) {
-      if (spends(pod)) blocked[pod.meta.uid] = cause;
-    }
-  }
+  const auto budgets = kube::shared(EBB_TRY(client.list(kube::kBudgets)));
+  std::map<const kube::DisruptionBudget*, std::vector<std::string>> spenders;
   for (const Pod& pod : pods) {
-    std::vector<std::string> guards;
-    for (const kube::DisruptionBudget& budget : budgets) {
-      if (kube::guards(budget, pod)) guards.push_back(budget.meta.key());
-    }
-    if (guards.size() > 1) blocked[pod.meta.uid] = diagnosis::evictionAmbiguous(guards);
+    const auto [conflicting, budget] = kube::checkBudgets(pod, budgets);
+    if (!conflicting.empty()) blocked[pod.meta.uid] = diagnosis::evictionAmbiguous(conflicting);
+    if (budget) spenders[budget.get()].push_back(pod.meta.uid);
+  }
+  for (const auto& [budget, uids] : spenders) {
+    if (std::ssize(uids) <= budget->allowed || (budget->allowed > 0 && !inTurn)) continue;
+    const Cause cause = EBB_TRY(shortfallOf(client, *budget, std::ssize(uids)));
+    for (const std::string& uid : uids) blocked[uid] = cause;
   }
   return blocked;
 }

@@ -170,11 +170,12 @@ Result<int> doctor(Session& session, const std::string& format) {
   const std::string ns = session.explicitNamespace().empty() ? "ebb-system" : session.explicitNamespace();
   const auto findings = EBB_TRY(Doctor(EBB_TRY(session.client()), ns).examine());
   if (format == "text") {
-    static constexpr std::array kStyles{Style::Green, Style::Yellow, Style::Red};
+    static const std::map<Health, Style> kStyles{
+        {Health::Ok, Style::Green}, {Health::Warning, Style::Yellow}, {Health::Problem, Style::Red}};
     std::vector<Row> rows;
     rows.reserve(findings.size());
     for (const auto& [topic, health, detail] : findings)
-      rows.push_back({{lowercase(nameOf(health)), kStyles.at(static_cast<size_t>(health))}, topic, detail});
+      rows.push_back({{lowercase(nameOf(health)), kStyles.at(health)}, topic, detail});
     Page page = Page::forStandardOutput();
     page.table(rows);
     print(page);

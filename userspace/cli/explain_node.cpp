@@ -52,10 +52,8 @@ Result<NodeExplanation> gatherExplanation(const kube::Client& client, const std:
   if (!node) return node.error();
   const auto metric = client.get(colocation::kNodeMetrics, name);
   EBB_TRY(orGone(metric));
-  std::vector<Pod> listed =
-      EBB_TRY(client.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
-  colocation::Pods pods;
-  for (Pod& pod : listed) pods.push_back(std::make_shared<const Pod>(std::move(pod)));
+  const auto pods =
+      kube::shared(EBB_TRY(client.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)})));
 
   NodeExplanation explanation{.node = name, .warnings = colocation::ignoredOverrides(*node)};
   const colocation::Config config = EBB_TRY(readConfig(client, location, explanation.warnings));
@@ -85,14 +83,15 @@ Row termRow(const std::string& label, Amount amount, const std::string& note = "
 }
 
 void addCharges(const std::vector<colocation::Charge>& charges, std::vector<Row>& rows) {
-  static constexpr std::array kNotes{"", "not reported yet, so its request",
-                                     "finished or gone, but still in the report"};
+  static const std::map<colocation::ChargeSource, std::string> kNotes{
+      {colocation::ChargeSource::Reported, ""},
+      {colocation::ChargeSource::Unreported, "not reported yet, so its request"},
+      {colocation::ChargeSource::Departed, "finished or gone, but still in the report"}};
   Amount rest;
   for (size_t i = 0; i < charges.size(); ++i) {
     const colocation::Charge& charge = charges[i];
     if (i < kMaxChargesShown) {
-      rows.push_back(termRow("    " + charge.pod, charge.amount,
-                             kNotes.at(static_cast<size_t>(charge.standing)), Style::Dim));
+      rows.push_back(termRow("    " + charge.pod, charge.amount, kNotes.at(charge.standing), Style::Dim));
     } else {
       rest += charge.amount;
     }

@@ -13,15 +13,10 @@ namespace {
 
 using quota::Explanation;
 
-template <class T>
-std::shared_ptr<const T> shared(T object) {
-  return std::make_shared<const T>(std::move(object));
-}
-
 // What the controller left on the quotas; its default if it has written none.
-quota::Release releaseInUse(const std::vector<quota::ElasticQuota>& quotas) {
-  for (const quota::ElasticQuota& object : quotas) {
-    if (const auto release = quota::releaseSpelt(object.report.release)) return *release;
+quota::Release releaseInUse(const std::vector<quota::QuotaPtr>& quotas) {
+  for (const quota::QuotaPtr& object : quotas) {
+    if (const auto release = quota::releaseSpelt(object->report.release)) return *release;
   }
   return quota::Release::Exited;
 }
@@ -45,16 +40,16 @@ Result<bool> koordinatorSchedules(const kube::Client& client) {
 
 // The controller's books, made afresh: a quota's runtime depends on every pod and Node.
 Result<Explanation> gatherExplanation(const kube::Client& client, const Subject& subject) {
-  const quota::PodPtr pod = shared(EBB_TRY(client.get(kube::kPods, subject.name, subject.ns)));
-  auto quotas = EBB_TRY(client.list(quota::kElasticQuotas));
+  const auto pod = std::make_shared<const Pod>(EBB_TRY(client.get(kube::kPods, subject.name, subject.ns)));
+  const auto quotas = kube::shared(EBB_TRY(client.list(quota::kElasticQuotas)));
   quota::QuotaState state(releaseInUse(quotas), client.clock(), EBB_TRY(presenceOfAgents(client)));
-  for (quota::ElasticQuota& object : quotas) state.setQuota(shared(std::move(object)));
+  for (const auto& object : quotas) state.setQuota(object);
   for (const kube::Node& node : EBB_TRY(client.list(kube::kNodes)))
     state.changeAllocatable({}, node.allocatable);
-  for (PodTeardown& record :
-       EBB_TRY(client.list(kube::kPodTeardowns, {.labels = kube::inState(State::InProgress)})))
-    state.setRecord(shared(std::move(record)));
-  for (Pod& other : EBB_TRY(client.list(kube::kPods))) state.setPod(shared(std::move(other)));
+  for (const auto& record :
+       kube::shared(EBB_TRY(client.list(kube::kPodTeardowns, {.labels = kube::inState(State::InProgress)}))))
+    state.setRecord(record);
+  for (const auto& other : kube::shared(EBB_TRY(client.list(kube::kPods)))) state.setPod(other);
   state.setPod(pod);
   Explanation explanation = quota::explain(state, pod);
   if (explanation.podState == quota::PodQuotaState::Waiting && EBB_TRY(koordinatorSchedules(client))) {

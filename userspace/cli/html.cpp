@@ -4,11 +4,11 @@
 #include <set>
 
 #include "cli/render.h"
+#include "diagnosis/phases.h"
 
 namespace ebb::cli {
 namespace {
 
-// The phases' colours stay apart for readers who cannot tell red from green.
 constexpr std::string_view kStyle = R"(
 body { font: 14px/1.45 system-ui, sans-serif; color: #1c2330; background: #fff; margin: 24px; overflow-wrap: anywhere; print-color-adjust: exact }
 h1 { font-size: 20px; margin: 0 } h1 b { color: #b3261e } h1 b.ok { color: #1b7a43 }
@@ -28,26 +28,17 @@ main { display: flex; gap: 28px; flex-wrap: wrap-reverse; align-items: flex-end 
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 4px }
 section { border-left: 3px solid #b3261e; padding-left: 12px; margin-bottom: 18px; break-inside: avoid } section.free { border-color: #c9cfd9 }
 h2 { font-size: 14px; margin: 0 } section p { margin: 4px 0 } pre, .aside { font-size: 12px; margin: 4px 0; white-space: pre-wrap }
-.Notice { background: #8d97a8 } .Hook { background: #e69f00 } .Shutdown { background: #d55e00 } .Kill { background: #1c2330 }
-.Runtime { background: #0072b2 } .Network { background: #56b4e9 } .Cleanup { background: #009e73 } .Api { background: #cc79a7 }
-.Drain { background: #4a4f9c } .Removal { background: #a9acd9 } .Orphans { background: #7a1f1a } .Unrecorded { background: #d8dce3 }
+i { background: #d8dce3 }
 )";
 
-// The page is read by people who have not read the manual.
-constexpr auto kLegend = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"Drain", "pods leave the node"},
-    {"Removal", "the empty Node goes"},
-    {"Orphans", "pods outlast their Node"},
-    {"Notice", "the kubelet reacts"},
-    {"Hook", "preStop, or a sidecar's wait"},
-    {"Shutdown", "signalled, still running"},
-    {"Kill", "the last processes die"},
-    {"Runtime", "the sandbox stops"},
-    {"Network", "the CNI's DEL"},
-    {"Cleanup", "volumes and cgroups"},
-    {"Api", "the Pod object goes"},
-    {"Unrecorded", "no record covers it"},
-});
+constexpr const char* kUnrecorded = "Unrecorded";
+
+std::string styleSheet() {
+  std::string style(kStyle);
+  for (const auto& phase : diagnosis::kPhases)
+    style += fmt::format(".{} {{ background: {} }} ", nameOf(phase.key), phase.colour);
+  return style;
+}
 
 // A round time that cuts the axis into at most six parts.
 int64_t tickFor(int64_t totalMs) {
@@ -82,7 +73,7 @@ class Chart {
       track += segment(nameOf(phase.name), std::exchange(cursor, end), end);
     }
     // Or end a moment short of it, which is no gap in the evidence.
-    if (phases.empty() || toMs - cursor > 1000) track += segment("Unrecorded", cursor, toMs);
+    if (phases.empty() || toMs - cursor > 1000) track += segment(kUnrecorded, cursor, toMs);
     lanes_ += fmt::format(
         R"(<div class="lane {0}"><span class="name">{1}</span><span class="track">{2}</span>)"
         R"(<span class="took">{3}</span><span>{4}</span></div>)"
@@ -92,11 +83,13 @@ class Chart {
 
   [[nodiscard]] std::string html() const {
     std::string legend;
-    for (const auto& [name, meaning] : kLegend) {
+    const auto explain = [&](std::string_view name, std::string_view meaning) {
       if (used_.contains(name))
         legend += fmt::format(R"(<div><span><i class="{0}"></i>{0}</span> <small>{1}</small></div>)", name,
                               meaning);
-    }
+    };
+    for (const auto& phase : diagnosis::kPhases) explain(nameOf(phase.key), phase.legend);
+    explain(kUnrecorded, "no record covers this time");
     const int64_t tick = tickFor(totalMs_);
     std::string ticks;
     for (int64_t index = 0; index <= totalMs_ / tick; ++index) {
@@ -115,14 +108,14 @@ class Chart {
 
   std::string segment(std::string_view phase, int64_t fromMs, int64_t toMs) {
     if (toMs <= fromMs) return "";
-    used_.insert(phase);
-    return fmt::format(R"(<i class="{0}" style="left:{1:.2f}%;width:{2:.2f}%" title="{0} {3}"></i>)", phase,
-                       percent(fromMs), percent(toMs - fromMs), formatMillis(toMs - fromMs));
+    used_.emplace(phase);
+    return fmt::format(R"(<i class="{0}" style="left:{1:.2f}%;width:{2:.2f}%" title="{0} {3}"></i>)",
+                       escaped(phase), percent(fromMs), percent(toMs - fromMs), formatMillis(toMs - fromMs));
   }
 
   int64_t totalMs_;
   std::string lanes_;
-  std::set<std::string_view> used_;
+  std::set<std::string, std::less<>> used_;
 };
 
 std::string section(const Cause& cause) {
@@ -147,7 +140,7 @@ std::string page(const std::string& title, const std::string& facts, const Teard
     below = fmt::format("<h3>Further causes, which added no time</h3><aside>{}</aside>", below);
   const std::string verdict = teardown.causes.empty()
                                   ? R"(<b class="ok">no cause</b>)"
-                                  : fmt::format("<b>{}</b>", nameOf(teardown.causes.front().code));
+                                  : fmt::format("<b>{}</b>", escaped(nameOf(teardown.causes.front().code)));
   return fmt::format(R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -155,7 +148,7 @@ std::string page(const std::string& title, const std::string& facts, const Teard
 <h1>{0}: {2}</h1><p class="when">From {3}. {4}</p>
 <main><div class="chart">{5}</div><aside>{6}</aside></main>{7}</html>
 )",
-                     escaped(title), kStyle, verdict, formatSeconds(teardown.startedAt), escaped(facts),
+                     escaped(title), styleSheet(), verdict, formatSeconds(teardown.startedAt), escaped(facts),
                      chart.html(), beside, below);
 }
 
@@ -185,8 +178,7 @@ std::string toHtml(const NodeReport& report) {
     const TeardownStatus own = record == report.pods.end()
                                    ? TeardownStatus()
                                    : static_cast<const TeardownStatus&>(record->second.status);
-    std::string verdict =
-        own.causes.empty() ? verdictOn(*pod, status) : std::string(nameOf(own.causes.front().code));
+    std::string verdict = own.causes.empty() ? verdictOn(*pod, status) : nameOf(own.causes.front().code);
     if (!pod->endMs) verdict += pod->startMs ? " (still there)" : " (not yet evicted)";
     const int64_t end = pod->endMs.value_or(status.durationMs);
     chart.lane(pod->critical ? "critical" : "", pod->pod.key(), pod->startMs.value_or(end), end, own.phases,

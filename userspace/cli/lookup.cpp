@@ -87,9 +87,7 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
   facts.cordonedAt = facts.now - diagnosis::kApiOverdue;
   for (const Pod& pod : pods) {
     const auto block = blocked.extract(pod.meta.uid);
-    facts.pods.push_back({{pod.meta.ns, pod.meta.name, pod.meta.uid},
-                          momentOf(pod.meta),
-                          std::nullopt,
+    facts.pods.push_back({PodRef::of(pod), momentOf(pod.meta), std::nullopt,
                           block ? std::optional(block.mapped()) : std::nullopt});
     if (!pod.meta.deleting()) continue;
     facts.cordonedAt = std::min(facts.cordonedAt, *momentOf(pod.meta));

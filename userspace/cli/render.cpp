@@ -1,5 +1,8 @@
 #include "cli/render.h"
 
+#include "diagnosis/causes.h"
+#include "diagnosis/phases.h"
+
 #include <algorithm>
 
 namespace ebb::cli {
@@ -43,7 +46,7 @@ void opening(const std::string& words, const TeardownStatus& teardown, Page& pag
     page.line({{words + ": ", Style::Bold},
                {teardown.complete() ? "healthy" : "nothing is overdue", Style::Green}});
   } else {
-    page.line({{words + ": ", Style::Bold}, {std::string(nameOf(teardown.causes.front().code)), Style::Red}});
+    page.line({{words + ": ", Style::Bold}, {nameOf(teardown.causes.front().code), Style::Red}});
   }
   waterfall(teardown, page);
 }
@@ -74,19 +77,13 @@ std::string account(const ContainerStop& stop) {
 
 // Each phase is somebody's, and one that was seen to pass in under a second clears them.
 std::vector<std::string> ruledOut(const PodTeardown::Status& status) {
-  static const std::map<PhaseName, const char*> kOwners{{PhaseName::Notice, "the kubelet"},
-                                                        {PhaseName::Runtime, "the runtime"},
-                                                        {PhaseName::Network, "the network"},
-                                                        {PhaseName::Cleanup, "volumes"},
-                                                        {PhaseName::Api, "finalizers"}};
   std::vector<std::string> cleared;
   if (status.evidence != Evidence::Kernel || status.causes.empty()) return cleared;
   for (const Phase& phase : status.phases) {
     const bool over = status.complete() || &phase != &status.phases.back();
-    const bool blamed = phase.name == PhaseName::Notice &&
-                        std::ranges::count(status.causes, Code::KubeletLate, &Cause::code) > 0;
-    if (over && !blamed && phase.durationMs < 1000 && kOwners.contains(phase.name))
-      cleared.emplace_back(kOwners.at(phase.name));
+    const bool blamed = phase.name == PhaseName::Notice && status.hasCause(Code::KubeletLate);
+    const std::string_view owner = rowOf(diagnosis::kPhases, phase.name).owner;
+    if (over && !blamed && phase.durationMs < 1000 && !owner.empty()) cleared.emplace_back(owner);
   }
   return cleared;
 }
@@ -125,7 +122,8 @@ std::string headline(const PodTeardown& record) {
 
 std::string headline(const NodeTeardown& record) {
   const NodeTeardown::Status& status = record.status;
-  std::string_view how = "has been going for";
+  std::string how =
+      status.outcome ? fmt::format("ended as {} after", nameOf(*status.outcome)) : "has been going for";
   if (status.outcome == Outcome::Emptied) how = "was emptied in";
   if (status.outcome == Outcome::Deleted) how = "was deleted in";
   if (status.outcome == Outcome::Returned) how = "went back into service after a drain of";
@@ -136,14 +134,10 @@ std::string summary(const Cause& cause) {
   std::string text(nameOf(cause.code));
   if (!cause.container.empty()) text += " in container " + cause.container;
   if (const size_t pods = cause.pods ? cause.pods->size() : 0; pods > 0) {
-    static const std::map<Code, const char*> kCulprits{{Code::SlowNetwork, "CNI plugin"},
-                                                       {Code::Finalizer, "finalizer"},
-                                                       {Code::VolumeStuck, "volume"},
-                                                       {Code::EvictionBlocked, "disruption budget"},
-                                                       {Code::BlockedInKernel, "kernel function"}};
+    const std::string_view culprit = rowOf(diagnosis::kCauses, cause.code).culprit;
     text += ": " + counted(pods, "pod");
-    if (kCulprits.contains(cause.code))
-      text += fmt::format(" wait{} on {} {}", pods == 1 ? "s" : "", kCulprits.at(cause.code), cause.culprit);
+    if (!culprit.empty())
+      text += fmt::format(" wait{} on {} {}", pods == 1 ? "s" : "", culprit, cause.culprit);
   }
   return fmt::format("{} ({}, {})", text,
                      cause.costMs > 0 ? "cost " + formatMillis(cause.costMs) : "added no time",
@@ -158,8 +152,7 @@ std::string firstFewOf(const std::vector<std::string>& names) {
 
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status) {
   for (const Cause& cause : status.causes) {
-    if (cause.pods && std::ranges::count(*cause.pods, pod.pod.key()) > 0)
-      return std::string(nameOf(cause.code));
+    if (cause.pods && std::ranges::count(*cause.pods, pod.pod.key()) > 0) return nameOf(cause.code);
   }
   return "";
 }
@@ -169,8 +162,7 @@ std::string processesAndForce(const PodTeardown::Status& status) {
   if (!status.processesAlive) return "unknown, so a forced delete is not safe";
   if (*status.processesAlive)
     return status.forced ? "alive, though the Pod is gone" : "alive, so a forced delete is not safe";
-  if (std::ranges::count(status.causes, Code::Finalizer, &Cause::code) > 0)
-    return "gone; a forced delete is safe, and would not help";
+  if (status.hasCause(Code::Finalizer)) return "gone; a forced delete is safe, and would not help";
   return "gone, so a forced delete is safe, and frees only the name";
 }
 

@@ -49,7 +49,7 @@ Result<int> stuck(Session& session, const std::string& format) {
     return formatDuration(std::max<Duration>(client.clock().wall() - teardown.startedAt, 0s));
   };
   const auto code = [](const TeardownStatus& teardown) {
-    return Span(std::string(nameOf(teardown.causes.front().code)), Style::Red);
+    return Span(nameOf(teardown.causes.front().code), Style::Red);
   };
   Page page = Page::forStandardOutput();
   std::vector<Row> rows{{"NAMESPACE", "POD", "NODE", "FOR", "CAUSE", "PROCESSES"}};

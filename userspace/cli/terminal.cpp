@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <map>
 
 #include "base/process.h"
 #include "base/text.h"
@@ -29,11 +29,12 @@ Page Page::forStandardOutput() {
 }
 
 void Page::line(const Row& spans) {
-  static constexpr std::array kCodes{"", "1", "2", "1;31", "33", "32", "34"};
+  using enum Style;
+  static const std::map<Style, const char*> kCodes{{Bold, "1"},    {Dim, "2"},    {Red, "1;31"},
+                                                   {Yellow, "33"}, {Green, "32"}, {Blue, "34"}};
   for (const Span& span : spans) {
     const bool styled = fancy_ && span.style != Style::Plain && !span.text.empty();
-    text_ += styled ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(span.style)),
-                                  printable(span.text))
+    text_ += styled ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(span.style), printable(span.text))
                     : printable(span.text);
   }
   while (text_.ends_with(' ')) text_.pop_back();

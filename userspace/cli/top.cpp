@@ -26,7 +26,7 @@ Result<int> top(Session& session, const TopOptions& options) {
     rows.push_back({rank.ns, lowercase(rank.workload.kind) + "/" + rank.workload.name,
                     std::to_string(rank.teardowns), formatMillis(rank.wastedMs), formatMillis(rank.p50Ms),
                     formatMillis(rank.p99Ms),
-                    rank.usualCause ? Span(std::string(nameOf(*rank.usualCause)), Style::Red) : Span("-")});
+                    rank.usualCause ? Span(nameOf(*rank.usualCause), Style::Red) : Span("-")});
   }
   if (ranks.empty())
     rows = {{fmt::format("No teardown has finished in the last {}.", formatDuration(options.since))}};

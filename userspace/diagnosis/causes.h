@@ -1,11 +1,86 @@
-// The words of a verdict that do not depend on the case.
+// The table of causes, and functions that build a Cause. To add a cause, add its Code in ebb/api/records.h
+// and a row here. Without an agent, pod/api_only.cpp decides the causes that the API can show.
 #pragma once
 
 #include "ebb/api/records.h"
 
 namespace ebb::diagnosis {
 
-// A cause with the usual fix for its code.
+// A forecast treats a pod as blocking if it has a cause that ends only when the fault is fixed.
+enum class Ends : uint8_t { WhenFixed, AtDeadline };
+
+struct CauseInfo {
+  Code key;
+  std::string_view fix;
+  std::string_view culprit;  // what Cause::culprit names, if several pods can wait on it
+  Ends ends = Ends::WhenFixed;
+};
+
+inline constexpr auto kCauses = std::to_array<CauseInfo>({
+    // Decided in pod/container_causes.cpp.
+    {Code::SignalIgnored,
+     "Handle the signal, run the program under a small init such as tini, or set the image's STOPSIGNAL to a "
+     "signal that it handles. A longer grace period only makes the wait longer.",
+     "", Ends::AtDeadline},
+    {Code::SignalNotForwarded,
+     "Start the program with `exec`, so that it replaces the wrapper. Or run it in the background, forward "
+     "the signal from a trap, and `wait`.",
+     "", Ends::AtDeadline},
+    {Code::SlowHook,
+     "Shorten the preStop hook or give it a time-out, because the hook and the shutdown share one grace "
+     "period.",
+     "", Ends::AtDeadline},
+    {Code::SlowShutdown, "Shorten the shutdown, or set terminationGracePeriodSeconds from this measurement.",
+     "", Ends::AtDeadline},
+    {Code::KilledAtDeadline,
+     "Shorten the shutdown or raise terminationGracePeriodSeconds, because SIGKILL interrupted work in "
+     "progress.",
+     "", Ends::AtDeadline},
+    {Code::OomKilled, "Raise the container's memory limit, or use less memory during the shutdown."},
+    // Decided in pod/kernel_causes.cpp.
+    {Code::BlockedInKernel,
+     "Restore the storage or server that the kernel stack shows. A forced delete removes the Pod object, but "
+     "the process stays.",
+     "kernel function"},
+    {Code::Frozen,
+     "Thaw the cgroup (cgroup.freeze, or freezer.state on cgroup v1), and find out what froze it."},
+    {Code::PidNamespaceHeld,
+     "Make the parent process reap the task: send it SIGCONT if it is stopped, or end it."},
+    {Code::SlowExit,
+     "Wait. The kernel needs about 100 ms to free each GiB of memory, and less with huge pages."},
+    // Decided in pod/platform_causes.cpp.
+    {Code::KubeletLate, "Check the kubelet's load and log, and check that the container runtime answers it."},
+    {Code::RuntimeStalled,
+     "Read the container runtime's log, and restart or upgrade the runtime. Check that no security profile "
+     "stops it from sending signals."},
+    {Code::SlowNetwork,
+     "Check the CNI agent on this node, and keep it running until the node's other pods are deleted.",
+     "CNI plugin"},
+    {Code::VolumeStuck,
+     "Stop the process that holds the mount, and keep the CSI plugin running until the node's other pods are "
+     "deleted. Never delete the directory, because it contains the volume's data.",
+     "volume"},
+    {Code::CgroupHeld, "Stop that process, or move it to another cgroup."},
+    {Code::Finalizer, "Repair the controller that owns the finalizer. A forced delete does not bypass it.",
+     "finalizer"},
+    {Code::ForceDeletedAlive,
+     "Check whether a replacement pod runs at the same time as the old processes. Next time, delete without "
+     "--force."},
+    {Code::NodeDeletedUndrained,
+     "Drain a node before you delete it. Pods that are left on it get 2 s instead of their grace period."},
+    // Decided in node/critical_path.cpp.
+    {Code::EvictionBlocked, "Make the budget's other pods healthy, add a replica, or relax the budget.",
+     "disruption budget"},
+    {Code::NodeUnreachable,
+     "Confirm that the machine is powered off, then add the taint "
+     "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute to its Node. Until the machine is off, its "
+     "processes may still run."},
+    // Decided in pod/diagnose.cpp.
+    {Code::Unexplained, "Read the logs of the kubelet and the container runtime for this period."},
+});
+static_assert(hasOneRowForEachKey(kCauses), "each Code needs exactly one row in kCauses");
+
+// Builds a cause with the fix from its row.
 Cause causeOf(Code code, Basis basis, std::string_view detail, std::string_view culprit = "");
 
 // Causes that a pod's record and a node's can both have.

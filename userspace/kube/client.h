@@ -27,6 +27,15 @@ struct Preconditions {
   std::string resourceVersion;  // needed if the decision rested on the object's contents
 };
 
+// Turns listed objects into the form in which a Store holds them.
+template <class T>
+std::vector<std::shared_ptr<const T>> shared(std::vector<T> objects) {
+  std::vector<std::shared_ptr<const T>> pointers(objects.size());
+  std::ranges::transform(objects, pointers.begin(),
+                         [](T& each) { return std::make_shared<const T>(std::move(each)); });
+  return pointers;
+}
+
 class Client {
  public:
   Client(std::shared_ptr<Transport> transport, const Clock& clock);

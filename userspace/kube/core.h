@@ -25,6 +25,10 @@ struct DisruptionBudget {
   int64_t healthy = 0;
   int64_t desired = 0;
   bool evictsUnhealthy = false;  // unhealthyPodEvictionPolicy: AlwaysAllow
+
+  [[nodiscard]] bool selects(const Pod& pod) const {
+    return pod.meta.ns == meta.ns && selector.matches(pod.meta.labels);
+  }
 };
 
 struct Lease {

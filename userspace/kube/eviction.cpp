@@ -14,20 +14,28 @@ std::string cordonOf(const Node& node) {
   return node.unschedulable ? "Cordon" : "";
 }
 
-bool guards(const DisruptionBudget& budget, const Pod& pod) {
-  return pod.meta.ns == budget.meta.ns && !pod.meta.deleting() && pod.phase == PodPhase::Running &&
-         budget.selector.matches(pod.meta.labels);
+BudgetCheck checkBudgets(const Pod& pod, std::vector<std::shared_ptr<const DisruptionBudget>> budgets) {
+  std::erase_if(budgets, [&](const auto& budget) { return !budget->selects(pod); });
+  BudgetCheck check;
+  if (budgets.empty() || pod.meta.deleting() || pod.phase != PodPhase::Running) return check;
+  if (budgets.size() > 1) {
+    for (const auto& budget : budgets) check.conflicting.push_back(budget->meta.key());
+    return check;
+  }
+  // Evicting an unready pod costs nothing if the budget says so, or if the budget is met without the pod.
+  const DisruptionBudget& only = *budgets.front();
+  if (pod.ready || !(only.evictsUnhealthy || (only.desired > 0 && only.healthy >= only.desired)))
+    check.spent = budgets.front();
+  return check;
 }
 
-bool spendsBudget(const Pod& pod, const DisruptionBudget& budget) {
-  if (!guards(budget, pod)) return false;
-  // An unready pod goes for free, if the budget says so or is met without it.
-  return pod.ready || !(budget.evictsUnhealthy || (budget.desired > 0 && budget.healthy >= budget.desired));
-}
-
-bool weighsOnBudget(const Pod& pod, const DisruptionBudget& budget) {
-  return !pod.ready && !pod.finished() && pod.meta.ns == budget.meta.ns &&
-         budget.selector.matches(pod.meta.labels);
+std::vector<std::string> unreadyPodsOf(const DisruptionBudget& budget,
+                                       const std::vector<std::shared_ptr<const Pod>>& pods) {
+  std::vector<std::string> names;
+  for (const auto& pod : pods) {
+    if (!pod->ready && !pod->finished() && budget.selects(*pod)) names.push_back(pod->meta.name);
+  }
+  return names;
 }
 
 }  // namespace ebb::kube

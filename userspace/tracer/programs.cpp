@@ -93,21 +93,23 @@ std::vector<Key> keysOf(const bpf_map* map) {
 void Programs::destroy(ebb_bpf* object) { ebb_bpf__destroy(object); }
 void Programs::destroy(ring_buffer* ring) { ring_buffer__free(ring); }
 
-Result<std::unique_ptr<Programs>> Programs::load(const Options& options, const Hierarchy& hierarchy) {
+Result<std::unique_ptr<Programs>> Programs::load(const Options& options, const Hierarchy& hierarchy,
+                                                 uint64_t oldestPodId) {
+  constexpr const char* kBtfPath = "/sys/kernel/btf/vmlinux";
   libbpf_set_print(logLibbpf);
-  if (::access(options.btfPath.c_str(), R_OK) != 0) {
+  if (::access(kBtfPath, R_OK) != 0) {
     return fail(
         Fault::System,
         "this kernel has no BTF ({} is missing); use Linux 5.10 or later built with CONFIG_DEBUG_INFO_BTF",
-        options.btfPath);
+        kBtfPath);
   }
   auto programs = std::make_unique<Programs>();
   EBB_TRY(programs->claimPins(options.pinRoot));
-  Result<> loaded = programs->loadObject(options, hierarchy);
+  Result<> loaded = programs->loadObject(options, hierarchy, oldestPodId);
   if (loaded.failedWith(Fault::Invalid) && programs->pinned()) {
     // The pinned maps may have other sizes than are asked for now.
     removeVersions(programs->pinRoot_);
-    loaded = programs->loadObject(options, hierarchy);
+    loaded = programs->loadObject(options, hierarchy, oldestPodId);
   }
   if (!loaded) return loaded.error();
   if (programs->pinned()) EBB_TRY(programs->pinLinks());
@@ -129,14 +131,14 @@ Result<> Programs::claimPins(const std::string& root) {
   return {};
 }
 
-Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy) {
+Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy, uint64_t oldestPodId) {
   object_.reset(ebb_bpf__open());
   if (!object_) return systemError("open the BPF object");
   auto& maps = object_->maps;
   *object_->rodata = {.hierarchy_id = hierarchy.id(),
                       .hierarchy_is_pids = static_cast<int>(hierarchy.controller() == "pids"),
                       .node_root_id = hierarchy.idOf(""),
-                      .oldest_pod_id = hierarchy.scan(Hierarchy::Depth::Pods).oldestOfKubelet.value_or(0),
+                      .oldest_pod_id = oldestPodId,
                       .node_pid_namespace = ownPidNamespace(),
                       .verbose = static_cast<int>(options.verbose)};
   bpf_map__set_max_entries(maps.ebb_events, options.ringKib * 1024);

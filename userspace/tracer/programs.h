@@ -19,7 +19,7 @@ namespace ebb::tracer {
 struct Options {
   std::string cgroupRoot = "/sys/fs/cgroup";
   std::string pinRoot;  // empty: the programs and maps end with this process
-  std::string btfPath = "/sys/kernel/btf/vmlinux";
+
   bool verbose = false;
   uint32_t ringKib = 512;  // a power of two
   uint32_t maxCgroups = 4096;
@@ -27,7 +27,9 @@ struct Options {
 
 class Programs : Immovable {
  public:
-  static Result<std::unique_ptr<Programs>> load(const Options& options, const Hierarchy& hierarchy);
+  // `oldestPodId` is Scan::oldestOfKubelet.
+  static Result<std::unique_ptr<Programs>> load(const Options& options, const Hierarchy& hierarchy,
+                                                uint64_t oldestPodId);
 
   // Readable when the ring holds an event that should not wait.
   [[nodiscard]] int fd() const;
@@ -60,7 +62,7 @@ class Programs : Immovable {
   };
 
   Result<> claimPins(const std::string& root);
-  Result<> loadObject(const Options& options, const Hierarchy& hierarchy);
+  Result<> loadObject(const Options& options, const Hierarchy& hierarchy, uint64_t oldestPodId);
   Result<> pinLinks();
   Result<std::vector<ebb_thread>> iterate();
 

@@ -28,13 +28,14 @@ std::string pathBelowRoot(const ebb_created& created) {
 
 Result<std::unique_ptr<Tracer>> Tracer::start(const Options& options, const Clock& clock) {
   Hierarchy hierarchy = EBB_TRY(Hierarchy::detect(options.cgroupRoot));
-  if (!hierarchy.scan(Hierarchy::Depth::Pods).oldestOfKubelet) {
+  const auto oldestPodId = hierarchy.scan(Hierarchy::Depth::Pods).oldestOfKubelet;
+  if (!oldestPodId) {
     return fail(Fault::Invalid,
                 "there are no pod cgroups under {}; run on a node whose kubelet has started, or point "
                 "--cgroup-root at its /sys/fs/cgroup",
                 hierarchy.directory(""));
   }
-  auto programs = EBB_TRY(Programs::load(options, hierarchy));
+  auto programs = EBB_TRY(Programs::load(options, hierarchy, *oldestPodId));
   return std::make_unique<Tracer>(std::move(hierarchy), std::move(programs), clock);
 }
 

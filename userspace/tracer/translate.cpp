@@ -5,10 +5,26 @@
 namespace ebb::tracer {
 namespace {
 
-static_assert(static_cast<int>(EventKind::PluginExit) == EBB_PLUGIN_EXIT &&
-              static_cast<int>(Role::Init) == EBB_INIT && static_cast<int>(Fate::TooLate) == EBB_TOO_LATE &&
-              static_cast<int>(Disposition::Handler) == EBB_HANDLER &&
-              static_cast<int>(ThreadState::Zombie) == EBB_ZOMBIE);
+// The casts below are right only if each enumerator has the number that abi.h gives it.
+template <auto Ours, auto Kernels>
+constexpr bool kSame = static_cast<int>(Ours) == Kernels;
+
+static_assert(kSame<EventKind::Created, EBB_CREATED> && kSame<EventKind::Populated, EBB_POPULATED> &&
+              kSame<EventKind::Emptied, EBB_EMPTIED> && kSame<EventKind::Removed, EBB_REMOVED> &&
+              kSame<EventKind::Released, EBB_RELEASED> && kSame<EventKind::Exec, EBB_EXEC> &&
+              kSame<EventKind::Signal, EBB_SIGNAL> && kSame<EventKind::Forward, EBB_FORWARD> &&
+              kSame<EventKind::Kill, EBB_KILL> && kSame<EventKind::OomKill, EBB_OOM_KILL> &&
+              kSame<EventKind::Exit, EBB_EXIT> && kSame<EventKind::PluginStart, EBB_PLUGIN_START> &&
+              kSame<EventKind::PluginExit, EBB_PLUGIN_EXIT> && kSame<Role::Descendant, EBB_DESCENDANT> &&
+              kSame<Role::Entry, EBB_ENTRY> && kSame<Role::Init, EBB_INIT> &&
+              kSame<Fate::Unknown, EBB_NO_FATE> && kSame<Fate::Ignored, EBB_IGNORED> &&
+              kSame<Fate::Handled, EBB_HANDLED> && kSame<Fate::Blocked, EBB_BLOCKED> &&
+              kSame<Fate::Fatal, EBB_FATAL> && kSame<Fate::TooLate, EBB_TOO_LATE> &&
+              kSame<Disposition::Default, EBB_DEFAULT_ACTION> &&
+              kSame<Disposition::Ignore, EBB_IGNORE_ACTION> && kSame<Disposition::Handler, EBB_HANDLER> &&
+              kSame<ThreadState::Running, EBB_RUNNING> && kSame<ThreadState::Sleeping, EBB_SLEEPING> &&
+              kSame<ThreadState::Uninterruptible, EBB_UNINTERRUPTIBLE> &&
+              kSame<ThreadState::Zombie, EBB_ZOMBIE>);
 
 std::optional<Process> processOf(const ebb_process& process) {
   if (process.pid == 0) return std::nullopt;
@@ -23,7 +39,7 @@ KernelEvent translate(const ebb_event& event) {
                   .kind = static_cast<EventKind>(event.kind),
                   .container = textOf(event.id.container),
                   .process = processOf(event.process)};
-  if (out.process && event.kind < EBB_PLUGIN_START) out.role = static_cast<Role>(event.role);
+  if (out.process && out.isOfPodProcess()) out.role = static_cast<Role>(event.role);
   if (const ebb_signal& signal = event.signal; signal.number != 0) {
     out.signal = {signal.number, static_cast<Fate>(signal.fate), static_cast<Disposition>(signal.disposition),
                   processOf(signal.sender), processOf(signal.child)};

@@ -5,15 +5,6 @@
 namespace ebb::quota {
 namespace {
 
-PodPtr podOf(const PodTeardown::Spec& spec) {
-  return std::make_shared<const Pod>(Pod{.meta = {.ns = spec.pod.ns,
-                                                  .name = spec.pod.name,
-                                                  .uid = spec.pod.uid,
-                                                  .labels = Labels(spec.quotaLabels)},
-                                         .nodeName = spec.node.name,
-                                         .requests = spec.requests});
-}
-
 // Most updates are of a running pod's status.
 bool costsTheSame(const Pod& a, const Pod& b) {
   return !isGated(a) && a.requests == b.requests && a.meta.labels == b.meta.labels;
@@ -41,7 +32,7 @@ void QuotaState::setRecord(const RecordPtr& record, bool removed) {
     records_[uid] = record;
   }
   if (!removed && !entries_.contains(uid) && outlivesItsObject(*record)) {
-    setPod(podOf(record->spec), /*removed=*/true);
+    setPod(std::make_shared<const Pod>(record->spec.toPod()), /*removed=*/true);
   } else {
     recount(uid);
   }

@@ -34,11 +34,12 @@ class Labels {
   // Empty if there is none.
   std::string_view operator[](std::string_view key) const { return find(key).value_or(""); }
 
-  [[nodiscard]] StringMap unpacked() const {
+  [[nodiscard]] StringMap unpacked(std::string_view keyPrefix = "") const {
     StringMap labels;
     for (std::string_view rest = packed_; !rest.empty();) {
       const std::string_view key = takeWord(rest);
-      labels.emplace(key, takeWord(rest));
+      if (const std::string_view value = takeWord(rest); key.starts_with(keyPrefix))
+        labels.emplace(key, value);
     }
     return labels;
   }

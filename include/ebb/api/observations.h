@@ -59,6 +59,17 @@ struct KernelEvent {
   std::optional<uint32_t> fingerprint;
 
   [[nodiscard]] uint32_t pid() const { return process ? process->pid : 0; }
+  [[nodiscard]] bool isOfPlugin() const {
+    return isOneOf(kind, {EventKind::PluginStart, EventKind::PluginExit});
+  }
+  [[nodiscard]] bool isOfPodProcess() const {
+    using K = EventKind;
+    return isOneOf(kind, {K::Exec, K::Signal, K::Forward, K::Kill, K::OomKill, K::Exit});
+  }
+  [[nodiscard]] bool mayChangeOccupancy() const {
+    using K = EventKind;
+    return isOneOf(kind, {K::Created, K::Populated, K::Emptied, K::Removed, K::Found, K::Lost});
+  }
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);

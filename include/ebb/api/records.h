@@ -30,7 +30,7 @@ EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlo
                PidNamespaceHeld, SlowExit, OomKilled, Frozen)
 
 struct Phase {
-  PhaseName name = PhaseName::Notice;
+  Extensible<PhaseName> name;
   int64_t durationMs = 0;
 
   bool operator==(const Phase&) const = default;
@@ -42,7 +42,7 @@ struct Phase {
 };
 
 struct Cause {
-  Code code = Code::Unexplained;
+  Extensible<Code> code;
   std::string container;
   int64_t costMs = 0;
   Basis basis = Basis::Inferred;
@@ -83,6 +83,7 @@ struct PodRef {
   std::string name;
   std::string uid;
 
+  static PodRef of(const Pod& pod) { return {pod.meta.ns, pod.meta.name, pod.meta.uid}; }
   [[nodiscard]] std::string key() const { return keyOf(ns, name); }
 
   static void fields(auto& self, auto&& field) {
@@ -102,6 +103,10 @@ struct TeardownStatus {
   bool truncated = false;     // a list or a text was cut to its limit
 
   [[nodiscard]] bool complete() const { return state == State::Complete; }
+  [[nodiscard]] bool healthy() const { return complete() && causes.empty(); }
+  [[nodiscard]] bool hasCause(const Extensible<Code>& code) const {
+    return std::ranges::count(causes, code, &Cause::code) > 0;
+  }
   [[nodiscard]] WallTime endedAt() const { return startedAt + std::chrono::milliseconds(durationMs); }
 
   // An open record is as old as its last write. This adds the time since to what was going on then.
@@ -157,6 +162,14 @@ struct PodTeardown {
     Resources requests;
     StringMap quotaLabels;
 
+    // Returns as much of the Pod as the record holds, for use after the Pod object is gone.
+    [[nodiscard]] Pod toPod() const {
+      return {.meta = {.ns = pod.ns, .name = pod.name, .uid = pod.uid, .labels = Labels(quotaLabels)},
+              .workload = workload,
+              .nodeName = node.name,
+              .requests = requests};
+    }
+
     static void fields(auto& self, auto&& field) {
       field("pod", self.pod);
       field("node", self.node);
@@ -174,10 +187,15 @@ struct PodTeardown {
     std::vector<ContainerStop> containers;
     std::string trigger = "Deletion";
 
+    // Notes that the agent missed a part of the teardown.
+    void markPartial() {
+      if (evidence == Evidence::Kernel) evidence = Evidence::Partial;
+    }
+
     // Ends an open record whose end nobody saw.
     void closeUnseen() {
       state = State::Complete;
-      evidence = std::min(evidence, Evidence::Partial);
+      markPartial();
       if (processesAlive == true) processesAlive.reset();
     }
 
@@ -195,7 +213,6 @@ struct PodTeardown {
   Spec spec;
   Status status;
 
-  [[nodiscard]] bool healthy() const { return status.complete() && status.causes.empty(); }
   [[nodiscard]] bool describes(const Pod& pod) const {
     return spec.pod.uid == pod.meta.uid && spec.node.name == pod.nodeName;
   }
@@ -234,7 +251,7 @@ struct NodeTeardown {
   };
 
   struct Status : TeardownStatus {
-    std::optional<Outcome> outcome;
+    std::optional<Extensible<Outcome>> outcome;
     std::string trigger;
     std::optional<int64_t> nodeGoneMs;
     std::vector<DrainedPod> pods;
@@ -266,8 +283,8 @@ struct DeafContainer {
   PodRef pod;
   std::string container;
   std::string process;
-  Code code = Code::SignalIgnored;   // or SignalNotForwarded
-  std::vector<std::string> handles;  // other signals that images commonly stop with
+  Extensible<Code> code = Code::SignalIgnored;  // or SignalNotForwarded
+  std::vector<std::string> handles;             // other signals that images commonly stop with
 
   static void fields(auto& self, auto&& field) {
     field("pod", self.pod);

@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import os
 from pathlib import Path
 
 import yaml
 
 from .api import api
-from .commands import helm, kubectl
+from .commands import helm, kubectl, run
 from .lab import REPO
 from .waiting import PATIENCE, wait_for
 
@@ -105,3 +106,13 @@ def _open_logs():
     for path in set(POD_LOGS.glob(f"{NAMESPACE}_*/*/*.log")) - set(_logs):
         with contextlib.suppress(FileNotFoundError):
             _logs[path] = path.open(errors="replace")
+
+
+def build_image(archive):
+    """Writes the archive that `./run image` would write, from the programs under test."""
+    run("/usr/bin/python3", REPO / "deploy/image/build.py", os.environ.get("EBB_BIN", REPO / "build/bin"), archive)
+
+
+def import_image(archive):
+    """Puts the image on the node."""
+    run("ctr", "--namespace", "k8s.io", "images", "import", archive)

@@ -42,8 +42,16 @@ std::optional<bool> stopsByAnotherSignal(const std::vector<const PodTeardown*>& 
   return stop->signal != "SIGTERM" && stop->fate != Fate::Ignored;
 }
 
-void raise(PodForecast& forecast, ForecastResult prospect, Code code, std::string reason) {
-  if (prospect < forecast.prospect || (prospect == forecast.prospect && forecast.code)) return;
+ptrdiff_t severityOf(ForecastResult result) {
+  using enum ForecastResult;
+  static constexpr std::array kBestToWorst{Stops, MayBeKilled, Killed, Blocks};
+  return std::ranges::find(kBestToWorst, result) - kBestToWorst.begin();
+}
+
+void raise(PodForecast& forecast, ForecastResult prospect, const Extensible<Code>& code, std::string reason) {
+  if (severityOf(prospect) < severityOf(forecast.prospect) ||
+      (prospect == forecast.prospect && forecast.code))
+    return;
   forecast.prospect = prospect;
   forecast.code = code;
   forecast.reason = std::move(reason);
@@ -89,10 +97,7 @@ const Cause* ongoingFault(const Candidate& candidate) {
   for (const PodTeardown& record : candidate.history) {
     if (record.spec.pod.uid != candidate.pod.meta.uid || record.status.complete()) continue;
     for (const Cause& cause : record.status.causes) {
-      const bool timed = cause.code == Code::SignalIgnored || cause.code == Code::SignalNotForwarded ||
-                         cause.code == Code::SlowHook || cause.code == Code::SlowShutdown ||
-                         cause.code == Code::KilledAtDeadline;
-      if (!timed) return &cause;
+      if (rowOf(kCauses, cause.code).ends == Ends::WhenFixed) return &cause;
     }
   }
   return nullptr;
@@ -135,7 +140,7 @@ bool isSampled(const Pod& pod, const NodeTracer* tracer) {
 
 PodForecast forecastPod(const Candidate& candidate, const NodeTracer* tracer, bool nodeSilent) {
   const Pod& pod = candidate.pod;
-  PodForecast forecast{.pod = {pod.meta.ns, pod.meta.name, pod.meta.uid}};
+  PodForecast forecast{.pod = PodRef::of(pod)};
   const auto past = comparableTeardowns(candidate);
   if (nodeSilent && !pod.finished())
     raise(forecast, ForecastResult::Blocks, Code::NodeUnreachable, "its kubelet is silent");
@@ -192,7 +197,7 @@ Forecast forecastDrain(const std::string& node, const std::vector<Candidate>& ca
         forecast.upperMs && pod.upperMs ? std::max(forecast.upperMs, pod.upperMs) : std::nullopt;
   }
   std::ranges::stable_sort(forecast.pods, std::greater{}, [](const PodForecast& pod) {
-    return std::tuple(pod.prospect, pod.lowerMs, pod.upperMs);
+    return std::tuple(severityOf(pod.prospect), pod.lowerMs, pod.upperMs);
   });
   if (!candidates.empty()) forecast.unknowns = unknownsOf(candidates, tracer);
   return forecast;

@@ -11,7 +11,7 @@ EBB_NAMED_ENUM(ForecastResult, Stops, MayBeKilled, Killed, Blocks)
 struct PodForecast {
   PodRef pod;
   ForecastResult prospect = ForecastResult::Stops;
-  std::optional<Code> code;
+  std::optional<Extensible<Code>> code;
   std::string reason;
   int64_t lowerMs = 0;
   std::optional<int64_t> upperMs;  // absent if nothing bounds it

@@ -12,7 +12,7 @@ struct Rank {
   int64_t wastedMs = 0;  // billed to causes
   int64_t p50Ms = 0;
   int64_t p99Ms = 0;
-  std::optional<Code> usualCause;  // the one that leads most often
+  std::optional<Extensible<Code>> usualCause;  // the one that leads most often
 
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);

@@ -56,9 +56,7 @@ std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<P
   for (const PhaseInterval& interval : intervals) {
     const int64_t from = offsetOf(milestones, interval.from);
     const int64_t to = offsetOf(milestones, interval.to);
-    // What is left of Hook, between hooks and sidecars' turns, is the kubelet's and the runtime's time.
-    const Duration allowed =
-        interval.phase == PhaseName::Shutdown ? thresholds.workload : thresholds.platform;
+    const Duration allowed = thresholds.*rowOf(kPhases, interval.phase).unexplainedAfter;
     if (explained.freeIn(from, to) < toMillis(allowed)) continue;
     if (auto held = pastKernelHold(milestones, interval)) explain(*held);
     if (explained.freeIn(from, to) < toMillis(allowed)) continue;
@@ -112,15 +110,12 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
 }  // namespace
 
 PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid) {
-  PodTeardown::Spec spec{.pod = {pod.meta.ns, pod.meta.name, pod.meta.uid},
-                         .node = {pod.nodeName, nodeUid},
-                         .workload = pod.workload,
-                         .graceSeconds = pod.meta.deletionGraceSeconds.value_or(0),
-                         .requests = pod.requests};
-  for (const auto& label : pod.meta.labels.unpacked()) {
-    if (label.first.starts_with("quota.scheduling.koordinator.sh/")) spec.quotaLabels.insert(label);
-  }
-  return spec;
+  return {.pod = PodRef::of(pod),
+          .node = {pod.nodeName, nodeUid},
+          .workload = pod.workload,
+          .graceSeconds = pod.meta.deletionGraceSeconds.value_or(0),
+          .requests = pod.requests,
+          .quotaLabels = pod.meta.labels.unpacked("quota.scheduling.koordinator.sh/")};
 }
 
 std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const Thresholds& thresholds) {
@@ -132,7 +127,8 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
   diagnosis.record.spec.graceSeconds = milestones->graceSeconds();
   cutToLimits(diagnosis.record);
   if (milestones->complete || intervals.empty()) return diagnosis;
-  diagnosis.overdueAt = intervals.back().from + thresholds.of(intervals.back().phase);
+  diagnosis.overdueAt =
+      intervals.back().from + thresholds.*rowOf(kPhases, intervals.back().phase).overdueAfter;
   const bool seemsAlive = !milestones->gone && milestones->last->pod.phase == PodPhase::Running;
   if (milestones->processesAlive == false && milestones->emptied && seemsAlive && thresholds.exit > 0s)
     diagnosis.exitOverdueAt = *milestones->emptied + thresholds.exit;

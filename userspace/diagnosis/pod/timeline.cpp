@@ -39,7 +39,8 @@ bool isOrphaned(const PodSeen& view) {
 
 // What a workload or a retry loop can cause any number of times.
 bool isRepeatable(const KernelEvent& event) {
-  return event.kind >= EventKind::Exec && event.kind != EventKind::Found && event.role != Role::Init;
+  return (event.isOfPodProcess() || event.isOfPlugin() || event.kind == EventKind::Lost) &&
+         event.role != Role::Init;
 }
 
 auto orderOf(const KernelEvent& event) { return std::tie(event.at, event.kind, event.container); }

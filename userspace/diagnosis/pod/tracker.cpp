@@ -30,14 +30,14 @@ std::string changeKey(const PodTeardown::Status& status) {
 // These go on coming after a teardown has closed, and must not start its timeline anew.
 bool followsTeardown(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
-  return event != nullptr && (event->kind == EventKind::Removed || event->kind == EventKind::Released ||
-                              event->kind == EventKind::PluginStart || event->kind == EventKind::PluginExit);
+  return event != nullptr &&
+         (isOneOf(event->kind, {EventKind::Removed, EventKind::Released}) || event->isOfPlugin());
 }
 
 bool callsForFreshRead(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
   if (const auto* view = std::get_if<PodSeen>(&observation)) return view->nodeGone;
-  return event != nullptr && (event->kind <= EventKind::Removed || event->kind >= EventKind::Found);
+  return event != nullptr && event->mayChangeOccupancy();
 }
 
 // No clock spans a reboot, so what has happened since adds causes and no time.
@@ -46,11 +46,10 @@ PodTeardown continued(PodTeardown earlier, const PodTeardown::Status& since) {
   for (Cause& cause : status.causes) cause.ongoing = false;
   for (Cause cause : since.causes) {
     cause.costMs = 0;
-    if (std::ranges::count(status.causes, cause.code, &Cause::code) == 0)
-      status.causes.push_back(std::move(cause));
+    if (!status.hasCause(cause.code)) status.causes.push_back(std::move(cause));
   }
   status.state = since.state;
-  status.evidence = std::min(status.evidence, Evidence::Partial);
+  status.markPartial();
   status.processesAlive = false;
   return earlier;
 }

@@ -1,6 +1,7 @@
 #include "cli/render.h"
 
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include "unit/support/scene.h"
 
@@ -38,6 +39,23 @@ TEST(Render, NamesStayTextInAPage) {
     EXPECT_THAT(html, HasSubstr("&#34;&#62;&#60;script"));
     EXPECT_THAT(html, Not(HasSubstr("<script")));
   }
+}
+
+// A later release may add phases, outcomes and codes.
+TEST(Render, NamesOfALaterReleaseStayText) {
+  const std::string stored = R"({"status": {"state": "Complete", "outcome": "Replaced", "durationMs": 9,
+      "phases": [{"name": "Detach\"><script>", "durationMs": 9}], "causes": [{"code": "<script>Pending"}]}})";
+  const NodeReport report{kube::kNodeTeardowns.parse(json::Document::of(stored)->root())};
+  Page page(false, 0);
+  render(report, page);
+  for (const char* name : {"Replaced", "Detach", "<script>Pending"}) {
+    EXPECT_THAT(page.text(), HasSubstr(name));
+    EXPECT_THAT(json::dump(kube::toObject(report.record)), HasSubstr(name));
+  }
+  EXPECT_NE(report.record.status.outcome, Outcome::Emptied);
+  EXPECT_FALSE(report.record.status.hasCause(Code::Unexplained));
+  EXPECT_THAT(toHtml(report), HasSubstr("Detach&#34;"));
+  EXPECT_THAT(toHtml(report), Not(HasSubstr("<script")));
 }
 
 TEST(Render, ASharedCauseIsOneLine) {

@@ -98,10 +98,10 @@ TEST(Selector, AbsentMatchesNothingAndEmptyEverything) {
 TEST(Budget, IsNotSpentByAnUnreadyPodWhileItIsMet) {
   DisruptionBudget budget{
       .selector = Selector::parse(parsed(Json::object()).root()).value(), .healthy = 1, .desired = 1};
-  EXPECT_TRUE(spendsBudget({.phase = PodPhase::Running, .ready = true}, budget));
-  EXPECT_FALSE(spendsBudget({.phase = PodPhase::Running}, budget));
+  EXPECT_TRUE(checkBudgets({.phase = PodPhase::Running, .ready = true}, shared(std::vector{budget})).spent);
+  EXPECT_FALSE(checkBudgets({.phase = PodPhase::Running}, shared(std::vector{budget})).spent);
   budget.healthy = 0;
-  EXPECT_TRUE(spendsBudget({.phase = PodPhase::Running}, budget));
+  EXPECT_TRUE(checkBudgets({.phase = PodPhase::Running}, shared(std::vector{budget})).spent);
 }
 
 TEST(Paths, KeepANameFromBecomingAnotherPathOrTerm) {

@@ -71,10 +71,5 @@ TEST(Symbols, NameTheFunctionThatAnAddressReturnsTo) {
   EXPECT_FALSE(hidden.readable());
 }
 
-TEST(Loading, AKernelWithoutBtfIsNamedAsSuch) {
-  const auto programs = Programs::load({.btfPath = "/missing"}, Hierarchy("/", "", 0));
-  EXPECT_NE(programs.error().message.find("CONFIG_DEBUG_INFO_BTF"), std::string::npos);
-}
-
 }  // namespace
 }  // namespace ebb::tracer

@@ -15,7 +15,7 @@ TEST(Diagnose, AHealthyPodHasPhasesAndNoCause) {
   const PodTeardown record = healthyScene().record();
   EXPECT_EQ(phasesOf(record.status),
             "Notice 25, Shutdown 5, Kill 1, Runtime 71, Network 88, Cleanup 630, Api 10");
-  EXPECT_TRUE(record.healthy());
+  EXPECT_TRUE(record.status.healthy());
   EXPECT_EQ(record.status.evidence, Evidence::Kernel);
   EXPECT_EQ(record.status.processesAlive, false);
 }
