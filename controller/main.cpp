@@ -1,4 +1,4 @@
-// ebb-controller: follows node teardowns, and runs whichever reconcilers are switched on.
+// ebb-controller always keeps the records of nodes, and also runs the features that --enable names.
 #include <malloc.h>
 
 #include <algorithm>
@@ -35,30 +35,33 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
   kube::Election election(client, {kube::kLeases.resource, "ebb-controller", options.ns},
                           kube::processIdentity(), kube::isDeadLocalProcess);
 
-  // Unset until the cluster has been listed, which can rightly take minutes.
+  // This stays unset until the cluster has been listed, which can take minutes in a large cluster.
   std::atomic<BootTime> campaignedAt{};
   const auto synced = [&] { return campaignedAt.load() != BootTime(); };
-  const metrics::Probes probes{
-      .healthy =
-          [&] {
-            return !synced() || clock.now() - campaignedAt.load() < 2min
-                       ? Result<>()
-                       : fail(Fault::System, "the election loop is stuck");
-          },
-      .ready = [&] { return synced() ? Result<>() : fail(Fault::Unavailable, "still listing the cluster"); }};
+  const metrics::Probes probes{.healthy =
+                                   [&] {
+                                     return !synced() || clock.now() - campaignedAt.load() < 2min
+                                                ? Result<>()
+                                                : fail(Fault::System, "the election loop is stuck");
+                                   },
+                               .ready =
+                                   [&] {
+                                     return synced() ? Result<>()
+                                                     : fail(Fault::Unavailable,
+                                                            "the controller is still listing the cluster");
+                                   }};
   const auto server = options.listen.empty() ? nullptr : EBB_TRY(metrics::serve(options.listen, probes));
 
-  Cluster cluster(kube::Client(writingOnlyAsLeader(transport, election), clock).until(stop.token()),
-                  client.until(stop.token()), options.ns);
+  Cluster cluster(client.until(stop.token()), options.ns);
   Reconcilers reconcilers;
   for (const Feature& feature : features) EBB_TRY(feature(cluster, reconcilers));
   Result<> result = cluster.watches.start();
   if (result) {
-    result = leadOrStandBy(election, reconcilers, cluster.connectivity, stop.token(), [&] {
+    result = leadOrStandBy(election, transport, reconcilers, cluster.connectivity, stop.token(), [&] {
       if (campaignedAt.exchange(clock.now()) == BootTime()) log::info("ready");
     });
   }
-  // Their handlers reach into the jobs.
+  // The watches must stop first, because their handlers use the reconcilers.
   cluster.watches.stop();
   return result;
 }
@@ -69,18 +72,18 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
 int main(int argc, char** argv) {
   using namespace ebb;
   using namespace ebb::controller;
-  // One heap for a dozen mostly idle threads, in place of one each.
+  // The threads are mostly idle, so they share one heap to save memory.
   ::mallopt(M_ARENA_MAX, 1);
 
   Options options;
-  Flags flags("ebb-controller", "Follows node teardowns, and gives back what dead pods and nodes held.");
+  Flags flags("ebb-controller", "Records node teardowns, and releases what deleted pods and nodes held.");
   flags.option("--kubeconfig", options.sources.kubeconfig, "The kubeconfig file");
   flags.option("--context", options.sources.context, "The kubeconfig context");
   flags.option("--namespace", options.ns, "The controller's own namespace, which holds its Lease");
   flags.choice("--enable", options.enabled, {"slo", "resources", "quota", "requeue", "cleanup"},
-               "What to do beyond tracing; each changes objects of others");
+               "Optional features; each one changes objects that ebbtrace does not own");
   flags.option("--listen", options.listen, "HOST:PORT for /metrics, /healthz and /readyz; none by default");
-  flags.option("--debug", options.debug, "Log more");
+  flags.option("--debug", options.debug, "Write debug messages to the log");
   std::vector<Feature> features;
   features.push_back(recordsFeature(flags));
   const Colocation colocation = colocationFeatures(flags);

@@ -8,16 +8,11 @@
 namespace ebb::controller {
 namespace {
 
-// No Node's name has a slash.
-constexpr const char* kDiscoverKey = "/discover";
-constexpr const char* kSweepKey = "/sweep";
-constexpr const char* kEventsKey = "/events";
-
 constexpr Duration kDiscoveryPeriod = 10s;
 constexpr Duration kSweepPeriod = 5min;
-// A sweep walks all that is cached, so the events of this long share one.
+// A sweep reads every cached object, so the events within this time share one sweep.
 constexpr Duration kSweepDelay = 1s;
-constexpr Duration kSecondLook = 5s;
+constexpr Duration kRecheckDelay = 5s;
 constexpr size_t kMaxUnsentEvents = 10'000;
 
 constexpr metrics::Metric kBraked{"ebb_cleanup_braked",
@@ -30,24 +25,28 @@ constexpr metrics::Metric kDryRuns{"ebb_cleanup_dry_run_total",
 
 CleanupReconciler::CleanupReconciler(Cluster& cluster, const CleanupOptions& options,
                                      const std::vector<cleanup::Rule>& rules)
-    : Reconciler("cleanup", cluster.clock()),
-      cluster_(cluster),
+    : Reconciler("cleanup", cluster),
       options_(options),
       limit_(static_cast<int>(options.rate), static_cast<int>(options.rate)),
       quarantine_(options.quarantine),
       kinds_(cluster.client, rules, [this](const auto& change) { noteObject(change); }) {
   cluster.nodes.onChange([this](const auto& change) { noteNode(change); });
   metrics::set(kBraked, {}, 0);
-  queue().add(kSweepKey);
+}
+
+// An outage that cost this process its Lease may also have kept a live node from renewing its own.
+void CleanupReconciler::onStartedLeading() {
+  for (const std::string& node : quarantine_.restartQuarantines()) queue_.add(node);
 }
 
 void CleanupReconciler::noteNode(const kube::Change<kube::Node>& change) {
-  quarantine_.noteNode(change, cluster_.clock().now());
+  quarantine_.noteNode(change, clock().now());
   if (change.before && change.after) return;
+  if (!queue_.enabled()) quarantine_.expire(clock().now());
   if (quarantine_.watched(change.latest().meta.name)) {
-    queue().add(change.latest().meta.name);
+    queue_.add(change.latest().meta.name);
   } else if (!change.after || braked_) {
-    queue().add(kSweepKey, kSweepDelay);
+    sweep_(kSweepDelay);
   }
 }
 
@@ -55,41 +54,29 @@ void CleanupReconciler::noteObject(const kube::Change<cleanup::Reference>& chang
   const std::string& node = change.latest().node;
   if (node.empty() || quarantine_.hasNode(node)) return;
   if (quarantine_.watched(node)) {
-    queue().add(node);
+    queue_.add(node);
   } else {
-    queue().add(kSweepKey, kSweepDelay);
+    sweep_(kSweepDelay);
   }
 }
 
-Result<> CleanupReconciler::reconcile(const std::string& key) {
-  if (key == kDiscoverKey) return discover(/*strict=*/false);
-  if (key == kEventsKey) return sendEvents();
-  if (key != kSweepKey) return clean(key);
-  sweep();
-  return {};
-}
-
-Result<> CleanupReconciler::discover(bool strict) {
-  queue().add(kDiscoverKey, kDiscoveryPeriod);
-  for (const std::string& kind : EBB_TRY(kinds_.discover(strict))) {
+Result<Requeue> CleanupReconciler::discover(bool strict) {
+  for (const std::string& kind : EBB_TRY(kinds_.discover(client_, strict))) {
     log::info("cleanup: watching {}", kind);
     metrics::count(kDeleted, {{"kind", kind}}, 0);
   }
-  return {};
+  return Requeue{kDiscoveryPeriod};
 }
 
-void CleanupReconciler::sweep() {
-  queue().add(kSweepKey, kSweepPeriod);
-  const Sweep sweep = quarantine_.sweep(kinds_.all(), cluster_.clock().now());
-  for (const std::string& node : sweep.nodes) queue().add(node);
+Result<Requeue> CleanupReconciler::sweep() {
+  const Sweep sweep = quarantine_.sweep(kinds_.all(), clock().now());
+  for (const std::string& node : sweep.nodes) queue_.add(node);
   metrics::set(kBraked, {}, sweep.brake ? 1 : 0);
-  if (braked_.exchange(sweep.brake.has_value()) == sweep.brake.has_value()) return;
-  if (!sweep.brake) {
-    log::info("cleanup: the brake is off");
-    return;
-  }
+  const bool wasBraked = braked_.exchange(sweep.brake.has_value());
+  if (wasBraked && !sweep.brake) log::info("cleanup: the brake is off");
+  if (wasBraked || !sweep.brake) return Requeue{kSweepPeriod};
   const std::string note = fmt::format(
-      "the brake is on, as {}; read the plan with `ebb clean`, and if it is right run "
+      "the brake is on, because {}; read the plan with `ebb clean`, and if it is right run "
       "`ebb clean --apply --confirm PLAN_HASH`",
       *sweep.brake);
   log::warn("cleanup: {}", note);
@@ -97,33 +84,33 @@ void CleanupReconciler::sweep() {
             .reason = "CleanupBraked",
             .action = "Sweep",
             .note = note,
-            .occasion = formatSeconds(cluster_.clock().wall())});
+            .occasion = formatSeconds(clock().wall())});
+  return Requeue{kSweepPeriod};
 }
 
-Result<> CleanupReconciler::clean(const std::string& node) {
+Result<Requeue> CleanupReconciler::reconcile(const std::string& node) {
   const std::vector<Candidate> objects = quarantine_.admitted(node, kinds_.of(node));
   if (objects.empty()) return {};
-  const Clock& clock = cluster_.clock();
-  const cleanup::NodeLiveness liveness = EBB_TRY(cleanup::readLiveness(cluster_.client, node));
-  const QuarantineReview verdict = quarantine_.review(node, objects, liveness, clock.now(), clock.wall());
-  if (verdict.again) queue().add(node, *verdict.again);
-  if (verdict.foundAlive)
-    log::info("cleanup: Node {} is gone, but {}; leaving its objects", node, liveness.describe(clock.wall()));
+  const cleanup::NodeLiveness liveness = EBB_TRY(cleanup::readLiveness(client_, node));
+  const QuarantineReview review = quarantine_.review(node, objects, liveness, clock().now(), clock().wall());
 
-  // A kind that may not be deleted must not shield the others.
-  Result<> result;
-  for (const Candidate& candidate : verdict.due) {
-    Result<> removed = remove(candidate, liveness);
+  if (review.foundAlive)
+    log::info("cleanup: Node {} is gone, but {}, so its objects stay", node,
+              liveness.describe(clock().wall()));
+
+  // A kind that cannot be deleted must not keep the other kinds from being deleted.
+  Result<Requeue> result = Requeue{review.again};
+  for (const Candidate& candidate : review.due) {
+    const Result<bool> removed = remove(candidate, liveness);
+    if (removed && !*removed && result) result->within(kRecheckDelay);
     if (removed) continue;
-    if (!removed.failedWith(Fault::Forbidden) && !removed.failedWith(Fault::Invalid)) return removed;
-    result = std::move(removed);
+    result = removed.error();
+    if (!removed.failedWith(Fault::Forbidden) && !removed.failedWith(Fault::Invalid)) break;
   }
   return result;
 }
 
-Result<> CleanupReconciler::remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness) {
-  const kube::Client& client = cluster_.client;
-  const Clock& clock = client.clock();
+Result<bool> CleanupReconciler::remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness) {
   const cleanup::Finding finding = cleanup::judge(*candidate.rule, *candidate.resource, *candidate.object);
   const Meta& meta = finding.meta;
   const metrics::Labels labels{{"kind", finding.resource.kind}};
@@ -131,21 +118,20 @@ Result<> CleanupReconciler::remove(const Candidate& candidate, const cleanup::No
       "{} (uid {}, version {}): {} gives Node {}, {}; quarantine {}; {}", finding.title(), meta.uid,
       meta.resourceVersion, candidate.rule->describeSource(), finding.node,
       quarantine_.watched(finding.node) ? "whose deletion was watched" : "which a sweep found missing",
-      formatDuration(options_.quarantine), liveness.describe(clock.wall()));
+      formatDuration(options_.quarantine), liveness.describe(clock().wall()));
   if (options_.dryRun) {
     quarantine_.dismiss(candidate);
     metrics::count(kDryRuns, labels);
     log::info("cleanup: dry run: would delete {}", evidence);
-    return {};
+    return true;
   }
 
-  if (!clock.sleep(limit_.take(clock.now()), client.stopToken())) return fail(Fault::Cancelled, "stopped");
+  if (!client_.sleep(limit_.take(clock().now()))) return fail(Fault::Cancelled, "stopped");
   if (!EBB_TRY(
-          kube::removeIfNodeGone(client, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node))) {
-    // A cache is behind. If it skips a Node's whole life, no event will come.
+          kube::removeIfNodeGone(client_, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node))) {
+    // The Node store is behind. If it misses both the Node's creation and its deletion, no event will follow.
     quarantine_.restartQuarantine(finding.node);
-    queue().add(finding.node, kSecondLook);
-    return {};
+    return false;
   }
   quarantine_.dismiss(candidate);
   metrics::count(kDeleted, labels);
@@ -158,23 +144,23 @@ Result<> CleanupReconciler::remove(const Candidate& candidate, const cleanup::No
             .action = "Delete",
             .note = note,
             .warning = false});
-  return {};
+  return true;
 }
 
-// The object is gone, so no later reconcile would send its Event: that has a key of its own to retry.
+// No later reconcile would send the Event of a deleted object, so a task retries it.
 void CleanupReconciler::announce(kube::Event event) {
   if (unsent_.size() == kMaxUnsentEvents) unsent_.pop_front();
   unsent_.push_back(std::move(event));
-  if (unsent_.size() == 1 && !sendEvents()) queue().add(kEventsKey);
+  if (unsent_.size() == 1 && !sendEvents()) sendEvents_(0s);
 }
 
-Result<> CleanupReconciler::sendEvents() {
+Result<Requeue> CleanupReconciler::sendEvents() {
   while (!unsent_.empty()) {
-    Result<> sent = kube::publish(cluster_.client, unsent_.front());
-    // One that is refused, as by a namespace's quota, must not hold up the rest for ever.
+    Result<> sent = kube::publish(client_, unsent_.front());
+    // An Event that is refused, for example by a namespace's quota, must not block the others.
     const bool refused = sent.failedWith(Fault::Invalid) || sent.failedWith(Fault::Forbidden);
     if (sent || refused) unsent_.pop_front();
-    if (!sent) return sent;
+    if (!sent) return sent.error();
   }
   return {};
 }

@@ -1,4 +1,5 @@
-// Acts on the docket. Its keys are the names of Nodes that are gone, and three chores.
+// Deletes the objects that deleted Nodes left, when the QuarantineTracker allows it. The keys are the names
+// of Nodes that are gone. `remove` does the deletion.
 #pragma once
 
 #include <deque>
@@ -21,32 +22,33 @@ class CleanupReconciler final : public Reconciler {
  public:
   CleanupReconciler(Cluster& cluster, const CleanupOptions& options, const std::vector<cleanup::Rule>& rules);
 
-  // Lists the kinds that are there. Fails if a rule does not fit its kind.
-  Result<> start() { return discover(/*strict=*/true); }
+  // Starts to watch the kinds that have appeared. With `strict`, a user's rule that does not fit its kind is
+  // an error.
+  Result<Requeue> discover(bool strict);
 
-  Result<> reconcile(const std::string& key) override;
-  // A node that could not reach the API while this process could not has yet to show that it lives.
-  void onStartedLeading() override { quarantine_.restartQuarantines(); }
+  Result<Requeue> reconcile(const std::string& node) override;
+  void onStartedLeading() override;
 
  private:
   void noteNode(const kube::Change<kube::Node>& change);
   void noteObject(const kube::Change<cleanup::Reference>& change);
 
-  Result<> discover(bool strict);
-  void sweep();
-  Result<> clean(const std::string& node);
-  Result<> remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness);
+  Result<Requeue> sweep();
+  // Returns false if a live read found the Node.
+  Result<bool> remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness);
 
   void announce(kube::Event event);
-  Result<> sendEvents();
+  Result<Requeue> sendEvents();
 
-  Cluster& cluster_;
   CleanupOptions options_;
   kube::RateLimiter limit_;
   QuarantineTracker quarantine_;
   std::atomic<bool> braked_ = false;
   std::deque<kube::Event> unsent_;
-  WatchedKinds kinds_;  // last, as its threads reach the rest
+  Task discover_ = addTask("discover", [this] { return discover(/*strict=*/false); });
+  Task sweep_ = addTask("sweep", [this] { return sweep(); });
+  Task sendEvents_ = addTask("events", [this] { return sendEvents(); });
+  WatchedKinds kinds_;  // last, because its threads use the other members
 };
 
 }  // namespace ebb::controller

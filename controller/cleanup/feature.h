@@ -1,7 +1,6 @@
-// --enable=cleanup: deletes, by rule, what deleted Nodes left behind.
+// --enable=cleanup deletes the objects that deleted Nodes left behind, as its rules say.
 #pragma once
 
-#include "base/flags.h"
 #include "controller/runtime/reconciler.h"
 
 namespace ebb::controller {

@@ -10,7 +10,8 @@ void QuarantineTracker::noteNode(const kube::Change<kube::Node>& change, BootTim
   if (change.after) nodes_.add(change.after->meta);
   const std::string& name = change.latest().meta.name;
   entries_.erase(name);
-  // A Node that is merely missing from a new list may be missing from a restored or wrong cluster.
+  // A Node that is only missing from a relist does not count, because the cluster may be restored or the
+  // wrong one.
   if (!change.after && !change.late) entries_[name].watchedAt = now;
 }
 
@@ -80,7 +81,8 @@ void QuarantineTracker::updateBrake(const std::vector<cleanup::Tally>& tallies,
     for (const cleanup::Reference* object : suspects) stopped_.insert(object->meta.uid);
     return;
   }
-  // Were it to let go at the threshold, half of a fleet rejoining would doom the slower half.
+  // The brake stays on below the threshold. Otherwise, while Nodes re-register, the objects of the later ones
+  // would be deleted.
   if (std::ranges::none_of(suspects,
                            [&](const auto* object) { return stopped_.contains(object->meta.uid); })) {
     brake_.reset();
@@ -138,9 +140,20 @@ void QuarantineTracker::restartQuarantine(const std::string& node) {
   if (const auto found = entries_.find(node); found != entries_.end()) found->second.staleSince.clear();
 }
 
-void QuarantineTracker::restartQuarantines() {
+std::vector<std::string> QuarantineTracker::restartQuarantines() {
   const std::scoped_lock lock(mutex_);
-  for (auto& [node, each] : entries_) each.staleSince.clear();
+  std::vector<std::string> nodes;
+  for (auto& [node, each] : entries_) {
+    each.staleSince.clear();
+    nodes.push_back(node);
+  }
+  return nodes;
+}
+
+void QuarantineTracker::expire(BootTime now) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(entries_,
+                [&](const auto& entry) { return now - entry.second.watchedAt.value_or(now) > kMemory; });
 }
 
 }  // namespace ebb::controller

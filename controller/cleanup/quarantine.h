@@ -1,7 +1,7 @@
-// Decides which stale objects may go, and when. No I/O and no clock of its own; safe from any thread.
+// Decides which stale objects may be deleted, and when. It does no I/O, has no clock, and is thread-safe.
 //
-// An object may go once it has sat out its quarantine, and either this process watched its Node being
-// deleted or a sweep has passed it with the brake off.
+// An object may be deleted when its quarantine has ended, and either this process watched the deletion of its
+// Node, or a sweep found the object while the brake was off.
 #pragma once
 
 #include <mutex>
@@ -22,18 +22,18 @@ struct Candidate {
 
 struct Sweep {
   std::optional<std::string> brake;
-  std::set<std::string> nodes;  // that have leftovers which no sweep had passed before
+  std::set<std::string> nodes;  // with stale objects that no earlier sweep had found
 };
 
 struct QuarantineReview {
   std::vector<Candidate> due;
-  std::optional<Duration> again;  // when more will be
-  bool foundAlive = false;        // and was not at the last look
+  std::optional<Duration> again;  // when the next quarantine ends
+  bool foundAlive = false;        // the node has heartbeats now, and had none at the last review
 };
 
 class QuarantineTracker {
  public:
-  // Leftovers that turn up this long after a watched deletion are no longer put down to it.
+  // Stale objects that appear later than this after a watched deletion need a sweep.
   static constexpr Duration kMemory = 10min;
 
   explicit QuarantineTracker(Duration quarantine) : period_(quarantine) {}
@@ -43,27 +43,30 @@ class QuarantineTracker {
   [[nodiscard]] bool hasNode(const std::string& node) const;
   [[nodiscard]] bool watched(const std::string& node) const;
 
-  // Takes every object of every kind. Once on, the brake holds until nothing that it stopped is stale.
+  // Takes every object of every kind. The brake stays on until none of the objects that it stopped is stale.
   Sweep sweep(const std::vector<Candidate>& all, BootTime now);
 
-  // Of one node's objects, those that are stale and need no person's consent.
+  // Returns those of one node's objects that are stale and may be deleted without a person's approval.
   [[nodiscard]] std::vector<Candidate> admitted(const std::string& node,
                                                 std::vector<Candidate> objects) const;
 
-  // Starts the quarantine of those that are new. A heartbeat starts it again for all.
+  // Starts the quarantine of new objects. A heartbeat from the node restarts it for all of them.
   QuarantineReview review(const std::string& node, const std::vector<Candidate>& objects,
                           const cleanup::NodeLiveness& liveness, BootTime now, WallTime wall);
 
-  // The object is not to be admitted again while its Node stays gone.
+  // Keeps `admitted` from returning the object again while its Node stays gone.
   void dismiss(const Candidate& candidate);
   void restartQuarantine(const std::string& node);
-  void restartQuarantines();
+  // Returns the nodes whose quarantines it restarted.
+  std::vector<std::string> restartQuarantines();
+  // Forgets the deletions that are older than kMemory. A standby needs this, because it does not sweep.
+  void expire(BootTime now);
 
  private:
-  // Of a node that is gone.
+  // The state for one Node that is gone.
   struct NodeEntry {
     std::optional<BootTime> watchedAt;
-    std::set<std::string> passed;  // UIDs, as are the others' keys
+    std::set<std::string> passed;  // these three are keyed by object UID
     std::set<std::string> dismissed;
     std::map<std::string, BootTime> staleSince;
     cleanup::NodeLiveness liveness;
@@ -80,7 +83,7 @@ class QuarantineTracker {
   cleanup::NodeNames nodes_;
   std::map<std::string, NodeEntry> entries_;
   std::optional<std::string> brake_;
-  std::set<std::string> stopped_;  // UIDs of what the brake came on for
+  std::set<std::string> stopped_;  // UIDs of the objects that turned the brake on
 };
 
 }  // namespace ebb::controller

@@ -21,8 +21,8 @@ WatchedKinds::WatchedKinds(kube::Client client, const std::vector<cleanup::Rule>
   }
 }
 
-Result<std::vector<std::string>> WatchedKinds::discover(bool strict) {
-  cleanup::Discovery discovery(client_);
+Result<std::vector<std::string>> WatchedKinds::discover(const kube::Client& client, bool strict) {
+  cleanup::Discovery discovery(client);
   std::vector<std::string> appeared;
   for (Entry& entry : entries_) {
     if (entry.served()) continue;
@@ -30,12 +30,12 @@ Result<std::vector<std::string>> WatchedKinds::discover(bool strict) {
     const bool own = !entry.rule.origin.empty();
     if (watching.failedWith(Fault::Cancelled) || (strict && own && watching.failedWith(Fault::Invalid)))
       return watching.error();
-    const std::string complaint = watching ? "" : watching.error().message;
-    const bool news = std::exchange(entry.complaint, complaint) != complaint;
+    const std::string message = watching ? "" : watching.error().message;
+    const bool changed = std::exchange(entry.lastError, message) != message;
     if (watching) {
       appeared.push_back(entry.watched->resource.kind);
-    } else if (news && (own || !watching.failedWith(Fault::UnknownKind))) {
-      log::warn("cleanup: skipping {} for now: {}", entry.rule.kind, complaint);
+    } else if (changed && (own || !watching.failedWith(Fault::UnknownKind))) {
+      log::warn("cleanup: skipping {} for now: {}", entry.rule.kind, message);
     }
   }
   return appeared;

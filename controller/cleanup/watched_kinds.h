@@ -1,4 +1,4 @@
-// A watch on each kind that a rule deletes, for as long as the cluster serves that kind.
+// Watches each kind that a rule deletes, for as long as the cluster serves that kind.
 #pragma once
 
 #include <list>
@@ -9,7 +9,7 @@
 
 namespace ebb::controller {
 
-// For one thread at a time. What it hands out is good until the next `discover`.
+// Only one thread at a time may use it. The candidates that it returns are valid until the next `discover`.
 class WatchedKinds : Immovable {
  public:
   using Store = kube::Store<cleanup::Reference>;
@@ -17,9 +17,9 @@ class WatchedKinds : Immovable {
   // `onChange` runs on the watches' threads.
   WatchedKinds(kube::Client client, const std::vector<cleanup::Rule>& rules, Store::Handler onChange);
 
-  // Starts to watch the kinds that have appeared, and gives their names. One that fails is logged and
-  // holds up no other; with `strict`, a user's rule that does not fit its kind is an error.
-  Result<std::vector<std::string>> discover(bool strict);
+  // Starts to watch the kinds that have appeared, and returns their names. A kind that fails is logged and
+  // skipped. With `strict`, a user's rule that does not fit its kind is an error.
+  Result<std::vector<std::string>> discover(const kube::Client& client, bool strict);
 
   [[nodiscard]] std::vector<Candidate> all() const;
   [[nodiscard]] std::vector<Candidate> of(const std::string& node) const;
@@ -36,7 +36,7 @@ class WatchedKinds : Immovable {
   struct Entry {
     cleanup::Rule rule;
     std::unique_ptr<Watched> watched;
-    std::string complaint;
+    std::string lastError;
 
     [[nodiscard]] bool served() const { return watched && watched->store.synced(); }
   };

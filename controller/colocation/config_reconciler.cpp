@@ -7,37 +7,31 @@
 namespace ebb::controller {
 namespace {
 
-// Its other keys are names of Nodes, which cannot hold a slash.
-constexpr const char* kConfigKey = "/config";
-constexpr const char* kManagerKey = "/manager";
-
 constexpr const char* kManagerLease = "koordinator-manager";
-// Each is an Event, and one ConfigMap can hold thousands of bad entries.
+// Each problem becomes an Event, and one ConfigMap can hold thousands of bad entries.
 constexpr size_t kMaxProblemsTold = 20;
 
 constexpr metrics::Metric kConfigProblems{"ebb_slo_config_problems",
                                           "Mistakes in Koordinator's ConfigMap as it is now."};
-constexpr metrics::Metric kLeftToManager{"ebb_slo_standing_down", "1 while koord-manager is in charge."};
+constexpr metrics::Metric kLeftToManager{"ebb_slo_standing_down", "1 while koord-manager is active."};
 
 }  // namespace
 
 ConfigReconciler::ConfigReconciler(Cluster& cluster, colocation::ConfigLocation location)
-    : Reconciler("colocation", cluster.clock()),
-      cluster_(cluster),
+    : Reconciler("colocation", cluster),
       location_(std::move(location)),
-      manager_(cluster, location_.ns, kManagerLease, [this] { queue().add(kManagerKey); }) {
+      manager_(cluster, location_.ns, kManagerLease, [this] { followManager_(0s); }) {
   configMaps_.onChange([this](const auto& /*change*/) { reload(); });
   configMaps_.onSync([this] { reload(); });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (!change.after) return;
     const colocation::Warnings ignored = colocation::ignoredOverrides(*change.after);
     if (!ignored.empty() && (!change.before || ignored != colocation::ignoredOverrides(*change.before)))
-      queue().add(change.after->meta.name);
+      queue_.add(change.after->meta.name);
   });
   cluster.watches.add(configMaps_, {.resource = colocation::kConfigMaps.resource,
                                     .ns = location_.ns,
                                     .fields = kube::fieldIs("metadata.name", location_.name)});
-  queue().add(kManagerKey);
 }
 
 std::shared_ptr<const colocation::Config> ConfigReconciler::current() const {
@@ -50,7 +44,8 @@ void ConfigReconciler::announceChange() const {
   for (const auto& handler : handlers_) handler();
 }
 
-// On the watch's thread, so that a standby too sees every good version, and no job runs before the first.
+// This runs on the watch's thread, so a standby sees every valid version, and no reconciler runs before the
+// first.
 void ConfigReconciler::reload() {
   const auto map = configMaps_.get(keyOf(location_.ns, location_.name));
   const StringMap data = map ? map->data : StringMap();
@@ -67,42 +62,42 @@ void ConfigReconciler::reload() {
     config_ = std::move(config);
     problems_ = std::move(problems);
   }
-  queue().add(kConfigKey);
+  reportProblems_(0s);
   announceChange();
 }
 
-Result<> ConfigReconciler::reconcile(const std::string& key) {
-  if (key == kManagerKey) return followManager();
-  return key == kConfigKey ? reportProblems() : reportOverrides(key);
+void ConfigReconciler::onStartedLeading() {
+  for (const auto& node : cluster_.nodes.all()) queue_.add(node->meta.name);
 }
 
-Result<> ConfigReconciler::followManager() {
+Result<Requeue> ConfigReconciler::followManager() {
   const Duration left = manager_.activeFor();
   metrics::set(kLeftToManager, {}, left > Duration() ? 1 : 0);
   if (left == Duration()) {
     if (std::exchange(saidStandingDown_, false))
-      log::info("koord-manager no longer renews its Lease; taking over");
-    // However briefly it was active, the jobs may have dropped keys meanwhile.
+      log::info("koord-manager no longer renews its Lease, so this controller takes over");
+    // The reconcilers dropped their keys while koord-manager was active.
     announceChange();
     return {};
   }
-  queue().add(kManagerKey, left);
+
   const auto lease = manager_.lease();
-  if (!lease || std::exchange(saidStandingDown_, true)) return {};
+  if (!lease || std::exchange(saidStandingDown_, true)) return Requeue{left};
   const std::string note = fmt::format(
       "standing down: koord-manager ({}) holds the Lease {}, so NodeMetrics, NodeSLOs and batch resources "
       "are left to it",
       lease->holder, lease->meta.key());
   log::warn("{}", note);
-  return kube::publish(cluster_.client, {.regarding = {kube::kLeases.resource, kManagerLease, location_.ns},
-                                         .uid = lease->meta.uid,
-                                         .reason = "StandingDown",
-                                         .action = "Reconcile",
-                                         .note = "ebb-controller is " + note,
-                                         .occasion = lease->holder});
+  EBB_TRY(kube::publish(client_, {.regarding = {kube::kLeases.resource, kManagerLease, location_.ns},
+                                  .uid = lease->meta.uid,
+                                  .reason = "StandingDown",
+                                  .action = "Reconcile",
+                                  .note = "ebb-controller is " + note,
+                                  .occasion = lease->holder}));
+  return Requeue{left};
 }
 
-Result<> ConfigReconciler::reportProblems() {
+Result<Requeue> ConfigReconciler::reportProblems() {
   const auto map = configMaps_.get(keyOf(location_.ns, location_.name));
   if (!map) return {};
   std::unique_lock lock(mutex_);
@@ -110,7 +105,7 @@ Result<> ConfigReconciler::reportProblems() {
   lock.unlock();
   for (const colocation::Problem& problem : problems) {
     const bool colocation = problem.key == colocation::ColocationConfig::kKey;
-    EBB_TRY(kube::publish(cluster_.client,
+    EBB_TRY(kube::publish(client_,
                           {.regarding = {colocation::kConfigMaps.resource, location_.name, location_.ns},
                            .uid = map->meta.uid,
                            .reason = colocation ? "ColocationCfgUnmarshalFailed" : "SLOCfgUnmarshalFailed",
@@ -121,17 +116,17 @@ Result<> ConfigReconciler::reportProblems() {
   return {};
 }
 
-Result<> ConfigReconciler::reportOverrides(const std::string& name) {
+Result<Requeue> ConfigReconciler::reconcile(const std::string& name) {
   const auto node = cluster_.nodes.get(name);
   if (!node) return {};
   for (const std::string& warning : colocation::ignoredOverrides(*node)) {
     log::warn("node {}: {}", name, warning);
-    EBB_TRY(kube::publish(cluster_.client, {.regarding = {kube::kNodes.resource, name},
-                                            .uid = node->meta.uid,
-                                            .reason = "ColocationOverrideIgnored",
-                                            .action = "Load",
-                                            .note = warning,
-                                            .occasion = warning}));
+    EBB_TRY(kube::publish(client_, {.regarding = {kube::kNodes.resource, name},
+                                    .uid = node->meta.uid,
+                                    .reason = "ColocationOverrideIgnored",
+                                    .action = "Load",
+                                    .note = warning,
+                                    .occasion = warning}));
   }
   return {};
 }

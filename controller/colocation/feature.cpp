@@ -6,25 +6,20 @@
 namespace ebb::controller {
 namespace {
 
-template <class T, class... Args>
-T& addReconciler(Reconcilers& reconcilers, Args&&... args) {
-  return static_cast<T&>(*reconcilers.emplace_back(std::make_unique<T>(std::forward<Args>(args)...)));
-}
-
 struct Shared {
   colocation::ConfigLocation location;
   kube::Store<colocation::NodeMetric> metrics{colocation::parseNodeMetric};
   kube::Store<colocation::NodeSlo> slos{colocation::parseNodeSlo};
-  ConfigReconciler* config = nullptr;  // made by whichever feature comes first
+  ConfigReconciler* config = nullptr;  // the first of the two features creates it
 
   template <class T, class... Args>
   void add(Cluster& cluster, Reconcilers& reconcilers, Args&... args) {
     if (config == nullptr) {
-      config = &addReconciler<ConfigReconciler>(reconcilers, cluster, location);
+      config = &reconcilers.add<ConfigReconciler>(cluster, location);
       cluster.watches.add(metrics, {colocation::kNodeMetrics.resource}, kube::Need::IfServed);
     }
-    T& job = addReconciler<T>(reconcilers, cluster, args..., [source = config] { return source->current(); });
-    config->onChange([&job] { job.wakeAll(); });
+    T& added = reconcilers.add<T>(cluster, args..., [source = config] { return source->current(); });
+    config->onChange([&added] { added.queueAll(); });
   }
 };
 

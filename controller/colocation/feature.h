@@ -1,7 +1,6 @@
-// --enable=slo and --enable=resources, which share their watches.
+// The features --enable=slo and --enable=resources. They share their watches and their configuration.
 #pragma once
 
-#include "base/flags.h"
 #include "controller/runtime/reconciler.h"
 
 namespace ebb::controller {

@@ -33,47 +33,45 @@ void countWrite(const kube::Resource& resource, const char* action) {
 
 template <class T>
 NodeObjectReconciler<T>::NodeObjectReconciler(Cluster& cluster, kube::Store<T>& objects, ConfigSource config)
-    : Reconciler(resourceOf<T>().plural, cluster.clock()),
-      cluster_(cluster),
-      objects_(objects),
-      config_(std::move(config)) {
+    : Reconciler(resourceOf<T>().plural, cluster), objects_(objects), config_(std::move(config)) {
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (!change.before || !change.after || change.before->meta.labels != change.after->meta.labels ||
         change.before->annotations != change.after->annotations)
-      queue().add(change.latest().meta.name);
+      queue_.add(change.latest().meta.name);
   });
   objects.onChange([this](const kube::Change<T>& change) {
     if (!change.before || !change.after || change.before->spec != change.after->spec)
-      queue().add(change.latest().meta.name);
+      queue_.add(change.latest().meta.name);
   });
-  objects.onSync([this] { wakeAll(); });
-  // A Node that stopped a deletion may have come and gone within a gap in the watch.
-  cluster.nodes.onSync([this] { wakeAll(); });
+  objects.onSync([this] { queueAll(); });
+  // A Node that prevented a deletion may have been created and deleted while the watch was broken.
+  cluster.nodes.onSync([this] { queueAll(); });
 }
 
 template <class T>
-void NodeObjectReconciler<T>::wakeAll() {
-  for (const auto& node : cluster_.nodes.all()) queue().add(node->meta.name);
-  for (const auto& object : objects_.all()) queue().add(object->meta.name);
+void NodeObjectReconciler<T>::queueAll() {
+  for (const auto& node : cluster_.nodes.all()) queue_.add(node->meta.name);
+  for (const auto& object : objects_.all()) queue_.add(object->meta.name);
 }
 
 template <class T>
-Result<> NodeObjectReconciler<T>::reconcile(const std::string& name) {
+Result<Requeue> NodeObjectReconciler<T>::reconcile(const std::string& name) {
   const auto config = config_();
   if (!config || !objects_.synced()) return {};
   const auto object = objects_.get(name);
   const auto node = cluster_.nodes.get(name);
-  if (node) return object ? correct(*node, *object, *config) : create(*node, *config);
-  return object ? remove(object->meta) : Result<>();
+  if (node) EBB_TRY(object ? correct(*node, *object, *config) : create(*node, *config));
+  if (!node && object) EBB_TRY(remove(object->meta));
+  return {};
 }
 
 template <class T>
 Result<> NodeObjectReconciler<T>::create(const kube::Node& node, const colocation::Config& config) {
   const kube::Resource& resource = resourceOf<T>();
-  EBB_TRY(cluster_.client.create(resource, {{"apiVersion", resource.apiVersion()},
-                                            {"kind", resource.kind},
-                                            {"metadata", {{"name", node.meta.name}}},
-                                            {"spec", specOf<T>(config, node, Json())}}));
+  EBB_TRY(client_.create(resource, {{"apiVersion", resource.apiVersion()},
+                                    {"kind", resource.kind},
+                                    {"metadata", {{"name", node.meta.name}}},
+                                    {"spec", specOf<T>(config, node, Json())}}));
   countWrite(resource, "create");
   return {};
 }
@@ -84,21 +82,21 @@ Result<> NodeObjectReconciler<T>::correct(const kube::Node& node, const T& objec
   const Json current = Json::parse(object.spec, nullptr, /*allow_exceptions=*/false);
   const Json wanted = specOf<T>(config, node, current);
   if (wanted == current) return {};
-  // A patch leaves others' labels, annotations and finalizers alone. The version is its precondition.
+  // A patch keeps the labels, annotations and finalizers of other writers. The version is its precondition.
   const Json patch{
       {{"op", "replace"}, {"path", "/metadata/resourceVersion"}, {"value", object.meta.resourceVersion}},
       {{"op", "add"}, {"path", "/spec"}, {"value", wanted}}};
-  const auto patched = cluster_.client.jsonPatch({resourceOf<T>(), object.meta.name}, patch);
+  const auto patched = client_.jsonPatch({resourceOf<T>(), object.meta.name}, patch);
   if (patched) countWrite(resourceOf<T>(), "update");
   return orGone(patched);
 }
 
 template <class T>
 Result<> NodeObjectReconciler<T>::remove(const Meta& object) {
-  // Someone's finalizer holds it, and asking again would not help.
+  // A finalizer holds the object, so another delete would change nothing.
   if (object.deleting()) return {};
   const kube::Resource& resource = resourceOf<T>();
-  const bool removed = EBB_TRY(kube::removeIfNodeGone(cluster_.client, {resource, object.name},
+  const bool removed = EBB_TRY(kube::removeIfNodeGone(client_, {resource, object.name},
                                                       {object.uid, object.resourceVersion}, object.name));
   if (!removed) return {};
   log::info("deleted {} {}: the API server has no Node of that name", resource.kind, object.name);

@@ -15,38 +15,35 @@ bool countsAlike(const Pod& a, const Pod& b) {
 
 NodeResourceReconciler::NodeResourceReconciler(Cluster& cluster, kube::Store<colocation::NodeMetric>& metrics,
                                                ConfigSource config)
-    : Reconciler("resources", cluster.clock()),
-      cluster_(cluster),
-      metrics_(metrics),
-      config_(std::move(config)) {
-  const auto wakeByName = [this](const auto& change) { queue().add(change.latest().meta.name); };
+    : Reconciler("resources", cluster), metrics_(metrics), config_(std::move(config)) {
+  const auto wakeByName = [this](const auto& change) { queue_.add(change.latest().meta.name); };
   cluster.nodes.onChange(wakeByName);
   metrics.onChange(wakeByName);
-  metrics.onSync([this] { wakeAll(); });
+  metrics.onSync([this] { queueAll(); });
   cluster.pods.onChange([this](const kube::Change<Pod>& change) {
     if (change.before && change.after && countsAlike(*change.before, *change.after)) return;
-    if (!change.latest().nodeName.empty()) queue().add(change.latest().nodeName);
+    if (!change.latest().nodeName.empty()) queue_.add(change.latest().nodeName);
   });
 }
 
-void NodeResourceReconciler::wakeAll() {
-  for (const auto& node : cluster_.nodes.all()) queue().add(node->meta.name);
+void NodeResourceReconciler::queueAll() {
+  for (const auto& node : cluster_.nodes.all()) queue_.add(node->meta.name);
 }
 
 void NodeResourceReconciler::onStartedLeading() {
   synced_.clear();
-  wakeAll();
+  queueAll();
 }
 
 Duration NodeResourceReconciler::holdBack(const kube::Node& node,
                                           const colocation::Strategy& strategy) const {
   const auto last = synced_.find(node.meta.name);
   if (last == synced_.end() || last->second.uid != node.meta.uid) return {};
-  return std::max(last->second.at + colocation::timesOf(strategy.updateSeconds, 1s) - cluster_.clock().now(),
+  return std::max(last->second.at + colocation::timesOf(strategy.updateSeconds, 1s) - clock().now(),
                   Duration());
 }
 
-Result<> NodeResourceReconciler::reconcile(const std::string& name) {
+Result<Requeue> NodeResourceReconciler::reconcile(const std::string& name) {
   const auto node = cluster_.nodes.get(name);
   const auto config = config_();
   if (!node || !config || !metrics_.synced()) {
@@ -54,13 +51,14 @@ Result<> NodeResourceReconciler::reconcile(const std::string& name) {
     return {};
   }
   const colocation::Strategy strategy = config->colocation().strategyFor(*node);
-  const WallTime now = cluster_.clock().wall();
+  const WallTime now = clock().wall();
   const auto offer = colocation::computeCapacity(*node, cluster_.pods.indexed(name), metrics_.get(name).get(),
                                                  strategy, now);
-  // A report can be dated centuries ahead, which nanoseconds cannot hold.
-  if (offer) queue().add(name, std::min<WallTime::duration>(offer->staleAfter - now, 24h) + 1ms);
-  // With no good configuration yet there is nothing to compute from, but stale values must still go.
-  if (!config->colocation().known() && (offer || offer.failedWith(Fault::Invalid))) return {};
+  Requeue requeue;
+  // The limit prevents an overflow, because a report can be dated centuries ahead.
+  if (offer) requeue.within(std::min<WallTime::duration>(offer->staleAfter - now, 24h) + 1ms);
+  // Nothing can be calculated before the first valid configuration, but stale values must still be removed.
+  if (!config->colocation().known() && (offer || offer.failedWith(Fault::Invalid))) return requeue;
 
   const ExtendedResources extended =
       offer ? ExtendedResources{offer->resources(), offer->batch.origin} : ExtendedResources{};
@@ -71,16 +69,16 @@ Result<> NodeResourceReconciler::reconcile(const std::string& name) {
                                    strategy.diffThreshold);
   };
   if (wait > Duration() && !differs(node->allocatable) && !differs(node->capacity)) {
-    if (!exact) queue().add(name, wait);
-    return {};
+    if (!exact) requeue.within(wait);
+    return requeue;
   }
   if (!exact) {
-    const bool written = EBB_TRY(writeExtendedResources(cluster_.client, node->meta, extended));
+    const bool written = EBB_TRY(writeExtendedResources(client_, node->meta, extended));
     if (written && !offer)
       log::info("node {} no longer offers batch or mid resources: {}", name, offer.error().message);
   }
-  synced_[name] = {node->meta.uid, cluster_.clock().now()};
-  return {};
+  synced_[name] = {node->meta.uid, clock().now()};
+  return requeue;
 }
 
 }  // namespace ebb::controller

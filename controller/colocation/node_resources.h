@@ -1,4 +1,5 @@
-// Keeps each Node's batch and mid resources in step with its NodeMetric, its pods and the configuration.
+// Calculates each Node's batch and mid resources from its NodeMetric, its pods and the configuration, and
+// writes them to the Node. The keys are Node names.
 #pragma once
 
 #include "controller/colocation/model/capacity.h"
@@ -7,19 +8,19 @@
 
 namespace ebb::controller {
 
-// The configuration to act on; null while another controller is in charge.
+// Returns the configuration, or null while koord-manager is active.
 using ConfigSource = std::function<std::shared_ptr<const colocation::Config>()>;
 
 class NodeResourceReconciler final : public Reconciler {
  public:
   NodeResourceReconciler(Cluster& cluster, kube::Store<colocation::NodeMetric>& metrics, ConfigSource config);
 
-  Result<> reconcile(const std::string& name) override;
+  Result<Requeue> reconcile(const std::string& name) override;
   void onStartedLeading() override;
-  void wakeAll();
+  void queueAll();
 
  private:
-  // How long a change too small to write at once must still wait.
+  // Returns how much longer a change must wait if it is too small to be written at once.
   [[nodiscard]] Duration holdBack(const kube::Node& node, const colocation::Strategy& strategy) const;
 
   struct Sync {
@@ -27,7 +28,6 @@ class NodeResourceReconciler final : public Reconciler {
     BootTime at;
   };
 
-  Cluster& cluster_;
   kube::Store<colocation::NodeMetric>& metrics_;
   ConfigSource config_;
   std::map<std::string, Sync> synced_;  // when each Node last had exactly the computed values

@@ -12,7 +12,10 @@ namespace {
 
 using namespace colocation;
 
-constexpr std::array kRetryWaits{10ms, 50ms, 250ms};
+// These are the attempts and waits of koord-manager. The kubelet also writes the status, so conflicts are
+// normal.
+constexpr int kAttempts = 4;
+constexpr kube::BackoffPolicy kRetries{.first = 10ms, .jitter = 0.1, .factor = 5};
 
 constexpr metrics::Metric kNodeWrites{
     "ebb_node_resource_writes_total",
@@ -47,14 +50,15 @@ bool shows(const kube::Node& node, const Resources& extended) {
 
 Result<bool> writeExtendedResources(const kube::Client& client, const Meta& node,
                                     const ExtendedResources& extended) {
-  Result<bool> written = readAndPatch(client, node, extended);
-  for (const Duration wait : kRetryWaits) {
-    if (!written.failedWith(Fault::Conflict) && !written.failedWith(Fault::Throttled)) break;
-    if (!client.clock().sleep(withJitter(wait, 0.1), client.stopToken())) break;
-    written = readAndPatch(client, node, extended);
+  kube::Backoff backoff("writing the resources of node " + node.name, kRetries);
+  for (int attempt = 1;; ++attempt) {
+    Result<bool> written = readAndPatch(client, node, extended);
+    if (written.failedWith(Fault::NotFound)) return false;
+    const bool retries =
+        attempt < kAttempts && (written.failedWith(Fault::Conflict) || written.failedWith(Fault::Throttled));
+    if (!retries || !client.sleep(backoff.afterFailure(written.error(), client.clock().now())))
+      return written;
   }
-  if (written.failedWith(Fault::NotFound)) return false;
-  return written;
 }
 
 }  // namespace ebb::controller

@@ -1,4 +1,4 @@
-// Writes our four resources into a Node's status, and touches nothing else of it.
+// Writes the four batch and mid resources into a Node's status, and changes no other resource.
 #pragma once
 
 #include "controller/colocation/model/capacity.h"
@@ -6,14 +6,14 @@
 namespace ebb::controller {
 
 struct ExtendedResources {
-  Resources resources;        // none: the keys are removed
-  colocation::Amount origin;  // batch resources, before other schedulers' share
+  Resources resources;        // if empty, the keys are removed
+  colocation::Amount origin;  // batch resources before the share of other schedulers is subtracted
 };
 
-// In both its capacity and its allocatable.
+// Returns whether the Node has these values in both its capacity and its allocatable.
 bool shows(const kube::Node& node, const Resources& extended);
 
-// False if there was nothing to do: a fresh read found the values there, or that Node gone.
+// Returns false if a fresh read shows that the Node already has the values, or is gone.
 Result<bool> writeExtendedResources(const kube::Client& client, const Meta& node,
                                     const ExtendedResources& extended);
 

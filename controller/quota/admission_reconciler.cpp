@@ -13,14 +13,13 @@ namespace {
 
 using quota::PodPtr;
 
-// Any other key is the UID of a pod whose gate is to go.
-constexpr const char* kAdmitKey = "admission";
 constexpr const char* kProbeAnnotation = "ebbtrace.io/quota-probe";
 
 constexpr metrics::Metric kAdmissions{"ebb_quota_admissions_total", "Pods whose quota gate was removed."};
 constexpr metrics::Metric kWaiting{"ebb_quota_waiting_pods", "Gated pods that have not been admitted."};
 constexpr metrics::Metric kLingering{
-    "ebb_quota_lingering_pods", "Pods removed by force that still count, as their processes may be running."};
+    "ebb_quota_lingering_pods",
+    "Force-deleted pods that still count, because their processes may be running."};
 
 kube::Ref refTo(const Pod& pod) { return {kube::kPods.resource, pod.meta.name, pod.meta.ns}; }
 
@@ -28,7 +27,7 @@ Json conditionalPatchOf(const Pod& pod) {
   return {{"metadata", {{"uid", pod.meta.uid}, {"resourceVersion", pod.meta.resourceVersion}}}};
 }
 
-// The object has changed or gone, which its watch is about to say.
+// The object has changed or was deleted, and its watch will report that soon.
 bool isOutdated(const Result<json::Document>& write) {
   return write.failedWith(Fault::Conflict) || write.failedWith(Fault::NotFound);
 }
@@ -36,9 +35,10 @@ bool isOutdated(const Result<json::Document>& write) {
 }  // namespace
 
 AdmissionReconciler::AdmissionReconciler(Cluster& cluster, std::shared_ptr<QuotaCache> cache)
-    : Reconciler("quota", cluster.clock()), cluster_(cluster), cache_(std::move(cache)) {
-  cache_->onChange([this](Duration delay) { queue().add(kAdmitKey, delay); });
-  // After the accounts' own handler, so that the books hold whatever a probe's answer vouches for.
+    : Reconciler("quota", cluster), cache_(std::move(cache)) {
+  cache_->onChange(admit_);
+  // This handler comes after the cache's own, so the cache has every change that came before a probe's
+  // answer.
   cluster.pods.onChange([this](const kube::Change<Pod>& change) { notePod(change); });
 }
 
@@ -47,13 +47,6 @@ void AdmissionReconciler::onStartedLeading() {
   ungating_.clear();
   const std::scoped_lock lock(probesMutex_);
   probes_.clear();
-  queue().add(kAdmitKey);
-}
-
-Result<> AdmissionReconciler::reconcile(const std::string& key) {
-  if (cache_->isActive()) return key == kAdmitKey ? admit() : removeGate(key);
-  ungating_.clear();
-  return {};
 }
 
 AdmissionReconciler::Plan AdmissionReconciler::planOf(quota::QuotaState& state) {
@@ -82,8 +75,12 @@ AdmissionReconciler::Plan AdmissionReconciler::planOf(quota::QuotaState& state) 
   return plan;
 }
 
-Result<> AdmissionReconciler::admit() {
-  // Before planning, so that the plan rests on all that they vouch for.
+Result<Requeue> AdmissionReconciler::admit() {
+  if (!cache_->isActive()) {
+    ungating_.clear();
+    return {};
+  }
+  // This comes first, so that the plan includes every change that came before the probes' answers.
   collectProbes();
   Plan plan;
   cache_->with([&](quota::QuotaState& state) {
@@ -91,14 +88,14 @@ Result<> AdmissionReconciler::admit() {
     const auto& nodes = state.totals().tree().nodes();
     std::erase_if(syncs_, [&](const auto& sync) { return !nodes.contains(sync.first); });
   });
-  Result<> outcome;
+  Result<Requeue> outcome;
   for (const Batch& batch : plan.batches) {
     if (const Result<> admitted = admit(batch, plan.admitted); !admitted)
       outcome = admitted.error().within(batch.name);
   }
   decltype(ungating_) ungating;
   for (const PodPtr& pod : plan.admitted) {
-    if (!isUngating(*pod)) queue().add(pod->meta.uid);
+    if (!isUngating(*pod)) queue_.add(pod->meta.uid);
     ungating[pod->meta.uid] = pod;
   }
   ungating_ = std::move(ungating);
@@ -113,10 +110,9 @@ Result<> AdmissionReconciler::admit(const Batch& batch, std::vector<PodPtr>& adm
   return {};
 }
 
-// A quota that was applied together with its pods may not have come by its watch yet.
+// The watch may not have delivered a quota that was applied together with its pods, so this asks the server.
 Result<bool> AdmissionReconciler::belongToDefault(const std::vector<PodPtr>& pods) const {
-  const quota::Tree tree(
-      kube::shared(EBB_TRY(cluster_.client.list(quota::kElasticQuotas, {.metadataOnly = true}))));
+  const quota::Tree tree(kube::shared(EBB_TRY(client_.list(quota::kElasticQuotas, {.metadataOnly = true}))));
   const std::string& key = tree.at(quota::kDefaultQuota).key;
   return (key.empty() || cache_->quotas.get(key)) && std::ranges::all_of(pods, [&](const PodPtr& pod) {
            return tree.quotaOf(quota::Origin::of(*pod)).name == quota::kDefaultQuota;
@@ -130,7 +126,7 @@ Result<> AdmissionReconciler::claim(const Batch& batch) {
   if (sync.quotaUid != object.meta.uid || sync.claims != object.claims) return probe(batch);
   std::vector<std::string> claims = batch.owed;
   for (const PodPtr& pod : batch.fit) claims.push_back(pod->meta.uid);
-  const auto written = cluster_.client.mergePatch(quota::refTo(object), quota::claimsPatch(object, claims));
+  const auto written = client_.mergePatch(quota::refTo(object), quota::claimsPatch(object, claims));
   if (!written && !isOutdated(written)) return written.error();
   sync.spentVersion = object.meta.resourceVersion;
   if (written) sync.claims = std::move(claims);
@@ -145,28 +141,28 @@ Result<> AdmissionReconciler::probe(const Batch& batch) {
     if (!probes_.try_emplace(pod->meta.uid, probe).second) return {};
   }
   Json patch = conditionalPatchOf(*pod);
-  // The version makes it a change, whatever an earlier probe left.
+  // Writing the version guarantees a change, whatever value an earlier probe left.
   patch["metadata"]["annotations"][kProbeAnnotation] = pod->meta.resourceVersion;
-  const auto written = cluster_.client.mergePatch(refTo(*pod), patch);
+  const auto written = client_.mergePatch(refTo(*pod), patch);
   if (written) return {};
   const std::scoped_lock lock(probesMutex_);
   probes_.erase(pod->meta.uid);
   return isOutdated(written) ? Result<>() : written.error();
 }
 
-// The write was conditional, so whichever version follows the one written over includes it.
+// The probe was a conditional write, so any later version of the pod includes it.
 void AdmissionReconciler::notePod(const kube::Change<Pod>& change) {
   const std::scoped_lock lock(probesMutex_);
   const auto found = probes_.find(change.latest().meta.uid);
   if (found == probes_.end() || found->second.answered) return;
   if (change.after && change.after->meta.resourceVersion == found->second.pod->meta.resourceVersion) return;
   if (change.late) {
-    // A new list is announced in no order, so it proves nothing until its end. Probe again.
+    // A relist reports its changes in no order, so it proves nothing. The pod is probed again.
     probes_.erase(found);
   } else {
     found->second.answered = true;
   }
-  queue().add(kAdmitKey);
+  admit_(0s);
 }
 
 void AdmissionReconciler::collectProbes() {
@@ -182,16 +178,17 @@ bool AdmissionReconciler::isUngating(const Pod& pod) const {
   return known && known->meta.resourceVersion == pod.meta.resourceVersion;
 }
 
-Result<> AdmissionReconciler::removeGate(const std::string& uid) {
+// Removes the gate from an admitted pod.
+Result<Requeue> AdmissionReconciler::reconcile(const std::string& uid) {
   const PodPtr pod = valueOf(ungating_, uid);
-  if (!pod) return {};
+  if (!pod || !cache_->isActive()) return {};
   Json patch = conditionalPatchOf(*pod);
   Json& gates = patch["spec"]["schedulingGates"] = Json::array();
   for (const std::string& gate : pod->gates) {
     if (gate != quota::kGate) gates.push_back({{"name", gate}});
   }
-  const auto written = cluster_.client.mergePatch(refTo(*pod), patch);
-  if (!written) return isOutdated(written) ? Result<>() : written.error().within(pod->meta.key());
+  const auto written = client_.mergePatch(refTo(*pod), patch);
+  if (!written) return isOutdated(written) ? Result<Requeue>() : written.error().within(pod->meta.key());
   metrics::count(kAdmissions);
   log::debug("quota: admitted pod {}", pod->meta.key());
   return {};

@@ -1,12 +1,13 @@
-// Lets gated pods through, such that no crash, lagging watch or second leader can pass a quota's limit.
+// Admits gated pods so that no crash, slow watch or second leader can exceed a quota. The keys are pod UIDs.
 //
-// A Lease does not fence, so an admission is a write to the quota, conditional on the version that it
-// was decided on: a claim that names the pods. From then on they count for whoever reads that quota,
-// and any leader may remove their gates. Nothing is charged in memory, so a restart loses nothing.
+// A Lease does not stop an old leader from writing. So an admission is first written to the ElasticQuota as a
+// claim that names the pods, on condition that the quota has not changed. The pods then count for everyone
+// who reads that quota, and any leader may remove their gates. A restart loses nothing, because nothing is
+// counted only in memory.
 //
-// Each claim replaces those whose pods have been seen without their gates. A controller that finds
-// claims it did not write may not have seen that yet, as pods come on another watch. So it first
-// probes: it writes to a pod, and waits for its watch to bring that write, and with it all before.
+// A new claim drops the pods that have been seen without their gates. A controller that finds another's claim
+// may not have seen those pods yet, because pods arrive on a separate watch. So it first sends a probe: it
+// writes to a pod, and waits until its watch delivers that write and therefore all earlier ones.
 #pragma once
 
 #include "controller/quota/cache.h"
@@ -16,12 +17,12 @@ namespace ebb::controller {
 
 class AdmissionReconciler final : public Reconciler {
  public:
-  // Claims that a quota holds at one time.
+  // A quota holds at most this many claims at a time.
   static constexpr size_t kBatch = 100;
 
   AdmissionReconciler(Cluster& cluster, std::shared_ptr<QuotaCache> cache);
 
-  Result<> reconcile(const std::string& key) override;
+  Result<Requeue> reconcile(const std::string& uid) override;
   void onStartedLeading() override;
 
  private:
@@ -37,15 +38,15 @@ class AdmissionReconciler final : public Reconciler {
     std::vector<quota::PodPtr> admitted;  // and still gated
   };
 
-  // The claims up to which this process is known to have seen every admission to a quota.
+  // This process has seen every admission to the quota up to these claims.
   struct Sync {
     std::string quotaUid;
     std::vector<std::string> claims;
-    std::string spentVersion;  // written over, so the watch is about to bring a newer one
+    std::string spentVersion;  // this version was replaced, so the watch will deliver a newer one
   };
 
   struct Probe {
-    quota::PodPtr pod;  // the version written over
+    quota::PodPtr pod;  // the version that the probe replaced
     std::string quota;
     Sync proves;
     bool answered = false;
@@ -53,7 +54,7 @@ class AdmissionReconciler final : public Reconciler {
 
   static Plan planOf(quota::QuotaState& state);
 
-  Result<> admit();
+  Result<Requeue> admit();
   Result<> admit(const Batch& batch, std::vector<quota::PodPtr>& admitted);
   Result<bool> belongToDefault(const std::vector<quota::PodPtr>& pods) const;
   Result<> claim(const Batch& batch);
@@ -61,15 +62,15 @@ class AdmissionReconciler final : public Reconciler {
   void notePod(const kube::Change<Pod>& change);
   void collectProbes();
   [[nodiscard]] bool isUngating(const Pod& pod) const;
-  Result<> removeGate(const std::string& uid);
 
-  Cluster& cluster_;
   std::shared_ptr<QuotaCache> cache_;
   std::map<std::string, Sync> syncs_;                           // by quota name
   std::map<std::string, quota::PodPtr, std::less<>> ungating_;  // by UID: the version to take the gate from
 
   std::mutex probesMutex_;
   std::map<std::string, Probe> probes_;  // by pod UID
+
+  Task admit_ = addTask("admit", [this] { return admit(); });
 };
 
 }  // namespace ebb::controller

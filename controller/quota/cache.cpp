@@ -58,19 +58,19 @@ void QuotaCache::with(const std::function<void(quota::QuotaState&)>& use) {
 
 bool QuotaCache::isActive() {
   const Duration activeFor = scheduler_.activeFor();
-  const bool active = activeFor > Duration::zero();
-  if (standingDown_.exchange(active) != active) {
-    if (active) {
+  const bool other = activeFor > Duration::zero();
+  if (standingDown_.exchange(other) != other) {
+    if (other) {
       log::warn(
-          "quota: standing down, since koord-scheduler is active (Lease {}/{}); pods with the gate {} wait",
+          "quota: standing down, because koord-scheduler is active (Lease {}/{}); pods with the gate {} wait",
           quota::kSchedulerNamespace, quota::kSchedulerLease, quota::kGate);
     } else {
-      log::info("quota: koord-scheduler has stopped; taking over");
+      log::info("quota: koord-scheduler has stopped, so this controller takes over");
     }
   }
-  metrics::set(kStandingDown, {}, active ? 1 : 0);
-  if (active) wake(activeFor);
-  return !active && quotas.synced();
+  metrics::set(kStandingDown, {}, other ? 1 : 0);
+  if (other) wake(activeFor);
+  return !other && quotas.synced();
 }
 
 void QuotaCache::wake(Duration delay) const {

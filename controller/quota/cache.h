@@ -1,5 +1,5 @@
-// The books, kept up to date by the watches. A standby keeps them too: only whoever saw a pod being
-// forced out knows of it before its record comes.
+// The QuotaState that the watches keep up to date. A standby keeps it too, because only a process that saw a
+// forced delete knows about it before the pod's record arrives.
 #pragma once
 
 #include "controller/quota/model/state.h"
@@ -12,13 +12,13 @@ class QuotaCache : Immovable {
  public:
   QuotaCache(Cluster& cluster, quota::Release release);
 
-  // Called, on any thread, with how soon the books are worth another look. Add them before the first list.
+  // A listener is told how soon to read the state again, on any thread. Add listeners before the first list.
   void onChange(std::function<void(Duration)> listener) { listeners_.push_back(std::move(listener)); }
 
-  // Runs `use` on the books as of now, alone. It must not wait for anything.
+  // Runs `use` on the current state, under the lock. `use` must not block.
   void with(const std::function<void(quota::QuotaState&)>& use);
 
-  // False while the kind is not served, or Koordinator's scheduler keeps the quotas.
+  // Returns false while the kind is not served, or while Koordinator's scheduler manages the quotas.
   bool isActive();
 
   kube::Store<quota::ElasticQuota> quotas{quota::kElasticQuotas.parse};

@@ -14,8 +14,8 @@ Feature quotaFeature(Flags& flags) {
   return [release](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
     const auto cache =
         std::make_shared<QuotaCache>(cluster, quota::releaseSpelt(*release).value_or(quota::Release::Exited));
-    reconcilers.push_back(std::make_unique<AdmissionReconciler>(cluster, cache));
-    reconcilers.push_back(std::make_unique<QuotaStatusReconciler>(cluster, cache));
+    reconcilers.add<AdmissionReconciler>(cluster, cache);
+    reconcilers.add<QuotaStatusReconciler>(cluster, cache);
     return {};
   };
 }

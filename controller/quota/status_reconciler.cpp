@@ -6,31 +6,17 @@
 #include "kube/events.h"
 
 namespace ebb::controller {
-namespace {
-
-// Any other key is a quota's, and has a slash.
-constexpr const char* kSurveyKey = "survey";
-
-}  // namespace
 
 QuotaStatusReconciler::QuotaStatusReconciler(Cluster& cluster, std::shared_ptr<QuotaCache> cache)
-    : Reconciler("quota-status", cluster.clock()), cluster_(cluster), cache_(std::move(cache)) {
-  cache_->onChange([this](Duration delay) { queue().add(kSurveyKey, std::max(delay, kPeriod)); });
+    : Reconciler("quota-status", cluster), cache_(std::move(cache)) {
+  cache_->onChange([this](Duration delay) { compare_(std::max(delay, kPeriod)); });
 }
 
-void QuotaStatusReconciler::onStartedLeading() {
-  due_.clear();
-  queue().add(kSurveyKey);
-}
-
-Result<> QuotaStatusReconciler::reconcile(const std::string& key) {
-  if (!cache_->isActive()) {
-    due_.clear();
-  } else if (key == kSurveyKey) {
+Result<Requeue> QuotaStatusReconciler::compare() {
+  if (cache_->isActive()) {
     cache_->with([this](quota::QuotaState& state) { findDue(state); });
-  } else if (const auto due = due_.find(key); due != due_.end()) {
-    EBB_TRY(write(key, due->second));
-    due_.erase(due);
+  } else {
+    due_.clear();
   }
   return {};
 }
@@ -53,31 +39,34 @@ void QuotaStatusReconciler::findDue(quota::QuotaState& state) {
     }
   }
   reported_ = std::move(current);
-  // One that was due before is in the queue, perhaps backing off.
+  // A quota that was due before is still in the queue, and adding it would cut its backoff short.
   for (const auto& [key, due] : due_) {
-    if (!earlier.contains(key)) queue().add(key);
+    if (!earlier.contains(key)) queue_.add(key);
   }
 }
 
-Result<> QuotaStatusReconciler::write(const std::string& key, Due& due) {
+Result<Requeue> QuotaStatusReconciler::reconcile(const std::string& key) {
+  if (!cache_->isActive()) due_.clear();
+  if (!due_.contains(key)) return {};
+  Due& due = due_.at(key);
   const quota::ElasticQuota& object = *due.object;
   if (due.report) {
-    const auto written =
-        cluster_.client.mergePatch(quota::refTo(object), quota::reportPatch(object, *due.report));
-    // The newer version brings another survey.
+    const auto written = client_.mergePatch(quota::refTo(object), quota::reportPatch(object, *due.report));
+    // After a conflict, the newer version starts another comparison.
     if (!written.failedWith(Fault::Conflict)) EBB_TRY(orGone(written));
     due.report.reset();
   }
   for (const std::string& message : due.problems) {
-    EBB_TRY(kube::publish(cluster_.client, {.regarding = quota::refTo(object),
-                                            .uid = object.meta.uid,
-                                            .reason = "InvalidQuota",
-                                            .action = "Account",
-                                            .note = message,
-                                            .occasion = message}));
+    EBB_TRY(kube::publish(client_, {.regarding = quota::refTo(object),
+                                    .uid = object.meta.uid,
+                                    .reason = "InvalidQuota",
+                                    .action = "Account",
+                                    .note = message,
+                                    .occasion = message}));
     log::warn("quota {}: {}", key, message);
     reported_.insert({key, message});
   }
+  due_.erase(key);
   return {};
 }
 

@@ -1,4 +1,4 @@
-// Writes each quota's totals back to its object, at most once a second, and says what is wrong with it.
+// Writes each quota's totals to its ElasticQuota at most once a second, and reports mistakes in it as Events.
 #pragma once
 
 #include "controller/quota/cache.h"
@@ -12,8 +12,8 @@ class QuotaStatusReconciler final : public Reconciler {
 
   QuotaStatusReconciler(Cluster& cluster, std::shared_ptr<QuotaCache> cache);
 
-  Result<> reconcile(const std::string& key) override;
-  void onStartedLeading() override;
+  Result<Requeue> reconcile(const std::string& key) override;
+  void onStartedLeading() override { due_.clear(); }
 
  private:
   struct Due {
@@ -23,12 +23,12 @@ class QuotaStatusReconciler final : public Reconciler {
   };
 
   void findDue(quota::QuotaState& state);
-  Result<> write(const std::string& key, Due& due);
+  Result<Requeue> compare();
 
-  Cluster& cluster_;
   std::shared_ptr<QuotaCache> cache_;
   std::map<std::string, Due> due_;  // by the quota's key
   std::set<quota::QuotaProblem> reported_;
+  Task compare_ = addTask("compare", [this] { return compare(); });
 };
 
 }  // namespace ebb::controller

@@ -8,8 +8,8 @@ namespace ebb::controller {
 namespace {
 
 bool sameVerdict(const PodTeardown::Status& a, const PodTeardown::Status& b) {
-  const auto gist = [](const Cause& cause) { return std::tie(cause.detail, cause.ongoing); };
-  return a.state == b.state && std::ranges::equal(a.causes, b.causes, {}, gist, gist);
+  const auto key = [](const Cause& cause) { return std::tie(cause.detail, cause.ongoing); };
+  return a.state == b.state && std::ranges::equal(a.causes, b.causes, {}, key, key);
 }
 
 bool isOnlyOrphaned(const PodTeardown::Status& status) {
@@ -17,51 +17,55 @@ bool isOnlyOrphaned(const PodTeardown::Status& status) {
          !status.forced;
 }
 
-// A conflict means that an agent has written meanwhile, or the store is behind; either way it wakes us.
-Result<> unlessOvertaken(const Result<json::Document>& reply) {
+// After a conflict the watch delivers the newer version, which queues the key again.
+Result<> ignoringConflict(const Result<json::Document>& reply) {
   return reply.failedWith(Fault::Conflict) ? Result<>() : orGone(reply);
 }
 
 }  // namespace
 
 ApiOnlyReconciler::ApiOnlyReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker)
-    : Reconciler("stand-in", cluster.clock()), cluster_(cluster), deletions_(std::move(tracker)) {
-  const auto wake = [this](const std::string& node) { queue().add(node, cluster_.agents.presentFor(node)); };
+    : Reconciler("stand-in", cluster), deletions_(std::move(tracker)) {
+  const auto wake = [this](const std::string& node) { queue_.add(node, cluster_.agents.presentFor(node)); };
   deletions_->onChange(wake);
   cluster.podTeardowns.onChange([this, wake](const kube::Change<PodTeardown>& change) {
     if (!change.after || change.after->status.complete()) return;
     wake(change.after->spec.node.name);
-    // Its Node may be back already, as Nodes come on another watch.
-    if (isOnlyOrphaned(change.after->status)) queue().add(change.after->spec.node.name);
+    // The Node may already have rekeyered again, because Nodes arrive on a separate watch.
+    if (isOnlyOrphaned(change.after->status)) queue_.add(change.after->spec.node.name);
   });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
-    if (!change.before) queue().add(change.after->meta.name);
+    if (!change.before) queue_.add(change.after->meta.name);
   });
   cluster.tracers.onChange([wake](const kube::Change<NodeTracer>& change) {
     if (!change.after) wake(change.before->meta.name);
   });
 }
 
-Result<> ApiOnlyReconciler::reconcile(const std::string& node) {
+void ApiOnlyReconciler::onStartedLeading() {
+  for (const std::string& node : deletions_->nodeNames()) queue_.add(node);
+  for (const auto& record : cluster_.podTeardowns.all()) queue_.add(record->spec.node.name);
+}
+
+Result<Requeue> ApiOnlyReconciler::reconcile(const std::string& node) {
   const ObservedDeletions deletions = deletions_->of(node);
   auto open = cluster_.podTeardowns.indexed(node);
   std::erase_if(open, [](const auto& record) { return record->status.complete(); });
   for (const auto& record : open) EBB_TRY(withdrawIfStaying(*record));
   const Duration present = cluster_.agents.presentFor(node);
-  if (present > Duration::zero()) {
-    if (!deletions.pods.empty() || !open.empty()) queue().add(node, present);
-    return {};
-  }
+  if (present > Duration::zero())
+    return deletions.pods.empty() && open.empty() ? Requeue{} : Requeue{present};
 
   const auto current = cluster_.nodes.get(node);
   const auto tracer = cluster_.tracers.get(node);
   std::string nodeUid = deletions.nodes.empty() ? "" : deletions.nodes.begin()->first;
   if (current) nodeUid = current->meta.uid;
-  // An agent that outlived a pod by a heartbeat has said all that it meant to of it.
+  // If the agent sent a heartbeat a full period after the pod was gone, it chose to write no record.
   const BootTime agentsUntil =
-      tracer ? cluster_.clock().now() - kAgentAbsentAfter - kHeartbeatPeriod : BootTime::min();
+      tracer ? clock().now() - kAgentAbsentAfter - kHeartbeatPeriod : BootTime::min();
+  Requeue requeue;
   for (const auto& [uid, observed] : deletions.pods) {
-    if (!observed.goneAt) queue().add(node, 1s);
+    if (!observed.goneAt) requeue.within(1s);
     if (observed.recorded) continue;
     if (!observed.goneAt || *observed.goneAt > agentsUntil) EBB_TRY(writeRecord(observed, nodeUid));
   }
@@ -71,7 +75,7 @@ Result<> ApiOnlyReconciler::reconcile(const std::string& node) {
         record->status.evidence == Evidence::ApiOnly && deletions.pods.contains(record->spec.pod.uid);
     if (!recorded && (!pod || pod->meta.uid != record->spec.pod.uid)) EBB_TRY(close(*record));
   }
-  return {};
+  return requeue;
 }
 
 Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::string& nodeUid) {
@@ -79,14 +83,14 @@ Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::
   const auto stored = cluster_.podTeardowns.get(pod.meta.uid);
   if (stored && stored->status.complete()) deletions_->markRecorded(pod.nodeName, pod.meta.uid);
   if (stored && (stored->status.evidence != Evidence::ApiOnly || stored->status.complete())) return {};
-  const Clock& clock = cluster_.clock();
+
   PodTeardown record = diagnosis::diagnoseFromApi(
       {.first = pod,
        .last = *observed.last,
        .sawFirstDelete = !observed.late,
        .gone = observed.goneAt.has_value(),
-       .startedAt = after(clock.wall(), observed.deletedAt - clock.now()),
-       .elapsed = observed.goneAt.value_or(clock.now()) - observed.deletedAt,
+       .startedAt = after(clock().wall(), observed.deletedAt - clock().now()),
+       .elapsed = observed.goneAt.value_or(clock().now()) - observed.deletedAt,
        .finishedAfter =
            observed.stoppedAt ? std::optional(*observed.stoppedAt - observed.deletedAt) : std::nullopt,
        .node = deletions_->healthOf(pod.nodeName),
@@ -96,33 +100,34 @@ Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::
   Result<> written;
   if (stored && !sameVerdict(stored->status, record.status)) {
     record.meta.resourceVersion = stored->meta.resourceVersion;
-    written = unlessOvertaken(cluster_.client.replace({resource, pod.meta.uid}, kube::toObject(record)));
+    written = ignoringConflict(client_.replace({resource, pod.meta.uid}, kube::toObject(record)));
   } else if (!stored && (record.status.complete() || !record.status.causes.empty())) {
-    const auto created = cluster_.client.create(resource, kube::toObject(record));
+    const auto created = client_.create(resource, kube::toObject(record));
     if (created && record.status.complete()) deletions_->markRecorded(pod.nodeName, pod.meta.uid);
-    written = unlessOvertaken(created);
+    written = ignoringConflict(created);
   }
   return written;
 }
 
-// A record opens when a pod's Node is deleted. If the Node registers again in time, the pod stays.
+// A record opens when a pod's Node is deleted. If the Node rekeyers again in time, the pod stays.
 Result<> ApiOnlyReconciler::withdrawIfStaying(const PodTeardown& record) {
   const auto node = cluster_.nodes.get(record.spec.node.name);
   const auto pod = cluster_.pods.get(record.spec.pod.key());
   const bool stays = pod && record.describes(*pod) && !pod->meta.deleting();
   if (!isOnlyOrphaned(record.status) || !stays || !node || node->meta.uid == record.spec.node.uid) return {};
-  return orGone(cluster_.client.remove({kube::kPodTeardowns.resource, record.meta.name},
-                                       {record.meta.uid, record.meta.resourceVersion}));
+  return orGone(client_.remove({kube::kPodTeardowns.resource, record.meta.name},
+                               {record.meta.uid, record.meta.resourceVersion}));
 }
 
-// A patch, since a later release's agent may have written fields and codes that this one does not know.
+// This is a patch, because an agent of a later release may have written fields that this release does not
+// know.
 Result<> ApiOnlyReconciler::close(PodTeardown record) {
   record.status.closeUnseen();
   Json closed = kube::toObject(record);
   Json patch{{"metadata", closed["metadata"]}};
   for (const char* field : {"state", "evidence", "processesAlive"})
     patch["status"][field] = closed["status"][field];
-  return unlessOvertaken(cluster_.client.mergePatch({kube::kPodTeardowns.resource, record.meta.name}, patch));
+  return ignoringConflict(client_.mergePatch({kube::kPodTeardowns.resource, record.meta.name}, patch));
 }
 
 }  // namespace ebb::controller

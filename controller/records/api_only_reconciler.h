@@ -1,5 +1,5 @@
-// Stands in for a node's absent agent: writes what the API alone shows, and closes the records that
-// the agent left open. It never replaces an agent's evidence. Keyed by node name.
+// Writes the pod records of a node whose agent is absent, from what the API shows, and closes the records
+// that the agent left open. It never replaces an agent's evidence. The keys are Node names.
 #pragma once
 
 #include "controller/records/deletion_tracker.h"
@@ -11,14 +11,14 @@ class ApiOnlyReconciler final : public Reconciler {
  public:
   ApiOnlyReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker);
 
-  Result<> reconcile(const std::string& node) override;
+  Result<Requeue> reconcile(const std::string& node) override;
+  void onStartedLeading() override;
 
  private:
   Result<> writeRecord(const ObservedPod& observed, const std::string& nodeUid);
   Result<> withdrawIfStaying(const PodTeardown& record);
   Result<> close(PodTeardown record);
 
-  Cluster& cluster_;
   std::shared_ptr<DeletionTracker> deletions_;
 };
 

@@ -24,13 +24,13 @@ void DeletionTracker::see(const kube::Change<Pod>& change) {
   const auto [entry, added] = byNode_[pod->nodeName].pods.try_emplace(pod->meta.uid);
   ObservedPod& observed = entry->second;
   if (added) {
-    // For one that was leaving before this process looked, the API server's clock is all there is.
+    // If the pod was terminating before this process saw it, only the API server's timestamp is available.
     const WallTime wall = cluster_.clock().wall();
     const Duration age =
         change.late ? wall - std::min(pod->meta.deletionRequestedAt().value_or(wall), wall) : 0us;
     observed = {.first = pod, .late = change.late, .deletedAt = now - age};
   }
-  // Its finalizers have gone from the last version, and were the reason for the wait.
+  // The last version has no finalizers. The earlier version is kept, because they explain the wait.
   const bool released = observed.last && !observed.last->meta.finalizers.empty() &&
                         pod->meta.finalizers.empty() && pod->finished();
   if (!released) observed.last = pod;
@@ -60,7 +60,7 @@ void DeletionTracker::see(const kube::Change<kube::Node>& change) {
   changed(node->meta.name, lock);
 }
 
-// The sweep is here, and not in a job, because a standby sees all this too.
+// Old entries are removed here and not in a reconciler, because a standby collects them too.
 void DeletionTracker::changed(const std::string& node, std::unique_lock<std::mutex>& lock) {
   if (const BootTime now = cluster_.clock().now(); now - sweptAt_ > 1min) {
     sweptAt_ = now;
@@ -76,6 +76,13 @@ void DeletionTracker::changed(const std::string& node, std::unique_lock<std::mut
   }
   lock.unlock();
   for (const auto& handler : handlers_) handler(node);
+}
+
+std::vector<std::string> DeletionTracker::nodeNames() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> names(byNode_.size());
+  std::ranges::transform(byNode_, names.begin(), [](const auto& entry) { return entry.first; });
+  return names;
 }
 
 void DeletionTracker::markRecorded(const std::string& node, const std::string& podUid) {

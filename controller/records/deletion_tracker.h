@@ -1,5 +1,6 @@
-// What the teardown jobs read beyond the Cluster; and when this process saw pods and nodes leave,
-// which no object says: their timestamps are whole seconds, on another clock, and get rewritten.
+// Remembers when this process saw each pod and Node being deleted. The objects cannot say that, because their
+// timestamps are whole seconds, come from another clock, and are rewritten. It also holds the stores that
+// only this feature needs.
 #pragma once
 
 #include "controller/runtime/cluster.h"
@@ -8,7 +9,7 @@
 namespace ebb::controller {
 
 struct ObservedPod {
-  std::shared_ptr<const Pod> first;  // that is deleting
+  std::shared_ptr<const Pod> first;  // the first version with a deletion timestamp
   std::shared_ptr<const Pod> last;
   bool late = false;
   BootTime deletedAt;
@@ -31,13 +32,16 @@ struct ObservedDeletions {
 
 class DeletionTracker : Immovable {
  public:
-  // What has gone is remembered this long, which is time enough for its agent to be found absent.
+  // A deleted object is remembered this long, which is enough to find that its node's agent is absent.
   static constexpr Duration kRemembered = 2 * kAgentAbsentAfter;
 
   explicit DeletionTracker(Cluster& cluster);
 
-  // Called with a node's name, after what is known of its leaving pods or of itself has changed.
+  // The handler gets a node's name after something has changed about the Node or its terminating pods.
   void onChange(std::function<void(const std::string&)> handler) { handlers_.push_back(std::move(handler)); }
+
+  // Returns the names of all nodes for which it remembers anything.
+  [[nodiscard]] std::vector<std::string> nodeNames() const;
 
   void markRecorded(const std::string& node, const std::string& podUid);
 

@@ -24,45 +24,36 @@ Expired expired(const std::vector<const TeardownStatus*>& records, const Retenti
   return result;
 }
 
-ExpiryReconciler::ExpiryReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker,
-                                   Retention retention)
-    : Reconciler("expiry", cluster.clock()),
-      cluster_(cluster),
-      deletions_(std::move(tracker)),
-      retention_(retention) {
-  // A pass reads every record, so passes are spaced however fast records come.
-  const auto wakeOn = [this](auto& store, const kube::Resource& resource) {
-    store.onChange([this, &store, &resource](const auto& change) {
-      if (change.after)
-        queue().add(resource.plural, change.late || store.size() > retention_.count
-                                         ? 2s
-                                         : std::min<Duration>(retention_.age, 1min));
-    });
-  };
-  wakeOn(cluster.podTeardowns, kube::kPodTeardowns.resource);
-  wakeOn(deletions_->nodeTeardowns, kube::kNodeTeardowns.resource);
+ExpiryReconciler::ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions, Retention retention)
+    : Reconciler("expiry", cluster), retention_(retention) {
+  watch(cluster.podTeardowns, kube::kPodTeardowns.resource);
+  watch(deletions.nodeTeardowns, kube::kNodeTeardowns.resource);
 }
 
 template <class Record>
-Result<> ExpiryReconciler::expire(const kube::Store<Record>& store, const kube::Resource& resource) {
+void ExpiryReconciler::watch(kube::Store<Record>& store, const kube::Resource& resource) {
+  const Task pass = addTask(resource.plural, [this, &store, &resource] { return expire(store, resource); });
+  // A pass reads every record, so passes are at least two seconds apart however fast records arrive.
+  store.onChange([this, &store, pass](const kube::Change<Record>& change) {
+    if (change.after)
+      pass(change.late || store.size() > retention_.count ? 2s : std::min<Duration>(retention_.age, 1min));
+  });
+}
+
+template <class Record>
+Result<Requeue> ExpiryReconciler::expire(const kube::Store<Record>& store, const kube::Resource& resource) {
   const auto records = store.all();
   std::vector<const TeardownStatus*> statuses;
   statuses.reserve(records.size());
   for (const auto& record : records) statuses.push_back(&record->status);
-  const Expired due = expired(statuses, retention_, cluster_.clock().wall());
-  if (due.next) queue().add(resource.plural, std::max<Duration>(*due.next, 2s));
+  const Expired due = expired(statuses, retention_, clock().wall());
+
   for (const size_t index : due.now) {
     const Meta& meta = records[index]->meta;
-    // The version, since a node's finished episode can reopen.
-    EBB_TRY(orGone(cluster_.client.remove({resource, meta.name}, {meta.uid, meta.resourceVersion})));
+    // The version is a precondition, because a node's finished episode can open again.
+    EBB_TRY(orGone(client_.remove({resource, meta.name}, {meta.uid, meta.resourceVersion})));
   }
-  return {};
-}
-
-Result<> ExpiryReconciler::reconcile(const std::string& plural) {
-  if (plural == kube::kPodTeardowns.resource.plural)
-    return expire(cluster_.podTeardowns, kube::kPodTeardowns.resource);
-  return expire(deletions_->nodeTeardowns, kube::kNodeTeardowns.resource);
+  return due.next ? Requeue{std::max<Duration>(*due.next, 2s)} : Requeue{};
 }
 
 }  // namespace ebb::controller

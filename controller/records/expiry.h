@@ -1,4 +1,4 @@
-// Removes old records.
+// Deletes old records, as --keep-for and --keep-records say.
 #pragma once
 
 #include "controller/records/deletion_tracker.h"
@@ -16,22 +16,20 @@ struct Expired {
   std::optional<Duration> next;
 };
 
-// Those past their age, and then as many as are over the count: healthy before not, old before new.
-// An open one never expires.
+// Selects the records that are too old, and then as many as exceed the count. Healthy records are selected
+// first, and old ones before new ones. An open record never expires.
 Expired expired(const std::vector<const TeardownStatus*>& records, const Retention& retention, WallTime now);
 
 class ExpiryReconciler final : public Reconciler {
  public:
-  ExpiryReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker, Retention retention);
-
-  Result<> reconcile(const std::string& plural) override;
+  ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions, Retention retention);
 
  private:
   template <class Record>
-  Result<> expire(const kube::Store<Record>& store, const kube::Resource& resource);
+  void watch(kube::Store<Record>& store, const kube::Resource& resource);
+  template <class Record>
+  Result<Requeue> expire(const kube::Store<Record>& store, const kube::Resource& resource);
 
-  Cluster& cluster_;
-  std::shared_ptr<DeletionTracker> deletions_;
   Retention retention_;
 };
 

@@ -1,109 +1,55 @@
 #include "controller/records/exporter.h"
 
-#include <algorithm>
-
 #include <nlohmann/json.hpp>
-
-#include "base/log.h"
-#include "base/metrics.h"
 
 namespace ebb::controller {
 namespace {
 
-constexpr metrics::Metric kNodeDuration{"ebb_node_teardown_duration_seconds",
-                                        "How long finished node teardowns took, by outcome."};
-
-constexpr const char* kKey = "news";
-constexpr size_t kMaxWaiting = 10'000;
-// Older news was the last leader's to tell. Telling an Event twice is harmless: it has one name.
+// A record that ended longer ago than this is assumed to have been exported by the previous leader.
 constexpr Duration kFresh = 30s;
 
-void measure(const PodTeardown& /*record*/) {}
-
-void measure(const NodeTeardown& record) {
-  metrics::observe(kNodeDuration,
-                   {{"outcome", std::string(nameOf(record.status.outcome.value_or(Outcome::Deleted)))}},
-                   std::chrono::milliseconds(record.status.durationMs));
-}
-
-std::string noteOn(const Cause& cause) {
-  std::string about = cause.container.empty() ? "" : fmt::format("Container {}: ", cause.container);
-  if (cause.pods && !cause.pods->empty()) about = fmt::format("Pod {}: ", cause.pods->front());
-  return fmt::format("{}{} {}", about, cause.detail, cause.fix);
-}
+RecordUpdate updateOf(std::shared_ptr<const PodTeardown> record) { return {.pod = std::move(record)}; }
+RecordUpdate updateOf(std::shared_ptr<const NodeTeardown> record) { return {.node = std::move(record)}; }
 
 }  // namespace
 
-RecordExporter::RecordExporter(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker)
-    : Reconciler("announce", cluster.clock()), cluster_(cluster), deletions_(std::move(tracker)) {
-  cluster.podTeardowns.onChange([this](const kube::Change<PodTeardown>& change) {
-    const PodRef& pod = change.latest().spec.pod;
-    hear(change, {.regarding = {kube::kPods.resource, pod.name, pod.ns}, .uid = pod.uid});
-  });
-  deletions_->nodeTeardowns.onChange([this](const kube::Change<NodeTeardown>& change) {
-    const NodeTeardown::Spec& spec = change.latest().spec;
-    hear(change, {.regarding = {kube::kNodes.resource, spec.node.name},
-                  .uid = spec.node.uid,
-                  .occasion = std::to_string(spec.episode)});
-  });
-}
-
-template <class Record>
-void RecordExporter::hear(const kube::Change<Record>& change, const kube::Event& subject) {
-  if (!change.after) return;
-  const auto& status = change.after->status;
-  const Clock& clock = cluster_.clock();
-  if (change.late && !change.before && status.complete() && clock.wall() - status.endedAt() > kFresh) return;
-
-  News news{clock.now()};
-  for (const Cause& cause : status.causes) {
-    if (change.before && change.before->status.hasCause(cause.code)) continue;
-    kube::Event& event = news.events.emplace_back(subject);
-    event.reason = nameOf(cause.code);
-    event.action = "Teardown";
-    event.note = noteOn(cause);
-  }
-  const bool wasFinished = change.before && change.before->status.complete() &&
-                           change.before->status.durationMs == status.durationMs;
-  if (status.complete() && !wasFinished) {
-    news.line = [record = change.after] {
-      measure(*record);
-      Json object = kube::toObject(*record);
-      object["metadata"] = {{"name", record->meta.name}};
-      return json::dump(object);
-    };
-  }
-  if (news.events.empty() && !news.line) return;
-  const std::scoped_lock lock(mutex_);
-  if (news_.size() == kMaxWaiting) news_.pop_front();
-  news_.push_back(std::move(news));
-  queue().add(kKey);
+RecordExporter::RecordExporter(Cluster& cluster, DeletionTracker& deletions, std::vector<RecordSink*> sinks)
+    : QueuedSink("announce", cluster), deletions_(deletions), sinks_(std::move(sinks)) {
+  cluster.podTeardowns.onChange([this](const auto& change) { noteChange(change); });
+  deletions.nodeTeardowns.onChange([this](const auto& change) { noteChange(change); });
 }
 
 void RecordExporter::onStartedLeading() {
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(news_, [&](const News& news) { return cluster_.clock().now() - news.at > kFresh; });
+  QueuedSink::onStartedLeading();
+  for (const auto& record : cluster_.podTeardowns.all()) noteChange<PodTeardown>({nullptr, record, true});
+  for (const auto& record : deletions_.nodeTeardowns.all()) noteChange<NodeTeardown>({nullptr, record, true});
 }
 
-Result<> RecordExporter::reconcile(const std::string& /*key*/) {
-  std::unique_lock lock(mutex_);
-  if (news_.empty()) return {};
-  News news = std::move(news_.front());
-  news_.pop_front();
-  if (!news_.empty()) queue().add(kKey);
-  lock.unlock();
+template <class Record>
+void RecordExporter::noteChange(const kube::Change<Record>& change) {
+  if (!change.after) return;
+  const auto& status = change.after->status;
+  if (change.late && !change.before && status.complete() && clock().wall() - status.endedAt() > kFresh)
+    return;
+  const auto before = change.before ? change.before->status : typename Record::Status();
+  RecordUpdate update = updateOf(change.after);
+  update.finished = status.complete() && !(before.complete() && before.durationMs == status.durationMs);
+  std::ranges::copy_if(status.causes, std::back_inserter(update.newCauses),
+                       [&](const Cause& cause) { return !before.hasCause(cause.code); });
+  if (update.finished || !update.newCauses.empty()) accept(update);
+}
 
-  if (news.line) {
-    fmt::print("{}\n", news.line());
-    std::fflush(stdout);
+Result<> RecordExporter::deliver(const RecordUpdate& update) {
+  RecordUpdate whole = update;
+  if (update.finished) {
+    const auto stored =
+        client_.get(update.pod ? kube::Ref{kube::kPodTeardowns.resource, update.pod->meta.name}
+                               : kube::Ref{kube::kNodeTeardowns.resource, update.node->meta.name});
+    EBB_TRY(orGone(stored));
+    whole.json = stored ? stored->root().serialized()
+                        : json::dump(update.pod ? kube::toObject(*update.pod) : kube::toObject(*update.node));
   }
-  // Like any client's, these are sent once and not retried: the record is what lasts.
-  for (const kube::Event& event : news.events) {
-    const Result<> sent = kube::publish(cluster_.client, event);
-    if (!sent && !sent.failedWith(Fault::Cancelled))
-      log::warn("no Event for {} {}: {}", event.regarding.resource.kind, event.regarding.name,
-                sent.error().message);
-  }
+  for (RecordSink* sink : sinks_) sink->accept(whole);
   return {};
 }
 

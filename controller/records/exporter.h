@@ -1,36 +1,24 @@
-// Tells the world outside the records: one Event for each cause, and one line of JSON on standard
-// output for each finished record, for the log pipeline that keeps long history.
+// Finds new causes and newly finished records, and passes them to the sinks. The stores keep only the fields
+// that this release knows, so it reads a finished record from the API server first.
 #pragma once
 
-#include <deque>
-
 #include "controller/records/deletion_tracker.h"
-#include "controller/runtime/reconciler.h"
-#include "kube/events.h"
+#include "controller/records/sinks.h"
 
 namespace ebb::controller {
 
-class RecordExporter final : public Reconciler {
+class RecordExporter final : public QueuedSink {
  public:
-  RecordExporter(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker);
-
-  Result<> reconcile(const std::string& key) override;
-  void onStartedLeading() override;
+  RecordExporter(Cluster& cluster, DeletionTracker& deletions, std::vector<RecordSink*> sinks);
 
  private:
-  struct News {
-    BootTime at;
-    std::vector<kube::Event> events;
-    std::function<std::string()> line;  // set for a record that has just finished
-  };
-
+  void onStartedLeading() override;
   template <class Record>
-  void hear(const kube::Change<Record>& change, const kube::Event& subject);
+  void noteChange(const kube::Change<Record>& change);
+  Result<> deliver(const RecordUpdate& update) override;
 
-  Cluster& cluster_;
-  std::shared_ptr<DeletionTracker> deletions_;
-  std::mutex mutex_;
-  std::deque<News> news_;
+  DeletionTracker& deletions_;
+  std::vector<RecordSink*> sinks_;
 };
 
 }  // namespace ebb::controller

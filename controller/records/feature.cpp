@@ -11,13 +11,16 @@ Feature recordsFeature(Flags& flags) {
   auto retention = std::make_shared<Retention>();
   flags.option("--keep-for", retention->age, "How long finished records are kept");
   flags.option("--keep-records", retention->count,
-               "How many records of each kind are kept; healthy ones go first, open ones never");
-  return [retention](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
+               "How many records of each kind are kept; healthy ones are deleted first");
+  const auto nodeMetrics = std::make_shared<NodeMetricsSink>();
+  return [retention, nodeMetrics](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
     auto shared = std::make_shared<DeletionTracker>(cluster);
-    reconcilers.push_back(std::make_unique<NodeTeardownReconciler>(cluster, shared));
-    reconcilers.push_back(std::make_unique<ApiOnlyReconciler>(cluster, shared));
-    reconcilers.push_back(std::make_unique<RecordExporter>(cluster, shared));
-    reconcilers.push_back(std::make_unique<ExpiryReconciler>(cluster, shared, *retention));
+    reconcilers.add<NodeTeardownReconciler>(cluster, shared);
+    reconcilers.add<ApiOnlyReconciler>(cluster, shared);
+    const std::vector<RecordSink*> sinks{&reconcilers.add<EventSink>(cluster),
+                                         &reconcilers.add<JsonLineSink>(cluster), nodeMetrics.get()};
+    reconcilers.add<RecordExporter>(cluster, *shared, sinks);
+    reconcilers.add<ExpiryReconciler>(cluster, *shared, *retention);
     return {};
   };
 }

@@ -1,7 +1,7 @@
-// What the controller always does: node teardowns, records for nodes without an agent, Events, expiry.
+// The feature that is always on. It writes NodeTeardowns and the pod records of nodes without an agent,
+// exports records, and deletes old ones.
 #pragma once
 
-#include "base/flags.h"
 #include "controller/runtime/reconciler.h"
 
 namespace ebb::controller {

@@ -10,7 +10,7 @@
 namespace ebb::controller {
 namespace {
 
-// A drain moves a pod every few milliseconds; only a new verdict is worth a write at once.
+// A drain changes a pod every few milliseconds, so only a new outcome or cause is written at once.
 constexpr Duration kMinBetweenWrites = 1s;
 constexpr size_t kMaxCleaned = 256;
 
@@ -23,7 +23,7 @@ std::string verdictOf(const NodeTeardown& record) {
                      status.nodeGoneMs.has_value(), join({causes.begin(), causes.end()}, ","));
 }
 
-// The record, less what the mere passing of time changes.
+// Returns the record without the fields that change only because time passes.
 std::string contentOf(NodeTeardown::Status status) {
   if (!status.complete()) {
     status.durationMs = 0;
@@ -36,53 +36,70 @@ std::string contentOf(NodeTeardown::Status status) {
 }  // namespace
 
 NodeTeardownReconciler::NodeTeardownReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker)
-    : Reconciler("node-teardown", cluster.clock()), cluster_(cluster), deletions_(std::move(tracker)) {
-  // Nearly all pod deletions are on nodes that are staying.
+    : Reconciler("node-teardown", cluster), deletions_(std::move(tracker)) {
+  // Nearly all pods are deleted from nodes that are not being drained, and those are skipped.
   const auto wake = [this](const std::string& name) {
     const auto node = cluster_.nodes.get(name);
     if (!node || node->meta.deleting() || !kube::cordonOf(*node).empty() ||
         !deletions_->nodeTeardowns.indexed(name).empty())
-      queue().add(name);
+      queue_.add(name);
   };
   deletions_->onChange(wake);
-  // By now its name may be another Node's, which is staying.
+  // A deletion is always queued, because a new Node may have the same name by now.
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
-    if (!change.after) queue().add(change.before->meta.name);
+    if (!change.after) queue_.add(change.before->meta.name);
   });
   cluster.podTeardowns.onChange([wake](const kube::Change<PodTeardown>& change) {
     if (change.after && !change.after->status.causes.empty()) wake(change.after->spec.node.name);
   });
   deletions_->nodeTeardowns.onChange(
-      [this](const kube::Change<NodeTeardown>& change) { queue().add(change.latest().spec.node.name); });
+      [this](const kube::Change<NodeTeardown>& change) { queue_.add(change.latest().spec.node.name); });
   cluster.tracers.onChange([this](const kube::Change<NodeTracer>& change) {
-    if (!change.before) queue().add(change.after->meta.name);
+    if (!change.before) queue_.add(change.after->meta.name);
   });
   cluster.noteCleaned = [this](const std::string& node, const std::string& object) {
     const std::scoped_lock lock(mutex_);
     cleaned_[node].push_back(object);
-    queue().add(node);
+    queue_.add(node);
   };
 }
 
-Result<> NodeTeardownReconciler::reconcile(const std::string& name) {
+void NodeTeardownReconciler::onStartedLeading() {
+  tracked_.clear();
+  for (const std::string& name : deletions_->nodeNames()) queue_.add(name);
+  for (const auto& record : deletions_->nodeTeardowns.all()) queue_.add(record->spec.node.name);
+  for (const auto& tracer : cluster_.tracers.all()) queue_.add(tracer->meta.name);
+}
+
+Result<Requeue> NodeTeardownReconciler::reconcile(const std::string& name) {
   const ObservedDeletions deletions = deletions_->of(name);
   const auto stored = deletions_->nodeTeardowns.indexed(name);
   const auto nodes = nodesNamed(name, deletions, stored);
-  for (const auto& [uid, latest] : nodes) EBB_TRY(update({name, uid}, latest, deletions));
+  Requeue requeue;
+  for (const auto& [uid, latest] : nodes) EBB_TRY(update({name, uid}, latest, deletions, requeue));
   if (nodes.empty()) {
     const std::scoped_lock lock(mutex_);
     cleaned_.erase(name);
   }
-  return removeTracer(name);
+
+  const auto tracer = cluster_.tracers.get(name);
+  if (!tracer || cluster_.nodes.get(name)) return requeue;
+  if (const Duration present = cluster_.agents.presentFor(name); present > Duration::zero()) {
+    requeue.within(present);
+  } else {
+    EBB_TRY(kube::removeIfNodeGone(client_, {kube::kNodeTracers.resource, name},
+                                   {tracer->meta.uid, tracer->meta.resourceVersion}, name));
+  }
+  return requeue;
 }
 
-// Every Node that has had this name and may need a record, with its latest one.
+// Returns the UID of every Node that has had this name and may need a record, with its latest record.
 std::map<std::string, const NodeTeardown*> NodeTeardownReconciler::nodesNamed(
     const std::string& name, const ObservedDeletions& deletions,
     const std::vector<std::shared_ptr<const NodeTeardown>>& stored) const {
   std::map<std::string, const NodeTeardown*> latest;
   for (const auto& [uid, observed] : deletions.nodes) latest[uid] = nullptr;
-  // One that went while no controller ran, and left pods: only its agent still knows its UID.
+  // If the Node was deleted while no controller ran and left pods, only its NodeTracer still has its UID.
   const auto tracer = cluster_.tracers.get(name);
   if (tracer && !tracer->spec.node.uid.empty() && !cluster_.nodes.get(name) &&
       !cluster_.pods.indexed(name).empty()) {
@@ -97,13 +114,13 @@ std::map<std::string, const NodeTeardown*> NodeTeardownReconciler::nodesNamed(
     const auto& [uid, record] = entry;
     const bool over =
         record != nullptr && record->status.complete() && record->status.outcome != Outcome::Emptied;
-    const bool hasNews = deletions.nodes.contains(uid) || tracked_.contains(uid);
-    return over && !hasNews && !cleaned_.contains(name);
+    const bool hasChanged = deletions.nodes.contains(uid) || tracked_.contains(uid);
+    return over && !hasChanged && !cleaned_.contains(name);
   });
   return latest;
 }
 
-// `described` spares a walk through the namespace for each further pod of one budget.
+// `described` caches each budget's cause, because building it reads every pod of the namespace.
 std::optional<Cause> NodeTeardownReconciler::budgetAgainst(const Pod& pod,
                                                            std::map<std::string, Cause>& described) const {
   const auto [conflicting, budget] = kube::checkBudgets(pod, deletions_->budgets.inNamespace(pod.meta.ns));
@@ -118,13 +135,12 @@ std::optional<Cause> NodeTeardownReconciler::budgetAgainst(const Pod& pod,
 
 diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node,
                                                      const ObservedDeletions& deletions) const {
-  const Clock& clock = cluster_.clock();
   diagnosis::NodeFacts facts{
       .node = node,
       .health = deletions_->healthOf(node.name),
       .recordOf = [this](const std::string& uid) { return cluster_.podTeardowns.get(uid); },
-      .now = clock.now(),
-      .wall = clock.wall()};
+      .now = clock().now(),
+      .wall = clock().wall()};
   if (const auto seen = deletions.nodes.find(node.uid); seen != deletions.nodes.end()) {
     const ObservedNode& observed = seen->second;
     facts.cordon = kube::cordonOf(*observed.last);
@@ -135,7 +151,7 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node,
   }
   const auto current = cluster_.nodes.get(node.name);
   if (!facts.goneAt && (!current || current->meta.uid != node.uid)) facts.goneAt = facts.now;
-  // The pods of a name that is in use again are its new Node's.
+  // If a new Node has this name, the pods belong to it.
   if (current && current->meta.uid != node.uid) return facts;
 
   for (const auto& [uid, observed] : deletions.pods) {
@@ -155,10 +171,10 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node,
 }
 
 Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown* stored,
-                                        const ObservedDeletions& deletions) {
+                                        const ObservedDeletions& deletions, Requeue& requeue) {
   const diagnosis::NodeFacts facts = factsOf(node, deletions);
   if (stored != nullptr && !tracked_.contains(node.uid)) {
-    // Between two controllers, only the wall clock can say how much time has passed.
+    // Another controller wrote the record, so only the wall clock can give its age.
     const Duration age = std::max<Duration>(facts.wall - stored->status.startedAt,
                                             std::chrono::milliseconds(stored->status.durationMs));
     tracked_[node.uid] = {{*stored, facts.now - age}, contentOf(stored->status), verdictOf(*stored)};
@@ -167,11 +183,11 @@ Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown*
   auto episode = diagnosis::advance(
       known == tracked_.end() ? std::nullopt : std::optional(known->second.episode), facts);
   const bool open = episode && !episode->record.status.complete();
-  // Budgets, silence and overdue finalizers are all found by looking again.
+  // No event reports a blocking budget, an unreachable node or an overdue finalizer, so a timer finds them.
   if (open) {
-    queue().add(node.name, 1s);
+    requeue.within(1s);
   } else if (!facts.cordon.empty() && !facts.goneAt) {
-    queue().add(node.name, facts.now - facts.cordonedAt < 2 * diagnosis::kApiOverdue ? 1s : 30s);
+    requeue.within(facts.now - facts.cordonedAt < 2 * diagnosis::kApiOverdue ? 1s : 30s);
   }
   if (!episode) return {};
 
@@ -195,7 +211,7 @@ Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown*
     if (facts.now - tracked.writtenAt > DeletionTracker::kRemembered) {
       tracked_.erase(node.uid);
     } else {
-      queue().add(node.name, DeletionTracker::kRemembered + 1s);
+      requeue.within(DeletionTracker::kRemembered + 1s);
     }
   }
   return written;
@@ -205,7 +221,7 @@ Result<> NodeTeardownReconciler::write(Tracked& tracked) {
   NodeTeardown& record = tracked.episode.record;
   std::string content = contentOf(record.status);
   if (content == tracked.written) return {};
-  const BootTime now = cluster_.clock().now();
+  const BootTime now = clock().now();
   std::string verdict = verdictOf(record);
   if (verdict == tracked.writtenVerdict && !record.status.complete() &&
       now - tracked.writtenAt < kMinBetweenWrites)
@@ -213,26 +229,14 @@ Result<> NodeTeardownReconciler::write(Tracked& tracked) {
 
   const kube::Resource& resource = kube::kNodeTeardowns.resource;
   const Json object = kube::toObject(record);
-  const auto reply = EBB_TRY(
-      record.meta.resourceVersion.empty()
-          ? cluster_.client.create(resource, object)
-          : cluster_.client.replace({resource, object["metadata"]["name"].get<std::string>()}, object));
+  const auto reply =
+      EBB_TRY(record.meta.resourceVersion.empty()
+                  ? client_.create(resource, object)
+                  : client_.replace({resource, object["metadata"]["name"].get<std::string>()}, object));
   record.meta.resourceVersion = reply["metadata"]["resourceVersion"].text();
   tracked.written = std::move(content);
   tracked.writtenVerdict = std::move(verdict);
   tracked.writtenAt = now;
-  return {};
-}
-
-Result<> NodeTeardownReconciler::removeTracer(const std::string& name) {
-  const auto tracer = cluster_.tracers.get(name);
-  if (!tracer || cluster_.nodes.get(name)) return {};
-  if (const Duration present = cluster_.agents.presentFor(name); present > Duration::zero()) {
-    queue().add(name, present);
-    return {};
-  }
-  EBB_TRY(kube::removeIfNodeGone(cluster_.client, {kube::kNodeTracers.resource, name},
-                                 {tracer->meta.uid, tracer->meta.resourceVersion}, name));
   return {};
 }
 

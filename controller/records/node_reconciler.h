@@ -1,4 +1,4 @@
-// Keeps each node's NodeTeardown, and removes the NodeTracer of a node that has gone. Keyed by name.
+// Writes each node's NodeTeardown, and deletes the NodeTracer of a deleted Node. The keys are Node names.
 #pragma once
 
 #include "controller/records/deletion_tracker.h"
@@ -11,11 +11,11 @@ class NodeTeardownReconciler final : public Reconciler {
  public:
   NodeTeardownReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker);
 
-  Result<> reconcile(const std::string& name) override;
-  void onStartedLeading() override { tracked_.clear(); }
+  Result<Requeue> reconcile(const std::string& name) override;
+  void onStartedLeading() override;
 
  private:
-  // The store lags behind this job's own writes, so it goes by what it last decided.
+  // The store lags behind this reconciler's own writes, so it remembers what it last decided.
   struct Tracked {
     diagnosis::Episode episode;
     std::string written;
@@ -29,16 +29,15 @@ class NodeTeardownReconciler final : public Reconciler {
   [[nodiscard]] diagnosis::NodeFacts factsOf(const NodeRef& node, const ObservedDeletions& deletions) const;
   [[nodiscard]] std::optional<Cause> budgetAgainst(const Pod& pod,
                                                    std::map<std::string, Cause>& described) const;
-  Result<> update(const NodeRef& node, const NodeTeardown* stored, const ObservedDeletions& deletions);
+  Result<> update(const NodeRef& node, const NodeTeardown* stored, const ObservedDeletions& deletions,
+                  Requeue& requeue);
   Result<> write(Tracked& tracked);
-  Result<> removeTracer(const std::string& name);
 
-  Cluster& cluster_;
   std::shared_ptr<DeletionTracker> deletions_;
   std::map<std::string, Tracked> tracked_;  // by the Node's UID
 
   mutable std::mutex mutex_;
-  std::map<std::string, std::vector<std::string>> cleaned_;  // by name, and not yet in an episode
+  std::map<std::string, std::vector<std::string>> cleaned_;  // by Node name; not yet in a record
 };
 
 }  // namespace ebb::controller

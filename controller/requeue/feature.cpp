@@ -6,7 +6,7 @@ namespace ebb::controller {
 
 Feature requeueFeature(Flags& /*flags*/) {
   return [](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
-    reconcilers.push_back(std::make_unique<RequeueReconciler>(cluster));
+    reconcilers.add<RequeueReconciler>(cluster);
     return {};
   };
 }

@@ -8,12 +8,10 @@
 namespace ebb::controller {
 namespace {
 
-// Any other key is a pod's, and has a slash.
-constexpr const char* kSweepKey = "sweep";
 constexpr const char* kRequeuedAnnotation = "ebbtrace.io/requeued-at";
 
 constexpr metrics::Metric kRequeues{"ebb_requeued_pods_total",
-                                    "Times that an unschedulable pod was woken after a Node's deletion."};
+                                    "Times that an unschedulable pod was requeued after a Node's deletion."};
 
 }  // namespace
 
@@ -33,50 +31,43 @@ bool mayFitOnFewerNodes(const Pod& pod) {
          !pod.finished();
 }
 
-RequeueReconciler::RequeueReconciler(Cluster& cluster)
-    : Reconciler("requeue", cluster.clock()), cluster_(cluster) {
+RequeueReconciler::RequeueReconciler(Cluster& cluster) : Reconciler("requeue", cluster) {
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (change.after) return;
-    lastDeletion_ = cluster_.clock().now();
-    queue().add(kSweepKey);
+    lastDeletion_ = clock().now();
+    sweep_(0s);
   });
 }
 
-Result<> RequeueReconciler::reconcile(const std::string& key) {
-  return key == kSweepKey ? sweep() : wake(key);
-}
-
-Result<> RequeueReconciler::sweep() {
-  const BootTime now = cluster_.clock().now();
-  if (now < nextSweep_) {
-    queue().add(kSweepKey, nextSweep_ - now);
-    return {};
-  }
-  // Asked each time, since a cluster can be upgraded under a running controller.
-  const json::Document version = EBB_TRY(cluster_.client.getPath("/version"));
+Result<Requeue> RequeueReconciler::sweep() {
+  const BootTime now = clock().now();
+  if (lastDeletion_.load() == BootTime()) return {};
+  if (now < nextSweep_) return Requeue{nextSweep_ - now};
+  // The version is read each time, because the cluster can be upgraded while the controller runs.
+  const json::Document version = EBB_TRY(client_.getPath("/version"));
   const bool needed = EBB_TRY(ignoresNodeDeletions(version.root()));
   nextSweep_ = now + kSweepSpacing;
   if (!std::exchange(saidNeedless_, !needed) && !needed)
-    log::info("requeue: nothing to do, as Kubernetes {} retries pods by itself",
+    log::info("requeue: nothing to do, because Kubernetes {} retries pods by itself",
               version["gitVersion"].text());
   if (!needed) return {};
   for (const auto& pod : cluster_.pods.indexed("")) {
-    if (mayFitOnFewerNodes(*pod)) queue().add(pod->meta.key());
+    if (mayFitOnFewerNodes(*pod)) queue_.add(pod->meta.key());
   }
-  if (now < lastDeletion_.load() + kSchedulerLag) queue().add(kSweepKey, kSweepSpacing);
-  return {};
+  return now < lastDeletion_.load() + kSchedulerLag ? Requeue{kSweepSpacing} : Requeue{};
 }
 
-Result<> RequeueReconciler::wake(const std::string& key) {
+Result<Requeue> RequeueReconciler::reconcile(const std::string& key) {
   const auto pod = cluster_.pods.get(key);
   if (!pod || !mayFitOnFewerNodes(*pod)) return {};
-  const Json annotations{{kRequeuedAnnotation, formatMicros(cluster_.clock().wall())}};
+  const Json annotations{{kRequeuedAnnotation, formatMicros(clock().wall())}};
   const auto written =
-      cluster_.client.mergePatch({kube::kPods.resource, pod->meta.name, pod->meta.ns},
-                                 {{"metadata", {{"uid", pod->meta.uid}, {"annotations", annotations}}}});
-  if (!written) return orGone(written);
+      client_.mergePatch({kube::kPods.resource, pod->meta.name, pod->meta.ns},
+                         {{"metadata", {{"uid", pod->meta.uid}, {"annotations", annotations}}}});
+  if (written.failedWith(Fault::NotFound)) return {};
+  if (!written) return written.error();
   metrics::count(kRequeues);
-  log::debug("requeue: woke pod {}", key);
+  log::debug("requeue: requeued pod {}", key);
   return {};
 }
 

@@ -1,5 +1,5 @@
-// Which nodes have a living agent. A heartbeat's own timestamp is from another machine's clock, so
-// silence is timed from when this process saw its NodeTracer change.
+// Tracks which nodes have a live agent. A heartbeat's timestamp comes from another machine's clock, so the
+// time-out starts when this process sees the NodeTracer change.
 #pragma once
 
 #include "controller/runtime/api_connectivity.h"
@@ -12,7 +12,7 @@ class AgentLiveness : Immovable {
  public:
   AgentLiveness(kube::Store<NodeTracer>& tracers, const ApiConnectivity& connectivity);
 
-  // How much longer the node's agent counts as present if it says no more; zero once it is absent.
+  // Returns how much longer the node's agent counts as present without another heartbeat, or zero.
   [[nodiscard]] Duration presentFor(const std::string& node) const;
   [[nodiscard]] bool absent(const std::string& node) const { return presentFor(node) == Duration::zero(); }
 

@@ -11,7 +11,7 @@ void ApiConnectivity::note() {
   const BootTime now = clock_.now();
   const BootTime last = std::exchange(notedAt_, now).value_or(now);
   if (now - last <= kLostAfter) return;
-  // Gaps count as one unless there was time to hear from everybody between them.
+  // Two outages count as one unless every agent had time to send a heartbeat between them.
   if (last - regainedAt_ >= kAgentAbsentAfter || regainedAt_ == BootTime()) lostAt_ = last;
   regainedAt_ = now;
 }

@@ -1,5 +1,5 @@
-// Whether this process can reach the API server. While it cannot, or is frozen, it hears nobody, and
-// nobody may be able to speak; so that time proves no one dead.
+// Tracks whether this process can reach the API server. Heartbeats cannot be observed during an outage, or
+// while this process is paused, so that time does not count toward any liveness time-out.
 #pragma once
 
 #include <mutex>
@@ -17,18 +17,18 @@ class ApiConnectivity : Immovable {
 
   [[nodiscard]] const Clock& clock() const { return clock_; }
 
-  // The server has just answered. Call it every few seconds.
+  // Notes that the server has just answered. Call it every few seconds.
   void note();
 
-  // What is left of a term that began at `heardAt`; zero once it is over. One that was running when
-  // contact was lost begins again when it is regained.
+  // Returns what is left of a time-out that started at `seenAt`, or zero. A time-out that was running when an
+  // outage began starts again when the outage ends.
   [[nodiscard]] Duration leftOf(Duration term, BootTime seenAt) const;
 
  private:
   const Clock& clock_;
   mutable std::mutex mutex_;
   std::optional<BootTime> notedAt_;
-  // The latest gap.
+  // These are the bounds of the latest outage.
   BootTime lostAt_;
   BootTime regainedAt_;
 };

@@ -5,8 +5,8 @@
 namespace ebb::controller {
 namespace {
 
-// Nearly all of the controller's memory is pods that are staying. Should one vanish unannounced, all
-// that is asked of its containers is whether any ran, and one of them can answer that.
+// Pods that are not terminating use nearly all of the controller's memory. If such a pod disappears, the only
+// question is whether any container ran, so one container is enough to keep.
 Pod parseLeanPod(json::View view) {
   Pod pod = kube::parsePod(view);
   if (pod.meta.deleting() || pod.containers.empty()) return pod;
@@ -14,7 +14,7 @@ Pod parseLeanPod(json::View view) {
   return pod;
 }
 
-// Its list of pods is for `ebb check`.
+// Only `ebb check` reads the list of sampled pods.
 NodeTracer parseLeanTracer(json::View view) {
   NodeTracer tracer = kube::kNodeTracers.parse(view);
   tracer.status.sampledPods = std::vector<std::string>();
@@ -23,14 +23,14 @@ NodeTracer parseLeanTracer(json::View view) {
 
 }  // namespace
 
-Cluster::Cluster(kube::Client writer, const kube::Client& reader, std::string ownNamespace)
-    : client(std::move(writer)),
+Cluster::Cluster(kube::Client reader, std::string ownNamespace)
+    : client(std::move(reader)),
       ns(std::move(ownNamespace)),
       pods(parseLeanPod, [](const Pod& pod) { return pod.nodeName; }),
       podTeardowns(kube::kPodTeardowns.parse,
                    [](const PodTeardown& record) { return record.spec.node.name; }),
       tracers(parseLeanTracer),
-      watches(reader) {
+      watches(client) {
   watches.add(tracers, {kube::kNodeTracers.resource});
   watches.add(podTeardowns, {kube::kPodTeardowns.resource});
   watches.add(nodes, {kube::kNodes.resource});

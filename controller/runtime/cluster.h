@@ -1,4 +1,4 @@
-// What every reconciler reads, watched once.
+// The stores that all reconcilers share, so that each kind is watched only once.
 #pragma once
 
 #include "controller/runtime/agent_liveness.h"
@@ -9,12 +9,11 @@
 namespace ebb::controller {
 
 struct Cluster : Immovable {
-  // `writer` refuses to write unless this process leads; `reader` is for the watches.
-  Cluster(kube::Client writer, const kube::Client& reader, std::string ownNamespace);
+  Cluster(kube::Client reader, std::string ownNamespace);
 
   [[nodiscard]] const Clock& clock() const { return client.clock(); }
 
-  kube::Client client;
+  kube::Client client;  // for watches and start-up; reconcilers write with the client of their term
   std::string ns;
   ApiConnectivity connectivity{client.clock()};
 
@@ -24,10 +23,10 @@ struct Cluster : Immovable {
   kube::Store<NodeTracer> tracers;
   AgentLiveness agents{tracers, connectivity};
 
-  // Jobs add their own from their constructors. All are listed before any job runs.
+  // A reconciler adds its own watches in its constructor. Every kind is listed before any reconciler runs.
   kube::Watches watches;
 
-  // Tells the Node's teardown that something was removed after it, as "Kind/name". Any thread.
+  // Adds an object ("Kind/name") to status.cleaned in the Node's NodeTeardown. Any thread may call it.
   std::function<void(const std::string& node, const std::string& object)> noteCleaned = [](auto&&...) {};
 };
 

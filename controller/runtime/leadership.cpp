@@ -8,6 +8,8 @@ namespace {
 
 constexpr metrics::Metric kLeader{"ebb_controller_leader", "1 while this controller holds the lease."};
 
+// Refuses writes unless this process leads. That stops a leader that was paused past its term at its next
+// write. It cannot cancel a write that has been sent, so writes still need preconditions.
 class LeaderTransport final : public kube::Transport {
  public:
   LeaderTransport(std::shared_ptr<kube::Transport> inner, const kube::Election& election)
@@ -15,7 +17,7 @@ class LeaderTransport final : public kube::Transport {
 
   Result<kube::Response> send(const kube::Request& request, const std::stop_token& stop) override {
     if (request.method != "GET" && !election_.leading())
-      return fail(Fault::Cancelled, "no longer the leader");
+      return fail(Fault::Cancelled, "this controller is no longer the leader");
     return inner_->send(request, stop);
   }
 
@@ -24,53 +26,57 @@ class LeaderTransport final : public kube::Transport {
   const kube::Election& election_;
 };
 
-std::vector<std::jthread> startReconcilers(const Reconcilers& reconcilers) {
-  std::vector<std::jthread> workers;
-  for (const auto& job : reconcilers) job->onStartedLeading();
-  for (const auto& job : reconcilers) {
-    workers.push_back(
-        kube::startWorker(job->queue(), [&job](const std::string& key) { return job->reconcile(key); }));
+// One term as leader. Its end cancels all requests of the reconcilers at once, and empties their queues.
+class Term {
+ public:
+  Term(const Reconcilers& reconcilers, const kube::Client& client) {
+    for (const auto& each : reconcilers) each->startTerm(client.until(stop_.get_token()));
+    for (const auto& each : reconcilers) {
+      workers_.emplace_back([&queue = each->queue(), stop = stop_.get_token()] {
+        queue.run(stop);
+        queue.setEnabled(false);
+      });
+    }
   }
-  return workers;
-}
+  ~Term() { stop_.request_stop(); }
+
+ private:
+  std::stop_source stop_;
+  std::vector<std::jthread> workers_;
+};
 
 }  // namespace
 
-std::shared_ptr<kube::Transport> writingOnlyAsLeader(std::shared_ptr<kube::Transport> transport,
-                                                     const kube::Election& election) {
-  return std::make_shared<LeaderTransport>(std::move(transport), election);
-}
-
-Result<> leadOrStandBy(kube::Election& election, const Reconcilers& reconcilers,
-                       ApiConnectivity& connectivity, const std::stop_token& stop,
-                       const std::function<void()>& afterRound) {
+Result<> leadOrStandBy(kube::Election& election, std::shared_ptr<kube::Transport> transport,
+                       const Reconcilers& reconcilers, ApiConnectivity& connectivity,
+                       const std::stop_token& stop, const std::function<void()>& afterRound) {
   const Clock& clock = connectivity.clock();
-  std::vector<std::jthread> workers;
-  bool first = true;
-  std::string lastError;
-  do {
-    // Before campaigning, so that a term that lapsed and is won again counts as a new one.
-    if (!workers.empty() && !election.leading()) {
-      log::warn("lost the lease; standing by");
-      workers.clear();
+  const kube::Client writer(std::make_shared<LeaderTransport>(std::move(transport), election), clock);
+  // A standby asks more often, so that it takes over quickly from a leader that resigns.
+  const auto period = [&] { return kube::Election::kRetryPeriod / (election.leading() ? 1 : 4); };
+  kube::Backoff errors("leader election");  // only for the log, because the period must stay fixed
+  std::optional<Term> term;
+  for (bool first = true; first || clock.sleep(period(), stop); first = false) {
+    // This comes before the renewal, so that a Lease that expired and is won again starts a new term.
+    if (term && !election.leading()) {
+      log::warn("lost the lease; this controller is now a standby");
+      term.reset();
     }
     Result<> campaigned = election.campaign();
     if (!campaigned && first) return campaigned;
-    if (campaigned) connectivity.note();
-    const std::string complaint = campaigned ? "" : campaigned.error().message;
-    if (std::exchange(lastError, complaint) != complaint && !campaigned)
-      log::warn("election: {}; retrying", complaint);
-    if (workers.empty() && election.leading()) {
-      log::info("leading");
-      workers = startReconcilers(reconcilers);
+    if (campaigned) {
+      connectivity.note();
+    } else {
+      errors.afterFailure(campaigned.error(), clock.now());
+    }
+    if (!term && election.leading()) {
+      log::info("this controller is leading");
+      term.emplace(reconcilers, writer);
     }
     metrics::set(kLeader, {}, election.leading() ? 1 : 0);
-    first = false;
     afterRound();
-    // A standby looks more often, to take over at once from a leader that resigns.
-  } while (clock.sleep(election.leading() ? kube::Election::kRetryPeriod : kube::Election::kRetryPeriod / 4,
-                       stop));
-  workers.clear();
+  }
+  term.reset();
   election.resign();
   return {};
 }

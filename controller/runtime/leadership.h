@@ -1,4 +1,4 @@
-// Runs jobs while this process holds the lease, and stands by while it does not.
+// Runs the reconcilers while this process holds the Lease, and waits as a standby while it does not.
 #pragma once
 
 #include "controller/runtime/reconciler.h"
@@ -6,14 +6,10 @@
 
 namespace ebb::controller {
 
-// Passes reads on, and writes only while `election` is won. That stops a leader that was frozen past
-// its term at its next write; it cannot recall one already sent, so writes still need preconditions.
-std::shared_ptr<kube::Transport> writingOnlyAsLeader(std::shared_ptr<kube::Transport> transport,
-                                                     const kube::Election& election);
-
-// Until `stop`, calling `afterRound` every few seconds. Fails only if the first campaign does.
-Result<> leadOrStandBy(kube::Election& election, const Reconcilers& reconcilers,
-                       ApiConnectivity& connectivity, const std::stop_token& stop,
-                       const std::function<void()>& afterRound);
+// Runs until `stop`, and calls `afterRound` every few seconds. It fails only if the first election attempt
+// fails.
+Result<> leadOrStandBy(kube::Election& election, std::shared_ptr<kube::Transport> transport,
+                       const Reconcilers& reconcilers, ApiConnectivity& connectivity,
+                       const std::stop_token& stop, const std::function<void()>& afterRound);
 
 }  // namespace ebb::controller

@@ -14,8 +14,8 @@ LeaseObserver::LeaseObserver(Cluster& cluster, const std::string& ns, const std:
       {.resource = kube::kLeases.resource, .ns = ns, .fields = kube::fieldIs("metadata.name", lease)});
 }
 
-// A term runs from when it was seen to change, since its timestamp is another clock's. That is trusted
-// only to tell what an uninstalled program left behind.
+// The term starts when this process sees the Lease change, because its timestamp comes from another clock.
+// The timestamp is used only to recognise a Lease that an uninstalled program left behind.
 void LeaseObserver::see(const kube::Change<kube::Lease>& change) {
   constexpr Duration kLongDead = 10min;
   const Clock& clock = connectivity_.clock();
@@ -24,7 +24,7 @@ void LeaseObserver::see(const kube::Change<kube::Lease>& change) {
   const bool held = change.after && !seen.holder.empty() && !leftOver;
   const std::scoped_lock lock(mutex_);
   seenAt_ = clock.now();
-  // The second term leaves a standby of its own the time to take over.
+  // The second term gives that program's own standby time to take over.
   term_ = held ? 2 * std::chrono::seconds(seen.durationSeconds) : 0s;
 }
 

@@ -1,4 +1,4 @@
-// Whether another program is at work, by its leader's Lease.
+// Tells whether another program, such as koord-manager, is active, by watching its leader's Lease.
 #pragma once
 
 #include "controller/runtime/cluster.h"
@@ -7,14 +7,14 @@ namespace ebb::controller {
 
 class LeaseObserver : Immovable {
  public:
-  // `changed` is called on the watch's thread when the Lease changes, but not when it runs out.
+  // `changed` is called on the watch's thread when the Lease changes, but not when it expires.
   LeaseObserver(Cluster& cluster, const std::string& ns, const std::string& lease,
                 std::function<void()> changed);
 
-  // How much longer it counts as active if it does not renew; zero if it is not.
+  // Returns how much longer the program counts as active without another renewal, or zero.
   [[nodiscard]] Duration activeFor() const;
 
-  // Null if there is none.
+  // Returns null if the Lease does not exist.
   [[nodiscard]] std::shared_ptr<const kube::Lease> lease() const { return leases_.get(key_); }
 
  private:

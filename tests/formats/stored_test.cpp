@@ -1,5 +1,5 @@
 // tests/formats/ holds what each release stored. Those files never change, and must open whole in every
-// later release. Captures have teardown/replay_test.cpp.
+// later release. Captures have a test in unit/userspace/diagnosis.
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "controller/cleanup/model/rules.h"
 #include "unit/support/scratch.h"
+#include "unit/support/scripted_api.h"
 
 namespace ebb {
 namespace {
@@ -52,8 +53,9 @@ TEST(FirstRelease, StateFile) {
   ASSERT_EQ(records.size(), 2);
   for (const std::string& record : records) expectWhole(record, kube::kPodTeardowns);
 
-  agent::Outbox outbox(*storage, 10);
-  agent::Recorder recorder(*storage, outbox, {}, /*recordHealthy=*/true, std::nullopt);
+  const testing::ScriptedCluster cluster;
+  agent::Outbox outbox(*storage, cluster.client, 10);
+  agent::Recorder recorder(*storage, outbox, {}, std::nullopt);
   ASSERT_EQ(recorder.tracker().open().size(), 1);
   const std::string uid = *recorder.tracker().open().begin();
   const BootTime then = recorder.tracker().timeline(uid)->inspections.at(0).at + 1s;

@@ -17,7 +17,7 @@ namespace {
 
 constexpr Duration kHousekeepingPeriod = 5s;
 constexpr Duration kRescanPeriod = 5min;
-// The pod collector allows 2 s between SIGTERM and SIGKILL; an ordinary stop, much more.
+// The pod garbage collector allows 2 s between SIGTERM and SIGKILL. An ordinary stop allows much more.
 constexpr Duration kMaxFlush = 3s;
 
 class Agent : Immovable {
@@ -30,22 +30,22 @@ class Agent : Immovable {
         stop_(stop),
         storage_(std::move(storage)),
         tracer_(std::move(tracer)),
-        outbox_(*storage_, options.outboxRecords),
-        recorder_(*storage_, outbox_, options.thresholds, options.record == "all", std::move(capture)),
+        outbox_(*storage_, client.until(stopSending_.get_token()), options.outboxRecords,
+                options.record == "all"),
+        recorder_(*storage_, outbox_, options.thresholds, std::move(capture)),
         inspector_(*tracer_, clock_),
         node_(client.until(stop), options.nodeName, [this](PodSeen view) { inbox_.post(std::move(view)); }),
         heartbeat_(client.until(stop), node_, *tracer_, inspector_,
                    [this](const std::string& uid) { return isDeparted(uid); }) {}
 
-  // With `patient` it goes on tracing until the API is back; otherwise an outage is an error.
+  // With `retryOutages` it keeps tracing until the API is back. Otherwise an outage is an error.
   Result<> start(bool report, bool retryOutages) {
-    inspecting_ = kube::startWorker(inspections_, [this](const std::string& /*key*/) { return inspect(); });
-    kube::Backoff backoff(800ms, 10s);
-    for (bool first = true;; first = false) {
+    inspecting_ = inspections_.startWorker();
+    kube::Backoff backoff("tracing goes on, but records must wait", {.longest = 5s});
+    while (true) {
       Result<> joined = joinCluster(report, retryOutages);
       if (joined || !retryOutages || !isOutage(joined.error())) return joined;
-      if (first) log::warn("{}; tracing goes on, and records wait", joined.error().message);
-      runUntil(clock_.now() + backoff.afterFailure(clock_.now()));
+      runUntil(clock_.now() + backoff.afterFailure(joined.error(), clock_.now()));
       if (stop_.stop_requested()) return fail(Fault::Cancelled, "stopped");
     }
   }
@@ -58,11 +58,13 @@ class Agent : Immovable {
     }
     const BootTime deadline = clock_.now() + kMaxFlush;
     for (step(); clock_.now() < deadline && hasPendingWork(); step()) waitUntil(clock_.now() + 20ms);
+    stopSending_.request_stop();
     sender_ = {};
     storage_->commit();
   }
 
-  // ebbtrace's own pods do not count: they are going at every uninstall, with nobody to come after.
+  // Removes the pins and the state file, unless the next agent needs them. ebbtrace's own pods do not count,
+  // because they are terminating at every uninstall, when no next agent comes.
   void leave() {
     const size_t teardowns = othersInTeardown().size();
     const size_t unsent =
@@ -72,8 +74,7 @@ class Agent : Immovable {
       log::info("leaving programs and state for the next agent: {} open, {} unsent",
                 counted(teardowns, "teardown"), counted(unsent, "record"));
     } else if (node_.mayHaveMissedDeletion(ownPods_)) {
-      log::info(
-          "leaving programs and state for the next agent: pods may be going that the API has not told of");
+      log::info("leaving programs and state for the next agent: the watch may have missed a deletion");
     } else {
       tracer_->programs().unpin();
       storage_->erase();
@@ -87,9 +88,9 @@ class Agent : Immovable {
   }
 
  private:
-  // Safe to call again after a failure.
+  // It is safe to call this again after a failure.
   Result<> joinCluster(bool report, bool retryOutages) {
-    // The loop stands still meanwhile, so the first request must not hang for long.
+    // The main loop is blocked meanwhile, so the first request has a short time-out.
     const kube::Client client = (retryOutages ? client_.withTimeoutNoRetry(15s) : client_).until(stop_);
     auto open = EBB_TRY(listOpenRecords(client, node_.name()));
     EBB_TRY(node_.start());
@@ -100,11 +101,14 @@ class Agent : Immovable {
     recover({node_, *tracer_, recorder_.tracker(), outbox_, observe}, std::move(open));
     if (node_.gone())
       log::warn("there is no Node {}; check --node-name, unless it has just been deleted", node_.name());
-    if (report && !reporter_)
-      reporter_ = EBB_TRY(
-          usage::startReporter({client_, node_.name(), *tracer_, [this] { return podsWithProcesses(); }}));
+    if (report && !reporter_) {
+      auto reporter = std::make_unique<usage::UsageReporter>(
+          usage::UsageSource{client_, node_.name(), *tracer_, [this] { return podsWithProcesses(); }});
+      EBB_TRY(reporter->start());
+      reporter_ = std::move(reporter);
+    }
     EBB_TRY(heartbeat_.start());
-    sender_ = std::jthread([this](std::stop_token stop) { outbox_.run(client_.until(std::move(stop))); });
+    sender_ = outbox_.queue().startWorker();
     return {};
   }
 
@@ -122,7 +126,7 @@ class Agent : Immovable {
     return uids;
   }
 
-  // Under a deleted Node, or in a shutdown, other pods are being stopped along with this one.
+  // After the Node's deletion, or during its shutdown, other pods are being stopped together with the agent.
   bool hasPendingWork() {
     return outbox_.size() > 0 || (node_.gone() && !node_.pods().empty()) ||
            (node_.shuttingDown() && !othersInTeardown().empty());
@@ -135,8 +139,8 @@ class Agent : Immovable {
     ::poll(sources.data(), sources.size(), static_cast<int>(wait.count()));
   }
 
-  // What the kernel did before a view or a read was taken is on the ring by then, so draining the
-  // ring after each, and before using it, means that no record closes without its last events.
+  // Every kernel event from before a Pod update or a cgroup read is in the ring buffer by then. The loop
+  // drains the ring before it uses either, so no record closes without its last events.
   void step() {
     observeAfterKernel(inbox_.takeAll());
     diagnosis::Tracker& tracker = recorder_.tracker();
@@ -161,8 +165,8 @@ class Agent : Immovable {
     }
   }
 
-  // A pod that changed during the reads stays due, and so is read in the next step, at once. Never twice
-  // in a row, or one that floods would keep the loop spinning.
+  // If a cgroup event arrived while a pod's cgroups were read, the pod stays due and the next step reads them
+  // again. This never happens twice in a row, or a pod that floods events would keep the loop busy.
   std::vector<std::string> readyForReview(BootTime now) {
     const diagnosis::Tracker& tracker = recorder_.tracker();
     const std::set<std::string> deferredBefore = std::exchange(deferred_, {});
@@ -177,7 +181,7 @@ class Agent : Immovable {
     return ready;
   }
 
-  // Only once their records are on disk.
+  // Removes finished pods from the BPF map. Their records must be on disk first.
   void forgetFinished(BootTime now) {
     const diagnosis::Tracker& tracker = recorder_.tracker();
     tracer_->forget([&](const tracer::KnownCgroup& cgroup) {
@@ -197,7 +201,7 @@ class Agent : Immovable {
       if (const auto* view = std::get_if<PodSeen>(&observation)) notice(*view);
       if (const auto* read = std::get_if<Occupancy>(&observation);
           read != nullptr && !read->populated && reporter_)
-        reporter_->podExited(read->podUid);
+        reporter_->wake();
       recorder_.observe(std::move(observation));
     }
   }
@@ -222,7 +226,7 @@ class Agent : Immovable {
   }
 
   void dropUnknownPods(BootTime now) {
-    // A list can come from a cache that is behind, and the watch needs a moment to make up for that.
+    // A list can come from a stale cache, and the watch needs a moment to catch up.
     const BootTime listedAt = node_.listedAt();
     const size_t dropped =
         recorder_.tracker().expire(now, now - listedAt >= diagnosis::kWatchLag ? listedAt : BootTime());
@@ -238,7 +242,7 @@ class Agent : Immovable {
     inspections_.add("overdue pods");
   }
 
-  Result<> inspect() {
+  Result<kube::Requeue> inspect() {
     std::unique_lock lock(mutex_);
     const auto podUids = std::exchange(toInspect_, {});
     lock.unlock();
@@ -262,6 +266,7 @@ class Agent : Immovable {
   kube::Client client_;
   const Clock& clock_;
   std::stop_token stop_;
+  std::stop_source stopSending_;  // later than stop_, so that the outbox can be flushed
   std::unique_ptr<Storage> storage_;
   std::unique_ptr<tracer::Tracer> tracer_;
   Outbox outbox_;
@@ -276,10 +281,10 @@ class Agent : Immovable {
 
   mutable std::mutex mutex_;
   std::set<std::string> toInspect_;
-  std::map<std::string, std::shared_ptr<const Pod>> departed_;  // gone from the API, and still in teardown
+  std::map<std::string, std::shared_ptr<const Pod>> departed_;  // gone from the API, and still terminating
 
-  // These have threads, which must end before what they use does.
-  kube::WorkQueue inspections_{"inspection", clock_};
+  // These members own threads, so they come last and are destroyed first.
+  kube::WorkQueue inspections_{"inspection", clock_, [this](const auto& /*key*/) { return inspect(); }};
   NodeView node_;
   Heartbeat heartbeat_;
   std::unique_ptr<usage::UsageReporter> reporter_;
@@ -291,10 +296,10 @@ class Agent : Immovable {
 
 Result<> runAgent(const Options& options, const std::stop_token& stop) {
   if (options.nodeName.empty())
-    return fail(Fault::Invalid, "which node is this? Give --node-name, or set NODE_NAME");
+    return fail(Fault::Invalid, "the node's name is missing; give --node-name, or set NODE_NAME");
   const auto client = kube::Client::connect(EBB_TRY(kube::loadConfig(options.sources)), "ebb-agent");
   const bool inherits = holdsStorage(options.stateDirectory);
-  // Asked before anything is pinned, so that an agent that cannot work leaves nothing behind.
+  // This check comes before anything is pinned, so that an agent that cannot work leaves nothing behind.
   if (!inherits) {
     EBB_TRY(client.until(stop).call({.path = kube::kPodTeardowns.resource.path("") + "?limit=1"},
                                     kube::kPodTeardowns.resource));
@@ -323,7 +328,7 @@ Result<> runAgent(const Options& options, const std::stop_token& stop) {
     log::info("ready");
     agent.run();
   }
-  // Without having heard from the API, it cannot know whether what it inherited is still needed.
+  // If the API never answered, the agent cannot know whether the previous agent's state is still needed.
   if (started || !inherits) agent.leave();
   return started;
 }

@@ -1,5 +1,5 @@
-// The agent at work. One loop owns the tracer and the recorder, and never waits for the API, the disk
-// of a pod, or /proc: watches, the outbox, inspections and the heartbeat have threads of their own.
+// The agent's main loop. It owns the tracer and the recorder, and never waits for the API, a pod's disk or
+// /proc. The watches, the outbox, inspections and the heartbeat each have their own thread.
 #pragma once
 
 #include "base/result.h"
@@ -22,7 +22,7 @@ struct Options {
   uint32_t outboxRecords = 2000;
 };
 
-// Until `stop`.
+// Runs until `stop`.
 Result<> runAgent(const Options& options, const std::stop_token& stop);
 
 }  // namespace ebb::agent

@@ -14,13 +14,13 @@ constexpr metrics::Metric kPhaseDuration{"ebb_pod_teardown_phase_duration_second
 constexpr metrics::Metric kCauseCount{"ebb_pod_teardown_causes_total",
                                       "Causes named in finished pod teardowns."};
 constexpr metrics::Metric kCost{"ebb_pod_teardown_cause_seconds_total",
-                                "Time billed to causes in finished pod teardowns."};
+                                "Time attributed to causes in finished pod teardowns."};
 constexpr metrics::Metric kOverdue{"ebb_pods_overdue",
                                    "Pods whose teardown has a cause and has not finished."};
 constexpr metrics::Metric kOldest{"ebb_oldest_overdue_start_time_seconds",
                                   "When the oldest of those teardowns began; 0 if there is none."};
 constexpr metrics::Metric kOutliving{"ebb_pods_outliving",
-                                     "Pods whose object is gone while their processes live."};
+                                     "Pods whose object is gone while their processes run."};
 constexpr metrics::Metric kLost{"ebb_events_lost_total", "Kernel events that did not reach the agent."};
 constexpr metrics::Metric kDropped{"ebb_records_dropped_total",
                                    "Teardowns whose record will never reach the API."};
@@ -41,7 +41,8 @@ TeardownMetrics::TeardownMetrics() {
   note(counted_);
 }
 
-void TeardownMetrics::note(const PodTeardown& record) {
+void TeardownMetrics::accept(const RecordUpdate& update) {
+  const PodTeardown& record = *update.pod;
   const PodTeardown::Status& status = record.status;
   if (status.complete()) {
     open_.erase(record.spec.pod.uid);

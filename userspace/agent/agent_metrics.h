@@ -1,9 +1,9 @@
-// The agent's own metrics; docs/operations.md lists them.
+// The agent's metrics, and the sink that counts teardowns. docs/operations.md lists the metrics.
 #pragma once
 
 #include <map>
 
-#include "ebb/api/records.h"
+#include "ebb/api/record_sink.h"
 #include "tracer/tracer.h"
 
 namespace ebb::agent {
@@ -11,14 +11,14 @@ namespace ebb::agent {
 void countDropped(const char* reason, size_t records);
 void showOutbox(size_t records);
 
-class TeardownMetrics {
+class TeardownMetrics final : public RecordSink {
  public:
   // Starts every counter at zero, so that its first increase shows in a rate.
   TeardownMetrics();
 
-  void note(const PodTeardown& record);
+  void accept(const RecordUpdate& update) override;
   void note(const tracer::Losses& losses);
-  // Its Node came back, and it is not going after all.
+  // Call this if the pod's Node registered again, so that the pod is no longer terminating.
   void withdraw(const std::string& podUid);
 
  private:

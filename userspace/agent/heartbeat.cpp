@@ -8,7 +8,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/log.h"
 #include "base/version.h"
 #include "diagnosis/causes.h"
 #include "diagnosis/pod/milestones.h"
@@ -19,11 +18,11 @@ namespace {
 
 constexpr const char* kKey = "heartbeat";
 constexpr Duration kSettling = 2s;
-// The kubelet sweeps every two seconds, and the kernel frees a cgroup within a tenth of one.
+// The kubelet removes unused cgroups every two seconds, and the kernel frees one within 100 ms.
 constexpr Duration kStrayAfter = 10s;
 constexpr size_t kMaxListed = 512;
 
-// The kubelet names a static pod by a hash, and its mirror may be missing.
+// A static pod's UID is a hash, and its mirror Pod may be missing.
 bool isStaticUid(std::string_view uid) { return uid.find('-') == std::string_view::npos; }
 
 template <class T>
@@ -64,42 +63,26 @@ Heartbeat::Heartbeat(kube::Client client, const NodeView& node, tracer::Tracer& 
       node_(node),
       tracer_(tracer),
       inspector_(inspector),
-      inTeardown_(std::move(inTeardown)),
-      queue_("heartbeat", client_.clock()) {}
+      inTeardown_(std::move(inTeardown)) {}
 
 Result<> Heartbeat::start() {
-  EBB_TRY(beat());
-  worker_ = kube::startWorker(queue_, [this](const std::string& /*key*/) {
-    keepBeating();
-    return Result<>();
-  });
+  queue_.add(kKey, EBB_TRY(beat()).after.value_or(0s));
+  worker_ = queue_.startWorker();
   return {};
-}
-
-// The queue would retry within milliseconds, and every node does this at once.
-void Heartbeat::keepBeating() {
-  const Result<> beaten = beat();
-  const bool wasFailing = std::exchange(failing_, !beaten);
-  if (beaten || beaten.failedWith(Fault::Cancelled)) return;
-  if (!wasFailing) {
-    log::warn("no heartbeat: {}; retrying", beaten.error().message);
-    backoff_.reset();
-  }
-  queue_.add(kKey, backoff_.afterFailure(client_.clock().now()));
 }
 
 void Heartbeat::sampleSoon() { queue_.add(kKey, kSettling); }
 
-Result<> Heartbeat::beat() {
+Result<kube::Requeue> Heartbeat::beat() {
   const BootTime now = client_.clock().now();
   const bool due = !writtenAt_ || now >= *writtenAt_ + kHeartbeatPeriod;
-  queue_.add(kKey, due ? kHeartbeatPeriod : *writtenAt_ + kHeartbeatPeriod - now);
+
   NodeTracer record{.spec = {{node_.name(), node_.uid()}}, .status = collectStatus()};
 
-  // A pod that has left is no reason to write before the period is up.
+  // A pod that was deleted does not cause a write before the period ends.
   std::set<std::string> findings = findingsIn(record);
   if (!due && std::ranges::includes(written_, findings) && record.status.deaf.size() == deafWritten_)
-    return {};
+    return kube::Requeue{*writtenAt_ + kHeartbeatPeriod - now};
 
   record.status.heartbeatAt = client_.clock().wall();
   record.meta.resourceVersion = resourceVersion_;
@@ -109,7 +92,7 @@ Result<> Heartbeat::beat() {
   written_ = std::move(findings);
   deafWritten_ = record.status.deaf.size();
   writtenAt_ = now;
-  return {};
+  return kube::Requeue{kHeartbeatPeriod};
 }
 
 NodeTracer::Status Heartbeat::collectStatus() {

@@ -1,4 +1,4 @@
-// Keeps the node's NodeTracer: proof that the agent lives, and what it sees on the node now.
+// Writes the node's NodeTracer, which shows that the agent is alive and what it currently sees on the node.
 #pragma once
 
 #include "agent/node_view.h"
@@ -8,24 +8,23 @@
 
 namespace ebb::agent {
 
-// The containers of a pod that would not act on SIGTERM, given their main processes.
+// Returns the pod's containers whose main processes would ignore SIGTERM.
 std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thread>& mains);
 
 class Heartbeat : Immovable {
  public:
-  // `inTeardown` says whether a pod's cgroup is accounted for though its object has gone.
+  // `inTeardown` says whether a pod whose object is gone still has an open teardown.
   Heartbeat(kube::Client client, const NodeView& node, tracer::Tracer& tracer, tracer::Inspector& inspector,
             std::function<bool(const std::string& podUid)> inTeardown);
 
-  // Writes the first beat, and then goes on in the background.
+  // Writes the first heartbeat, and then continues in the background.
   Result<> start();
 
-  // A container has started: look at it once it has had time to install its handlers.
+  // Call this when a container starts. It is sampled after it has had time to install its signal handlers.
   void sampleSoon();
 
  private:
-  void keepBeating();
-  Result<> beat();
+  Result<kube::Requeue> beat();
   NodeTracer::Status collectStatus();
   void addProcesses(NodeTracer::Status& status);
   void addCgroups(NodeTracer::Status& status);
@@ -36,13 +35,14 @@ class Heartbeat : Immovable {
   tracer::Inspector& inspector_;
   std::function<bool(const std::string&)> inTeardown_;
   std::map<std::string, BootTime> unclaimedSince_;
-  std::set<std::string> written_;  // the findings in the last beat
+  std::set<std::string> written_;  // the findings in the last heartbeat
   size_t deafWritten_ = 0;
   std::optional<BootTime> writtenAt_;
   std::string resourceVersion_;
-  bool failing_ = false;
-  kube::Backoff backoff_{1s, kHeartbeatPeriod / 2};
-  kube::WorkQueue queue_;
+  kube::WorkQueue queue_{"heartbeat",
+                         client_.clock(),
+                         [this](const auto& /*key*/) { return beat(); },
+                         {500ms, kHeartbeatPeriod / 4}};
   std::jthread worker_;
 };
 

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/agent_metrics.h"
-#include "base/log.h"
 
 namespace ebb::agent {
 namespace {
@@ -15,8 +14,8 @@ PodTeardown recordIn(const std::string& object) {
   return kube::kPodTeardowns.parse(document.parse(object).value_or(json::View()));
 }
 
-// The reply to a write can be lost, a state file can be out of date, and a Pod can be deleted long after
-// the kubelet stopped it. None of these may cost a finished record what it knows.
+// A finished record must not lose information. That could happen if the reply to a write is lost, if the
+// state file is out of date, or if a Pod is deleted long after the kubelet stopped it.
 bool isMoreComplete(const PodTeardown& stored, const PodTeardown& record) {
   const PodTeardown::Status& known = stored.status;
   if (!known.complete() || known.evidence == Evidence::ApiOnly) return false;
@@ -26,7 +25,8 @@ bool isMoreComplete(const PodTeardown& stored, const PodTeardown& record) {
 
 }  // namespace
 
-Outbox::Outbox(Storage& storage, size_t capacity) : storage_(storage), capacity_(capacity) {
+Outbox::Outbox(Storage& storage, kube::Client client, size_t capacity, bool keepHealthy)
+    : storage_(storage), capacity_(capacity), client_(std::move(client)), keepHealthy_(keepHealthy) {
   for (std::string& object : storage.records()) {
     const PodTeardown record = recordIn(object);
     if (record.meta.name.empty()) {
@@ -44,16 +44,17 @@ void Outbox::restore(const std::vector<std::string>& found, const std::set<std::
     PodTeardown record = recordIn(object);
     const std::string& uid = record.spec.pod.uid;
     if (uid.empty() || entries_.contains(uid) || inTeardown.contains(uid)) continue;
-    // It comes too late for the catch-up at the start, and nothing else would finish it.
+    // Recovery ran at start-up without this record, so nothing else would close it.
     if (!record.status.complete()) record.status.closeUnseen();
     hold(record, json::dump(kube::toObject(record)));
   }
   showOutbox(entries_.size());
   for (const auto& [uid, entry] : entries_) storage_.putRecord(uid, entry.object);
-  filled_.notify_one();
 }
 
 void Outbox::hold(const PodTeardown& record, std::string object) {
+  // Otherwise the key is already queued, and adding it would cut its backoff short.
+  if (entries_.empty()) queue_.add("records");
   Entry& entry = entries_[record.spec.pod.uid];
   bytes_ += object.size() - entry.object.size();
   entry = {std::move(object), record.status.complete(), !record.status.causes.empty(), ++serial_};
@@ -64,8 +65,12 @@ void Outbox::noteOpen(const std::string& podUid) {
   openInApi_.try_emplace(podUid);
 }
 
-void Outbox::put(const PodTeardown& record) {
-  std::string object = json::dump(kube::toObject(record));
+void Outbox::accept(const RecordUpdate& update) {
+  if (keepHealthy_ || update.replacesEarlier || !update.pod->status.healthy()) put(*update.pod, update.json);
+}
+
+void Outbox::put(const PodTeardown& record, std::string object) {
+  if (object.empty()) object = json::dump(kube::toObject(record));
   const std::scoped_lock lock(mutex_);
   storage_.putRecord(record.spec.pod.uid, object);
   hold(record, std::move(object));
@@ -75,12 +80,11 @@ void Outbox::put(const PodTeardown& record) {
       return std::tuple(entry.complete && openInApi_.contains(each.first), entry.hasCause, entry.complete,
                         entry.serial);
     });
-    // An open one is followed by its finished one.
+    // A dropped open record is not counted, because its finished version follows.
     countDropped("outbox_full", static_cast<size_t>(cheapest->second.complete));
     remove(std::string(cheapest->first));
   }
   showOutbox(entries_.size());
-  filled_.notify_one();
 }
 
 void Outbox::remove(const std::string& podUid) {
@@ -90,10 +94,10 @@ void Outbox::remove(const std::string& podUid) {
   showOutbox(entries_.size());
 }
 
-Result<> Outbox::sendOne(const kube::Client& client) {
+Result<kube::Requeue> Outbox::sendMostUrgent() {
   std::unique_lock lock(mutex_);
   if (entries_.empty()) return {};
-  // Someone is waiting for a verdict; nobody is for the record of a healthy teardown.
+  // Healthy records are sent last, because an operator may be waiting for the others.
   const auto [uid, entry] = *std::ranges::min_element(
       entries_, {}, [](const auto& each) { return std::pair(each.second.healthy(), each.second.serial); });
   const bool probablyExists = openInApi_.contains(uid);
@@ -107,12 +111,12 @@ Result<> Outbox::sendOne(const kube::Client& client) {
     return kept = isMoreComplete(kube::kPodTeardowns.parse(stored), recordIn(mine));
   };
   const auto sent =
-      kube::overwrite(client, kube::kPodTeardowns.resource, std::move(object), probablyExists, keep);
+      kube::overwrite(client_, kube::kPodTeardowns.resource, std::move(object), probablyExists, keep);
   lock.lock();
   const auto current = entries_.find(uid);
   const bool unchanged = current != entries_.end() && current->second.serial == entry.serial;
   if (!sent && !sent.failedWith(Fault::Invalid)) {
-    // To the back, in case the trouble is with this one alone.
+    // The record moves to the end, in case the error concerns only this record.
     if (unchanged) current->second.serial = ++serial_;
     return sent.error();
   }
@@ -126,29 +130,7 @@ Result<> Outbox::sendOne(const kube::Client& client) {
     openInApi_[uid] = kept ? "" : *sent;
   }
   if (unchanged) remove(uid);
-  return {};
-}
-
-void Outbox::run(const kube::Client& client) {
-  kube::Backoff backoff(100ms, 10s);
-  std::optional<Fault> lastFault;
-  const auto waitForRecords = [&] {
-    std::unique_lock lock(mutex_);
-    return filled_.wait(lock, client.stopToken(), [&] { return !entries_.empty(); }) &&
-           !client.stopToken().stop_requested();
-  };
-  while (waitForRecords()) {
-    const Result<> sent = sendOne(client);
-    if (sent || sent.failedWith(Fault::Cancelled)) {
-      backoff.reset();
-      lastFault.reset();
-      continue;
-    }
-    if (std::exchange(lastFault, sent.error().fault) != sent.error().fault) {
-      log::warn("{} waiting in the outbox: {}; retrying", counted(size(), "record"), sent.error().message);
-    }
-    if (!client.clock().sleep(backoff.afterFailure(client.clock().now()), client.stopToken())) return;
-  }
+  return entries_.empty() ? kube::Requeue{} : kube::Requeue{0s};
 }
 
 size_t Outbox::size() const {

@@ -1,38 +1,39 @@
-// Records on their way to the API. It holds one per pod, the latest, and sends each until the server
-// has it.
+// The sink that writes records to the API server. It holds the latest record of each pod, on disk too, and
+// retries until the server has it.
 #pragma once
 
-#include <condition_variable>
 #include <map>
 #include <set>
 
 #include "agent/storage.h"
+#include "ebb/api/record_sink.h"
 #include "kube/records.h"
+#include "kube/work_queue.h"
 
 namespace ebb::agent {
 
 inline constexpr size_t kMaxOutboxBytes = 16 * kMiB;
 
-class Outbox : Immovable {
+class Outbox final : public RecordSink {
  public:
-  // Starts with what `storage` holds. Past `capacity` records or kMostOutboxBytes it drops the oldest:
-  // healthy ones first, and last those that would leave an open record in the API.
-  Outbox(Storage& storage, size_t capacity);
+  // Starts with the records in `storage`. Above `capacity` records or kMaxOutboxBytes it drops the oldest
+  // ones. Healthy records are dropped first, and those that would close an open record in the API are dropped
+  // last. Without `keepHealthy`, it skips a healthy record unless that replaces an earlier one.
+  Outbox(Storage& storage, kube::Client client, size_t capacity, bool keepHealthy = true);
 
-  // Durable at the storage's next commit.
-  void put(const PodTeardown& record);
-  // The API has an open record of the pod, which this outbox did not send.
+  void accept(const RecordUpdate& update) override;
+
+  // The record is on disk after the storage's next commit. `object` is its JSON, if the caller has that.
+  void put(const PodTeardown& record, std::string object = {});
+  // Notes that the API has an open record of the pod which this outbox did not send.
   void noteOpen(const std::string& podUid);
 
-  // Puts all that it holds into a storage that is starting over, along with what was found there of pods
-  // that are no longer in teardown.
+  // Writes all of its records into a storage that was emptied. It also takes the records `found` there,
+  // unless their pods are still terminating.
   void restore(const std::vector<std::string>& found, const std::set<std::string>& inTeardown);
 
-  // Sends the most urgent record, if there is one.
-  Result<> sendOne(const kube::Client& client);
-
-  // Sends until the client is stopped, backing off while the API fails.
-  void run(const kube::Client& client);
+  // A worker on this queue sends the records.
+  kube::WorkQueue& queue() { return queue_; }
 
   [[nodiscard]] size_t size() const;
   [[nodiscard]] bool holds(const std::string& podUid) const;
@@ -48,15 +49,20 @@ class Outbox : Immovable {
     [[nodiscard]] bool healthy() const { return complete && !hasCause; }
   };
 
+  Result<kube::Requeue> sendMostUrgent();
   void hold(const PodTeardown& record, std::string object);
   void remove(const std::string& podUid);
 
   Storage& storage_;
   size_t capacity_;
+  kube::Client client_;
+  bool keepHealthy_;
+  kube::WorkQueue queue_{
+      "outbox", client_.clock(), [this](const auto& /*key*/) { return sendMostUrgent(); }, {50ms, 5s}};
   mutable std::mutex mutex_;
-  std::condition_variable_any filled_;
+
   std::map<std::string, Entry> entries_;
-  // With the version that this outbox wrote, if it did: replacing that one needs no read first.
+  // The value is the version that this outbox wrote, if any. That version can be replaced without a read.
   StringMap openInApi_;
   size_t bytes_ = 0;
   uint64_t serial_ = 0;

@@ -1,14 +1,16 @@
 #include "agent/recorder.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/log.h"
 
 namespace ebb::agent {
 namespace {
 
-// Most records are in the API by then, and need no wait for the disk.
+// Most records are in the API after this time, so they never need an fsync.
 constexpr Duration kSyncAfter = 250ms;
 
-// The map has no place for a hook or a CNI plugin, which come before and after these.
+// The BPF map does not store hooks and CNI plugins, so after one of these events the journal must.
 bool looksLikeStop(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
   if (event == nullptr) return false;
@@ -18,10 +20,10 @@ bool looksLikeStop(const Observation& observation) {
 }  // namespace
 
 Recorder::Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
-                   bool recordHealthy, std::optional<Capture> capture)
+                   std::optional<Capture> capture)
     : storage_(storage),
       outbox_(outbox),
-      recordHealthy_(recordHealthy),
+
       capture_(std::move(capture)),
       tracker_(thresholds) {
   for (Observation& observation : storage.observations()) {
@@ -30,8 +32,8 @@ Recorder::Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds
   }
 }
 
-// The BPF map remembers a quiet pod's kernel side, so its journal is only its identity. Once a
-// teardown is open, or looks it while the API says nothing, all that the ring gave up goes in too.
+// For a running pod the BPF map has the kernel's facts, so the journal holds only the Pod. The events are
+// added once a teardown is open, or once they suggest one that the API has not reported.
 void Recorder::observe(Observation observation) {
   const std::string uid = podUidOf(observation);
   const bool wasOpen = tracker_.open().contains(uid);
@@ -71,14 +73,17 @@ std::set<std::string> Recorder::review(const std::vector<std::string>& podUids, 
     if (review.inspect) overdue.insert(uid);
     if (review.record) {
       const PodTeardown& record = *review.record;
-      metrics_.note(record);
-      if (recordHealthy_ || review.wasWritten || !record.status.healthy()) outbox_.put(record);
+      const RecordUpdate update{.pod = std::make_shared<const PodTeardown>(record),
+                                .json = json::dump(kube::toObject(record)),
+                                .finished = review.closed,
+                                .replacesEarlier = review.wasWritten};
+      for (RecordSink* sink : sinks_) sink->accept(update);
       syncAt_ = std::min(syncAt_, now + kSyncAfter);
       log::debug("pod {}: {} after {}, {}", record.spec.pod.key(), nameOf(record.status.state),
                  formatMillis(record.status.durationMs),
                  record.status.causes.empty() ? "no cause" : nameOf(record.status.causes.front().code));
     }
-    // Inspections come every second, so they are kept only along with a verdict that may rest on them.
+    // Inspections arrive every second, so they are stored only when a record that may depend on them changes.
     if (review.closed || (review.record && !tracker_.timeline(uid)->inspections.empty())) rewriteJournal(uid);
   }
   return overdue;

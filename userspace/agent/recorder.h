@@ -1,4 +1,5 @@
-// Turns observations into records, and keeps both on disk. The agent's loop owns it.
+// Turns observations into records, passes the records to the sinks, and keeps the journal. Only the agent's
+// main loop uses it.
 #pragma once
 
 #include "agent/agent_metrics.h"
@@ -10,8 +11,8 @@ namespace ebb::agent {
 
 class Recorder {
  public:
-  // Starts from the journal. Without `recordHealthy`, healthy teardowns go to the metrics alone.
-  Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds, bool recordHealthy,
+  // Restores its state from the journal.
+  Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
            std::optional<Capture> capture);
 
   void observe(Observation observation);
@@ -20,10 +21,10 @@ class Recorder {
   std::set<std::string> review(const std::vector<std::string>& podUids, BootTime now);
 
   void commit(BootTime now);
-  // When a review or a commit is next due.
+  // Returns when the next review or commit is due.
   [[nodiscard]] BootTime nextDue() const;
 
-  // Brings the storage up to date, if a full or broken disk has left it behind.
+  // Rewrites the storage from memory, if a full or broken disk made a write fail.
   void repairStorage();
 
   diagnosis::Tracker& tracker() { return tracker_; }
@@ -34,10 +35,11 @@ class Recorder {
 
   Storage& storage_;
   Outbox& outbox_;
-  bool recordHealthy_;
+
   std::optional<Capture> capture_;
   diagnosis::Tracker tracker_;
   TeardownMetrics metrics_;
+  std::vector<RecordSink*> sinks_{&metrics_, &outbox_};
   BootTime syncAt_ = BootTime::max();
 };
 

@@ -83,6 +83,8 @@ class Client {
 
   [[nodiscard]] const Clock& clock() const { return *clock_; }
   [[nodiscard]] const std::stop_token& stopToken() const { return stop_; }
+  // Returns false if the client is stopped first.
+  [[nodiscard]] bool sleep(Duration duration) const { return clock_->sleep(duration, stop_); }
 
  private:
   Result<json::Document> document(Request request, const Resource& subject) const;

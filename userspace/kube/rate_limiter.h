@@ -7,15 +7,15 @@
 
 namespace ebb::kube {
 
-// A token bucket, kept as the time at which it would be full again.
+// A token bucket. It stores only the time at which it would be full again.
 class RateLimiter {
  public:
   RateLimiter(int perSecond, int burst) : interval_(Duration(1s) / perSecond), capacity_(interval_ * burst) {}
 
-  // Takes a token, and says how long to wait before using it.
-  Duration take(BootTime now) {
+  // Takes a token, and returns how long to wait before using it. No wait is longer than `longest`.
+  Duration take(BootTime now, Duration longest = 24h) {
     const std::scoped_lock lock(mutex_);
-    fullAt_ = std::max(fullAt_, now) + interval_;
+    fullAt_ = std::min(std::max(fullAt_, now) + interval_, now + capacity_ + longest);
     return std::max(fullAt_ - now - capacity_, Duration::zero());
   }
 

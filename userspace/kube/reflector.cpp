@@ -3,31 +3,30 @@
 #include <malloc.h>
 
 #include "base/lines.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "kube/reply.h"
 
 namespace ebb::kube {
 namespace {
 
-// Bookmarks come about once a minute. Should they not, resuming a quiet watch costs one request.
+// Bookmarks arrive about once a minute. If they do not, resuming a quiet watch costs only one request.
 constexpr Duration kMaxSilence = 90s;
-// What a resumed watch sends this soon is its backlog.
+// Events that a resumed watch delivers within this time are its backlog.
 constexpr Duration kCatchUp = 1s;
 
 }  // namespace
 
 Result<> Reflector::list(const Client& client) {
-  // The server's cache ignores the page size, which is harmless for one node's share; storage would
-  // scan every pod in the cluster to find that share.
+  // One node's pods are listed from the server's cache, because etcd would scan every pod in the cluster. The
+  // cache ignores the page size, which does no harm for so few objects.
   const bool narrow = !query_.fields.empty();
   const std::string notOlderThan = version_.empty() ? "0" : version_;
-  mirror_.beginList();
+  store_.beginList();
   version_ = EBB_TRY(client.list(
-      query_, [&](json::View object) { mirror_.listed(object); }, [&] { mirror_.beginList(); },
+      query_, [&](json::View object) { store_.listed(object); }, [&] { store_.beginList(); },
       narrow ? notOlderThan : ""));
-  mirror_.endList();
-  // The pages were read into the heap between the objects that stay, where it would never shrink by itself.
+  store_.endList();
+  // The pages lay between the stored objects on the heap, so the heap would not shrink by itself.
   ::malloc_trim(0);
   mustList_ = false;
   broken_ = false;
@@ -42,8 +41,8 @@ Result<> Reflector::apply(json::View event, bool late) {
   }
   const std::string_view version = object["metadata"]["resourceVersion"].text();
   if (version.empty()) return fail(Fault::Unavailable, "a watch event has no version");
-  if (type == "ADDED" || type == "MODIFIED") mirror_.changed(object, late);
-  if (type == "DELETED") mirror_.deleted(object, late);
+  if (type == "ADDED" || type == "MODIFIED") store_.changed(object, late);
+  if (type == "DELETED") store_.deleted(object, late);
   version_ = version;
   return {};
 }
@@ -58,7 +57,7 @@ Result<> Reflector::watch(const Client& client) {
   BootTime heard;
   const auto applyLine = [&](std::string_view line) -> Result<> {
     if (trimmed(line).empty()) return {};
-    // Being throttled, or kept waiting, makes a gap as a break does.
+    // A throttled or delayed request leaves a gap, as a broken watch does.
     const bool afterGap = broken_ || *opened - began > kCatchUp;
     return apply(EBB_TRY(parseReply(event, line)), afterGap && client.clock().now() - *opened < kCatchUp);
   };
@@ -78,40 +77,32 @@ Result<> Reflector::watch(const Client& client) {
   if (outcome.failedWith(Fault::Invalid))
     outcome = outcome.error().within("an event was refused, so the list is read again");
   if (outcome && !reply) outcome = reply.error();
-  // Resuming before an event that cannot be read would meet it again, for ever.
+  // A watch that resumed before an unreadable event would receive that event again forever.
   mustList_ = outcome.failedWith(Fault::Expired) || outcome.failedWith(Fault::Invalid) ||
               outcome.failedWith(Fault::UnknownKind);
   if (outcome && version_ == from && client.clock().now() - began < 1s) {
     outcome = fail(Fault::Unavailable, "the watch ended at once");
   }
   broken_ = !outcome;
-  // Silence may be a dead connection, or a kind that has no news and gets no bookmarks. It has been waited
-  // out already, and neither calls for a warning.
+  // A silent watch may be a dead connection, or a kind with no changes and no bookmarks. Neither needs a
+  // warning or a further wait.
   const bool fellSilent = opened && client.clock().now() - heard >= kMaxSilence;
   return fellSilent && outcome.failedWith(Fault::Unavailable) ? Result<>() : outcome;
 }
 
 void Reflector::run(const Client& client) {
-  Backoff backoff;
-  std::string lastError;
-  BootTime lastFailure;
+  Backoff backoff("watching " + query_.resource.plural);
   while (!client.stopToken().stop_requested()) {
     const Result<> step = mustList_ ? list(client) : watch(client);
     if (step || step.failedWith(Fault::Cancelled)) continue;
-    Duration wait = backoff.afterFailure(client.clock().now());
+    Duration wait = backoff.afterFailure(step.error(), client.clock().now());
     if (step.failedWith(Fault::UnknownKind)) {
-      mirror_.vanished();
-      // Whoever installs the kind is waiting to see it used.
+      store_.vanished();
+      // The wait stays short, so that a kind is used soon after it is installed.
       wait = std::min<Duration>(wait, withJitter(3s, 0.5));
     }
-    // The same trouble after a healthy spell is news.
-    if (const BootTime now = client.clock().now(); now - std::exchange(lastFailure, now) > 5min)
-      lastError.clear();
-    if (!step.failedWith(Fault::Expired) && step.error().message != lastError) {
-      lastError = step.error().message;
-      log::warn("watching {}: {}; retrying", query_.resource.plural, lastError);
-    }
-    if (!client.clock().sleep(wait, client.stopToken())) return;
+
+    if (!client.sleep(wait)) return;
   }
 }
 

@@ -1,21 +1,21 @@
-// Keeps a copy of a set of objects true, by one list and then watches.
+// Keeps a store equal to a set of objects in the API. It lists them once, and then watches them.
 #pragma once
 
 #include "kube/client.h"
 
 namespace ebb::kube {
 
-// etcd stores at most 1.5 MiB of an object; JSON can take several times that.
+// etcd stores at most 1.5 MiB for an object, but its JSON can be several times larger.
 inline constexpr size_t kMaxWatchEventBytes = 16 * kMiB;
 
-// Where a reflector puts what it learns. Views die when the call returns.
+// A reflector writes to this. Each View is valid only during the call.
 class ReflectorStore : public Immovable {
  public:
   virtual void beginList() = 0;
   virtual void listed(json::View object) = 0;
-  // Only now are the listed objects all that there is.
+  // The list is complete only after this call.
   virtual void endList() = 0;
-  // `late`: it happened while the watch was broken.
+  // `late` means that it happened while the watch was broken.
   virtual void changed(json::View object, bool late) = 0;
   virtual void deleted(json::View object, bool late) = 0;
   // The kind itself is no longer served.
@@ -24,10 +24,10 @@ class ReflectorStore : public Immovable {
 
 class Reflector {
  public:
-  Reflector(Query query, ReflectorStore& mirror) : query_(std::move(query)), mirror_(mirror) {}
+  Reflector(Query query, ReflectorStore& store) : query_(std::move(query)), store_(store) {}
 
   Result<> list(const Client& client);
-  // Until the server ends it, which is success.
+  // Watches until the server ends the watch, which is a success.
   Result<> watch(const Client& client);
   // Lists when it must, watches, and backs off, until the client is stopped.
   void run(const Client& client);
@@ -36,7 +36,7 @@ class Reflector {
   Result<> apply(json::View event, bool late);
 
   Query query_;
-  ReflectorStore& mirror_;
+  ReflectorStore& store_;
   std::string version_;
   bool mustList_ = true;
   bool broken_ = false;

@@ -1,4 +1,4 @@
-// Immutable objects by key, safe to read from any thread, with each change reported once.
+// A cache of immutable objects by key. Any thread may read it, and its handlers get each change once.
 #pragma once
 
 #include <atomic>
@@ -14,7 +14,7 @@ template <class T>
 struct Change {
   std::shared_ptr<const T> before;  // null if it is new
   std::shared_ptr<const T> after;   // null if it is gone
-  // Learnt after a gap: it may have happened long ago, and `before` may not be the last version.
+  // The change was found after a gap in the watch. It may be old, and `before` may not be the last version.
   bool late = false;
 
   [[nodiscard]] const T& latest() const { return after ? *after : *before; }
@@ -34,10 +34,10 @@ class Store : public ReflectorStore {
   // Handlers run on the watch's thread, after the store has changed, so they should only enqueue.
   // A name that gets a new UID is reported as gone, then as new. Add them before the first list.
   void onChange(Handler handler) { handlers_.push_back(std::move(handler)); }
-  // After each complete list.
+  // The handler runs after each complete list.
   void onSync(std::function<void()> handler) { syncHandlers_.push_back(std::move(handler)); }
 
-  // Until this holds, an object's absence means nothing.
+  // Until this is true, a missing object may simply not have been listed.
   [[nodiscard]] bool synced() const { return synced_; }
 
   [[nodiscard]] Ptr get(std::string_view key) const {
@@ -45,7 +45,7 @@ class Store : public ReflectorStore {
     return valueOf(objects_, key);
   }
 
-  // In the order of their keys.
+  // Returns the objects in the order of their keys.
   [[nodiscard]] std::vector<Ptr> all() const {
     const std::scoped_lock lock(mutex_);
     std::vector<Ptr> objects;
@@ -54,7 +54,6 @@ class Store : public ReflectorStore {
     return objects;
   }
 
-  // Those of one namespace.
   [[nodiscard]] std::vector<Ptr> inNamespace(const std::string& ns) const {
     const std::scoped_lock lock(mutex_);
     std::vector<Ptr> objects;
@@ -69,7 +68,7 @@ class Store : public ReflectorStore {
     return objects_.size();
   }
 
-  // Those for which the indexer gives `value`, in no particular order.
+  // Returns the objects for which the indexer gives `value`, in no particular order.
   [[nodiscard]] std::vector<Ptr> indexed(std::string_view value) const {
     const std::scoped_lock lock(mutex_);
     const auto found = index_.find(value);

@@ -2,8 +2,8 @@
 
 namespace ebb::kube {
 
-void Watches::add(ReflectorStore& mirror, Query query, Need need) {
-  watches_.push_back({Reflector(std::move(query), mirror), need, {}});
+void Watches::add(ReflectorStore& store, Query query, Need need) {
+  watches_.push_back({Reflector(std::move(query), store), need, {}});
 }
 
 Result<> Watches::start() {

@@ -1,5 +1,5 @@
-// The threads that keep stores up to date. Declare it after the stores and after whatever their
-// handlers touch, so that it stops first.
+// Owns the threads that keep stores up to date. Declare it after the stores and after everything that their
+// handlers use, so that it stops first.
 #pragma once
 
 #include <list>
@@ -19,10 +19,10 @@ class Watches {
  public:
   explicit Watches(Client client) : client_(std::move(client)) {}
 
-  void add(ReflectorStore& mirror, Query query, Need need = Need::Required);
+  void add(ReflectorStore& store, Query query, Need need = Need::Required);
 
-  // Lists everything added so far, in order, and then keeps watching. An error here is one that a
-  // starting program should report and exit on; later ones are retried.
+  // Lists everything that has been added, in order, and then keeps watching. A program that is starting
+  // should report an error from this and exit. Later errors are retried.
   Result<> start();
 
   void stop();

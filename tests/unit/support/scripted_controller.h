@@ -23,17 +23,14 @@ class ScriptedController : public ::testing::Test, public testing::ScriptedClust
   [[nodiscard]] Json lastBody() const { return Json::parse(api->requests.back().body); }
 
   // Handles the keys that are due, as the worker would. False if any failed.
-  static bool settle(Reconciler& job) {
+  bool settle(Reconciler& reconciler) {
+    if (!reconciler.queue().enabled()) reconciler.startTerm(client);
     bool succeeded = true;
-    while (const auto key = job.queue().tryTake()) {
-      const bool handled = job.reconcile(*key).has_value();
-      job.queue().finish(*key, handled);
-      succeeded = succeeded && handled;
-    }
+    while (const auto handled = reconciler.queue().runOnce()) succeeded = succeeded && *handled;
     return succeeded;
   }
 
-  Cluster cluster{client, client, "ebb-system"};
+  Cluster cluster{client, "ebb-system"};
 };
 
 }  // namespace ebb::controller

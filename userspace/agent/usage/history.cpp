@@ -5,14 +5,14 @@
 namespace ebb::usage {
 namespace {
 
-// The floors are koordlet's. The ceilings bound the memory that samples take.
+// The lower limits are koordlet's. The upper limits bound the memory that the samples use.
 constexpr Duration kMinPeriod = 30s;
 constexpr Duration kMinMean = 60s;
 constexpr Duration kMaxMean = 1h;
 constexpr Duration kMaxWindow = 24h;
 constexpr size_t kMaxWindows = 10;
 
-// A subject with less history than this is still finding its size.
+// A target with less history than this is starting up, and its usage may still grow.
 constexpr Duration kStartupPeriod = kMinMean - 5s;
 constexpr int64_t kNotableGrowth = int64_t{32} << 20U;
 
@@ -38,7 +38,7 @@ std::optional<Amount> History::Followed::usage(const SamplingPolicy& policy) con
   if (target.exited) return Amount();
   if (series.empty()) return std::nullopt;
   Amount usage = series.mean(policy.mean);
-  // A mean over its start-up would lend memory that it already holds.
+  // The mean over its start-up is too low, so the node would offer memory that is already in use.
   if (series.span() < kStartupPeriod)
     usage.memory = std::max(usage.memory, series.latest().amount(policy.mean.withCache).memory);
   return usage;
@@ -79,7 +79,7 @@ void History::sample(BootTime at, const Counters& node, const std::vector<UsageT
 
 ReportTrigger History::trigger(const SamplingPolicy& policy) const {
   if (lostReported_) return ReportTrigger::Exit;
-  ReportTrigger trigger = ReportTrigger::None;
+  ReportTrigger trigger = ReportTrigger::Period;
   for (const auto& [key, each] : followed_) {
     const Amount reported = each.reported.value_or(Amount());
     if (each.target.exited && each.reported != Amount() && !each.series.empty()) return ReportTrigger::Exit;

@@ -1,4 +1,4 @@
-// What the node, its pods and its host applications have used, and the report that follows. No I/O.
+// Keeps usage samples of the node, its pods and its host applications, and summarizes them. It does no I/O.
 #pragma once
 
 #include "agent/usage/series.h"
@@ -7,7 +7,7 @@
 
 namespace ebb::usage {
 
-// A NodeMetric's spec, within the bounds that the reporter keeps to.
+// A NodeMetric's collect policy, clamped to the reporter's limits.
 struct SamplingPolicy {
   static SamplingPolicy of(const colocation::CollectPolicy& spec);
 
@@ -20,7 +20,7 @@ struct SamplingPolicy {
 struct UsageTarget {
   colocation::Usage identity;  // without an amount
   std::optional<Counters> counters;
-  bool exited = false;  // it is ending, and has no process left
+  bool exited = false;  // it is terminating, and has no process left
 
   [[nodiscard]] bool isPod() const { return !identity.uid.empty(); }
 };
@@ -39,24 +39,21 @@ struct Summary {
   std::vector<colocation::Usage> hostApplications;
 };
 
-// How the last report has come to mislead.
-enum class ReportTrigger : uint8_t {
-  None,
-  Arrival,  // a new pod is missing from it, or has outgrown it
-  Exit,     // it charges for a pod whose processes have gone
-};
+// Says why the next report is due. The names, in lower case, are the metric label `prompt`.
+// Arrival: a new pod is missing from the last report, or has grown since. Exit: a reported pod has exited.
+EBB_NAMED_ENUM(ReportTrigger, Period, Arrival, Exit)
 
 class History {
  public:
-  // Follows these subjects, and forgets all others.
+  // Tracks these targets, and forgets all others.
   void follow(const std::vector<UsageTarget>& targets);
-  // The same, and takes a sample of each that has counters.
+  // Does the same, and takes a sample of each target that has counters.
   void sample(BootTime at, const Counters& node, const std::vector<UsageTarget>& targets,
               const SamplingPolicy& policy);
 
   [[nodiscard]] bool empty() const { return node_.empty(); }
   [[nodiscard]] ReportTrigger trigger(const SamplingPolicy& policy) const;
-  // Needs a sample.
+  // There must be at least one sample.
   [[nodiscard]] Summary summary(const SamplingPolicy& policy) const;
   void noteReported(const SamplingPolicy& policy);
 

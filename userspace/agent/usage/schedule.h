@@ -1,4 +1,4 @@
-// When the next report is due.
+// Decides when the next usage report is due.
 #pragma once
 
 #include "agent/usage/history.h"
@@ -8,7 +8,7 @@ namespace ebb::usage {
 
 class ReportSchedule {
  public:
-  // Exits are reported at once, but a burst of them only this often. News that comes in between waits.
+  // An exit is reported at once, but a burst of exits is reported only this often.
   static constexpr Duration kExitSpacing = 1s;
   static constexpr Duration kArrivalSpacing = 5s;
 
@@ -25,16 +25,16 @@ class ReportSchedule {
     backoff_.reset();
   }
 
-  void failed(BootTime now) { retryAt_ = now + backoff_.afterFailure(now); }
+  void failed(const Error& error, BootTime now) { retryAt_ = now + backoff_.afterFailure(error, now); }
 
-  // The next is due at once, as the first was.
+  // Makes the next report due at once.
   void restart() { reportedAt_.reset(); }
 
  private:
   std::optional<BootTime> reportedAt_;
   BootTime exitReportedAt_;
   BootTime retryAt_;
-  kube::Backoff backoff_;
+  kube::Backoff backoff_{"reporting usage"};
 };
 
 }  // namespace ebb::usage

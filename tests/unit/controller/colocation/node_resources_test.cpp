@@ -51,15 +51,15 @@ TEST_F(Lender, T1NoNodeIsNoWriteAndNoRetry) {
 }
 
 TEST_F(Lender, AReportDatedCenturiesAheadIsNoBusyLoop) {
+  job.startTerm(client);
   testing::put(cluster.nodes, nodeLending(650));
   for (int year = 2400; year < 3000; year += 100) {
     Json metric = objectNamed("a", "metric-uid");
     metric["status"] = {{"updateTime", fmt::format("{}-01-01T00:00:00Z", year)}};
     metric["status"]["nodeMetric"]["systemUsage"]["resources"]["memory"] = 0;
     testing::put(metrics, metric);
-    ASSERT_EQ(job.queue().tryTake(), "a");
-    job.queue().finish("a", job.reconcile("a").has_value());
-    ASSERT_FALSE(job.queue().tryTake());
+    ASSERT_EQ(job.queue().runOnce(), true);
+    ASSERT_EQ(job.queue().runOnce(), std::nullopt);
   }
 }
 
@@ -125,7 +125,7 @@ TEST_F(Lender, ANewLeaderWritesEvenASmallChange) {
   start(600, 50);
   settle(job);
   report(51);
-  job.onStartedLeading();
+  job.startTerm(client);
   expectWrite(nodeLending(600));
   EXPECT_TRUE(settle(job));
   EXPECT_EQ(writtenMemory(), "599");

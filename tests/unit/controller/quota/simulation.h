@@ -80,7 +80,7 @@ class Process {
     testing::put(cluster_.nodes,
                  {{"metadata", {{"name", "node-a"}}}, {"status", {{"allocatable", {{"cpu", 100}}}}}});
     for (const Kind kind : {kRecord, kPod, kQuota}) list(kind);
-    admission_.onStartedLeading();
+    admission_.startTerm(cluster_.client);
   }
 
   void list(Kind kind) {
@@ -104,14 +104,15 @@ class Process {
     return true;
   }
 
-  // False if its queue has nothing due. A failure is due again at once.
+  // Returns false if its queue has nothing due. It waits out the backoff of a key that has failed.
   bool work(bool stalled = false) {
     wire_->stalled = stalled;
-    const auto key = admission_.queue().tryTake();
-    if (!key) return false;
-    if (!admission_.reconcile(*key)) admission_.queue().add(*key);
-    admission_.queue().finish(*key, /*succeeded=*/true);
-    return true;
+    auto succeeded = admission_.queue().runOnce();
+    for (BootTime limit = failedAt_ + 1s; !succeeded && clock_.now() < limit && admission_.queue().size() > 0;
+         succeeded = admission_.queue().runOnce())
+      clock_.advance(5ms);
+    if (succeeded == false) failedAt_ = clock_.now();
+    return succeeded.has_value();
   }
 
   void settle() {
@@ -135,7 +136,8 @@ class Process {
   testing::FakeClock clock_;
   std::shared_ptr<Wire> wire_;
   Release release_;
-  controller::Cluster cluster_{{wire_, clock_}, {wire_, clock_}, "ebb-system"};
+  BootTime failedAt_;
+  controller::Cluster cluster_{{wire_, clock_}, "ebb-system"};
   std::shared_ptr<controller::QuotaCache> cache_ =
       std::make_shared<controller::QuotaCache>(cluster_, release_);
   controller::AdmissionReconciler admission_{cluster_, cache_};

@@ -19,7 +19,9 @@ Json stuckPod(const std::string& name, const Json& more = Json::object()) {
   return pod;
 }
 
-struct Requeue : ::testing::Test, testing::ScriptedCluster {
+struct Requeuing : ::testing::Test, testing::ScriptedCluster {
+  Requeuing() { job.startTerm(client); }
+
   void deleteNode() {
     cluster.nodes.deleted(testing::parsed({{"metadata", {{"name", "b"}}}}).root(), /*late=*/false);
   }
@@ -29,16 +31,13 @@ struct Requeue : ::testing::Test, testing::ScriptedCluster {
     if (version != nullptr) api->reply(200, {{"gitVersion", version}});
     for (int i = 0; i < patches; ++i) api->reply(200, Json::object());
     api->requests.clear();
-    while (const auto key = job.queue().tryTake()) {
-      EXPECT_TRUE(job.reconcile(*key));
-      job.queue().finish(*key, /*succeeded=*/true);
-    }
+    while (const auto handled = job.queue().runOnce()) EXPECT_TRUE(*handled);
     std::vector<std::string> paths;
     for (const kube::Request& request : api->requests) paths.push_back(request.path);
     return paths;
   }
 
-  Cluster cluster{client, client, "ebb-system"};
+  Cluster cluster{client, "ebb-system"};
   RequeueReconciler job{cluster};
 };
 
@@ -56,7 +55,7 @@ TEST(Version, OnlyThoseBefore132Forget) {
     EXPECT_TRUE(forgets(odd).failedWith(Fault::Invalid)) << odd;
 }
 
-TEST_F(Requeue, WakesOnlyPodsThatASpreadConstraintMayHoldBack) {
+TEST_F(Requeuing, WakesOnlyPodsThatASpreadConstraintMayHoldBack) {
   testing::put(cluster.pods, stuckPod("stuck"));
   for (const auto& [name, difference] : std::map<std::string, const char*>{
            {"bound", R"({"spec": {"nodeName": "a"}})"},
@@ -74,7 +73,7 @@ TEST_F(Requeue, WakesOnlyPodsThatASpreadConstraintMayHoldBack) {
   EXPECT_EQ(Json::parse(api->requests.back().body)["metadata"]["uid"], "uid-stuck");
 }
 
-TEST_F(Requeue, ABurstOfDeletionsCostsOneSweepAndOneRepeatWithANewValue) {
+TEST_F(Requeuing, ABurstOfDeletionsCostsOneSweepAndOneRepeatWithANewValue) {
   testing::put(cluster.pods, stuckPod("stuck"));
   deleteNode();
   run("v1.31.4", 1);
@@ -88,7 +87,7 @@ TEST_F(Requeue, ABurstOfDeletionsCostsOneSweepAndOneRepeatWithANewValue) {
   EXPECT_EQ(job.queue().size(), 0);
 }
 
-TEST_F(Requeue, TheRepeatSkipsAPodThatHasBeenBound) {
+TEST_F(Requeuing, TheRepeatSkipsAPodThatHasBeenBound) {
   testing::put(cluster.pods, stuckPod("stuck"));
   deleteNode();
   run("v1.31.4", 1);
@@ -97,14 +96,14 @@ TEST_F(Requeue, TheRepeatSkipsAPodThatHasBeenBound) {
   EXPECT_THAT(run("v1.31.4"), ElementsAre("/version"));
 }
 
-TEST_F(Requeue, DoesNothingOnAFixedVersion) {
+TEST_F(Requeuing, DoesNothingOnAFixedVersion) {
   testing::put(cluster.pods, stuckPod("stuck"));
   deleteNode();
   EXPECT_THAT(run("v1.32.0"), ElementsAre("/version"));
   EXPECT_EQ(job.queue().size(), 0);
 }
 
-TEST_F(Requeue, APodThatHasGoneIsSuccessAndAnOutageIsNot) {
+TEST_F(Requeuing, APodThatHasGoneIsSuccessAndAnOutageIsNot) {
   testing::put(cluster.pods, stuckPod("stuck"));
   api->replyNotFound();
   EXPECT_TRUE(job.reconcile("shop/stuck"));

@@ -26,12 +26,12 @@ class Stored : public ::testing::Test, public testing::ScriptedCluster {
   // Whether the record is written where the API has `stored`, as an earlier agent left it.
   bool replaces(const PodTeardown& record, const PodTeardown& stored) {
     const auto storage = open();
-    Outbox outbox(*storage, 2);
+    Outbox outbox(*storage, client, 2);
     outbox.noteOpen("uid");
     outbox.put(record);
     api->reply(200, kube::toObject(stored));
     api->reply(200, Json::object());
-    EXPECT_TRUE(outbox.sendOne(client));
+    EXPECT_EQ(outbox.queue().runOnce(), true);
     EXPECT_EQ(outbox.size(), 0);
     return api->requests.back().method == "PUT";
   }
@@ -42,7 +42,7 @@ class Stored : public ::testing::Test, public testing::ScriptedCluster {
 TEST_F(Stored, RecordsOutliveARebootAndObservationsOnlyARestart) {
   {
     const auto storage = open();
-    Outbox(*storage, 10).put(healthyScene().record());
+    Outbox(*storage, client, 10).put(healthyScene().record());
     storage->append(healthyScene().observations.back());
     storage->commit();
     EXPECT_TRUE(Storage::open(scratch.path(), "boot").failedWith(Fault::Conflict));
@@ -50,7 +50,7 @@ TEST_F(Stored, RecordsOutliveARebootAndObservationsOnlyARestart) {
   EXPECT_EQ(open()->observations().size(), 1);
   const auto rebooted = open("next boot");
   EXPECT_TRUE(rebooted->observations().empty());
-  EXPECT_TRUE(Outbox(*rebooted, 10).holds("uid"));
+  EXPECT_TRUE(Outbox(*rebooted, client, 10).holds("uid"));
 }
 
 TEST_F(Stored, ACorruptFileIsSetAsideAndWorkGoesOn) {
@@ -63,7 +63,7 @@ TEST_F(Stored, ACorruptFileIsSetAsideAndWorkGoesOn) {
 
 TEST_F(Stored, AFullOutboxDropsHealthyRecordsFirst) {
   const auto storage = open();
-  Outbox outbox(*storage, 2);
+  Outbox outbox(*storage, client, 2);
   outbox.put(deafScene("oldest").record());
   outbox.put(healthyScene("healthy").record());
   outbox.put(deafScene("newest").record());
@@ -73,7 +73,7 @@ TEST_F(Stored, AFullOutboxDropsHealthyRecordsFirst) {
 
 TEST_F(Stored, AFullOutboxKeepsWhatClosesARecordInTheApi) {
   const auto storage = open();
-  Outbox outbox(*storage, 1);
+  Outbox outbox(*storage, client, 1);
   outbox.noteOpen("open-in-the-api");
   outbox.put(deafScene("open-in-the-api").record());
   outbox.put(deafScene("unsent").record());
@@ -83,7 +83,7 @@ TEST_F(Stored, AFullOutboxKeepsWhatClosesARecordInTheApi) {
 
 TEST_F(Stored, TheOutboxIsBoundedInBytesToo) {
   const auto storage = open();
-  Outbox outbox(*storage, 100);
+  Outbox outbox(*storage, client, 100);
   for (int i = 0; i < 20; ++i) {
     PodTeardown record = deafScene(std::to_string(i)).record();
     record.status.causes.front().detail.resize(kMiB, 'x');
@@ -110,11 +110,11 @@ TEST_F(Stored, ARecordThatSaysNothingReplacesNoFinishedOne) {
 
 TEST_F(Stored, ItsOwnOpenRecordIsReplacedWithoutARead) {
   const auto storage = open();
-  Outbox outbox(*storage, 2);
+  Outbox outbox(*storage, client, 2);
   for (const PodTeardown& record : {openRecord(), deafScene().record()}) {
     outbox.put(record);
     api->reply(200, {{"metadata", {{"resourceVersion", "7"}}}});
-    EXPECT_TRUE(outbox.sendOne(client));
+    EXPECT_EQ(outbox.queue().runOnce(), true);
   }
   ASSERT_EQ(api->requests.size(), 2);
   EXPECT_EQ(Json::parse(api->requests.back().body)["metadata"]["resourceVersion"], "7");
@@ -122,7 +122,7 @@ TEST_F(Stored, ItsOwnOpenRecordIsReplacedWithoutARead) {
 
 TEST_F(Stored, AnOpenRecordThatTurnsUpLateIsClosedUnlessItsPodIsStillGoing) {
   const auto storage = open();
-  Outbox outbox(*storage, 2);
+  Outbox outbox(*storage, client, 2);
   outbox.restore(
       {json::dump(kube::toObject(openRecord("going"))), json::dump(kube::toObject(openRecord("gone")))},
       {"going"});
@@ -132,16 +132,18 @@ TEST_F(Stored, AnOpenRecordThatTurnsUpLateIsClosedUnlessItsPodIsStillGoing) {
 
 TEST_F(Stored, ARecordWaitsOutAFailureAndReplacesWhatIsThere) {
   const auto storage = open();
-  Outbox outbox(*storage, 2);
+  Outbox outbox(*storage, client, 2);
   outbox.put(healthyScene().record());
   api->disconnect();
-  EXPECT_FALSE(outbox.sendOne(client));
+  EXPECT_EQ(outbox.queue().runOnce(), false);
+  EXPECT_EQ(outbox.queue().runOnce(), std::nullopt);
+  clock.advance(1s);
   EXPECT_EQ(outbox.size(), 1);
 
   api->reply(409, Json::object());
   api->reply(200, {{"metadata", {{"resourceVersion", "7"}}}});
   api->reply(200, Json::object());
-  EXPECT_TRUE(outbox.sendOne(client));
+  EXPECT_EQ(outbox.queue().runOnce(), true);
   EXPECT_EQ(Json::parse(api->requests.back().body)["metadata"]["resourceVersion"], "7");
   EXPECT_TRUE(storage->records().empty());
 }
@@ -152,9 +154,9 @@ TEST_F(Stored, ATeardownIsFinishedFromTheJournalAfterACrash) {
   const auto crash =
       std::ranges::find_if(observations, [](const Observation& o) { return timeOf(o) > testing::at(1000); });
   const auto storage = open();
-  Outbox outbox(*storage, 2);
+  Outbox outbox(*storage, client, 2);
   for (const auto& part : {std::span(observations.begin(), crash), std::span(crash, observations.end())}) {
-    Recorder recorder(*storage, outbox, {}, true, std::nullopt);
+    Recorder recorder(*storage, outbox, {}, std::nullopt);
     for (const Observation& observation : part) recorder.observe(observation);
     recorder.review({"uid"}, timeOf(part.back()));
     recorder.commit(timeOf(part.back()));

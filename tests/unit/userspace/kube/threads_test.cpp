@@ -45,7 +45,6 @@ TEST(Sanitizers, FailATestThatRaces) {
 #endif
 
 TEST(Threads, AQueueNeverGivesOneKeyToTwoWorkersNorLosesAWakeUp) {
-  WorkQueue queue("shared", systemClock());
   std::atomic<int> state = 0;
   std::atomic<int> inside = 0;
   Mailbox<int> seen;
@@ -53,9 +52,10 @@ TEST(Threads, AQueueNeverGivesOneKeyToTwoWorkersNorLosesAWakeUp) {
     EXPECT_EQ(++inside, 1);
     seen.post(state);
     --inside;
-    return Result<>();
+    return Result<Requeue>();
   };
-  const std::array workers{startWorker(queue, reconcile), startWorker(queue, reconcile)};
+  WorkQueue queue("shared", systemClock(), reconcile);
+  const std::array workers{queue.startWorker(), queue.startWorker()};
   together([&](int /*thread*/) {
     for (int i = 0; i < kRounds; ++i) {
       ++state;

@@ -47,7 +47,7 @@ TEST_F(UsageHistory, AYoungPodShowsWhatItHoldsAndAnOldOneItsMean) {
   pass(2);
   EXPECT_EQ(history.trigger(sampling), ReportTrigger::Arrival);
   history.noteReported(sampling);
-  EXPECT_EQ(history.trigger(sampling), ReportTrigger::None);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Period);
   held = 400 * kMi;
   pass(1);
   EXPECT_EQ(history.trigger(sampling), ReportTrigger::Arrival);
@@ -57,7 +57,7 @@ TEST_F(UsageHistory, AYoungPodShowsWhatItHoldsAndAnOldOneItsMean) {
   history.noteReported(sampling);
   held = 701 * kMi;
   pass(100);
-  EXPECT_EQ(history.trigger(sampling), ReportTrigger::None);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Period);
   EXPECT_EQ(ofPod().memory, 500 * kMi);
 }
 
@@ -70,7 +70,7 @@ TEST_F(UsageHistory, AnExitedPodIsAtZeroUntilItGoes) {
   EXPECT_EQ(ofPod(), Amount());
   history.noteReported(sampling);
   history.follow({});
-  EXPECT_EQ(history.trigger(sampling), ReportTrigger::None);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Period);
   EXPECT_TRUE(history.summary(sampling).pods.empty());
 }
 
@@ -105,13 +105,13 @@ TEST(Cadences, ExitsGoAtOnceThenOneWriteASecondAndNoneIsDropped) {
   EXPECT_TRUE(rc::check([](const std::vector<bool>& exitsByTenth) {
     ReportSchedule schedule;
     BootTime now(1h);
-    schedule.succeeded(now, ReportTrigger::None);
+    schedule.succeeded(now, ReportTrigger::Period);
     BootTime lastWrite;
     bool waiting = false;
     for (const bool exits : exitsByTenth) {
       now += 100ms;
       waiting = waiting || exits;
-      const bool writes = schedule.due(waiting ? ReportTrigger::Exit : ReportTrigger::None, 60s) <= now;
+      const bool writes = schedule.due(waiting ? ReportTrigger::Exit : ReportTrigger::Period, 60s) <= now;
       RC_ASSERT(writes == (waiting && now - lastWrite >= 1s));
       if (!writes) continue;
       schedule.succeeded(now, ReportTrigger::Exit);
@@ -124,11 +124,11 @@ TEST(Cadences, ExitsGoAtOnceThenOneWriteASecondAndNoneIsDropped) {
 TEST(Cadences, OtherReportsWaitAndFailuresBackOff) {
   ReportSchedule schedule;
   const BootTime now(1h);
-  EXPECT_LE(schedule.due(ReportTrigger::None, 60s), now);
-  schedule.succeeded(now, ReportTrigger::None);
-  EXPECT_EQ(schedule.due(ReportTrigger::None, 60s), now + 60s);
+  EXPECT_LE(schedule.due(ReportTrigger::Period, 60s), now);
+  schedule.succeeded(now, ReportTrigger::Period);
+  EXPECT_EQ(schedule.due(ReportTrigger::Period, 60s), now + 60s);
   EXPECT_EQ(schedule.due(ReportTrigger::Arrival, 60s), now + 5s);
-  schedule.failed(now);
+  schedule.failed({Fault::Unavailable, "no reply"}, now);
   EXPECT_GT(schedule.due(ReportTrigger::Exit, 60s), now);
 }
 

@@ -1,39 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "kube/election.h"
-#include "kube/work_queue.h"
 #include "unit/support/scripted_api.h"
 
 namespace ebb::kube {
 namespace {
-
-TEST(WorkQueue, HoldsAKeyOnceAndRunsItAgainIfAddedMeanwhile) {
-  const testing::FakeClock clock;
-  WorkQueue queue("test", clock);
-  queue.add("a");
-  queue.add("a");
-  EXPECT_EQ(queue.tryTake(), "a");
-  queue.add("a");
-  EXPECT_EQ(queue.tryTake(), std::nullopt);
-  queue.finish("a", true);
-  EXPECT_EQ(queue.tryTake(), "a");
-  queue.finish("a", true);
-  EXPECT_EQ(queue.size(), 0);
-}
-
-TEST(WorkQueue, TheEarlierOfTwoTimesHoldsAndFailuresBackOff) {
-  const testing::FakeClock clock;
-  WorkQueue queue("test", clock);
-  queue.add("a", 1s);
-  queue.add("a", 1h);
-  for (const Duration wait : {1000ms, 5ms, 10ms, 20ms}) {
-    clock.advance(wait - 1ms);
-    EXPECT_EQ(queue.tryTake(), std::nullopt);
-    clock.advance(1ms);
-    EXPECT_EQ(queue.tryTake(), "a");
-    queue.finish("a", false);
-  }
-}
 
 class Electing : public ::testing::Test, public testing::ScriptedCluster {
  protected:

@@ -1,0 +1,30 @@
+// An output for records. The agent's Recorder and the controller's RecordExporter decide what has changed,
+// and pass each change to all of their sinks.
+#pragma once
+
+#include "ebb/api/records.h"
+
+namespace ebb {
+
+struct RecordUpdate {
+  // Exactly one of these two is set.
+  std::shared_ptr<const PodTeardown> pod;
+  std::shared_ptr<const NodeTeardown> node;
+  // The record as it is stored, with any fields of a later release. The controller sets it only if
+  // `finished`.
+  std::string json;
+  // This is a complete version that the sinks have not had.
+  bool finished = false;
+  // An earlier version was passed to the sinks. Only the agent sets this.
+  bool replacesEarlier = false;
+  // The causes that the previous version did not have. Only the controller sets these.
+  std::vector<Cause> newCauses;
+};
+
+class RecordSink : public Immovable {
+ public:
+  // Must not block. A sink that does I/O has a bounded queue and a thread of its own.
+  virtual void accept(const RecordUpdate& update) = 0;
+};
+
+}  // namespace ebb
