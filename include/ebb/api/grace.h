@@ -1,4 +1,5 @@
-// The API takes any 64-bit number of seconds as a grace period, and a Duration holds 292 years.
+// Limits a pod's grace periods. The API accepts any 64-bit number of seconds, but a Duration holds only 292
+// years.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +15,8 @@ inline void boundGracePeriods(Pod& pod) {
   bound(pod.graceSeconds);
   for (Container& container : pod.containers) bound(container.preStop.sleepSeconds);
   if (!pod.meta.deletionGraceSeconds) return;
-  // The server's own sum may have wrapped. A request in the future reads as one that was just made.
+  // The API server's deletionTimestamp may have overflowed. Use a time in the far future, because a request
+  // in the future is treated as one that was just made.
   if (pod.meta.deleting() && *pod.meta.deletionGraceSeconds > kMaxGraceSeconds)
     pod.meta.deletionAt = WallTime(std::chrono::seconds(2 * kMaxGraceSeconds));
   bound(*pod.meta.deletionGraceSeconds);

@@ -1,4 +1,4 @@
-// An object's labels, packed into one string. As a map they would be a third of every cached Pod.
+// Stores an object's labels in one string. As a map, they would use a third of the memory of a cached Pod.
 #pragma once
 
 #include <algorithm>
@@ -31,7 +31,7 @@ class Labels {
     return std::nullopt;
   }
 
-  // Empty if there is none.
+  // Returns an empty string if the label is absent.
   std::string_view operator[](std::string_view key) const { return find(key).value_or(""); }
 
   [[nodiscard]] StringMap unpacked(std::string_view keyPrefix = "") const {

@@ -1,4 +1,5 @@
-// What every Kubernetes object has. Annotations are left out: they can be large, and can hold secrets.
+// Defines the metadata of a Kubernetes object. Annotations are left out, because they can be large and can
+// contain secrets.
 #pragma once
 
 #include <cstdint>
@@ -13,17 +14,17 @@
 
 namespace ebb {
 
-// By resource name: `cpu` in millicores, all others in whole units.
+// Maps a resource name to an amount. `cpu` is in millicores, and all others are in whole units.
 using Resources = std::map<std::string, int64_t, std::less<>>;
 
-// The value under a key, or an empty one.
+// Returns the value for a key, or a default value if the key is absent.
 template <class Value>
 Value valueOf(const std::map<std::string, Value, std::less<>>& map, std::string_view key) {
   const auto found = map.find(key);
   return found == map.end() ? Value{} : found->second;
 }
 
-// "namespace/name", or the name of an object that has no namespace.
+// Returns "namespace/name", or only the name if the object has no namespace.
 inline std::string keyOf(const std::string& ns, const std::string& name) {
   return ns.empty() ? name : ns + "/" + name;
 }
@@ -36,14 +37,16 @@ struct Meta {
   Labels labels;
   std::vector<std::string> finalizers;
   std::optional<WallTime> createdAt;
-  // A deadline: the time of the request plus the grace period. A later, shorter delete rewrites both.
+  // This is a deadline: the request time plus the grace period. A later delete with a shorter grace period
+  // changes this field and the next.
   std::optional<WallTime> deletionAt;
   std::optional<int64_t> deletionGraceSeconds;
 
   [[nodiscard]] std::string key() const { return keyOf(ns, name); }
   [[nodiscard]] bool deleting() const { return deletionAt.has_value(); }
 
-  // By the API server's clock, in whole seconds; true only of the first version that is deleting.
+  // Returns the time by the API server's clock, in whole seconds. It is correct only for the first version of
+  // the object that has a deletionTimestamp.
   [[nodiscard]] std::optional<WallTime> deletionRequestedAt() const {
     if (!deletionAt) return std::nullopt;
     return *deletionAt - std::chrono::seconds(deletionGraceSeconds.value_or(0));

@@ -1,5 +1,5 @@
-// Everything that a verdict on a pod is made from. Each observation is stamped with the node's boot
-// clock; `fields` is its form in the journal, in captures and in `ebb-agent trace -o json`.
+// Defines the observations from which a pod is diagnosed. Each has a timestamp from the node's boot clock.
+// `fields` defines its JSON form in the journal, in captures and in `ebb-agent trace -o json`.
 #pragma once
 
 #include <variant>
@@ -8,8 +8,9 @@
 
 namespace ebb {
 
-// In the order of abi.h, which says what they mean. Found: a scan met a cgroup whose creation was not
-// seen. Lost: an event of this pod was dropped.
+// These enums have the same order as those in ebb/bpf/abi.h, which explains them. EventKind adds two values.
+// Found means that a scan found a cgroup whose creation was not seen. Lost means that an event of this pod
+// was dropped.
 EBB_NAMED_ENUM(EventKind, Created, Populated, Emptied, Removed, Released, Exec, Signal, Forward, Kill,
                OomKill, Exit, PluginStart, PluginExit, Found, Lost)
 EBB_NAMED_ENUM(Role, Descendant, Entry, Init)
@@ -34,7 +35,7 @@ struct Signal {
   Fate fate = Fate::Unknown;
   Disposition disposition = Disposition::Default;
   std::optional<Process> sender;
-  std::optional<Process> child;  // the target's oldest live one
+  std::optional<Process> child;  // the target's oldest running child
 
   static void fields(auto& self, auto&& field) {
     field("number", self.number);
@@ -51,11 +52,11 @@ struct KernelEvent {
   BootTime at;
   std::string podUid;
   EventKind kind = EventKind::Created;
-  std::string container;  // its short id; empty for the pod's own cgroup
+  std::string container;  // the short container ID; empty for the pod's own cgroup
   std::optional<Process> process;
   std::optional<Role> role;
   std::optional<Signal> signal;
-  std::optional<uint32_t> exitStatus;  // as wait(2) gives it
+  std::optional<uint32_t> exitStatus;  // in the format of wait(2)
   std::optional<uint32_t> fingerprint;
 
   [[nodiscard]] uint32_t pid() const { return process ? process->pid : 0; }
@@ -84,7 +85,7 @@ struct KernelEvent {
   }
 };
 
-// A version of the Pod object.
+// Holds one version of the Pod object.
 struct PodSeen {
   static constexpr const char* kType = "pod";
 
@@ -95,7 +96,7 @@ struct PodSeen {
   std::string nodeUid;
   bool nodeGone = false;
   bool gone = false;
-  bool late = false;  // learnt after a gap, so it may have been true for long
+  bool late = false;  // seen after a gap in the watch, so the change may be much older
   bool nodeShuttingDown = false;
 
   static void fields(auto& self, auto&& field) {
@@ -111,7 +112,7 @@ struct PodSeen {
   }
 };
 
-// A fresh read of the pod's cgroups.
+// Holds the result of reading the pod's cgroups directly.
 struct Occupancy {
   static constexpr const char* kType = "occupancy";
 
@@ -132,14 +133,14 @@ struct Thread {
   std::string container;
   Process process;
   Process parent;
-  std::optional<Process> child;  // of an entry process: its oldest live one
+  std::optional<Process> child;  // for an entry process, its oldest running child
   uint32_t tid = 0;
   uint32_t pidNamespace = 0;
   Role role = Role::Descendant;
   ThreadState state = ThreadState::Running;
   bool exiting = false;
-  BootTime startedAt;     // its process
-  uint64_t switches = 0;  // unchanged means that it has not run
+  BootTime startedAt;     // the start time of its process
+  uint64_t switches = 0;  // context switches; unchanged if the thread has not run
   uint64_t pending = 0;   // signal sets, with signal 1 in bit 0
   uint64_t blocked = 0;
   uint64_t caught = 0;
@@ -170,7 +171,7 @@ struct Thread {
 
 struct Mount {
   std::string volume;
-  std::string path;  // below the pod's directory
+  std::string path;  // relative to the pod's directory
   std::optional<Process> holder;
 
   static void fields(auto& self, auto&& field) {
@@ -180,17 +181,17 @@ struct Mount {
   }
 };
 
-// A look into an overdue pod.
+// Holds the state of an overdue pod's threads, cgroups and mounts.
 struct Inspection {
   static constexpr const char* kType = "inspection";
 
   BootTime at;
   std::string podUid;
   std::vector<Thread> threads;
-  std::vector<Thread> unreaped;     // in one of its PID namespaces, with a parent outside
-  std::vector<std::string> frozen;  // container ids
+  std::vector<Thread> unreaped;     // tasks in the pod's PID namespaces whose parent is outside
+  std::vector<std::string> frozen;  // container IDs
   std::vector<Mount> mounts;
-  std::vector<Process> strangers;  // in the pod's cgroup, and in none of its containers
+  std::vector<Process> strangers;  // processes in the pod's cgroup but in none of its containers
   bool truncated = false;
 
   static void fields(auto& self, auto&& field) {

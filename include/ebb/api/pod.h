@@ -1,5 +1,6 @@
-// A Pod, cut down to what ebbtrace reads. `fields` is its form in the journal and in captures, not
-// the API's: kube/pod.cpp reads that. It leaves out what only a pod without a node has use for.
+// Defines the parts of a Pod that ebbtrace reads. `fields` defines the JSON form for the journal and for
+// captures, and leaves out the members that matter only before a pod is scheduled. kube/pod.cpp parses the
+// API's form.
 #pragma once
 
 #include "base/enum.h"
@@ -13,8 +14,8 @@ EBB_NAMED_ENUM(QosClass, BestEffort, Burstable, Guaranteed)
 
 struct Hook {
   HookKind kind = HookKind::None;
-  int64_t sleepSeconds = 0;  // of a sleep action, or of a command that does nothing but sleep
-  uint32_t fingerprint = 0;  // of a command; see fingerprint.h
+  int64_t sleepSeconds = 0;  // for a sleep action, or for a command that only sleeps
+  uint32_t fingerprint = 0;  // the hash of a command; see ebb/bpf/fingerprint.h
 
   bool operator==(const Hook&) const = default;
 
@@ -27,7 +28,7 @@ struct Hook {
 
 struct Container {
   std::string name;
-  std::string id;  // short, as in its cgroup's name; empty until it has started
+  std::string id;  // the short ID, as in its cgroup's name; empty until it has started
   Hook preStop;
   bool sidecar = false;
   bool running = false;
@@ -45,7 +46,7 @@ struct Container {
   }
 };
 
-// What a pod is a replica of. A Deployment's pods name the Deployment, not a ReplicaSet.
+// Names the workload that owns a pod. For a Deployment's pod this is the Deployment, not the ReplicaSet.
 struct Workload {
   std::string kind;
   std::string name;
@@ -62,9 +63,9 @@ struct Pod {
   Meta meta;
   std::optional<Workload> workload;
   std::string nodeName;
-  std::string staticUid;   // of a mirror pod: the UID under which the kubelet runs it
+  std::string staticUid;   // for a mirror pod, the UID under which the kubelet runs it
   std::string disruption;  // the reason of its DisruptionTarget condition
-  std::string stopReason;  // once it has finished: why the kubelet stopped it of its own accord, if it did
+  std::string stopReason;  // for a finished pod, the kubelet's own reason for stopping it, if any
   std::string runtimeClass;
   std::vector<Container> containers;  // init containers first
   std::vector<std::string> gates;     // scheduling gates
@@ -74,14 +75,14 @@ struct Pod {
   PodPhase phase = PodPhase::Pending;
   QosClass qos = QosClass::BestEffort;
   bool ready = false;
-  bool sharesPids = false;     // with its other containers, or with the node
-  bool unschedulable = false;  // the scheduler has tried it, and found no node
-  bool mustSpread = false;     // has a DoNotSchedule topology spread constraint
+  bool sharesPids = false;     // its containers share a PID namespace with each other or the node
+  bool unschedulable = false;  // the scheduler found no node for it
+  bool mustSpread = false;     // it has a DoNotSchedule topology spread constraint
 
   [[nodiscard]] bool isStatic() const { return !staticUid.empty(); }
   [[nodiscard]] const std::string& cgroupUid() const { return isStatic() ? staticUid : meta.uid; }
   [[nodiscard]] bool finished() const { return phase == PodPhase::Succeeded || phase == PodPhase::Failed; }
-  // Whether a drain waits for it.
+  // Returns whether a drain evicts the pod and waits for it.
   [[nodiscard]] bool evictable() const { return !isStatic() && !(workload && workload->kind == "DaemonSet"); }
 
   static void fields(auto& self, auto&& field) {

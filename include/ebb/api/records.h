@@ -1,5 +1,5 @@
-// The kinds of ebbtrace.io/v1alpha1, as deploy/crds/ defines them. Every name here is public and
-// stored: add to them, and never rename or remove one.
+// Defines the kinds of ebbtrace.io/v1alpha1, which match deploy/crds/. Every name here is public and is
+// stored in clusters. You may add names, but never rename or remove one.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@ namespace ebb {
 
 inline constexpr const char* kApiVersion = "ebbtrace.io/v1alpha1";
 
-// Labels hold hashes, since a name can be longer than a label's value.
+// The subject and node labels hold hashes, because a name can be too long for a label value.
 inline constexpr const char* kSubjectLabel = "ebbtrace.io/subject";  // of the pod's or node's key
 inline constexpr const char* kNodeLabel = "ebbtrace.io/node";
 inline constexpr const char* kStateLabel = "ebbtrace.io/state";
@@ -48,11 +48,12 @@ struct Cause {
   Basis basis = Basis::Inferred;
   std::string detail;
   std::string fix;
-  // What is at fault, where pods can share it: a plugin, finalizer, volume or budget.
+  // Names the thing at fault if several pods can share it, such as a plugin, finalizer, volume or budget.
   std::string culprit;
   std::optional<std::vector<std::string>> stack;
-  std::optional<std::vector<std::string>> pods;  // of a node's cause, as namespace/name
-  bool ongoing = false;                          // the time since an open record's write is its cost too
+  std::optional<std::vector<std::string>> pods;  // for a node's cause, as namespace/name
+  // If this is true, the time since the open record was written also belongs to this cause.
+  bool ongoing = false;
 
   static void fields(auto& self, auto&& field) {
     field("code", self.code);
@@ -93,13 +94,13 @@ struct PodRef {
   }
 };
 
-// What the teardowns of pods and of nodes have in common.
+// Holds the status fields that PodTeardown and NodeTeardown share.
 struct TeardownStatus {
   State state = State::InProgress;
   WallTime startedAt;
   int64_t durationMs = 0;
   std::vector<Phase> phases;  // contiguous, never negative, adding up to durationMs
-  std::vector<Cause> causes;  // costliest first
+  std::vector<Cause> causes;  // highest cost first
   bool truncated = false;     // a list or a text was cut to its limit
 
   [[nodiscard]] bool complete() const { return state == State::Complete; }
@@ -109,7 +110,7 @@ struct TeardownStatus {
   }
   [[nodiscard]] WallTime endedAt() const { return startedAt + std::chrono::milliseconds(durationMs); }
 
-  // An open record is as old as its last write. This adds the time since to what was going on then.
+  // Adds the time since an open record was last written to its current phase and its ongoing cause.
   void extendBy(int64_t millis) {
     if (complete() || millis <= 0) return;
     durationMs += millis;
@@ -129,7 +130,7 @@ struct TeardownStatus {
   }
 };
 
-// How one container stopped. Times count from the teardown's start.
+// Describes how one container stopped. Times are relative to the start of the teardown.
 struct ContainerStop {
   std::string name;
   std::string process;
@@ -157,8 +158,9 @@ struct PodTeardown {
     PodRef pod;
     NodeRef node;
     std::optional<Workload> workload;
-    int64_t graceSeconds = 0;  // of the first delete seen
-    // With `quotaLabels`, what a controller needs to go on charging a pod whose object has gone.
+    int64_t graceSeconds = 0;  // from the first delete request that was seen
+    // The controller needs this and `quotaLabels` to count the pod against its quota after the Pod is
+    // removed.
     Resources requests;
     StringMap quotaLabels;
 
@@ -192,7 +194,7 @@ struct PodTeardown {
       if (evidence == Evidence::Kernel) evidence = Evidence::Partial;
     }
 
-    // Ends an open record whose end nobody saw.
+    // Completes an open record when the end of the teardown was not observed.
     void closeUnseen() {
       state = State::Complete;
       markPartial();
@@ -224,12 +226,12 @@ struct PodTeardown {
   }
 };
 
-// A pod's part in its node's teardown. Times count from that teardown's start.
+// Describes one pod in a node's teardown. Times are relative to the start of that teardown.
 struct DrainedPod {
   PodRef pod;
-  std::optional<int64_t> startMs;  // absent until it is asked to leave
-  std::optional<int64_t> endMs;    // absent until its object is gone
-  bool critical = false;           // the teardown would have been shorter but for this pod
+  std::optional<int64_t> startMs;  // absent until the pod is evicted or deleted
+  std::optional<int64_t> endMs;    // absent until the Pod object is removed
+  bool critical = false;           // the teardown would have been shorter without this pod
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
@@ -255,7 +257,7 @@ struct NodeTeardown {
     std::string trigger;
     std::optional<int64_t> nodeGoneMs;
     std::vector<DrainedPod> pods;
-    std::vector<std::string> cleaned;  // what the controller removed after the Node, as Kind/name
+    std::vector<std::string> cleaned;  // objects that the controller deleted after the Node, as Kind/name
 
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
@@ -278,13 +280,13 @@ struct NodeTeardown {
   }
 };
 
-// A container whose main process would not react to SIGTERM now.
+// Describes a container whose main process would not act on SIGTERM now.
 struct DeafContainer {
   PodRef pod;
   std::string container;
   std::string process;
   Extensible<Code> code = Code::SignalIgnored;  // or SignalNotForwarded
-  std::vector<std::string> handles;             // other signals that images commonly stop with
+  std::vector<std::string> handles;             // other common stop signals that it handles
 
   static void fields(auto& self, auto&& field) {
     field("pod", self.pod);
@@ -320,13 +322,13 @@ struct NodeTracer {
     WallTime heartbeatAt;
     std::string version;
     std::string kernel;
-    std::string hierarchy;  // the one followed: "v2", "v1 memory" or "v1 pids"
+    std::string hierarchy;  // the traced cgroup hierarchy: "v2", "v1 memory" or "v1 pids"
     std::vector<std::string> sees;
     uint64_t lostEvents = 0;
-    std::vector<std::string> sampledPods;  // UIDs: a pod missing here may be deaf unbeknown
+    std::vector<std::string> sampledPods;  // UIDs of the checked pods; any other pod may also be deaf
     std::vector<DeafContainer> deaf;
-    std::vector<StrayCgroup> orphanCgroups;  // belong to no pod
-    std::vector<StrayCgroup> heldCgroups;    // removed, and not yet freed by the kernel
+    std::vector<StrayCgroup> orphanCgroups;  // cgroups that belong to no pod
+    std::vector<StrayCgroup> heldCgroups;    // removed, but not yet freed by the kernel
 
     static void fields(auto& self, auto&& field) {
       field("heartbeatAt", self.heartbeatAt);
