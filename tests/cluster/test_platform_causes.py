@@ -27,7 +27,7 @@ FAULTS = {
     "main-in-d": ("BlockedInKernel", True, "workload"),
     "child-in-d": ("BlockedInKernel", True, "workload"),
     "frozen": ("Frozen", True, "frozen"),
-    "leader-exit": ("RuntimeStalled", True, "first thread"),
+    "leader-exit": ("RuntimeStalled", True, "main thread"),
     "unreaped": ("PidNamespaceHeld", None, "nsenter"),
     "slow-cni": ("SlowNetwork", False, "flaky"),
     "failing-cni": ("SlowNetwork", False, "flaky keeps failing its DEL with exit status 3"),

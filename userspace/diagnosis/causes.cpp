@@ -18,13 +18,13 @@ Cause causeOf(Code code, Basis basis, std::string_view detail, std::string_view 
 
 Cause nodeUnreachable() {
   return causeOf(Code::NodeUnreachable, Basis::Inferred,
-                 "Neither the kubelet nor an agent is heard from. Processes may still run there.");
+                 "The node's kubelet and agent are not reporting. Processes may still be running there.");
 }
 
 Cause finalizerHolds(const std::vector<std::string>& finalizers, std::string_view situation) {
   const std::string names = join(finalizers, ", ");
   return causeOf(Code::Finalizer, Basis::Observed,
-                 fmt::format("{}; finalizer {} holds the object.", situation, names), names);
+                 fmt::format("{}, but finalizer {} remains on the object.", situation, names), names);
 }
 
 Cause evictionBlocked(const std::string& budget, int64_t healthy, int64_t desired,
@@ -39,10 +39,10 @@ Cause evictionBlocked(const std::string& budget, int64_t healthy, int64_t desire
 Cause evictionAmbiguous(const std::vector<std::string>& budgets) {
   Cause cause =
       causeOf(Code::EvictionBlocked, Basis::Inferred,
-              fmt::format("Disruption budgets {} select the same pod, and Kubernetes evicts no such pod.",
+              fmt::format("Disruption budgets {} select the same pod, so Kubernetes refuses to evict it.",
                           join(budgets, " and ")),
               budgets.front());
-  cause.fix = "Narrow their selectors, so that one budget selects each pod.";
+  cause.fix = "Change the budgets' selectors, so that only one budget selects each pod.";
   return cause;
 }
 

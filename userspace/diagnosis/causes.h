@@ -1,5 +1,6 @@
-// The table of causes, and functions that build a Cause. To add a cause, add its Code in ebb/api/records.h
-// and a row here. Without an agent, pod/api_only.cpp decides the causes that the API can show.
+// Defines the table of causes, and the functions that build a Cause. To add a cause, add its Code in
+// ebb/api/records.h and a row here. Without an agent, pod/api_only.cpp decides the causes that the API can
+// show.
 #pragma once
 
 #include "ebb/api/records.h"
@@ -83,21 +84,21 @@ static_assert(hasOneRowForEachKey(kCauses), "each Code needs exactly one row in 
 // Builds a cause with the fix from its row.
 Cause causeOf(Code code, Basis basis, std::string_view detail, std::string_view culprit = "");
 
-// Causes that a pod's record and a node's can both have.
+// These build the causes that can appear both in a pod's record and in a node's record.
 Cause nodeUnreachable();
 Cause finalizerHolds(const std::vector<std::string>& finalizers, std::string_view situation);
-// `unready` are the budget's pods that use up its allowance.
+// `unready` lists the budget's pods that are not ready, and so use up its allowed disruptions.
 Cause evictionBlocked(const std::string& budget, int64_t healthy, int64_t desired,
                       const std::vector<std::string>& unready);
 Cause evictionAmbiguous(const std::vector<std::string>& budgets);
 
-// "SIGTERM".
+// Returns a name such as "SIGTERM".
 std::string signalName(uint32_t number);
 
-// "nginx (pid 4711)".
+// Returns a text such as "nginx (pid 4711)".
 std::string named(const Process& process);
 
-// As Kubernetes reports it: 128 plus the signal for a process that one ended.
+// Returns the exit code as Kubernetes reports it. If a signal ended the process, this is 128 plus its number.
 int32_t exitCodeOf(uint32_t waitStatus);
 
 }  // namespace ebb::diagnosis

@@ -21,7 +21,8 @@ struct Truncator {
   }
 };
 
-// Resources without a domain in their name are Kubernetes' own, and what a quota most likely counts.
+// Drops resources with a domain in their name first. The others are built in, so a quota more likely counts
+// them.
 void cutRequests(Resources& requests, Truncator& cut) {
   if (requests.size() <= kMaxPerRecord) return;
   size_t excess = requests.size() - kMaxPerRecord;
@@ -40,7 +41,7 @@ void cutToLimits(PodTeardown& record) {
   Truncator cut;
   cutRequests(record.spec.requests, cut);
   cut.list(record.spec.quotaLabels);
-  // Nothing validates an owner reference.
+  // The API server does not limit the length of the names in an owner reference.
   if (auto& workload = record.spec.workload) {
     cut.text(workload->kind, kMaxName);
     cut.text(workload->name, kMaxName);

@@ -1,18 +1,18 @@
-// How much a pod's record may hold. A pod chooses most of what goes into it, and must not be able to
-// make it more than the API accepts.
+// Limits the size of a pod's record. Most of the content comes from the pod, which must not be able to make
+// the record larger than the API server accepts.
 #pragma once
 
 #include "ebb/api/records.h"
 
 namespace ebb::diagnosis {
 
-// Of containers, causes, requested resources and quota labels, each.
+// This limit applies separately to containers, causes, requested resources and quota labels.
 inline constexpr size_t kMaxPerRecord = 64;
 inline constexpr size_t kMaxName = 320;
-// Of a cause's detail, fix or culprit, in a pod's record or a node's.
+// This limit applies to a cause's detail, fix and culprit, in pod records and in node records.
 inline constexpr size_t kMaxText = 768;
 
-// Keeps the start of each list and text, and marks the record if it cut any.
+// Keeps the start of each list and text, and sets `truncated` if it removed anything.
 void cutToLimits(PodTeardown& record);
 
 }  // namespace ebb::diagnosis

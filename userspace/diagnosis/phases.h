@@ -1,11 +1,12 @@
-// The table of phases. It says when each phase is overdue, which component it measures, and how it is drawn.
+// Defines the table of phases. It says when each phase is overdue, which component it measures, and how it is
+// drawn.
 #pragma once
 
 #include "ebb/api/records.h"
 
 namespace ebb::diagnosis {
 
-// The --overdue-* flags of the agent.
+// Holds the values of the agent's --overdue-* flags.
 struct Thresholds {
   Duration workload = 1s;
   Duration platform = 5s;
@@ -22,7 +23,7 @@ struct PhaseInfo {
   // `ebb why` rules this component out if the phase was short.
   std::string_view owner;
   Duration Thresholds::*overdueAfter = &Thresholds::platform;
-  // Time in the phase that no container's cause covers gets a cause of its own from this length.
+  // Time in this phase that no container's cause covers gets its own cause if it is at least this long.
   Duration Thresholds::*unexplainedAfter = overdueAfter;
 };
 

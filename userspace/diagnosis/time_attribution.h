@@ -1,4 +1,4 @@
-// Bills each millisecond of a teardown to at most one cause: the first that asks for it.
+// Attributes each millisecond of a teardown to at most one cause. The cause that is added first gets it.
 #pragma once
 
 #include "ebb/api/records.h"
@@ -8,20 +8,21 @@ namespace ebb::diagnosis {
 class TimeAttributor {
  public:
   TimeAttributor() = default;
-  // For a record whose duration is known. If it is open, the cause that gets its last millisecond is ongoing.
+  // Use this when the record's duration is known. If the record is open, the cause that gets its last
+  // millisecond is marked as ongoing.
   explicit TimeAttributor(const TeardownStatus& status)
       : presentMs_(status.complete() ? 0 : status.durationMs) {}
 
-  // Takes what is still free of [fromMs, toMs), and says how much that was.
+  // Marks the free part of [fromMs, toMs) as used, and returns the length of that part.
   int64_t take(int64_t fromMs, int64_t toMs);
 
-  // Charges that to a cause. Causes with one code, container and culprit become one, in the words of
-  // the first; their pods are joined.
+  // Attributes the free part of [fromMs, toMs) to a cause. Causes with the same code, container and culprit
+  // are merged. The result has the texts of the first one and the pods of all.
   void attribute(int64_t fromMs, int64_t toMs, Cause cause);
 
   [[nodiscard]] int64_t freeIn(int64_t fromMs, int64_t toMs) const;
 
-  // Costliest first.
+  // Returns the causes, highest cost first.
   [[nodiscard]] std::vector<Cause> causes() const;
 
  private:

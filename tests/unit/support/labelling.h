@@ -1,3 +1,4 @@
+// Lets a test set one label on an object, whose Labels cannot be changed in place.
 #pragma once
 
 #include "ebb/api/meta.h"

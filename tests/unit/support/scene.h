@@ -1,4 +1,4 @@
-// Writes a pod's teardown as observations, with times in milliseconds from its deletion.
+// Builds the observations of a pod's teardown for tests. Times are in milliseconds from the pod's deletion.
 #pragma once
 
 #include <algorithm>
@@ -64,7 +64,7 @@ class Scene {
     exits(millis + 1, SIGKILL, container);
   }
 
-  // All that follows the last container's end, in the 800 ms that it usually takes.
+  // Adds everything that happens after the last container exits, which usually takes 800 ms.
   void windsDown(int64_t millis) {
     killed(millis + 70, "sandbox");
     event(millis + 72, EventKind::Emptied);
@@ -82,7 +82,7 @@ class Scene {
     return diagnosis::diagnose(timeline, at(nowMs), {}).value().record;
   }
 
-  // "SignalIgnored 30000, ...".
+  // Returns each cause with its cost, such as "SignalIgnored 30000, ...".
   [[nodiscard]] std::string causes() const {
     const auto found = record().status.causes;
     std::vector<std::string> all;

@@ -8,11 +8,11 @@
 namespace ebb::diagnosis {
 namespace {
 
-// For the kubelet, runtime and network. Twenty healthy pods at once take 3.5 s on two idle cores, and
-// four times that on busy ones.
+// These allow time for the kubelet, the runtime and the network. Twenty healthy pods that terminate together
+// take 3.5 s on two idle cores, and four times as long on busy cores.
 constexpr int64_t kPlatformMs = 5000;
 constexpr int64_t kPlatformPerPodMs = 500;
-// So many teardowns without a kill are taken to bound the next, at twice the longest.
+// With this many past teardowns and no SIGKILL in any, the upper bound is twice the longest of them.
 constexpr size_t kEnoughHistory = 3;
 
 bool wasKilled(const PodTeardown& record) {
@@ -20,7 +20,7 @@ bool wasKilled(const PodTeardown& record) {
                              [](const ContainerStop& c) { return c.killMs.has_value(); });
 }
 
-// Those that show how the workload behaves when it is given its grace.
+// Returns the past teardowns that show how the workload behaves when it gets its full grace period.
 std::vector<const PodTeardown*> comparableTeardowns(const Candidate& candidate) {
   std::vector<const PodTeardown*> records;
   for (const PodTeardown& record : candidate.history) {
@@ -32,7 +32,7 @@ std::vector<const PodTeardown*> comparableTeardowns(const Candidate& candidate) 
   return records;
 }
 
-// An image can name another stop signal, and only a past teardown shows it.
+// An image can set another stop signal with STOPSIGNAL, and only a past teardown shows that.
 std::optional<bool> stopsByAnotherSignal(const std::vector<const PodTeardown*>& past,
                                          const std::string& container) {
   if (past.empty()) return std::nullopt;
@@ -65,17 +65,17 @@ void considerIgnoredSignal(const Pod& pod, const DeafContainer& deaf,
   const bool hookMayStopIt =
       spec != pod.containers.end() && spec->preStop.kind != HookKind::None && spec->preStop.sleepSeconds == 0;
   const bool provenDeaf = !past.empty() && wasKilled(*past.back());
-  // Shells and Python catch SIGINT as a matter of course.
+  // Shells and Python always catch SIGINT, so a handler for it says nothing about the stop signal.
   std::vector<std::string> others = deaf.handles;
   std::erase(others, "SIGINT");
 
   std::string reason = fmt::format("{} in container {} {} SIGTERM", deaf.process, deaf.container,
-                                   deaf.code == Code::SignalIgnored ? "does not handle" : "will not pass on");
+                                   deaf.code == Code::SignalIgnored ? "does not handle" : "will not forward");
   if (!provenDeaf && hookMayStopIt) {
     raise(forecast, ForecastResult::MayBeKilled, deaf.code, reason + ", unless its preStop hook stops it");
   } else if (!provenDeaf && !others.empty() && !another) {
     raise(forecast, ForecastResult::MayBeKilled, deaf.code,
-          fmt::format("{}; it handles {}, which its image may name", reason, join(others, ", ")));
+          fmt::format("{}; it handles {}, which may be its image's STOPSIGNAL", reason, join(others, ", ")));
   } else {
     raise(forecast, ForecastResult::Killed, deaf.code, std::move(reason));
   }
@@ -84,7 +84,7 @@ void considerIgnoredSignal(const Pod& pod, const DeafContainer& deaf,
 void considerHistory(const std::vector<const PodTeardown*>& past, bool sampled, PodForecast& forecast) {
   if (past.empty() || past.back()->status.causes.empty()) return;
   const Cause& cause = past.back()->status.causes.front();
-  // A look at the process now outweighs what an older version of it did.
+  // The current state of the process is better evidence than what an older version of it did.
   if (sampled && cause.code == Code::SignalIgnored && forecast.prospect == ForecastResult::Stops &&
       past.back()->status.containers.front().fate == Fate::Ignored)
     return;
@@ -92,7 +92,7 @@ void considerHistory(const std::vector<const PodTeardown*>& past, bool sampled, 
         fmt::format("its workload's last teardown took {}", formatMillis(past.back()->status.durationMs)));
 }
 
-// A fault that has been named and is not one that the deadline ends.
+// Returns a cause in the pod's open record that will not end with the grace period, or null.
 const Cause* ongoingFault(const Candidate& candidate) {
   for (const PodTeardown& record : candidate.history) {
     if (record.spec.pod.uid != candidate.pod.meta.uid || record.status.complete()) continue;
@@ -114,10 +114,10 @@ void bound(const Pod& pod, const std::vector<const PodTeardown*>& past, PodForec
   if (forecast.lowerMs > 0)
     raise(forecast, ForecastResult::Stops, Code::SlowHook,
           fmt::format("its preStop hook sleeps {}", formatMillis(forecast.lowerMs)));
-  // The kubelet rounds what a hook leaves of the grace period to whole seconds.
+  // After a hook, the kubelet rounds the remaining grace period to whole seconds.
   if (forecast.prospect == ForecastResult::Killed)
     forecast.lowerMs = std::max<int64_t>(graceMs - (forecast.lowerMs > 0 ? 1000 : 0), forecast.lowerMs);
-  // What is left of a deletion under way is unknown; with no grace at all, nothing is waited for.
+  // The remaining time of a deletion in progress is unknown. With a grace period of 0, nothing waits.
   if (pod.meta.deleting() || graceMs == 0) forecast.lowerMs = 0;
   if (!forecast.upperMs) return;
 
@@ -143,7 +143,7 @@ PodForecast forecastPod(const Candidate& candidate, const NodeTracer* tracer, bo
   PodForecast forecast{.pod = PodRef::of(pod)};
   const auto past = comparableTeardowns(candidate);
   if (nodeSilent && !pod.finished())
-    raise(forecast, ForecastResult::Blocks, Code::NodeUnreachable, "its kubelet is silent");
+    raise(forecast, ForecastResult::Blocks, Code::NodeUnreachable, "its kubelet is not reporting");
   if (candidate.blocked)
     raise(forecast, ForecastResult::Blocks, Code::EvictionBlocked, candidate.blocked->detail);
   if (const Cause* fault = ongoingFault(candidate))
@@ -168,18 +168,18 @@ std::vector<std::string> unknownsOf(const std::vector<Candidate>& candidates, co
   }
   std::vector<std::string> unknowns;
   if (tracer == nullptr) {
-    unknowns.emplace_back("Which processes are deaf to their stop signal: the node has no live agent.");
+    unknowns.emplace_back("The node has no running agent, so any process may ignore its stop signal.");
   } else if (!unsampled.empty()) {
     unknowns.push_back(
-        fmt::format("Whether these are deaf to their stop signal, as the agent has not looked yet: {}.",
+        fmt::format("The agent has not yet checked whether these pods ignore their stop signal: {}.",
                     join(unsampled, ", ")));
   }
   if (!finalized.empty())
-    unknowns.push_back(fmt::format("How soon these finalizers let go; the bounds assume at once: {}.",
+    unknowns.push_back(fmt::format("The bounds assume that these finalizers are removed at once: {}.",
                                    join(finalized, ", ")));
   unknowns.emplace_back(
-      "How long a handler or a hook takes, and an image's own stop signal, except from past teardowns.");
-  unknowns.emplace_back("Faults that have yet to happen, such as a stuck volume, network or disk.");
+      "Only past teardowns show how long a handler or hook takes, and which stop signal an image sets.");
+  unknowns.emplace_back("A new fault, such as a stuck volume, network or disk, cannot be predicted.");
   return unknowns;
 }
 

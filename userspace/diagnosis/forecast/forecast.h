@@ -1,11 +1,11 @@
-// How a drain would go, before anything is deleted. Pure.
+// Forecasts a drain before anything is deleted. This code does no I/O.
 #pragma once
 
 #include "ebb/api/records.h"
 
 namespace ebb::diagnosis {
 
-// Stops: nothing is known against it. Killed: it will sit out its grace period.
+// Stops means that no problem is known. Killed means that the pod will run until its grace period ends.
 EBB_NAMED_ENUM(ForecastResult, Stops, MayBeKilled, Killed, Blocks)
 
 struct PodForecast {
@@ -14,7 +14,7 @@ struct PodForecast {
   std::optional<Extensible<Code>> code;
   std::string reason;
   int64_t lowerMs = 0;
-  std::optional<int64_t> upperMs;  // absent if nothing bounds it
+  std::optional<int64_t> upperMs;  // absent if there is no upper bound
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
@@ -44,11 +44,12 @@ struct Forecast {
 
 struct Candidate {
   Pod pod;
-  std::optional<Cause> blocked;      // by a budget, now or once its neighbours have gone
-  std::vector<PodTeardown> history;  // its workload's, and its own if it is leaving; oldest first
+  std::optional<Cause> blocked;      // set if a budget blocks it now, or will after other evictions
+  std::vector<PodTeardown> history;  // its workload's records, and its own if it has one; oldest first
 };
 
-// For a drain that evicts every pod at once, as kubectl's does. `tracer` is null without a live agent.
+// Forecasts a drain that evicts all pods at once, as `kubectl drain` does. `tracer` is null if the node has
+// no running agent.
 Forecast forecastDrain(const std::string& node, const std::vector<Candidate>& candidates,
                        const NodeTracer* tracer, bool nodeSilent);
 

@@ -9,7 +9,7 @@ Rank rankOf(const std::vector<const PodTeardown*>& records) {
   const PodTeardown::Spec& spec = records.front()->spec;
   Rank rank{spec.pod.ns, spec.workload.value_or(Workload{"Pod", spec.pod.name}), std::ssize(records)};
   std::vector<int64_t> durations;
-  std::map<Extensible<Code>, std::pair<int64_t, int64_t>> leading;  // how often, and at what cost
+  std::map<Extensible<Code>, std::pair<int64_t, int64_t>> leading;  // count and total cost
   for (const PodTeardown* record : records) {
     const auto& causes = record->status.causes;
     durations.push_back(record->status.durationMs);
@@ -19,7 +19,7 @@ Rank rankOf(const std::vector<const PodTeardown*>& records) {
     leading[causes.front().code].second += causes.front().costMs;
   }
   std::ranges::sort(durations);
-  // By nearest rank, so each is a time that some teardown took.
+  // The nearest-rank method makes each percentile the duration of a real teardown.
   const auto percentile = [&](size_t percent) {
     return durations[(durations.size() * percent + 99) / 100 - 1];
   };

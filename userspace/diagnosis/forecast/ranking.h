@@ -1,4 +1,4 @@
-// Workloads by the teardown time that they waste.
+// Ranks workloads by the teardown time that is attributed to causes, for `ebb top`.
 #pragma once
 
 #include "ebb/api/records.h"
@@ -9,10 +9,10 @@ struct Rank {
   std::string ns;
   Workload workload;  // a pod without a controller is a workload of kind Pod
   int64_t teardowns = 0;
-  int64_t wastedMs = 0;  // billed to causes
+  int64_t wastedMs = 0;  // the time attributed to causes
   int64_t p50Ms = 0;
   int64_t p99Ms = 0;
-  std::optional<Extensible<Code>> usualCause;  // the one that leads most often
+  std::optional<Extensible<Code>> usualCause;  // the code that most often has the highest cost
 
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);
@@ -25,7 +25,7 @@ struct Rank {
   }
 };
 
-// Worst first, from the teardowns that finished at or after `since`.
+// Ranks the teardowns that finished at or after `since`, and returns the worst workload first.
 std::vector<Rank> rankWorkloads(const std::vector<PodTeardown>& records, WallTime since);
 
 }  // namespace ebb::diagnosis

@@ -1,4 +1,4 @@
-// Which pods set the length of a node's teardown, and why.
+// Finds the pods that determined how long a node's teardown took, and decides the node's causes.
 #include <algorithm>
 
 #include "base/text.h"
@@ -10,15 +10,17 @@
 namespace ebb::diagnosis {
 namespace {
 
-// etcd takes 1.5 MiB. The longest names fill 450 KB in a record's list of pods, and as much in these.
+// etcd accepts 1.5 MiB. With the longest names, a record's list of pods uses 450 KB, and this many pod names
+// in its causes use as much again.
 constexpr size_t kMaxPodsNamed = 1400;
-constexpr size_t kMaxTextBytes = 64'000;  // the server's escapes can make six of each
-// An eviction that follows another pod's end this closely may have been waiting for it.
+constexpr size_t kMaxTextBytes = 64'000;  // JSON escapes in the API server can turn one byte into six
+// An eviction that starts this soon after another pod was removed may have been waiting for that pod.
 constexpr int64_t kHandoverMs = 250;
-// The last pod of a drain and its Node can be seen to go in either order.
+// The watches can report the removal of the last pod and of its Node in either order.
 constexpr int64_t kSkewMs = 1000;
 
-// The costliest causes, and of each the pods on the critical path, come first and are kept.
+// Keeps the start of each list. That is where the causes with the highest cost are, and in each cause the
+// pods on the critical path.
 std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
   std::vector<Cause> kept;
   size_t textBytes = 0;
@@ -54,7 +56,8 @@ class Explainer {
     std::vector<DrainedPod*> pods;
     pods.reserve(status_.pods.size());
     for (DrainedPod& pod : status_.pods) pods.push_back(&pod);
-    // Last to go first; of those still there, the one that has been at it longest.
+    // The pod that was removed last comes first. Of the pods that remain, blocked ones come first, and then
+    // the one that has been terminating longest.
     std::ranges::stable_sort(pods, {}, [&](const DrainedPod* pod) {
       return std::tuple(-endOf(*pod), !blockOf(*pod), pod->startMs.value_or(INT64_MAX));
     });
@@ -77,7 +80,7 @@ class Explainer {
     return std::min(pod.endMs.value_or(status_.durationMs), status_.durationMs);
   }
 
-  // What was true while the episode was open stays in its record after it has stopped being so.
+  // Finds a cause in the previous record, so that the record keeps the cause after the fault has ended.
   [[nodiscard]] std::optional<Cause> remembered(Code code, const std::string& pod) const {
     for (const Cause& cause : earlier_) {
       if (cause.code != code) continue;
@@ -90,7 +93,8 @@ class Explainer {
 
   [[nodiscard]] std::optional<Cause> blockOf(const DrainedPod& pod) const {
     const Cause* block = valueOf(blocked_, pod.pod.uid);
-    // Until the others have had time to be evicted, a budget that allows none has refused nothing.
+    // Wait until the drain has had time to evict other pods. Before that, the budget may not have refused any
+    // eviction.
     const bool blockedNow = !pod.startMs && !status_.nodeGoneMs && block != nullptr &&
                             status_.durationMs >= toMillis(kApiOverdue) && !status_.complete();
     return blockedNow ? *block : remembered(Code::EvictionBlocked, pod.pod.key());
@@ -102,7 +106,7 @@ class Explainer {
            endOf(pod) > *status_.nodeGoneMs + kSkewMs;
   }
 
-  // A pod off the critical path shares a cause, and adds nothing to its cost.
+  // A pod that is not on the critical path is listed under the cause, but adds nothing to its cost.
   void attribute(const DrainedPod& pod, int64_t fromMs, int64_t toMs, Cause cause) {
     cause.pods = {pod.pod.key()};
     cause.container.clear();
@@ -114,11 +118,10 @@ class Explainer {
   void attributePod(const DrainedPod& pod) {
     int64_t end = endOf(pod);
     if (isOrphan(pod)) {
-      attribute(
-          pod, *status_.nodeGoneMs, end,
-          causeOf(Code::NodeDeletedUndrained, Basis::Observed,
-                  "The Node was deleted under running pods. Kubernetes removes them after 40 to 80 s, and "
-                  "then allows them 2 s."));
+      attribute(pod, *status_.nodeGoneMs, end,
+                causeOf(Code::NodeDeletedUndrained, Basis::Observed,
+                        "The Node was deleted while pods were running. Kubernetes removes them after 40 to "
+                        "80 s, and then gives them 2 s to stop."));
       end = std::min(end, *status_.nodeGoneMs);
     }
     if (auto blocked = blockOf(pod))
@@ -142,7 +145,7 @@ class Explainer {
     }
   }
 
-  // Waiting for somebody to delete an empty node is no fault. Waiting for its finalizer is.
+  // An empty node that nobody has deleted yet gets no cause. A deleted one that waits for a finalizer does.
   void attributeRemoval() {
     const int64_t drained = status_.phases.empty() || status_.phases.front().name != PhaseName::Drain
                                 ? 0

@@ -6,7 +6,7 @@
 namespace ebb::diagnosis {
 namespace {
 
-// Nodes and pods come on separate watches, so a drain's first eviction can seem to precede its cordon.
+// Nodes and Pods have separate watches, so a drain's first eviction can be seen before its cordon.
 constexpr Duration kWatchSkew = 1s;
 constexpr size_t kMaxDrainedPods = 1000;
 
@@ -14,8 +14,9 @@ bool isLeaving(const NodePod& nodePod, const NodeFacts& facts) {
   return nodePod.deletedAt && nodePod.goneAt.value_or(facts.now) >= facts.cordonedAt - kWatchSkew;
 }
 
-// When and why an episode begins, if one does. A cordon alone is not one. Nor does a refused eviction
-// leave a trace; but a drain leaves behind only pods that it cannot evict, and a cordon leaves all.
+// Returns the start time and the trigger of a new episode, if one begins. A cordon alone does not begin one.
+// The API does not record a refused eviction, so a cordoned node counts as being drained if budgets block all
+// of its remaining pods.
 std::optional<std::pair<BootTime, std::string>> beginning(const NodeFacts& facts) {
   if (!facts.cordon.empty()) {
     std::optional<BootTime> first;
@@ -78,7 +79,7 @@ class Progress {
   void followPods() {
     std::map<std::string_view, const NodePod*> pods;
     for (const NodePod& nodePod : facts_.pods) pods[nodePod.pod.uid] = &nodePod;
-    // One that finished without being asked to leave was never part of this.
+    // A pod that finished without being evicted or deleted is not part of the drain.
     std::erase_if(status_.pods, [&](const DrainedPod& pod) {
       return !pod.startMs && !pods.contains(pod.pod.uid) && !status_.nodeGoneMs;
     });
@@ -98,7 +99,7 @@ class Progress {
       if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
     }
     if (status_.pods.size() <= kMaxDrainedPods) return;
-    // The last to go are what sets the length, and the node is not empty while any is left.
+    // Keep the pods that are removed last. They determine the duration, and whether the node is empty.
     std::ranges::stable_sort(status_.pods, std::greater{}, [](const DrainedPod& pod) {
       return std::pair(pod.endMs.value_or(INT64_MAX), pod.startMs.has_value());
     });
@@ -106,7 +107,7 @@ class Progress {
     status_.truncated = true;
   }
 
-  // It went while no controller was looking; its own record knows how long it took.
+  // Estimates the end of a pod that was removed while no controller was watching, from the pod's own record.
   [[nodiscard]] int64_t unseenEnd(const DrainedPod& pod) const {
     const auto record = facts_.recordOf(pod.pod.uid);
     if (!pod.startMs || !record || !record->status.complete()) return nowMs();
@@ -128,8 +129,8 @@ class Progress {
   const NodeFacts& facts_;
 };
 
-// An emptied node's episode is complete, and yet goes on if the Node is deleted or uncordoned.
-bool goesOn(const NodeTeardown::Status& status, const NodeFacts& facts) {
+// The episode of an emptied node is complete, but it continues if the Node is deleted or uncordoned.
+bool continues(const NodeTeardown::Status& status, const NodeFacts& facts) {
   return !status.complete() ||
          (status.outcome == Outcome::Emptied && (facts.goneAt || facts.deletedAt || facts.cordon.empty()));
 }
@@ -147,9 +148,10 @@ std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& f
   }
   if (!latest) return latest;
   NodeTeardown::Status& status = latest->record.status;
-  const bool advances = goesOn(status, facts);
+  const bool advances = continues(status, facts);
   if (advances) Progress(*latest, facts).run();
-  // The last pods' records come a moment after the end; much later, they may have expired.
+  // The records of the last pods arrive shortly after the end, so update the causes for a while. Stop after
+  // that, because the records may have expired.
   if (advances || facts.now - latest->start < std::chrono::milliseconds(status.durationMs) + 3min)
     explain(status, facts, latest->start);
   return latest;

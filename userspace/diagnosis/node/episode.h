@@ -1,4 +1,5 @@
-// A node's teardown, advanced from its last record and the present state of the cluster. Pure.
+// Computes a node's teardown from its last record and the current state of the cluster. This code does no
+// I/O.
 #pragma once
 
 #include <functional>
@@ -13,20 +14,20 @@ struct Episode {
   BootTime start;  // on this process's clock
 };
 
-// A pod that a drain would evict, and that is on the node or has just left it.
+// Describes a pod that a drain would evict. It is on the node, or was removed from it recently.
 struct NodePod {
   PodRef pod;
   std::optional<BootTime> deletedAt;
   std::optional<BootTime> goneAt;
-  std::optional<Cause> blocked;  // by a disruption budget, were it evicted now
+  std::optional<Cause> blocked;  // set if a disruption budget would refuse its eviction now
 };
 
 struct NodeFacts {
   NodeRef node;                           // with its last UID, if it is gone
-  NodeHealth health = NodeHealth::Heard;  // Silent only if its agent is too
-  std::string cordon;                     // "Cordon" or an autoscaler's taint; empty if it takes pods
+  NodeHealth health = NodeHealth::Heard;  // Silent only if its agent is also absent
+  std::string cordon;                     // "Cordon" or an autoscaler's taint; empty if schedulable
   BootTime cordonedAt;
-  std::optional<BootTime> deletedAt;  // it has, or had, a deletion timestamp
+  std::optional<BootTime> deletedAt;  // set if the Node has or had a deletionTimestamp
   std::optional<BootTime> goneAt;
   std::vector<std::string> finalizers;
   std::vector<NodePod> pods;
@@ -35,7 +36,7 @@ struct NodeFacts {
   WallTime wall;
 };
 
-// The node's latest episode as it should now stand: `latest` advanced, a new one, or none.
+// Returns the node's current episode: `latest` brought up to date, a new episode, or nothing.
 std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& facts);
 
 // Marks the critical path and fills in the causes, from the phases and the pods' own records.

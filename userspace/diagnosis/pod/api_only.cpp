@@ -10,31 +10,31 @@
 namespace ebb::diagnosis {
 namespace {
 
-// The pod collector marks a pod Failed without asking its node, so the containers' states decide.
+// The pod garbage collector marks a pod Failed without asking its node, so use the containers' states.
 bool containersRun(const Pod& pod) { return std::ranges::any_of(pod.containers, &Container::running); }
 
 Cause unseen(std::string_view detail, const char* phase) {
   Cause cause = causeOf(Code::Unexplained, Basis::Inferred, detail, phase);
   cause.fix =
-      "Run ebb-agent on the node: only the kernel can tell an ignored signal from a slow shutdown or a stuck "
-      "process.";
+      "Run ebb-agent on the node. Only the kernel shows whether a process ignored its signal, was slow to "
+      "shut down, or was stuck.";
   return cause;
 }
 
 std::optional<Cause> whileStopping(const ApiObservations& seen, bool forced, bool overdue) {
   if (seen.node == NodeHealth::Gone && containersRun(seen.last)) {
-    return causeOf(Code::NodeDeletedUndrained, Basis::Inferred, "Its Node was deleted while it ran.");
+    return causeOf(Code::NodeDeletedUndrained, Basis::Inferred, "The Node was deleted before the pod.");
   }
   if (seen.node == NodeHealth::Silent && containersRun(seen.last)) return nodeUnreachable();
   if (forced)
     return causeOf(Code::ForceDeletedAlive, Basis::Inferred,
-                   "The Pod object was removed while its containers were last seen running.");
+                   "The Pod object was removed while its status showed running containers.");
   for (const Container& container : seen.last.containers) {
     const auto before = std::ranges::find(seen.first.containers, container.name, &Container::name);
     if (before == seen.first.containers.end() || !before->running || container.exitCode != 137) continue;
     Cause cause =
         container.exitReason == "OOMKilled"
-            ? causeOf(Code::OomKilled, Basis::Inferred, "The runtime reports that the OOM killer ended it.")
+            ? causeOf(Code::OomKilled, Basis::Inferred, "The runtime reports that it was OOM-killed.")
             : unseen(
                   "It was killed. The API does not show whether it ignored its stop signal or was too slow.",
                   "Shutdown");
@@ -42,17 +42,17 @@ std::optional<Cause> whileStopping(const ApiObservations& seen, bool forced, boo
     return cause;
   }
   if (!overdue) return std::nullopt;
-  return unseen("Its containers were slow to be reported as stopped. The API does not show why.", "Shutdown");
+  return unseen("The API does not show why the containers were reported as stopped so late.", "Shutdown");
 }
 
 Cause afterStopping(const ApiObservations& seen) {
   const Meta& meta = seen.last.meta;
   if (!meta.finalizers.empty() && meta.deletionGraceSeconds == 0)
-    return finalizerHolds(meta.finalizers, "The node is done with it");
+    return finalizerHolds(meta.finalizers, "The kubelet has finished its cleanup");
   if (seen.node == NodeHealth::Silent) return nodeUnreachable();
   return unseen(
-      "Its containers have stopped, and the kubelet has not finished with it: a volume or a cgroup may be "
-      "held.",
+      "The containers have stopped, but the kubelet has not finished its cleanup. A volume or a cgroup may "
+      "still be in use.",
       "Api");
 }
 
@@ -75,7 +75,7 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   auto early = whileStopping(seen, status.forced, stopped >= toMillis(kApiOverdue));
   std::optional<Cause> late;
   if (status.durationMs - stopped >= toMillis(kApiOverdue)) late = afterStopping(seen);
-  // A node that has come back leaves no sign of its outage but the wait, which is the longer of the two.
+  // After a node recovers, only the delay shows its outage. Attribute the longer of the two phases to it.
   if (seen.wasUnreachable && seen.node == NodeHealth::Heard)
     (2 * stopped >= status.durationMs ? early : late) = nodeUnreachable();
   if (early) attributor.attribute(0, stopped, std::move(*early));

@@ -1,5 +1,5 @@
-// What the API alone shows of a teardown, for a node with no agent. It cannot see signals or
-// processes, and so says less.
+// Diagnoses a pod's teardown from the API alone, for a node without an agent. The API does not show signals
+// or processes, so this finds fewer causes.
 #pragma once
 
 #include "ebb/api/records.h"
@@ -9,23 +9,24 @@ namespace ebb::diagnosis {
 enum class NodeHealth : uint8_t { Heard, Silent, Gone };
 
 struct ApiObservations {
-  const Pod& first;  // the first version seen that is deleting
+  const Pod& first;  // the first version seen that has a deletionTimestamp
   const Pod& last;
-  bool sawFirstDelete = false;  // else `first` may bear the kubelet's closing delete, which looks forced
+  // If this is false, `first` may show the kubelet's final delete, which looks like a forced delete.
+  bool sawFirstDelete = false;
   bool gone = false;
   WallTime startedAt;
   Duration elapsed{};
   std::optional<Duration> finishedAfter;  // when the API said that its containers had stopped
   NodeHealth node = NodeHealth::Heard;
   std::string nodeUid;
-  bool wasUnreachable = false;  // an earlier verdict on this teardown said so
+  bool wasUnreachable = false;  // an earlier diagnosis of this teardown found NodeUnreachable
 };
 
 inline constexpr Duration kApiOverdue = 5s;
 
 PodTeardown diagnoseFromApi(const ApiObservations& seen);
 
-// For a deleting pod of which there is only the present version.
+// Diagnoses a terminating pod when only its current version is known.
 PodTeardown diagnoseFromApi(const Pod& pod, NodeHealth node, const std::string& nodeUid, WallTime now);
 
 }  // namespace ebb::diagnosis

@@ -1,4 +1,4 @@
-// Why a container was slow to stop.
+// Decides why a container was slow to stop.
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -10,7 +10,8 @@
 namespace ebb::diagnosis {
 namespace {
 
-// Programs whose job is to run another. A server that stops its workers through a pipe is not one.
+// Returns whether the main process only exists to run another program. A server that stops its workers
+// through a pipe is not a wrapper.
 bool isWrapper(const ContainerMilestones& container) {
   static constexpr std::array<std::string_view, 13> kWrappers{"sh",   "ash",  "bash",      "dash",      "ksh",
                                                               "zsh",  "tini", "dumb-init", "catatonit", "npm",
@@ -34,22 +35,23 @@ class Shutdown {
   [[nodiscard]] std::optional<Cause> explain() const {
     if (container_.oomKilled)
       return causeOf(Code::OomKilled, Basis::Observed,
-                     fmt::format("The OOM killer ended {} during its shutdown.", main()));
+                     fmt::format("The OOM killer killed {} during its shutdown.", main()));
     if (auto cause = kernelCause(inspections_, container_.id, container_.signal.number)) return cause;
     if (container_.signal.fate == Fate::Unknown) return std::nullopt;
     if (auto cause = signalIgnored()) return cause;
     if (auto cause = signalNotForwarded()) return cause;
-    // Without a look at its pending signals, a signalfd that read it and a mask that kept it are alike.
+    // Without an inspection, a signal that was read from a signalfd looks the same as one that stayed
+    // blocked.
     if (container_.signal.fate == Fate::Blocked && container_.killed && inspections_.empty())
       return std::nullopt;
     if (container_.killed) {
       return causeOf(
           Code::KilledAtDeadline, basis_,
-          fmt::format("{} took {}, and was still running when SIGKILL came ({}).", main(), signal_, grace()));
+          fmt::format("{} received {}, but did not exit before SIGKILL ({}).", main(), signal_, grace()));
     }
     return causeOf(Code::SlowShutdown, basis_,
-                   fmt::format("{} took {} and {}.", main(), signal_,
-                               container_.exited ? "was slow to exit" : "has yet to exit"));
+                   fmt::format("{} received {} and {}.", main(), signal_,
+                               container_.exited ? "was slow to exit" : "has not exited yet"));
   }
 
  private:
@@ -66,7 +68,7 @@ class Shutdown {
     return container_.killed ? fmt::format(" SIGKILL ended it ({}).", grace()) : "";
   }
 
-  // Why the signal does nothing to the main process, if so.
+  // Returns why the signal has no effect on the main process, or nothing if it has one.
   [[nodiscard]] std::optional<std::string_view> whyIgnored() const {
     const Signal& signal = container_.signal;
     if (signal.fate == Fate::Ignored) {
@@ -82,7 +84,7 @@ class Shutdown {
     const KernelEvent* forward = container_.forward;
     if (forward != nullptr && forward->signal && forward->process && forward->signal->fate == Fate::Ignored) {
       return causeOf(Code::SignalIgnored, basis_,
-                     fmt::format("{} passed {} on to {}, which ignores it.{}", main(), signal_,
+                     fmt::format("{} forwarded {} to {}, which ignores it.{}", main(), signal_,
                                  named(*forward->process), ending()));
     }
     const auto why = whyIgnored();
@@ -100,10 +102,11 @@ class Shutdown {
     if (!child || container_.forward != nullptr || !container_.signalSeen) return std::nullopt;
     if (container_.signal.fate == Fate::Fatal) {
       return causeOf(Code::SignalNotForwarded, basis_,
-                     fmt::format("{} died of {}; its child {} never got it, and was killed without warning.",
+                     fmt::format("{} died of {}. Its child {} never got it, and was killed without warning.",
                                  main(), signal_, named(*child)));
     }
-    // A wrapper whose trap runs starts something, or exits; one that only goes on waiting does neither.
+    // If a wrapper's trap runs, the wrapper starts a process or exits. If it only keeps waiting, it does
+    // neither.
     if (!isWrapper(container_) || inspections_.empty() || (container_.exited && !container_.killed))
       return std::nullopt;
     const auto& threads = inspections_.back().threads;
@@ -113,7 +116,7 @@ class Shutdown {
     });
     if (!childRuns || startedMore) return std::nullopt;
     return causeOf(Code::SignalNotForwarded, Basis::Inferred,
-                   fmt::format("{} took {} and went on waiting for its child {}, which never got it.{}",
+                   fmt::format("{} received {} but kept waiting for its child {}, which never got it.{}",
                                main(), signal_, named(*child), ending()));
   }
 
@@ -131,11 +134,12 @@ Cause slowHook(const ContainerMilestones& container) {
   if (hook.sleepSeconds > 0) what = fmt::format("Its preStop hook sleeps {} s", hook.sleepSeconds);
   const bool outlasted = container.hookSeen && container.signalled &&
                          container.hookEnded.value_or(BootTime::max()) > container.signalled;
-  return causeOf(Code::SlowHook, container.hookSeen ? Basis::Observed : Basis::Inferred,
-                 what + (outlasted ? ", and used up the grace period." : " before the stop signal is sent."));
+  return causeOf(
+      Code::SlowHook, container.hookSeen ? Basis::Observed : Basis::Inferred,
+      what + (outlasted ? ", and it used up the grace period." : " before the stop signal is sent."));
 }
 
-// When the runtime should have sent SIGKILL at the latest.
+// Returns the latest time at which the runtime should have sent SIGKILL.
 BootTime deadlineOf(const PodMilestones& milestones, const ContainerMilestones& container) {
   const auto grace = std::chrono::seconds(milestones.graceSeconds() > 0 ? milestones.graceSeconds()
                                                                         : milestones.first->pod.graceSeconds);
@@ -146,25 +150,25 @@ BootTime deadlineOf(const PodMilestones& milestones, const ContainerMilestones& 
 std::optional<Cause> missingKill(const PodMilestones& milestones, const ContainerMilestones& container,
                                  const Attribution& late, const Thresholds& thresholds) {
   const Inspections inspections = milestones.inspectionsIn(late.from, late.to);
-  // One that predates the agent may have been sent, and be waiting for a task that cannot take it.
+  // SIGKILL may have been sent without the agent seeing it, and be pending on a task that cannot act on it.
   if (milestones.lostEvents || kernelCause(inspections, container.id, SIGKILL)) return std::nullopt;
   const Thread* leader = lastSeen(inspections, container.main.pid);
   if (leader != nullptr && leader->state == ThreadState::Zombie &&
       late.to - late.from >= thresholds.workload) {
     return causeOf(Code::RuntimeStalled, Basis::Observed,
-                   fmt::format("The first thread of {} has exited and its others run on; the runtime takes "
-                               "it for stopped, and sends no SIGKILL.",
+                   fmt::format("The main thread of {} has exited, but other threads still run. The runtime "
+                               "treats it as stopped, and sends no SIGKILL.",
                                named(container.main)));
   }
   if (late.to - late.from < thresholds.platform) return std::nullopt;
   return causeOf(
       Code::RuntimeStalled, Basis::Inferred,
-      fmt::format("The grace period passed, and the runtime sent no SIGKILL to {}.", named(container.main)));
+      fmt::format("The grace period ended, but the runtime sent no SIGKILL to {}.", named(container.main)));
 }
 
 void attributeShutdown(const PodMilestones& milestones, const ContainerMilestones& container,
                        const Thresholds& thresholds, std::vector<Attribution>& attributions) {
-  // It was past this before the agent came, and how it got there is unknown.
+  // The shutdown ended before the agent started, so nothing is known about it.
   if (!container.signalSeen && container.ended() == container.signalled) return;
   Attribution attribution{*container.signalled, container.ended().value_or(milestones.end)};
   if (Attribution late{deadlineOf(milestones, container), attribution.to}; late.from < late.to) {
@@ -193,7 +197,7 @@ std::vector<Attribution> containerCauses(const PodMilestones& milestones,
   if (container.hookStarted) {
     Attribution& hook = attributions.emplace_back(
         Attribution{*container.hookStarted, container.signalled.value_or(ended.value_or(milestones.end))});
-    // After its hook a sidecar waits for its turn, and that is not the hook's doing.
+    // After its hook, a sidecar waits for other containers to stop. The hook did not cause that wait.
     if (container.hookEnded && *container.hookEnded + thresholds.workload < hook.to)
       hook.to = *container.hookEnded;
     if (hook.to - hook.from >= thresholds.workload) {
@@ -207,7 +211,7 @@ std::vector<Attribution> containerCauses(const PodMilestones& milestones,
     attributions.push_back(
         {*ended, *ended,
          causeOf(Code::OomKilled, Basis::Observed,
-                 fmt::format("The OOM killer ended {} before its stop signal.", named(container.main)))});
+                 fmt::format("The OOM killer killed {} before its stop signal.", named(container.main)))});
   }
   if (ended) {
     Attribution dying{*ended, container.emptied.value_or(milestones.end)};

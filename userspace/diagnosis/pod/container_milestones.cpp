@@ -17,7 +17,8 @@ const KernelEvent* firstOf(const Events& events, EventKind kind, const auto& tes
 
 Moment timeOfEvent(const KernelEvent* event) { return event == nullptr ? Moment() : event->at; }
 
-// Since when the cgroup has been empty. Joining a new container can empty it for a moment.
+// Returns when the cgroup last became empty, if it still is. A new container's cgroup can be empty for a
+// moment while processes join it.
 Moment emptySince(const Events& events) {
   Moment since = events.front()->at;
   for (const KernelEvent* event : events) {
@@ -41,7 +42,8 @@ const Container* specOf(const PodMilestones& milestones, const std::string& id) 
   return nullptr;
 }
 
-// The runtime signals only main processes, but a reload or a failed liveness probe looks the same.
+// Finds the stop signal. The runtime sends it only to a main process, but a reload or a failed liveness probe
+// looks the same, so the time of the signal decides.
 const KernelEvent* findStop(const Events& events, const PodMilestones& milestones, bool hasEnded) {
   const auto toMain = [](const KernelEvent& e) {
     return e.signal && e.role != Role::Descendant && e.signal->fate != Fate::TooLate;
@@ -51,7 +53,8 @@ const KernelEvent* findStop(const Events& events, const PodMilestones& milestone
                                  [&](const KernelEvent& e) { return toMain(e) && e.at >= noticed; })) {
     return stop;
   }
-  // The agent heard late. Take the first of the last run of one signal, if it can have been a stop.
+  // The agent saw the deletion late. Take the first signal in the last series of equal signals, if it can
+  // have been a stop signal.
   const KernelEvent* stop = nullptr;
   const Duration grace =
       std::chrono::seconds(std::max(milestones.graceSeconds(), milestones.first->pod.graceSeconds));
@@ -87,7 +90,7 @@ void readEnding(const Events& events, ContainerMilestones& container) {
   };
   const KernelEvent* exit = firstOf(events, EventKind::Exit, ofMain);
   if (exit == nullptr && container.emptied && container.main.pid == 0) {
-    // Unsignalled and not PID 1: the main process is the entry whose exit ended the container.
+    // The main process got no signal and is not PID 1, so assume that it is the last process that exited.
     for (const KernelEvent* event : events) exit = event->kind == EventKind::Exit ? event : exit;
   }
   if (exit != nullptr) {
@@ -99,7 +102,7 @@ void readEnding(const Events& events, ContainerMilestones& container) {
     return !container.exited || e.at <= *container.exited;
   };
   container.oomKilled = timeOfEvent(firstOf(events, EventKind::OomKill, [&](const KernelEvent& e) {
-    // A wrapper follows its child out.
+    // A wrapper exits soon after its child is OOM-killed, so that also counts.
     return beforeExit(e) &&
            (ofMain(e) || (container.exited && *container.exited - e.at < 1s && container.exitStatus != 0U));
   }));
@@ -119,7 +122,7 @@ void readStop(const Events& events, const PodMilestones& milestones, ContainerMi
       firstOf(events, EventKind::Forward, [&](const KernelEvent& e) { return e.at >= stop->at; });
 }
 
-// For a container that was told to stop before anything traced it.
+// Infers the stop signal of a container that was signalled before tracing began.
 void presumeStop(const PodMilestones& milestones, ContainerMilestones& container) {
   if (milestones.inspections.empty()) {
     container.signalled = milestones.start;
@@ -161,28 +164,29 @@ void readHookRun(const Events& events, const PodMilestones& milestones, Containe
   }));
 }
 
-// Sleep and httpGet hooks start no process: only the wait before the signal shows them.
+// Infers when a hook started. Sleep and httpGet hooks start no process, so only the delay before the stop
+// signal shows them.
 void inferHook(const Events& events, const PodMilestones& milestones, BootTime now,
                ContainerMilestones& container) {
   if (container.hookSeen || container.hook.kind == HookKind::None || container.signalled == milestones.start)
     return;
   const BootTime until = container.signalled.value_or(container.ended().value_or(now));
   if (milestones.stoppedByKubelet()) {
-    // Nothing says when the kubelet began, but a sleep that has ended was as long as the spec says.
+    // The time at which the kubelet began is unknown, but the spec gives the length of a finished sleep.
     if (container.signalled && container.hook.sleepSeconds > 0)
       container.hookStarted =
           until - std::chrono::seconds(std::min(container.hook.sleepSeconds, milestones.graceSeconds()));
   } else if (container.hook.kind == HookKind::Sleep) {
     const auto slept = std::chrono::seconds(
         std::min(container.hook.sleepSeconds, std::max<int64_t>(milestones.graceSeconds(), 1)));
-    // A sleep ends at the signal. If that is long in coming, the kubelet has not begun to sleep.
+    // The stop signal follows the sleep. If the signal is overdue, the kubelet has not started the sleep.
     if (container.signalled || container.ended()) {
       container.hookStarted = std::max(milestones.start, until - slept);
     } else if (now < milestones.start + slept + kWatchLag) {
       container.hookStarted = milestones.start;
     }
   } else if (container.hook.kind == HookKind::Exec && !milestones.first->late && !milestones.lostEvents) {
-    // An interpreter can change a short command line past recognition.
+    // An interpreter can change a short command line so that its fingerprint no longer matches.
     container.hookStarted = timeOfEvent(firstOf(events, EventKind::Exec, [&](const KernelEvent& e) {
       return e.at >= milestones.start && e.at <= until;
     }));
@@ -194,20 +198,20 @@ void inferHook(const Events& events, const PodMilestones& milestones, BootTime n
 bool ranAtDeletion(const PodMilestones& milestones, const ContainerMilestones& container) {
   if (!container.emptied || *container.emptied >= milestones.first->at) return true;
   if (!container.signalSeen) return false;
-  // The kubelet leaves a container `running` in the API until its whole pod has stopped.
+  // The kubelet reports a container as `running` until its whole pod has stopped.
   const Container* before = specIn(milestones.views.front(), container.id);
   const bool recent = *container.emptied >= milestones.first->at - 1min;
   return before != nullptr && (before->running || (recent && milestones.unannounced()));
 }
 
-// It has no entry in the pod's status, and is killed outright.
+// The sandbox has no entry in the pod's status, and gets SIGKILL without a stop signal.
 bool isSandbox(const Events& events, const ContainerMilestones& container, const Container* spec) {
   const bool pause = std::ranges::any_of(
       events, [](const KernelEvent* e) { return e->process && e->process->comm == "pause"; });
   return spec == nullptr && (pause || !container.signalSeen);
 }
 
-// A container that started a moment ago has no id in the status yet.
+// A container that has just started has no ID in the status yet. Returns its spec if only one can match.
 const Container* onlyUnidentified(const PodMilestones& milestones,
                                   const std::map<std::string, Events>& byContainer) {
   const Container* only = nullptr;

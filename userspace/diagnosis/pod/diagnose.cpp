@@ -10,17 +10,17 @@
 namespace ebb::diagnosis {
 namespace {
 
-// Rounding moments, and never durations, is what makes the phases add up.
+// Rounds points in time and never durations, so that the phases add up to the total.
 int64_t offsetOf(const PodMilestones& milestones, BootTime moment) {
   return toMillis(std::clamp(moment, milestones.start, milestones.end) - milestones.start);
 }
 
 Cause unexplained(const PodMilestones& milestones, PhaseName phase) {
-  std::string detail = fmt::format("No evidence accounts for the time in phase {}.", nameOf(phase));
+  std::string detail = fmt::format("No evidence explains the time in phase {}.", nameOf(phase));
   if (milestones.lostEvents) {
     detail += " Some of the pod's events were lost.";
   } else if (const std::string& runtime = milestones.first->pod.runtimeClass; !runtime.empty()) {
-    detail += fmt::format(" Runtime class {} may keep its processes from the node's kernel.", runtime);
+    detail += fmt::format(" Runtime class {} may hide its processes from the node's kernel.", runtime);
   } else if (milestones.partial) {
     detail += " The agent did not see all of this teardown.";
   }
@@ -33,7 +33,7 @@ std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<P
   for (const ContainerMilestones& container : milestones.containers) {
     std::ranges::move(containerCauses(milestones, container, thresholds), std::back_inserter(attributions));
   }
-  // Where containers overlap, the time belongs to the one that held the pod longest.
+  // Where the intervals of containers overlap, the one that ends last gets the time.
   std::ranges::stable_sort(attributions, std::greater{}, [](const Attribution& attribution) {
     return std::pair(attribution.cause.has_value(), attribution.to);
   });
@@ -45,7 +45,8 @@ std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<P
       attributor.attribute(offsetOf(milestones, attribution.from), offsetOf(milestones, attribution.to),
                            std::move(*attribution.cause));
   };
-  // Force takes the headline, and does not explain why the processes were slow.
+  // Attribute a forced delete first so that it leads the causes, but still look for why the processes were
+  // slow.
   if (auto forced = forcedDeletion(milestones)) attribute(*forced);
   TimeAttributor explained;
   const auto explain = [&](Attribution& attribution) {

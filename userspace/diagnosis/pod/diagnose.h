@@ -1,5 +1,5 @@
-// From what was observed of a pod to its record. Pure: the same observations, in any order and with
-// any repeats, give the same record.
+// Turns the observations of a pod into its record. This code does no I/O. The same observations give the same
+// record, in any order and with any duplicates.
 #pragma once
 
 #include "diagnosis/pod/phase_intervals.h"
@@ -8,14 +8,14 @@ namespace ebb::diagnosis {
 
 struct Diagnosis {
   PodTeardown record;
-  Moment overdueAt;      // of the phase that it is in now; it may lie ahead
-  Moment exitOverdueAt;  // if its processes have gone, and the API still says that it runs
+  Moment overdueAt;      // when the current phase becomes overdue; may be in the future
+  Moment exitOverdueAt;  // set if the processes have exited but the API shows the pod as running
 };
 
-// Nothing, unless the pod is being torn down.
+// Returns nothing if the pod is not terminating.
 std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const Thresholds& thresholds);
 
-// What a record says about the pod itself, given the first version of it that is deleting.
+// Builds a record's spec from the first version of the Pod that has a deletionTimestamp.
 PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid);
 
 }  // namespace ebb::diagnosis

@@ -8,7 +8,7 @@
 namespace ebb::diagnosis {
 namespace {
 
-// The last look may have fallen between the fault's end and the phase's, so the pair before counts too.
+// Tries the last two pairs of inspections, because the fault may have ended before the last inspection.
 template <class Found>
 Found inLastPairs(Inspections inspections, const auto& find) {
   for (size_t back = 1; back <= 2 && back < inspections.size(); ++back) {
@@ -35,7 +35,7 @@ bool waitsForItsNamespace(const Thread& thread) {
          });
 }
 
-// The first thread of the later look for which `test(earlier self, self)` holds.
+// Returns the first thread for which `test(earlier state, later state)` holds in a pair of inspections.
 const Thread* findLasting(Inspections inspections, const std::string& container, const auto& test) {
   return inLastPairs<const Thread*>(
       inspections, [&](const Inspection& before, const Inspection& after) -> const Thread* {
@@ -57,7 +57,7 @@ bool staysFrozen(Inspections inspections, const std::string& container) {
   });
 }
 
-// A thread that has not run from one look to the next, though it has `signal` pending or is exiting.
+// Finds a thread that has `signal` pending or is exiting, but did not run between two inspections.
 const Thread* stuckThread(Inspections inspections, const std::string& container, uint32_t signal) {
   return findLasting(inspections, container, [&](const Thread& before, const Thread& now) {
     const bool asleep =
@@ -68,7 +68,7 @@ const Thread* stuckThread(Inspections inspections, const std::string& container,
   });
 }
 
-// One look is enough here: an exit that is on a CPU is advancing.
+// One inspection is enough here, because an exiting thread that is on a CPU is making progress.
 const Thread* busyExiting(Inspections inspections, const std::string& container) {
   for (size_t back = 1; back <= 2 && back <= inspections.size(); ++back) {
     for (const Thread& thread : inspections[inspections.size() - back].threads) {
@@ -78,7 +78,7 @@ const Thread* busyExiting(Inspections inspections, const std::string& container)
   return nullptr;
 }
 
-// A task that keeps an exiting init waiting in its PID namespace.
+// Finds an unreaped task for which the exiting init of its PID namespace is waiting.
 const Thread* unreapedTask(Inspections inspections, const std::string& container) {
   const Thread* init = findLasting(inspections, container, [](const Thread& before, const Thread& now) {
     return waitsForItsNamespace(before) && waitsForItsNamespace(now);
@@ -102,13 +102,13 @@ std::optional<Cause> kernelCause(Inspections inspections, const std::string& con
                    "Its cgroup is frozen, so nothing in it can act on a signal.");
   if (const Thread* thread = stuckThread(inspections, container, signal)) {
     const bool killed = thread->exiting || hasSignal(thread->pending, SIGKILL);
-    // The first frames are the scheduler's own.
+    // Skip the innermost frames, which belong to the scheduler.
     const auto frame = std::ranges::find_if(
         thread->stack, [](const std::string& name) { return name.find("schedule") == std::string::npos; });
     const std::string where = frame == thread->stack.end() ? "the kernel" : *frame;
     Cause cause =
         causeOf(Code::BlockedInKernel, killed ? Basis::Observed : Basis::Inferred,
-                fmt::format("Thread {} of {} is stuck in {}, where {} cannot reach it.", thread->tid,
+                fmt::format("Thread {} of {} is stuck in {}, where {} cannot interrupt it.", thread->tid,
                             named(thread->process), where, signalName(killed ? SIGKILL : signal)),
                 where);
     cause.stack = thread->stack;
@@ -117,14 +117,14 @@ std::optional<Cause> kernelCause(Inspections inspections, const std::string& con
   if (const Thread* task = unreapedTask(inspections, container)) {
     return causeOf(
         Code::PidNamespaceHeld, Basis::Observed,
-        fmt::format("Its init cannot finish exiting until {} is reaped by its parent outside the pod, {}.",
+        fmt::format("Its init process cannot exit until {} is reaped by its parent outside the pod, {}.",
                     named(task->process), named(task->parent)),
         task->parent.comm);
   }
   if (const Thread* thread = busyExiting(inspections, container)) {
     return causeOf(
         Code::SlowExit, Basis::Observed,
-        fmt::format("{} is exiting, and the kernel is still freeing what it held.", named(thread->process)));
+        fmt::format("{} is exiting, and the kernel is still freeing its resources.", named(thread->process)));
   }
   return std::nullopt;
 }

@@ -1,5 +1,5 @@
-// What inspections show. One look proves little: runc freezes a cgroup for a moment at every kill,
-// and any write passes through state D. So a state counts only when two looks in a row agree.
+// Finds causes in the inspections of a pod's threads and cgroups. A state counts only if two inspections in a
+// row show it, because runc freezes a cgroup briefly at every kill, and any write can be in state D briefly.
 #pragma once
 
 #include <span>
@@ -10,11 +10,11 @@ namespace ebb::diagnosis {
 
 using Inspections = std::span<const Inspection>;
 
-// What keeps a container from acting on `signal`, or from finishing its exit, if the kernel does.
-// An empty `container` stands for any of the pod's.
+// Returns the kernel cause, if any, that keeps a container from acting on `signal` or from finishing its
+// exit. An empty `container` means any container of the pod.
 std::optional<Cause> kernelCause(Inspections inspections, const std::string& container, uint32_t signal);
 
-// The process's first thread, at the last look that has it.
+// Returns the process's main thread from the last inspection that contains it, or null.
 const Thread* lastSeen(Inspections inspections, uint32_t pid);
 
 }  // namespace ebb::diagnosis

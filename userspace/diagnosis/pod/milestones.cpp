@@ -10,7 +10,7 @@ namespace {
 
 Moment earliest(Moment a, Moment b) { return a && b ? std::min(a, b) : std::max(a, b); }
 
-// When the pod's cgroups last did each.
+// Holds the time of the last event of each kind in the pod's cgroups.
 struct CgroupEvents {
   Moment populated;
   Moment emptied;
@@ -27,7 +27,8 @@ CgroupEvents lastCgroupEvents(const Timeline& timeline) {
   return last;
 }
 
-// The cgroups' own fate. Events give the times; only a fresh read may say that it is over.
+// Finds when the cgroups became empty and were removed. Events give the times, but only a direct read of the
+// cgroups can confirm that the processes are gone.
 void readCgroups(const Timeline& timeline, PodMilestones& milestones) {
   const auto [populated, emptied, removed] = lastCgroupEvents(timeline);
   milestones.lostEvents = std::ranges::any_of(timeline.events, [&](const KernelEvent& event) {
@@ -46,7 +47,7 @@ void readCgroups(const Timeline& timeline, PodMilestones& milestones) {
   if (foundMissing) milestones.removed = removed ? std::min(*removed, *foundMissing) : *foundMissing;
   milestones.partial |= foundMissing && !removed && populated;
 
-  // A sandboxed runtime, or cgroups of a shape not known here: finding nothing then proves nothing.
+  // With a sandboxed runtime or an unknown cgroup layout, processes may run although none was found.
   if (timeline.events.empty() && milestones.views.front().pod.phase == PodPhase::Running) {
     milestones.partial = true;
     if (!milestones.last->pod.finished() || milestones.graceSeconds() == 0) milestones.processesAlive.reset();
@@ -57,7 +58,7 @@ std::vector<PluginRun> pluginRuns(const Timeline& timeline, const PodMilestones&
   std::vector<PluginRun> runs;
   std::map<uint32_t, size_t> running;
   for (const KernelEvent& event : timeline.events) {
-    // The runtime repeats DEL long after the pod has gone.
+    // The runtime repeats DEL long after the pod was removed.
     const bool within =
         event.at >= milestones.start && event.at <= milestones.removed.value_or(BootTime::max());
     if (event.kind == EventKind::PluginStart && event.process && within) {
@@ -73,7 +74,8 @@ std::vector<PluginRun> pluginRuns(const Timeline& timeline, const PodMilestones&
   return runs;
 }
 
-// A DEL is a chain of plugins that stops at the first failure; the next DEL starts from the top.
+// A CNI DEL runs a chain of plugins and stops at the first failure. The next DEL starts again with the first
+// plugin.
 void readNetwork(const Timeline& timeline, PodMilestones& milestones) {
   auto& runs = milestones.plugins = pluginRuns(timeline, milestones);
   for (size_t i = 0, top = 0; i < runs.size(); ++i) {
@@ -86,7 +88,7 @@ void readNetwork(const Timeline& timeline, PodMilestones& milestones) {
     runs.resize(i + 1);
   }
   if (runs.empty() || milestones.networkDown || !milestones.removed) return;
-  // The runtime forgives some failures.
+  // The runtime ignores some DEL failures.
   milestones.networkDown = runs.back().ended.value_or(runs.back().started);
   milestones.partial |= !runs.back().ended;
 }
@@ -105,7 +107,7 @@ void readDeletedObject(PodMilestones& milestones) {
   if (!milestones.last->late &&
       milestones.first->at - kWatchLag <= milestones.removed.value_or(BootTime::max()))
     return;
-  // It went while the agent was not looking. That time is the agent's, and is billed to nobody.
+  // The Pod was removed while the agent was not watching. The agent caused that delay, so it is not counted.
   if (milestones.removed) milestones.gone = std::min(*milestones.gone, *milestones.removed);
   for (const PodSeen& view : milestones.views) {
     if (!view.late && !view.gone && view.at < milestones.last->at - kWatchLag)
@@ -119,7 +121,7 @@ void readObject(PodMilestones& milestones) {
   if (milestones.stoppedByKubelet() && !isDeleting(*milestones.last)) readStayingObject(milestones);
 }
 
-// In a shutdown pods go in groups by priority, and waiting for its turn is no part of a pod's teardown.
+// A node shutdown stops pods in groups by priority. A pod's wait for its group is not part of its teardown.
 void startAtFirstAction(PodMilestones& milestones) {
   Moment first = earliest(milestones.firstAction(), milestones.emptied);
   for (const ContainerMilestones& container : milestones.containers)
@@ -178,7 +180,7 @@ std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime n
     milestones.deleted = leaving->at;
     readContainers(timeline, now, milestones);
   }
-  // Deleting a mirror pod stops nothing, and a shutdown may not have come to this pod.
+  // Deleting a mirror pod stops no container, and a node shutdown may not have reached this pod yet.
   const bool stopping =
       milestones.emptied || std::ranges::any_of(milestones.containers, [](const ContainerMilestones& c) {
         return c.signalSeen || c.hookSeen;

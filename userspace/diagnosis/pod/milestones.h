@@ -1,5 +1,5 @@
-// A timeline read as a teardown: what happened to each container, and when. No judgement yet.
-// A Story points into the Timeline that it was read from.
+// Reads from a timeline what happened to a pod and its containers, and when. It decides no causes.
+// PodMilestones points into the Timeline that it was read from, so it must not outlive it.
 #pragma once
 
 #include <span>
@@ -10,9 +10,9 @@ namespace ebb::diagnosis {
 
 using Moment = std::optional<BootTime>;
 
-// The kubelet and the agent hear of a deletion on separate watches, and the kubelet may act first.
+// The kubelet and the agent see a deletion on separate watches, so the kubelet may act first.
 inline constexpr Duration kWatchLag = 2s;
-// The kubelet allows this long after the stop signal, whatever is left of the grace period.
+// The kubelet waits at least this long after the stop signal, even if the grace period has ended.
 inline constexpr Duration kMinGrace = 2s;
 
 struct ContainerMilestones {
@@ -23,11 +23,11 @@ struct ContainerMilestones {
 
   Moment hookStarted;
   Moment hookEnded;
-  bool hookSeen = false;  // else `hookStarted` is inferred from the spec
+  bool hookSeen = false;  // if false, `hookStarted` is inferred from the spec
 
   Moment signalled;
   Signal signal;
-  bool signalSeen = false;  // else it came before the agent did, and `signal` is what it would meet now
+  bool signalSeen = false;  // if false, it was sent before the agent started, and `signal` is inferred
   Process main;
   const KernelEvent* forward = nullptr;
 
@@ -37,7 +37,7 @@ struct ContainerMilestones {
   std::optional<uint32_t> exitStatus;
   Moment emptied;
 
-  // When its main process was done for.
+  // Returns when the main process was killed or exited, or else when the cgroup became empty.
   [[nodiscard]] Moment ended() const;
 };
 
@@ -49,18 +49,18 @@ struct PluginRun {
 };
 
 struct PodMilestones {
-  const PodSeen* first = nullptr;  // the first view that is leaving, or until there is one, orphaned
+  const PodSeen* first = nullptr;  // Timeline::firstLeaving(), or else firstOrphaned()
   const PodSeen* last = nullptr;
   std::span<const PodSeen> views;
   std::span<const Inspection> inspections;
 
   BootTime start;
-  BootTime end;  // or now
+  BootTime end;  // the current time, if not complete
   bool complete = false;
-  Moment orphaned;  // its Node went while it ran
+  Moment orphaned;  // when its Node was deleted while it ran
   Moment deleted;
 
-  std::vector<ContainerMilestones> containers;  // those that ran when it began, the sandbox aside
+  std::vector<ContainerMilestones> containers;  // those running at the start, without the sandbox
   bool hadSandbox = false;
   Moment sandboxStopped;
   std::vector<PluginRun> plugins;  // up to the first DEL that succeeded
@@ -68,32 +68,32 @@ struct PodMilestones {
   Moment emptied;
   Moment removed;
   Moment gone;
-  Moment settled;  // the API has caught up: the object is gone, or is one that stays and says it has finished
+  Moment settled;  // when the Pod was removed, or was reported as finished if nobody deleted it
 
   std::optional<bool> processesAlive;
   bool lostEvents = false;
   bool partial = false;
 
-  // Nobody had deleted it.
+  // Returns whether the kubelet stopped the pod although nobody had deleted it.
   [[nodiscard]] bool stoppedByKubelet() const { return deleted && !isDeleting(*first); }
-  // The API does not tell the node to stop it, so `first` says nothing of when that began.
+  // Returns whether the stop did not come from the API. In that case `first` does not show when it began.
   [[nodiscard]] bool unannounced() const { return stoppedByKubelet() || first->pod.isStatic(); }
-  // The kubelet may allow less in a stop of its own, and does not say how much.
+  // When the kubelet stops a pod by itself, it may allow less time than this, and does not report how much.
   [[nodiscard]] int64_t graceSeconds() const {
     return stoppedByKubelet() ? first->pod.graceSeconds : first->pod.meta.deletionGraceSeconds.value_or(0);
   }
-  // The first hook or stop signal, of any container.
+  // Returns the time of the first hook or stop signal in any container.
   [[nodiscard]] Moment firstAction() const;
-  // The object went while containers still ran.
+  // Returns whether the Pod object was removed while containers were still running.
   [[nodiscard]] bool outlivedItsObject() const;
-  // Those taken between two moments.
+  // Returns the inspections that were taken in [from, to].
   [[nodiscard]] std::span<const Inspection> inspectionsIn(BootTime from, BootTime to) const;
 };
 
-// Nothing, unless the pod is being torn down.
+// Returns nothing if the pod is not terminating.
 std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime now);
 
-// What SIGTERM would meet if it were sent to this main process now.
+// Predicts what would happen to SIGTERM if it were sent to this main process now.
 Signal forecastStop(const Thread& main);
 
 }  // namespace ebb::diagnosis

@@ -1,4 +1,4 @@
-// Observations as JSON, one to a line: the form of the agent's journal and of captures.
+// Encodes and decodes observations as JSON lines, which is the format of the agent's journal and of captures.
 #pragma once
 
 #include "base/json.h"
@@ -13,7 +13,7 @@ inline constexpr size_t kMaxCaptureLine = size_t{4} << 20U;
 
 std::string encodeObservation(const Observation& observation);
 
-// Nothing for a type that a later release added.
+// Returns nothing for an unknown type, which a later release may have added.
 std::optional<Observation> decodeObservation(json::View line);
 
 }  // namespace ebb::diagnosis

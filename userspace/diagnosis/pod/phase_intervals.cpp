@@ -11,8 +11,8 @@ struct PhaseEnd {
   Moment reached;
 };
 
-// The container that finished last, or else the one that is furthest from finishing. A sidecar that
-// waits for its turn is not that one: the container that it waits for is.
+// Returns the container that finished last, or else the one that is furthest from finishing. If a sidecar is
+// waiting for another container to stop, that other container is chosen.
 const ContainerMilestones& leadOf(const PodMilestones& milestones) {
   return *std::ranges::max_element(milestones.containers, {}, [](const ContainerMilestones& c) {
     const bool waitsItsTurn = c.sidecar && !c.signalled;

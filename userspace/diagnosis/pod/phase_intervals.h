@@ -1,4 +1,4 @@
-// Cuts a story into contiguous phases.
+// Divides a pod's teardown into contiguous phases.
 #pragma once
 
 #include "diagnosis/phases.h"
@@ -12,8 +12,8 @@ struct PhaseInterval {
   BootTime to;
 };
 
-// They run from the story's start to its end without a gap. The last one of a story that is not
-// complete is still going.
+// The intervals run from `milestones.start` to `milestones.end` without a gap. If the teardown is not
+// complete, the last interval is still in progress.
 std::vector<PhaseInterval> phaseIntervalsOf(const PodMilestones& milestones);
 
 }  // namespace ebb::diagnosis

@@ -1,4 +1,4 @@
-// Why Kubernetes and the node were slow, before the containers were signalled or after they had gone.
+// Decides why Kubernetes or the node was slow, before the containers were signalled or after they exited.
 #include <algorithm>
 #include <csignal>
 
@@ -24,12 +24,12 @@ Cause slowNetwork(const PodMilestones& milestones) {
   });
   return causeOf(Code::SlowNetwork, Basis::Observed,
                  fmt::format("CNI plugin {} {} its DEL.", slowest.name,
-                             slowest.ended ? "was slow to finish" : "has yet to finish"),
+                             slowest.ended ? "was slow to finish" : "has not finished"),
                  slowest.name);
 }
 
-// A kubelet that is not working leaves every volume mounted. One that is has at least reported the
-// pod as finished, and unmounted its token.
+// A stalled kubelet leaves every volume mounted. So a mount that no process holds counts only if the kubelet
+// has reported the pod as finished and has unmounted its service account token.
 const Mount* stuckMount(const PodMilestones& milestones, const Inspection& inspection) {
   const auto held =
       std::ranges::find_if(inspection.mounts, [](const Mount& mount) { return mount.holder.has_value(); });
@@ -40,7 +40,7 @@ const Mount* stuckMount(const PodMilestones& milestones, const Inspection& inspe
   return inspection.mounts.empty() || !kubeletWorks ? nullptr : &inspection.mounts.front();
 }
 
-// The kubelet retries with a growing delay, so the wait outlasts what caused it: every look counts.
+// The kubelet retries with backoff, so the delay lasts longer than its cause. Check every inspection.
 std::optional<Cause> leftover(const PodMilestones& milestones, Inspections inspections) {
   const Mount* mount = nullptr;
   for (const Inspection& inspection : inspections) {
@@ -48,7 +48,7 @@ std::optional<Cause> leftover(const PodMilestones& milestones, Inspections inspe
       const Process& stranger = inspection.strangers.front();
       return causeOf(
           Code::CgroupHeld, Basis::Observed,
-          fmt::format("Its containers are gone, but {} is in the pod's cgroup, which cannot be removed.",
+          fmt::format("The containers have exited, but {} is in the pod's cgroup and blocks its removal.",
                       named(stranger)),
           stranger.comm);
     }
@@ -58,25 +58,26 @@ std::optional<Cause> leftover(const PodMilestones& milestones, Inspections inspe
   if (mount == nullptr) return std::nullopt;
   const std::string holder = mount->holder ? fmt::format(", held by {}", named(*mount->holder)) : "";
   return causeOf(Code::VolumeStuck, Basis::Observed,
-                 fmt::format("Its processes are gone, but volume {} stays mounted at {}{}.", mount->volume,
-                             mount->path, holder),
+                 fmt::format("The processes have exited, but volume {} is still mounted at {}{}.",
+                             mount->volume, mount->path, holder),
                  mount->volume);
 }
 
-// The kubelet's last act is to delete the pod again with no grace. After that only a finalizer holds it.
+// The kubelet's last step is to delete the pod with a grace period of 0. After that, only a finalizer can
+// keep the Pod object.
 std::optional<Cause> finalizer(const PodMilestones& milestones) {
   for (auto view = milestones.views.rbegin(); view != milestones.views.rend(); ++view) {
     const Meta& meta = view->pod.meta;
     if (view->gone || meta.finalizers.empty() || meta.deletionGraceSeconds != 0) continue;
-    return finalizerHolds(meta.finalizers, "The node is done with it");
+    return finalizerHolds(meta.finalizers, "The kubelet has finished its cleanup");
   }
   return std::nullopt;
 }
 
 Cause deletedUndrained() {
   return causeOf(Code::NodeDeletedUndrained, Basis::Observed,
-                 "Its Node was deleted while it ran. Kubernetes removes such a Pod after 40 to 80 s, without "
-                 "waiting for its processes.");
+                 "The Node was deleted while the pod was running. Kubernetes removes such a Pod after 40 to "
+                 "80 s, without waiting for its processes.");
 }
 
 }  // namespace
@@ -84,7 +85,7 @@ Cause deletedUndrained() {
 std::optional<Cause> platformCause(const PodMilestones& milestones, const PhaseInterval& interval) {
   const Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
   const auto kubeletLate = [&](const char* detail) -> std::optional<Cause> {
-    // Blaming the kubelet is a conclusion from silence, which needs every event and a look around.
+    // KubeletLate is inferred from missing activity, so it needs an inspection and no lost events.
     if (milestones.lostEvents || inspections.empty() || !milestones.processesAlive.has_value())
       return std::nullopt;
     return causeOf(Code::KubeletLate, Basis::Inferred, detail);
@@ -92,22 +93,21 @@ std::optional<Cause> platformCause(const PodMilestones& milestones, const PhaseI
   switch (interval.phase) {
     case PhaseName::Notice:
       if (auto cause = kernelCause(inspections, "", SIGKILL)) return cause;
-      return kubeletLate("The pod was deleted, and for a long time nothing on the node acted on it.");
+      return kubeletLate("The pod was deleted, but for a long time nothing on the node acted on it.");
     case PhaseName::Runtime:
       if (auto cause = kernelCause(inspections, "", SIGKILL)) return cause;
       return causeOf(Code::RuntimeStalled, Basis::Inferred,
-                     "Its containers are empty, and the runtime does not go on to stop its sandbox.");
+                     "The containers have exited, but the runtime is slow to stop the pod's sandbox.");
     case PhaseName::Network:
       return slowNetwork(milestones);
     case PhaseName::Cleanup:
       if (auto cause = leftover(milestones, inspections)) return cause;
-      return kubeletLate(
-          "Its processes are gone and nothing holds its cgroup, yet the kubelet is slow to remove it.");
+      return kubeletLate("The pod's cgroup is empty and not in use, but the kubelet is slow to remove it.");
     case PhaseName::Api:
       if (auto cause = finalizer(milestones)) return cause;
       if (auto cause = leftover(milestones, inspections)) return cause;
       return kubeletLate(
-          "Nothing of the pod is left on the node, yet the kubelet is slow to delete its object.");
+          "Nothing of the pod is left on the node, but the kubelet is slow to delete the Pod object.");
     default:
       return std::nullopt;
   }
@@ -118,7 +118,7 @@ std::optional<Attribution> pastKernelHold(const PodMilestones& milestones, const
   if (interval.phase != PhaseName::Runtime || kernelCause(inspections, "", SIGKILL)) return std::nullopt;
   for (; !inspections.empty(); inspections = inspections.first(inspections.size() - 1)) {
     auto cause = kernelCause(inspections, "", SIGKILL);
-    // One look at an exit in progress says nothing of the time before it.
+    // SlowExit is based on one inspection, which says nothing about the time before it.
     if (cause && cause->code != Code::SlowExit)
       return Attribution{interval.from, inspections.back().at, std::move(cause)};
   }
@@ -137,7 +137,7 @@ std::optional<Attribution> forcedDeletion(const PodMilestones& milestones) {
     attribution.cause = deletedUndrained();
   } else {
     attribution.cause = causeOf(Code::ForceDeletedAlive, Basis::Observed,
-                                "The Pod object was removed while its processes still ran.");
+                                "The Pod object was removed while its processes were still running.");
   }
   return attribution;
 }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMaxItemsInLine = 200'000;
 constexpr size_t kMaxReplayed = 50'000;
-// Far enough from the end of a Duration that sums of times cannot overflow.
+// This is far enough below the maximum of a Duration that sums of times cannot overflow.
 constexpr Duration kMaxUptime = 24h * 365 * 30;
 
 bool isPossible(BootTime time) { return time >= BootTime() && time <= BootTime(kMaxUptime); }
@@ -61,19 +61,20 @@ Result<> Replay::takeHeader(json::View header) {
 
 Result<> Replay::takeObservation(std::string_view line) {
   const json::View root = EBB_TRY(document_.parse(line));
-  // An item of two bytes can become a structure of hundreds.
+  // A list item of two bytes can decode into a structure of hundreds of bytes.
   if (line.size() > 2 * kMaxItemsInLine && itemsIn(root) > kMaxItemsInLine)
     return fail(Fault::Invalid, "its lists are over the limit of {} items", kMaxItemsInLine);
   auto observation = decodeObservation(root);
   if (!observation) return {};
   if (!root["bootNs"].integer() || !isPossible(timeOf(*observation)))
-    return fail(Fault::Invalid, "bootNs is not a time since boot, in whole nanoseconds");
+    return fail(Fault::Invalid, "bootNs must be a time since boot, in whole nanoseconds");
   if (auto* seen = std::get_if<PodSeen>(&*observation)) boundGracePeriods(seen->pod);
   if (!hasPossibleTimes(*observation)) return fail(Fault::Invalid, "a time is missing or out of range");
   if (closed_.size() + tracker_->open().size() > kMaxReplayed)
-    return fail(Fault::Invalid, "over the limit of {} teardowns", kMaxReplayed);
+    return fail(Fault::Invalid, "the capture is over the limit of {} teardowns", kMaxReplayed);
   const std::string uid = podUidOf(*observation);
-  // The agent drains the ring before it uses one of these, so a teardown may end only here.
+  // The agent reads all pending kernel events before it uses one of these two types. So only they may close a
+  // teardown, or later events in the capture would be missed.
   const bool mayClose =
       std::holds_alternative<PodSeen>(*observation) || std::holds_alternative<Occupancy>(*observation);
   now_ = std::max(now_, timeOf(*observation));

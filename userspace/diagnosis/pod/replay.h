@@ -1,4 +1,4 @@
-// Reaches again, from a capture's text, the verdicts that its agent reached.
+// Computes from the text of a capture the same diagnoses that the agent computed.
 #pragma once
 
 #include "base/json.h"
@@ -10,15 +10,16 @@ namespace ebb::diagnosis {
 
 class Replay {
  public:
-  // The next piece of the capture, once it is decompressed. After an error, feed no more.
+  // Reads the next piece of the decompressed capture. Do not call it again after an error.
   Result<> feed(std::string_view text);
-  // After the last piece: takes a last line that lacks only its line feed, and says whether that was all.
+  // Call this after the last piece. It reads a last line that has no line feed, and returns false if that
+  // line is incomplete or invalid.
   bool finish();
 
   [[nodiscard]] bool hasHeader() const { return tracker_.has_value(); }
   [[nodiscard]] size_t linesRead() const { return lineNumber_; }
 
-  // In the order in which they began. Those still open stand as they did at the last observation.
+  // Returns the records in order of their start. An open record shows the state at the last observation.
   [[nodiscard]] std::vector<PodTeardown> records() const;
 
  private:

@@ -8,10 +8,10 @@
 namespace ebb::diagnosis {
 namespace {
 
-// Long enough for any watch that still works to have told of a deletion.
+// A working watch reports a deletion within this time.
 constexpr Duration kRemembered = 1min;
 
-// Returns the item's place, which is taken already if one with an equal key is there.
+// Inserts the item unless one with an equal key exists. Returns the stored item, and whether it is new.
 template <class T>
 std::pair<T&, bool> insertSorted(std::vector<T>& items, T item, const auto& keyOf) {
   const auto place = std::ranges::lower_bound(items, keyOf(item), {}, keyOf);
@@ -19,25 +19,25 @@ std::pair<T&, bool> insertSorted(std::vector<T>& items, T item, const auto& keyO
   return {*items.insert(place, std::move(item)), true};
 }
 
-// The start of a teardown and its present state matter more than what lies between.
+// The start of a teardown and its current state matter more than the middle.
 template <class T>
 void dropFromMiddle(std::vector<T>& items, size_t most) {
   if (items.size() > most) items.erase(items.begin() + static_cast<ptrdiff_t>(most / 2));
 }
 
-// The Pod shows such a stop only when it is over. A shutdown can be read earlier, from the Node.
-// A static pod comes back under the same UID.
+// The Pod shows a stop by the kubelet only when it is over, but the Node shows a shutdown earlier. Static
+// pods are excluded, because they restart with the same UID.
 bool isStoppedByKubelet(const PodSeen& view) {
   return !view.pod.isStatic() && (view.nodeShuttingDown || !view.pod.stopReason.empty());
 }
 
-// Its teardown has begun though nothing has happened to it. The agent must say so now: it will be
-// removed along with the pod, and its credentials with it.
+// A pod's teardown starts when its Node is deleted, although the pod still runs. The agent must record that
+// now, because its own Pod and credentials will be removed at the same time as this pod.
 bool isOrphaned(const PodSeen& view) {
   return view.nodeGone && !isDeleting(view) && view.pod.phase == PodPhase::Running && view.pod.evictable();
 }
 
-// What a workload or a retry loop can cause any number of times.
+// Returns whether a workload or a retry loop can cause this event any number of times.
 bool isRepeatable(const KernelEvent& event) {
   return (event.isOfPodProcess() || event.isOfPlugin() || event.kind == EventKind::Lost) &&
          event.role != Role::Init;
@@ -45,7 +45,8 @@ bool isRepeatable(const KernelEvent& event) {
 
 auto orderOf(const KernelEvent& event) { return std::tie(event.at, event.kind, event.container); }
 
-// Drops the middle one of the commonest sort, so that no flood can push out an event that is rare.
+// Drops the middle event of the most frequent kind, so that many events of one kind cannot push out a rare
+// one.
 void thinOut(std::vector<KernelEvent>& events) {
   std::map<std::pair<EventKind, uint32_t>, std::vector<ptrdiff_t>> places;
   for (auto e = events.begin(); e != events.end(); ++e)
@@ -64,7 +65,7 @@ void addTo(Timeline& timeline, KernelEvent&& event) {
   auto& events = timeline.events;
   const KernelEvent copy = event;
   const auto [kept, added] = insertSorted(events, std::move(event), orderOf);
-  // The map remembers less of an event than the ring carries.
+  // An event from the BPF map has fewer details than the same event from the ring buffer.
   if (!added && (!kept.process || (copy.signal && copy.signal->sender))) kept = copy;
   while (events.size() > kMaxEvents) thinOut(events);
 }
@@ -72,7 +73,8 @@ void addTo(Timeline& timeline, KernelEvent&& event) {
 void addTo(Timeline& timeline, PodSeen&& view) {
   auto& views = timeline.views;
   insertSorted(views, std::move(view), [](const PodSeen& v) { return std::tie(v.at, v.gone); });
-  // A static pod outlives its mirrors; and of the time before a deletion, only the end matters.
+  // A static pod can have several mirror pods over time, so keep only the views of the newest. Of the views
+  // before a deletion, only the last one matters.
   const std::string uid = views.back().pod.meta.uid;
   std::erase_if(views, [&](const PodSeen& v) { return v.pod.meta.uid != uid; });
   const auto staying = std::find_if(views.rbegin(), views.rend(), [](const PodSeen& v) {
@@ -87,7 +89,7 @@ void addTo(Timeline& timeline, Occupancy&& read) {
   dropFromMiddle(timeline.occupancy, kMaxViews);
 }
 
-// Equal for two inspections that would lead to the same verdict.
+// Returns a key that is equal for two inspections that would lead to the same diagnosis.
 std::string changeKey(const Inspection& inspection) {
   std::string key = join(inspection.frozen, ",");
   for (const Thread& thread : inspection.threads) {
@@ -103,7 +105,7 @@ void addTo(Timeline& timeline, Inspection&& inspection) {
   auto& all = timeline.inspections;
   insertSorted(all, std::move(inspection), [](const Inspection& i) { return i.at; });
   if (all.size() <= kMaxInspections) return;
-  // Two in a row are what shows that a state lasts, so a run keeps two at each end.
+  // It takes two inspections in a row to show that a state lasts, so keep two at each end of an equal series.
   const auto same = [&](size_t a, size_t b) { return changeKey(all[a]) == changeKey(all[b]); };
   for (size_t i = all.size() - 3; i >= 2; --i) {
     if (!same(i, i - 2) || !same(i, i + 2)) continue;
@@ -126,7 +128,8 @@ void Timeline::prune(BootTime now) {
     const auto found = std::ranges::find(pod->containers, id, &Container::id);
     return found == pod->containers.end() ? nullptr : &*found;
   };
-  // With the watch down, a pod may have gone without the API having said so: then all of it matters.
+  // If the watch is down, the pod may have been deleted without the agent knowing. So keep all events of a
+  // pod that has stopped but is not reported as finished.
   bool stopped = false;
   std::set<std::string> replaced;
   for (const KernelEvent& event : events) {

@@ -1,5 +1,5 @@
-// All that has been observed of one pod, in the order in which it happened, whatever the order in
-// which it arrived. Observing something twice changes nothing.
+// Stores all observations of one pod in time order, whatever the order in which they arrived. Adding an
+// observation twice changes nothing.
 #pragma once
 
 #include "ebb/api/observations.h"
@@ -20,12 +20,12 @@ struct Timeline {
 
   void add(Observation observation);
 
-  // Drops what can no longer be part of a teardown, for a pod that is not in one.
+  // Drops observations that can no longer be part of a teardown. Call it only if the pod is not terminating.
   void prune(BootTime now);
 
-  // The first view that shows the pod's deletion, or that the kubelet stops it of its own accord.
+  // Returns the first view that shows that the pod was deleted, or that the kubelet stops it by itself.
   [[nodiscard]] const PodSeen* firstLeaving() const;
-  // The first that shows it running under a deleted Node, before any deletion of its own.
+  // Returns the first view in which the Node is deleted while the pod is running and not yet deleted.
   [[nodiscard]] const PodSeen* firstOrphaned() const;
   [[nodiscard]] bool has(EventKind kind) const;
 };

@@ -8,26 +8,27 @@ namespace {
 constexpr Duration kTick = 250ms;
 constexpr Duration kInspectionPeriod = 1s;
 constexpr Duration kOccupancyPeriod = 5s;
-// An overdue verdict waits this long for the two inspections that could change it.
+// The record of an overdue pod waits this long for two inspections, which could change its cause.
 constexpr Duration kInspectionPatience = 900ms;
-// Cgroups of pods that the API has not shown: a watch that is behind, or another kubelet's.
-constexpr Duration kStrangerPatience = 15min;
+// A pod that the API has not shown is kept this long after its end. The watch may be behind, or the cgroups
+// may belong to another kubelet.
+constexpr Duration kUnknownPodPatience = 15min;
 constexpr size_t kMaxTimelines = 2048;
 
-// Changes exactly when the record is worth writing again.
+// Returns a key that changes only when the record should be written again.
 std::string changeKey(const PodTeardown::Status& status) {
   std::vector<std::string> causes;
   causes.reserve(status.causes.size());
   for (const Cause& cause : status.causes)
     causes.push_back(
         fmt::format("{} {} {} {}", nameOf(cause.code), cause.container, cause.detail, cause.ongoing));
-  // The leading cause is the verdict; the others may swap places unremarked.
+  // A change of the first cause needs a write. A change in the order of the others does not.
   if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
   const int alive = status.processesAlive ? static_cast<int>(*status.processesAlive) : -1;
   return fmt::format("{} {} {}", nameOf(status.state), alive, join(causes, "|"));
 }
 
-// These go on coming after a teardown has closed, and must not start its timeline anew.
+// These events still arrive after a teardown is complete, and must not start a new timeline.
 bool followsTeardown(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
   return event != nullptr &&
@@ -40,7 +41,7 @@ bool callsForFreshRead(const Observation& observation) {
   return event != nullptr && event->mayChangeOccupancy();
 }
 
-// No clock spans a reboot, so what has happened since adds causes and no time.
+// No monotonic clock continues across a reboot, so what happened after it adds causes but no time.
 PodTeardown continued(PodTeardown earlier, const PodTeardown::Status& since) {
   PodTeardown::Status& status = earlier.status;
   for (Cause& cause : status.causes) cause.ongoing = false;
@@ -58,7 +59,7 @@ bool hadProcesses(const Timeline& timeline) {
   return timeline.has(EventKind::Signal) || timeline.has(EventKind::Exit);
 }
 
-// With its cgroup gone nothing can come back, however long a finalizer holds the object.
+// After the cgroup is removed, another inspection can find nothing, however long a finalizer keeps the Pod.
 bool wasFoundEmpty(const Timeline& timeline, Moment since) {
   if (!since || timeline.inspections.empty() || timeline.occupancy.empty()) return false;
   const Inspection& inspection = timeline.inspections.back();
@@ -73,7 +74,7 @@ bool awaitsInspection(const Timeline& timeline, Moment overdueSince, BootTime no
          !wasFoundEmpty(timeline, overdueSince);
 }
 
-// A common grid lets the pods of a drain share their wake-ups and inspections.
+// Rounds up to the next tick, so that the pods of a drain share their wake-ups and inspections.
 BootTime tickAfter(BootTime moment, Duration tick) {
   return moment + tick - moment.time_since_epoch() % tick;
 }
@@ -90,7 +91,7 @@ BootTime nextReview(const Diagnosis& diagnosis, bool awaitingInspection, BootTim
 }
 
 bool isSuspect(const Timeline& timeline, const PodTeardown::Status& status, Moment overdueSince) {
-  // One that was stuck before the agent came has waited long enough already.
+  // The pod may have been stuck before the agent started, so inspect it without waiting.
   const bool unseen = status.evidence == Evidence::Partial && timeline.inspections.empty();
   return !status.complete() && !wasFoundEmpty(timeline, overdueSince) &&
          (overdueSince || unseen || (!status.causes.empty() && status.processesAlive == true));
@@ -198,7 +199,8 @@ void Tracker::inherit(const std::string& podUid, PodTeardown record) {
   if (open_.contains(podUid)) pods_.at(podUid).inherited = std::make_unique<PodTeardown>(std::move(record));
 }
 
-// Those that have ended, oldest first. One that still runs is kept, since its Pod may yet be seen.
+// Returns the unknown pods that have ended, oldest first. A running one is left out, because its Pod may
+// still be seen.
 std::vector<Tracker::UnknownPod> Tracker::unknownPods() const {
   std::vector<UnknownPod> all;
   for (const auto& [uid, pod] : pods_) {
@@ -220,7 +222,7 @@ void Tracker::drop(const UnknownPod& unknown) {
 
 size_t Tracker::expire(BootTime now, BootTime listedAt) {
   for (const UnknownPod& unknown : unknownPods()) {
-    if (unknown.began < listedAt || unknown.ended < now - kStrangerPatience) drop(unknown);
+    if (unknown.began < listedAt || unknown.ended < now - kUnknownPodPatience) drop(unknown);
   }
   for (auto& [uid, pod] : pods_) {
     if (!open_.contains(uid) && !pod.timeline.views.empty()) pod.timeline.prune(now);
@@ -243,10 +245,10 @@ const Timeline* Tracker::timeline(const std::string& podUid) const {
 bool Tracker::needs(const std::string& podUid, const std::string& container, Duration sinceRemoval) const {
   const Timeline* known = timeline(podUid);
   if (known == nullptr) return false;
-  // Until its Pod is seen or it is counted as dropped, which a crash must not prevent.
+  // Keep the entry until the Pod is seen or the teardown is counted as dropped, even if the agent crashes.
   if (known->views.empty()) return hadProcesses(*known);
   if (open_.contains(podUid) || sinceRemoval < 1min) return true;
-  // The API may be behind: what it still shows as running has yet to be accounted for.
+  // The API may be behind, so a container that it still shows may be needed for a record later.
   const Pod& pod = known->views.back().pod;
   return !pod.finished() &&
          (container.empty() || std::ranges::count(pod.containers, container, &Container::id) > 0);

@@ -1,5 +1,5 @@
-// The timelines of a node's pods, and when each deserves another look or a write. No I/O and no
-// clock of its own: the agent drives it live, and `ebb replay` from a capture.
+// Keeps the timelines of a node's pods, and decides when to inspect a pod and when to write its record. It
+// does no I/O and reads no clock, so that both the agent and `ebb replay` can use it.
 #pragma once
 
 #include <map>
@@ -11,9 +11,9 @@
 namespace ebb::diagnosis {
 
 struct Review {
-  std::optional<PodTeardown> record;  // if there is news worth a write
-  bool closed = false;                // it is complete, and its timeline is gone
-  bool wasWritten = false;            // an earlier review gave a record, which this one must finish
+  std::optional<PodTeardown> record;  // set if the record should be written
+  bool closed = false;                // the teardown is complete, and its timeline was dropped
+  bool wasWritten = false;            // an earlier review returned a record, which must be completed
   bool inspect = false;
 };
 
@@ -21,53 +21,55 @@ class Tracker {
  public:
   explicit Tracker(Thresholds thresholds) : thresholds_(thresholds) {}
 
-  // False if it adds nothing that is worth keeping.
+  // Returns false if the observation adds nothing and was not kept.
   bool observe(Observation observation);
 
-  // Pods in teardown that have changed, or whose timer has run out.
+  // Returns the terminating pods that have changed or whose timer has expired.
   [[nodiscard]] std::vector<std::string> due(BootTime now) const;
   [[nodiscard]] Moment nextDue() const;
 
-  // Whether a fresh Occupancy should be observed before the pod's review.
+  // Returns whether the caller should read the pod's cgroups and observe an Occupancy before the review.
   [[nodiscard]] bool wantsOccupancy(const std::string& podUid, BootTime now) const;
 
-  // Call it just before taking one. What is observed from then on may have come too late for that read.
+  // Call this just before reading the cgroups. An event that is observed afterwards may be newer than that
+  // read, so the tracker then asks for another.
   void beginRead(const std::string& podUid) { pods_.at(podUid).readIsCurrent = true; }
 
   Review review(const std::string& podUid, BootTime now);
 
-  // Makes the pod's next review give a record, notable or not: one may be in the API already, or
-  // there may be no later chance.
+  // Makes the pod's next review return a record, even if it has no cause. This is needed when the API may
+  // already have an open record, or when there may be no later chance to write one.
   void forceRecord(const std::string& podUid);
 
-  // The open record of a pod that this kernel never ran. It knows more than a fresh one could, so
-  // that is the record that reviews go on with.
+  // Takes over the open record of a pod that ran before the node rebooted. That record contains more than a
+  // new one could, so later reviews continue it.
   void inherit(const std::string& podUid, PodTeardown record);
 
-  // Bounds memory. Returns how many teardowns were dropped because their Pod was never seen. One that
-  // existed before `listedAt`, when the API named all the node's pods, never will be.
+  // Drops old data to limit memory use. Returns how many teardowns were dropped because their Pod was never
+  // seen. `listedAt` is when the node's pods were last listed. A pod that existed before then and was not in
+  // the list will never be seen.
   size_t expire(BootTime now, BootTime listedAt = {});
 
   [[nodiscard]] const std::set<std::string>& open() const { return open_; }
   [[nodiscard]] std::vector<std::string> known() const;
   [[nodiscard]] const Timeline* timeline(const std::string& podUid) const;
 
-  // Whether what the kernel remembers of a removed cgroup could still go into a record.
+  // Returns whether the BPF map's entry for a removed cgroup may still be needed for a record.
   [[nodiscard]] bool needs(const std::string& podUid, const std::string& container,
                            Duration sinceRemoval) const;
 
  private:
   struct Tracked {
     Timeline timeline;
-    Moment due;              // its place in the agenda
-    Moment occupancyReadAt;  // unset when something has happened since
+    Moment due;              // its time in `schedule_`
+    Moment occupancyReadAt;  // unset if the cgroups may have changed since the read
     bool readIsCurrent = false;
     Moment inspectedAt;
-    std::optional<std::string> written;  // the gist of the last record given out
+    std::optional<std::string> written;  // the changeKey of the last record that was returned
     std::unique_ptr<PodTeardown> inherited;
   };
 
-  // A pod that the kernel has shown and the API has not.
+  // Describes a pod that was seen in the kernel but not in the API.
   struct UnknownPod {
     std::string uid;
     BootTime began;
@@ -81,7 +83,7 @@ class Tracker {
   Thresholds thresholds_;
   std::map<std::string, Tracked> pods_;
   std::set<std::string> open_;
-  std::set<std::pair<BootTime, std::string>> schedule_;  // of the open ones
+  std::set<std::pair<BootTime, std::string>> schedule_;  // the next review of each pod in `open_`
   size_t dropped_ = 0;
 };
 

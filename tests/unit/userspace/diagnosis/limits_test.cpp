@@ -11,7 +11,7 @@ namespace ebb::testing {
 namespace {
 
 TEST(Limits, TheLargestRecordIsMarkedAndFitsInEtcd) {
-  // JSON spends six bytes on each of these.
+  // JSON escapes each of these characters as six bytes.
   const std::string huge(2'000'000, '\x01');
   PodTeardown record = deafScene().record();
   EXPECT_FALSE(record.status.truncated);
@@ -53,7 +53,7 @@ TEST(Limits, APodThatTheApiNeverShowedIsCountedOnceAListHasMissedIt) {
     if (std::holds_alternative<KernelEvent>(observation)) tracker.observe(observation);
   }
   EXPECT_EQ(tracker.expire(at(10'000), /*listedAt=*/at(-70'000)), 0);
-  // A forced delete takes the Pod out of a list while its cgroup is still there.
+  // After a forced delete, a list no longer contains the Pod although its cgroup still exists.
   EXPECT_EQ(tracker.expire(at(10'000), /*listedAt=*/at(10)), 1);
   EXPECT_TRUE(tracker.known().empty());
 }

@@ -7,7 +7,7 @@
 namespace ebb::diagnosis {
 namespace {
 
-// A cordoned node whose pods, with the longest names there can be, were all evicted at once.
+// Returns a cordoned node whose pods have the longest possible names and were all evicted at once.
 NodeFacts crowded(int pods) {
   NodeFacts facts{.node = {"a", "node-uid"},
                   .cordon = "Cordon",
@@ -35,7 +35,7 @@ TEST(LargeNode, IsNotEmptyUntilTheLastOfAllItsPodsHasGone) {
   EXPECT_TRUE(status.pods.front().critical);
 }
 
-// With 100 causes to each pod, which share `text`.
+// Returns the size of a node's record when each pod has 100 causes that all contain `text`.
 size_t recordBytes(int pods, const std::string& text) {
   auto record = std::make_shared<PodTeardown>(PodTeardown{.spec = {.node = {"a"}}});
   for (int i = 0; i < 100; ++i)

@@ -169,13 +169,13 @@ TEST(DiagnoseProperty, AfterAnyLossPhasesAddUpAndTheEvidenceIsNotKernel) {
   }));
 }
 
-// When the agent would do each.
+// Holds the times at which the agent would write the record and inspect the pod.
 struct Work {
   std::vector<int64_t> writes;
   std::vector<int64_t> inspections;
 };
 
-// Plays a scene in time order, as the agent would.
+// Feeds a scene's observations to a Tracker in time order, as the agent would.
 Work workFor(Scene scene, const diagnosis::Thresholds& thresholds = {}) {
   std::ranges::stable_sort(scene.observations, {}, timeOf);
   diagnosis::Tracker tracker(thresholds);
@@ -210,7 +210,7 @@ TEST(Tracker, APodOfWhichOnlyTheObjectIsLeftIsWrittenOnTimeAndInspectedOnce) {
   Scene scene = healthyScene();
   std::get<PodSeen>(scene.observations.back()).at = at(60'000);
   const Work work = workFor(scene);
-  // Its quota can go back a second after it emptied, and it is overdue five after its cgroup went.
+  // Its quota can be released 1 s after its processes exit. It is overdue 5 s after its cgroup is removed.
   EXPECT_EQ(work.writes, (std::vector<int64_t>{1250, 6001, 60'000}));
   EXPECT_EQ(work.inspections, std::vector<int64_t>{6000});
   EXPECT_EQ(workFor(scene, {.exit = 0s}).writes, (std::vector<int64_t>{6001, 60'000}));

@@ -1,4 +1,4 @@
-// Pods that the kubelet stops though nobody has deleted them.
+// Tests the diagnosis of pods that the kubelet stops although nobody has deleted them.
 #include <gtest/gtest.h>
 
 #include "diagnosis/pod/tracker.h"
@@ -7,7 +7,7 @@
 namespace ebb::testing {
 namespace {
 
-// From the main process's end, at `millis`, until the Pod says why the kubelet stopped it.
+// Adds the observations from the main process's exit at `millis` until the Pod shows why it was stopped.
 void staysBehind(Scene& scene, int64_t millis, const std::string& reason) {
   scene.windsDown(millis);
   scene.observations.pop_back();

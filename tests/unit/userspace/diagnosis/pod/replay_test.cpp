@@ -1,5 +1,5 @@
-// captures/ holds what real agents saw in the cluster tests, in capture format 1. They must replay in
-// every later release.
+// ../captures/ holds what real agents observed in the cluster tests, in capture format 1. Every later release
+// must be able to replay these files.
 #include "diagnosis/pod/replay.h"
 
 #include <gtest/gtest.h>
@@ -58,8 +58,8 @@ TEST(Replay, RealFaultsKeepTheirVerdicts) {
                                      {"finalizer", "Finalizer"}});
 }
 
-// From Linux 6.1 with the systemd driver, on a node whose runtime was slow to go on once each fault had
-// ended.
+// This capture is from Linux 6.1 with the systemd cgroup driver. The node's runtime was slow to continue
+// after each fault had ended.
 TEST(Replay, RealFaultsOnCgroupV2KeepTheirVerdicts) {
   expectVerdicts("faults-cgroup-v2.jsonl.gz", {{"main-in-d", "BlockedInKernel"},
                                                {"frozen", "Frozen"},
