@@ -52,7 +52,7 @@ def test_a_watch_ends_with_a_pod_that_leaves_no_record():
     _, leaving = node_with_pod("unrecorded")
     api.delete(leaving)
     with process("ebb", "why", "pod/unrecorded", "--watch", stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watch:
-        assert b"has been going" in watch.stdout.readline()
+        assert b"has been terminating" in watch.stdout.readline()
         api.delete(leaving, grace=0)
         assert b"left no record" in watch.communicate(timeout=60)[1] and watch.returncode == 0
 

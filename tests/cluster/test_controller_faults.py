@@ -215,4 +215,4 @@ def test_ebb_on_a_machine_whose_clock_is_wrong_tells_true_times_and_finds_the_li
         findings = {each["topic"]: each for each in json.loads(
             run("ebb", "doctor", "-o", "json", check=False, **wrongly).stdout)}
     assert findings["controller"]["health"] == "Ok"
-    assert findings["agents"]["detail"] == "live on 1 of 2 nodes; not on bystander"
+    assert findings["agents"]["detail"] == "running on 1 of 2 nodes; not on bystander"

@@ -65,7 +65,7 @@ def test_a_drain_goes_as_forecast_and_its_critical_path_is_named(installed):
         took_ms = (time.monotonic() - began) * 1000
         record = episode("Emptied", "SignalNotForwarded")
         followed = watch.communicate(timeout=30)[0]
-    assert "has been going for" in followed and "was emptied in" in followed
+    assert "has been in teardown for" in followed and "was emptied in" in followed
     assert forecast["lowerMs"] <= record["status"]["durationMs"] <= min(forecast["upperMs"], took_ms + 1000)
     assert record["status"]["causes"][0]["pods"] == ["default/deaf-wrapper"]
     assert "SignalIgnored: 4 pods" in ebb("why", f"node/{NODE}")

@@ -85,7 +85,7 @@ def test_bpftool_alone_shows_a_wrapper_that_does_not_forward(stuck):
 
 
 def test_the_doctor_names_a_node_without_an_agent_and_a_missing_permission(stuck):
-    assert "live on 1 of 1 node" in ebb("doctor") and f"({NODE})" in ebb("doctor")
+    assert "running on 1 of 1 node" in ebb("doctor") and f"({NODE})" in ebb("doctor")
     api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}})
     api.delete(api.get("ClusterRoleBinding", "ebb-agent"))
     report = wait_for(lambda: (done := run("ebb", "doctor", check=False)).stdout.count("problem") == 2 and done)

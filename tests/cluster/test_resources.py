@@ -87,21 +87,21 @@ def test_follows_pods_reports_and_overrides(lender):
         await_memory("busy", 56 * G)
 
         text = ebb("explain", "node/busy")
-        assert text.startswith("node/busy can lend 52000m of batch-cpu and 53405Mi of batch-memory\n")
+        assert text.startswith("node/busy can offer 52000m of batch-cpu and 53405Mi of batch-memory\n")
         assert "default/web" in text and "as computed" in text
         data = json.loads(ebb("explain", "no", "busy", "-o", "json"))
         assert data["offer"]["batch"]["offered"] == {"cpuMillis": 52000, "memoryBytes": 56 * G}
         assert yaml.safe_load(ebb("explain", "node/busy", "-o", "yaml")) == data
 
         api.delete(created, grace=0)
-        assert "finished or gone" in ebb("explain", "node/busy")
+        assert "finished or deleted" in ebb("explain", "node/busy")
         report("busy")
         await_memory("busy", 66 * G)
         api.patch(node, {"metadata": {"labels": {"node.koordinator.sh/memory-reclaim-ratio": "0.5"}}})
         await_memory("busy", 48 * G)
         configure({"colocation-config": {"enable": False}})
         wait_for(lambda: lent("busy") == {})
-        assert "lends nothing: colocation is switched off" in ebb("explain", "node/busy")
+        assert "offers nothing: colocation is switched off" in ebb("explain", "node/busy")
 
     unknown = run("ebb", "explain", "node/busy", check=False)
     assert unknown.returncode == 1 and "there is no node busy" in unknown.stderr

@@ -104,7 +104,7 @@ def test_only_bookkeeping_is_deleted_and_never_a_volume_or_pod(kinds):
     assert {each["node"] for each in found} == {"gone"}
     assert sorted((each["kind"], each["action"]) for each in found) == sorted(
         [*((kind, "Delete") for kind in DELETED_KINDS), *((obj["kind"], "Report") for obj in reported)])
-    assert "12 stale; `ebb clean` would delete 6." in ebb("stale")
+    assert "Found 12 stale; `ebb clean` would delete 6." in ebb("stale")
     assert "To delete 6 objects" in ebb("clean")
     assert intact(*left)
 

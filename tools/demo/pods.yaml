@@ -1,4 +1,4 @@
-# Exits as soon as it is asked to.
+# This pod exits as soon as it receives SIGTERM.
 apiVersion: v1
 kind: Pod
 metadata: {name: healthy}
@@ -19,7 +19,7 @@ spec:
       image: lab.local/busybox:1
       command: [workload, no-handler]
 ---
-# The program would stop at once, but SIGTERM goes to the shell above it.
+# The program would stop at once, but SIGTERM is sent to its parent shell.
 apiVersion: v1
 kind: Pod
 metadata: {name: shell-wrapper}
@@ -41,7 +41,7 @@ spec:
       lifecycle:
         preStop: {exec: {command: [sleep, "3"]}}
 ---
-# Burstable, so what it holds is taken from the node's batch capacity.
+# This pod is Burstable, so its memory is subtracted from the node's batch capacity.
 apiVersion: v1
 kind: Pod
 metadata: {name: big-cache}

@@ -14,8 +14,8 @@ Result<Cause> shortfallOf(const kube::Client& client, const kube::DisruptionBudg
   Cause cause = diagnosis::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
   if (budget.allowed > 0) {
     cause.detail = fmt::format(
-        "Disruption budget {} allows {} at a time and has {} here; the rest wait for replacements to be "
-        "ready.",
+        "Disruption budget {} allows evicting only {} of its {} pods on this node. The rest must wait until "
+        "replacements are ready.",
         budget.meta.key(), budget.allowed, needed);
   }
   return cause;

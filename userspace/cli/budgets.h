@@ -1,4 +1,4 @@
-// Which pods a drain could not simply evict.
+// Finds the pods whose eviction a PodDisruptionBudget would refuse.
 #pragma once
 
 #include "ebb/api/records.h"
@@ -6,8 +6,8 @@
 
 namespace ebb::cli {
 
-// By UID, each pod that two budgets select, or whose budget allows no eviction. With `inTurn`, also those
-// whose budget allows fewer than it has among `pods`.
+// Returns a cause, by pod UID, for each pod that two budgets select or whose budget allows no eviction. With
+// `inTurn`, it also includes pods whose budget allows fewer evictions than it has pods in `pods`.
 Result<std::map<std::string, Cause>> blockedByBudgets(const kube::Client& client,
                                                       const std::vector<Pod>& pods, bool inTurn);
 

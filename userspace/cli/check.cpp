@@ -1,3 +1,4 @@
+// Implements `ebb check`, which forecasts the drain of a node.
 #include <algorithm>
 
 #include "base/encode.h"
@@ -18,7 +19,7 @@ struct CheckOptions {
   Duration deadline{};
 };
 
-// A pod without a controller is its own workload, by name.
+// A pod without a controller has no workload, so it is matched by name.
 bool sameWorkload(const PodTeardown& record, const Pod& pod) {
   return record.spec.pod.ns == pod.meta.ns && record.spec.workload == pod.workload &&
          (pod.workload || record.spec.pod.name == pod.meta.name);
@@ -56,7 +57,7 @@ Span wordsFor(ForecastResult prospect) {
 }
 
 void render(const Forecast& forecast, Duration deadline, bool fits, Page& page) {
-  std::string verdict = forecast.upperMs ? "" : "it may never end";
+  std::string verdict = forecast.upperMs ? "" : "the drain may never finish";
   if (deadline > 0s && forecast.upperMs)
     verdict = fmt::format("it {} {}", fits ? "fits in" : "may not fit in", formatDuration(deadline));
   page.line({{fmt::format("node/{} would drain in {}{}", forecast.node,
@@ -66,7 +67,7 @@ void render(const Forecast& forecast, Duration deadline, bool fits, Page& page) 
   std::vector<Row> rows;
   size_t plain = 0;
   for (const diagnosis::PodForecast& pod : forecast.pods) {
-    // One that sets the upper bound is worth a line even with nothing against it.
+    // Show a pod whose upper bound is past the deadline, even if it has no known problem.
     const bool setsBound = !fits && forecast.upperMs && pod.upperMs > toMillis(deadline);
     if (!pod.code && !setsBound) {
       ++plain;
@@ -80,8 +81,8 @@ void render(const Forecast& forecast, Duration deadline, bool fits, Page& page) 
   page.table(rows, "  ");
   if (plain > 0)
     page.line(
-        {fmt::format("  Nothing is known against {}.", counted(plain, rows.empty() ? "pod" : "other pod"))});
-  if (forecast.pods.empty()) page.line({"  It has no pod that a drain would evict."});
+        {fmt::format("  No problem is known for {}.", counted(plain, rows.empty() ? "pod" : "other pod"))});
+  if (forecast.pods.empty()) page.line({"  The node has no pod that a drain would evict."});
   if (!forecast.unknowns.empty()) page.line();
   for (const std::string& unknown : forecast.unknowns)
     page.labelled(&unknown == &forecast.unknowns.front() ? "unknown" : "", unknown);
@@ -90,7 +91,7 @@ void render(const Forecast& forecast, Duration deadline, bool fits, Page& page) 
 Result<int> check(Session& session, const CheckOptions& options) {
   const Subject subject = EBB_TRY(parseSubject(options.subject));
   if (subject.kind != Subject::Kind::Node)
-    return fail(Fault::Invalid, "check forecasts a node's drain; write node/NAME");
+    return fail(Fault::Invalid, "`ebb check` works only on a node; write node/NAME");
   const Forecast forecast = EBB_TRY(forecastFor(EBB_TRY(session.client()), subject.name));
   const bool fits =
       forecast.upperMs && (options.deadline == 0s || *forecast.upperMs <= toMillis(options.deadline));
@@ -111,9 +112,9 @@ Result<int> check(Session& session, const CheckOptions& options) {
 Command checkCommand(Flags& program) {
   auto options = std::make_shared<CheckOptions>();
   Flags flags =
-      program.command("check", "Forecast a drain. Exits 0 if its upper bound fits, 1 if not, 2 on error");
+      program.command("check", "Forecast a drain. Exit 0 if it fits the deadline, 1 if not, 2 on error");
   flags.option("subject", options->subject, "node/NAME");
-  flags.option("--deadline", options->deadline, "How long the drain may take; by default, any finite time");
+  flags.option("--deadline", options->deadline, "How long the drain may take; by default there is no limit");
   declareOutput(flags, options->format);
   return {flags, [options](Session& session) { return check(session, *options); }, 2};
 }

@@ -1,3 +1,4 @@
+// Implements `ebb clean`, which plans and applies the deletion of stale objects.
 #include <algorithm>
 
 #include <nlohmann/json.hpp>
@@ -24,7 +25,7 @@ struct Plan {
 Result<Plan> makePlan(Session& session, const CleanOptions& options) {
   Plan plan;
   plan.scan = EBB_TRY(scanCluster(session, options, cleanup::Scope::Deletions));
-  // The brake cannot judge a part of the cluster.
+  // The brake needs a complete scan to decide whether too many objects are stale.
   if (!plan.scan.gaps.empty()) return plan.scan.gaps.front();
   std::ranges::copy_if(
       plan.scan.findings, std::back_inserter(plan.deletions),
@@ -62,14 +63,14 @@ void showPlan(const Plan& plan, const std::string& format) {
 
 Result<> checkConfirmed(const Plan& plan, const std::string& confirm) {
   if (!confirm.empty() && lowercase(trimmed(confirm)) != plan.hash)
-    return fail(
-        Fault::Conflict,
-        "nothing deleted: \"{}\" is not the hash of the plan as it is now; run `ebb clean` and read it again",
-        confirm);
+    return fail(Fault::Conflict,
+                "nothing deleted: \"{}\" is not the hash of the current plan; run `ebb clean` and read the "
+                "plan again",
+                confirm);
   if (confirm.empty() && plan.scan.brake)
     return fail(
         Fault::Conflict,
-        "nothing deleted: the brake is on, as {}; read the plan with `ebb clean`, then add --confirm {}",
+        "nothing deleted: the brake is on because {}; read the plan with `ebb clean`, then add --confirm {}",
         *plan.scan.brake, plan.hash);
   return {};
 }
@@ -91,11 +92,11 @@ std::string outcomeOf(const cleanup::Finding& finding) {
   if (finding.action == cleanup::Action::Report)
     return fmt::format("left {}: {}", finding.title(), finding.advice);
   if (finding.meta.finalizers.empty()) return "deleted " + finding.title();
-  return fmt::format("deleted {}, which stays until the finalizer {} lets go", finding.title(),
+  return fmt::format("deleted {}, which stays until the finalizer {} is removed", finding.title(),
                      join(finding.meta.finalizers, " and "));
 }
 
-// Stops at the first error, and still says what it had done by then.
+// Stops at the first error, but still prints what it did before the error.
 Result<> applyPlan(const kube::Client& client, const Plan& plan, const CleanOptions& options) {
   const Clock& clock = client.clock();
   const std::string folder = options.folder.empty() ? defaultFolder(clock.wall()) : options.folder;
@@ -117,7 +118,7 @@ Result<> applyPlan(const kube::Client& client, const Plan& plan, const CleanOpti
     (finding.action == cleanup::Action::Delete ? deleted : left).push_back(std::move(finding));
   }
   say(options, deleted.empty() ? "Nothing deleted."
-                               : fmt::format("Deleted {}. To restore, `kubectl apply -f` the folder {}",
+                               : fmt::format("Deleted {}. To restore, run: kubectl apply -f {}",
                                              counted(deleted.size(), "object"), folder));
   if (options.format != "text")
     printData({{"deleted", toData(deleted)}, {"left", toData(left)}, {"savedIn", folder}}, options.format);
@@ -140,9 +141,9 @@ Result<int> clean(Session& session, const CleanOptions& options) {
 
 Command cleanCommand(Flags& program) {
   const auto options = std::make_shared<CleanOptions>();
-  Flags flags = program.command("clean", "Plan, or with --apply do, the removal of what deleted Nodes left");
+  Flags flags = program.command("clean", "Show a plan to delete stale objects; with --apply, delete them");
   flags.option("--apply", options->apply, "Save each object's manifest, then delete it");
-  flags.option("--confirm", options->confirm, "The hash of the plan that was read; needed to pass the brake");
+  flags.option("--confirm", options->confirm, "The hash of the plan you read; required if the brake is on");
   flags.option("--backup-dir", options->folder, "Where manifests are saved; by default ./ebb-clean-TIME");
   options->declare(flags);
   return {flags, [options](Session& session) { return clean(session, *options); }};

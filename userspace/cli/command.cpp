@@ -12,7 +12,7 @@ Result<Subject> parseSubject(const std::vector<std::string>& words) {
   const auto parts = split(text, "/");
   if (parts.size() != 2)
     return fail(Fault::Invalid, "name one pod or node, as pod/NAME or node/NAME{}",
-                parts.size() > 2 ? "; a namespace goes in -n" : "");
+                parts.size() > 2 ? "; use -n for the namespace" : "");
   const std::string kind = lowercase(parts[0]);
   if (kind == "pod" || kind == "pods" || kind == "po")
     return Subject{Subject::Kind::Pod, std::string(parts[1])};
@@ -25,7 +25,7 @@ void Session::declareFlags(Flags& program) {
   program.option("--kubeconfig", sources_.kubeconfig, "The kubeconfig file");
   program.option("--context", sources_.context, "The kubeconfig context");
   program.option("-n,--namespace", ns_, "The pod's namespace; by default the context's");
-  program.option("--request-timeout", timeout_, "How long to wait for each answer of the API server");
+  program.option("--request-timeout", timeout_, "How long to wait for each response from the API server");
 }
 
 Result<kube::Client> Session::client() {
@@ -53,7 +53,7 @@ void declareOutput(Flags& command, std::string& format, const std::vector<std::s
   std::vector<std::string> formats{"text", "json", "yaml"};
   formats.insert(formats.end(), more.begin(), more.end());
   format = "text";
-  command.choice("-o,--output", format, formats, "The form of the output");
+  command.choice("-o,--output", format, formats, "The output format");
 }
 
 void printData(const Json& data, const std::string& format) {

@@ -1,4 +1,4 @@
-// What every command of `ebb` is given, and what it gives back.
+// Declares what all `ebb` commands share: the subject, the API session, and the output functions.
 #pragma once
 
 #include "base/flags.h"
@@ -7,7 +7,7 @@
 
 namespace ebb::cli {
 
-// What `pod/NAME`, `po NAME`, `node/NAME` and kubectl's other spellings name.
+// Identifies the object named by `pod/NAME`, `po NAME`, `node/NAME` or another of kubectl's spellings.
 struct Subject {
   enum class Kind : uint8_t { Pod, Node };
 
@@ -28,7 +28,7 @@ class Session {
   // Connects on first use.
   Result<kube::Client> client();
 
-  // From -n, else the kubeconfig's context.
+  // Returns the namespace from -n, or else from the kubeconfig's context.
   Result<std::string> ns();
   [[nodiscard]] const std::string& explicitNamespace() const { return ns_; }
   Result<Subject> subject(const std::vector<std::string>& words);
@@ -41,17 +41,18 @@ class Session {
   std::optional<kube::Client> client_;
 };
 
-// A command's file offers `Command nameCommand(Flags& program)`, which declares it and its flags.
+// Each command's file defines `Command nameCommand(Flags& program)`, which declares the command and its
+// flags.
 struct Command {
   Flags flags;
-  std::function<Result<int>(Session&)> run;  // gives the exit status
+  std::function<Result<int>(Session&)> run;  // returns the exit status
   int failure = 1;                           // the exit status after an error
 };
 
 // Declares -o with "text", "json", "yaml" and any `more`.
 void declareOutput(Flags& command, std::string& format, const std::vector<std::string>& more = {});
 
-// As "json" or "yaml".
+// Prints the data in `format`, which is "json" or "yaml".
 void printData(const Json& data, const std::string& format);
 void print(const Page& page);
 

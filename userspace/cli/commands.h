@@ -1,4 +1,4 @@
-// The commands about teardowns, each in the file of its name.
+// Declares the commands about teardowns. Each is defined in the file with its name.
 #pragma once
 
 #include "cli/command.h"

@@ -1,3 +1,4 @@
+// Implements `ebb doctor`, which checks the CRDs, the controller, the agents and the permissions.
 #include <algorithm>
 
 #include "base/encode.h"
@@ -80,7 +81,7 @@ class Doctor {
       add("definitions", Health::Ok, kApiVersion);
     } else {
       add("definitions", Health::Problem,
-          fmt::format("{} missing; install the chart, or `kubectl apply -f deploy/crds/`", some(missing)));
+          fmt::format("{} not found; install the chart, or `kubectl apply -f deploy/crds/`", some(missing)));
     }
     return missing.empty();
   }
@@ -88,11 +89,11 @@ class Doctor {
   Result<> controller() {
     const auto lease = EBB_TRY(getIfThere(client_, kube::kLeases, "ebb-controller", ns_));
     if (lease && !lease->holder.empty() && lease->renewedAt > client_.clock().wall() - 1min) {
-      add("controller", Health::Ok, "led by " + lease->holder.substr(0, lease->holder.find('_')));
+      add("controller", Health::Ok, "the leader is " + lease->holder.substr(0, lease->holder.find('_')));
     } else {
       add("controller", Health::Problem,
           fmt::format(
-              "none leads in namespace {0}; see `kubectl -n {0} get pods`, or name its namespace with -n",
+              "namespace {0} has no leader; see `kubectl -n {0} get pods`, or set the namespace with -n",
               ns_));
     }
     return {};
@@ -120,7 +121,7 @@ class Doctor {
       if (status.lostEvents > 0) losing.push_back(fmt::format("{} ({})", meta.name, status.lostEvents));
     }
     const std::string live =
-        fmt::format("live on {} of {}", nodes.size() - without.size(), counted(nodes.size(), "node"));
+        fmt::format("running on {} of {}", nodes.size() - without.size(), counted(nodes.size(), "node"));
     add("agents", without.empty() ? Health::Ok : Health::Problem,
         without.empty() ? live : fmt::format("{}; not on {}", live, some(without)));
     for (const auto& [sight, names] : bySight)
@@ -156,7 +157,7 @@ class Doctor {
     const std::string remedy =
         self ? "ask to be bound to the ClusterRole ebb-viewer" : "reinstall the chart's roles";
     add("access", missing.empty() ? Health::Ok : Health::Problem,
-        missing.empty() ? who + ": all that is needed"
+        missing.empty() ? who + ": no permission is missing"
                         : fmt::format("{} may not {}; {}", who, some(missing), remedy));
     return {};
   }
@@ -190,7 +191,7 @@ Result<int> doctor(Session& session, const std::string& format) {
 Command doctorCommand(Flags& program) {
   auto format = std::make_shared<std::string>();
   Flags flags = program.command(
-      "doctor", "Say what is installed, what each node's agent sees, and which permission is missing");
+      "doctor", "Show what is installed, what each node's agent sees, and which permissions are missing");
   declareOutput(flags, *format);
   return {flags, [format](Session& session) { return doctor(session, *format); }, 2};
 }

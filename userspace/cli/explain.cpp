@@ -12,7 +12,7 @@ Command explainCommand(Flags& program) {
   };
   const auto options = std::make_shared<Options>();
   Flags flags =
-      program.command("explain", "Show how a node's batch capacity comes about, or why a gated pod waits");
+      program.command("explain", "Show how a node's batch capacity is computed, or why a gated pod waits");
   flags.option("subject", options->words, "node/NAME or pod/NAME");
   declareOutput(flags, options->format);
   options->location.declareFlags(flags);

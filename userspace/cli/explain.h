@@ -1,4 +1,4 @@
-// ebb explain: the arithmetic behind a node's batch capacity, or why a gated pod waits.
+// Declares `ebb explain`, which shows how a node's batch capacity is calculated, or why a gated pod waits.
 #pragma once
 
 #include "cli/command.h"

@@ -16,7 +16,7 @@ struct NodeExplanation {
   colocation::Strategy strategy;
   std::optional<CapacityResult> offer;
   std::string reason;                     // why there is no offer
-  std::map<std::string, int64_t> onNode;  // its allocatable now
+  std::map<std::string, int64_t> onNode;  // the Node's current allocatable values
   std::vector<std::string> warnings;
 
   static void fields(auto& self, auto&& field) {
@@ -33,7 +33,7 @@ Result<colocation::Config> readConfig(const kube::Client& client, const colocati
                                       std::vector<std::string>& warnings) {
   const auto map = client.get(colocation::kConfigMaps, location.name, location.ns);
   EBB_TRY(orGone(map));
-  // As for a controller that writes resources at all.
+  // Use the same default as a controller that runs with --enable=resources.
   colocation::Config config(/*colocateByDefault=*/true);
   for (const auto& problem : config.load(map ? map->data : StringMap())) {
     if (problem.key == colocation::ColocationConfig::kKey) warnings.push_back(problem.message);
@@ -85,8 +85,8 @@ Row termRow(const std::string& label, Amount amount, const std::string& note = "
 void addCharges(const std::vector<colocation::Charge>& charges, std::vector<Row>& rows) {
   static const std::map<colocation::ChargeSource, std::string> kNotes{
       {colocation::ChargeSource::Reported, ""},
-      {colocation::ChargeSource::Unreported, "not reported yet, so its request"},
-      {colocation::ChargeSource::Departed, "finished or gone, but still in the report"}};
+      {colocation::ChargeSource::Unreported, "not reported yet, so its request is used"},
+      {colocation::ChargeSource::Departed, "finished or deleted, but still in the report"}};
   Amount rest;
   for (size_t i = 0; i < charges.size(); ++i) {
     const colocation::Charge& charge = charges[i];
@@ -140,7 +140,7 @@ void addMid(const colocation::Mid& mid, const colocation::Strategy& strategy, st
                          Style::Bold));
 }
 
-// How what the Node shows stands to what was computed.
+// Compares the Node's current values with the computed ones.
 std::string comparison(const NodeExplanation& explanation) {
   const Resources shown(explanation.onNode.begin(), explanation.onNode.end());
   const Resources computed = explanation.offer ? explanation.offer->resources() : Resources();
@@ -150,7 +150,7 @@ std::string comparison(const NodeExplanation& explanation) {
   if (shown == computed) return values + ", as computed";
   const colocation::Strategy& strategy = explanation.strategy;
   if (colocation::differsMuch(shown, computed, strategy.diffThreshold))
-    return values + "; if that stays, check that ebb-controller runs with --enable=resources";
+    return values + "; if the difference remains, check that ebb-controller runs with --enable=resources";
   return fmt::format("{}; a change of {:g}% or less waits up to {}", values, strategy.diffThreshold * 100,
                      formatDuration(colocation::timesOf(strategy.updateSeconds, 1s)));
 }
@@ -158,7 +158,7 @@ std::string comparison(const NodeExplanation& explanation) {
 Page pageOf(const NodeExplanation& explanation) {
   Page page = Page::forStandardOutput();
   if (const auto& offer = explanation.offer) {
-    page.line({{fmt::format("node/{} can lend {}m of batch-cpu and {} of batch-memory", explanation.node,
+    page.line({{fmt::format("node/{} can offer {}m of batch-cpu and {} of batch-memory", explanation.node,
                             offer->batch.offered.cpu, inMebibytes(offer->batch.offered.memory)),
                 Style::Bold}});
     page.line();
@@ -167,11 +167,11 @@ Page pageOf(const NodeExplanation& explanation) {
     addMid(offer->mid, explanation.strategy, rows);
     page.table(rows, "  ");
     page.line();
-    page.labelled("Usage", fmt::format("reported at {}, good until {}", formatSeconds(offer->reportedAt),
+    page.labelled("Usage", fmt::format("reported at {}, valid until {}", formatSeconds(offer->reportedAt),
                                        formatSeconds(offer->staleAfter)));
   } else {
     page.line(
-        {{fmt::format("node/{} lends nothing: {}", explanation.node, explanation.reason), Style::Bold}});
+        {{fmt::format("node/{} offers nothing: {}", explanation.node, explanation.reason), Style::Bold}});
     page.line();
   }
   page.labelled("Node has", comparison(explanation));

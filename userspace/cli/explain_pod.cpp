@@ -13,7 +13,7 @@ namespace {
 
 using quota::Explanation;
 
-// What the controller left on the quotas; its default if it has written none.
+// Returns the release mode that the controller wrote on the quotas, or its default if it wrote none.
 quota::Release releaseInUse(const std::vector<quota::QuotaPtr>& quotas) {
   for (const quota::QuotaPtr& object : quotas) {
     if (const auto release = quota::releaseSpelt(object->report.release)) return *release;
@@ -21,7 +21,7 @@ quota::Release releaseInUse(const std::vector<quota::QuotaPtr>& quotas) {
   return quota::Release::Exited;
 }
 
-// A single look has only the heartbeats' own timestamps to go by.
+// The command reads the NodeTracers only once, so it must rely on the timestamps of their heartbeats.
 Result<quota::QuotaState::Presence> presenceOfAgents(const kube::Client& client) {
   std::map<std::string, Duration, std::less<>> left;
   for (const NodeTracer& tracer : EBB_TRY(client.list(kube::kNodeTracers))) {
@@ -38,7 +38,7 @@ Result<bool> koordinatorSchedules(const kube::Client& client) {
          lease->renewedAt > client.clock().wall() - 2 * std::chrono::seconds(lease->durationSeconds);
 }
 
-// The controller's books, made afresh: a quota's runtime depends on every pod and Node.
+// Rebuilds the controller's whole QuotaState, because a quota's runtime depends on every pod and Node.
 Result<Explanation> gatherExplanation(const kube::Client& client, const Subject& subject) {
   const auto pod = std::make_shared<const Pod>(EBB_TRY(client.get(kube::kPods, subject.name, subject.ns)));
   const auto quotas = kube::shared(EBB_TRY(client.list(quota::kElasticQuotas)));
@@ -55,7 +55,7 @@ Result<Explanation> gatherExplanation(const kube::Client& client, const Subject&
   if (explanation.podState == quota::PodQuotaState::Waiting && EBB_TRY(koordinatorSchedules(client))) {
     explanation.reason = "StandingDown";
     explanation.detail = fmt::format(
-        "koord-scheduler is active, so ebb-controller admits nothing. Remove the gate {} from the pod.",
+        "koord-scheduler is active, so ebb-controller admits no pods. Remove the gate {} from the pod.",
         quota::kGate);
     explanation.shortfalls.clear();
   }
@@ -72,7 +72,7 @@ std::string quantityOf(const std::string& resource, int64_t amount) {
   return fmt::format("{}{}", amount, kSuffixes.at(power));
 }
 
-// A column of the table and a key of the data.
+// Each name is both a column of the table and a JSON key.
 std::vector<std::pair<const char*, const Resources*>> figuresOf(const Explanation& explanation) {
   const quota::QuotaUsage& usage = explanation.usage;
   return {{"asks", &explanation.pod->requests}, {"admitted", &usage.admitted},

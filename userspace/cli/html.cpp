@@ -1,4 +1,4 @@
-// A record as one page: no script, nothing fetched, and every name escaped.
+// Renders a record as one HTML page. The page has no script, loads no other file, and escapes every name.
 #include <algorithm>
 #include <array>
 #include <set>
@@ -40,7 +40,7 @@ std::string styleSheet() {
   return style;
 }
 
-// A round time that cuts the axis into at most six parts.
+// Returns a round interval that divides the axis into at most six parts.
 int64_t tickFor(int64_t totalMs) {
   constexpr auto kRound = std::to_array<Duration>({1ms, 5ms,  20ms, 100ms, 200ms, 500ms, 1s, 2s, 5s, 10s, 15s,
                                                    30s, 1min, 2min, 5min,  10min, 30min, 1h, 2h, 6h, 12h});
@@ -68,11 +68,11 @@ class Chart {
     std::string track;
     int64_t cursor = fromMs;
     for (const Phase& phase : phases) {
-      // A pod's record is by its node's clock, and may run a little past its lane.
+      // A pod's record uses its node's clock, so it may end slightly after its lane does.
       const int64_t end = std::min(cursor + phase.durationMs, toMs);
       track += segment(nameOf(phase.name), std::exchange(cursor, end), end);
     }
-    // Or end a moment short of it, which is no gap in the evidence.
+    // The record may also end slightly before the lane does, which does not mean that evidence is missing.
     if (phases.empty() || toMs - cursor > 1000) track += segment(kUnrecorded, cursor, toMs);
     lanes_ += fmt::format(
         R"(<div class="lane {0}"><span class="name">{1}</span><span class="track">{2}</span>)"
@@ -122,7 +122,7 @@ std::string section(const Cause& cause) {
   std::string body = fmt::format("<h2>{}</h2>", escaped(summary(cause)));
   if (cause.pods) body += fmt::format(R"(<p class="aside">{}</p>)", escaped(firstFewOf(*cause.pods)));
   const bool shared = cause.pods && cause.pods->size() > 1;
-  body += fmt::format("<p>{}{}</p>", shared ? "<b>In the first:</b> " : "", escaped(cause.detail));
+  body += fmt::format("<p>{}{}</p>", shared ? "<b>In the first pod:</b> " : "", escaped(cause.detail));
   if (cause.stack) body += fmt::format("<pre>{}</pre>", escaped(join(*cause.stack, " < ")));
   body += fmt::format("<p><b>Fix:</b> {}</p>", escaped(cause.fix));
   return fmt::format("<section class=\"{}\">{}</section>\n", cause.costMs > 0 ? "" : "free", body);
@@ -130,7 +130,8 @@ std::string section(const Cause& cause) {
 
 std::string page(const std::string& title, const std::string& facts, const TeardownStatus& teardown,
                  const Chart& chart) {
-  // A full node can have a dozen causes that added no time, which would bury the one that did.
+  // A full node can have a dozen causes that added no time. Show those below, so that the main cause stands
+  // out.
   constexpr size_t kAlwaysBeside = 3;
   std::string beside;
   std::string below;
@@ -145,7 +146,7 @@ std::string page(const std::string& title, const std::string& facts, const Teard
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{0}</title><style>{1}</style>
-<h1>{0}: {2}</h1><p class="when">From {3}. {4}</p>
+<h1>{0}: {2}</h1><p class="when">It started at {3}. {4}</p>
 <main><div class="chart">{5}</div><aside>{6}</aside></main>{7}</html>
 )",
                      escaped(title), styleSheet(), verdict, formatSeconds(teardown.startedAt), escaped(facts),
@@ -164,7 +165,7 @@ std::string toHtml(const PodReport& report) {
     from += phase.durationMs;
   }
   const std::string facts =
-      fmt::format("On {}. Evidence: {}. Processes: {}. {}", report.record.spec.node.name,
+      fmt::format("Node: {}. Evidence: {}. Processes: {}. {}", report.record.spec.node.name,
                   nameOf(status.evidence), processesAndForce(status), report.note);
   return page(headline(report.record), facts, status, chart);
 }
@@ -179,15 +180,15 @@ std::string toHtml(const NodeReport& report) {
                                    ? TeardownStatus()
                                    : static_cast<const TeardownStatus&>(record->second.status);
     std::string verdict = own.causes.empty() ? verdictOn(*pod, status) : nameOf(own.causes.front().code);
-    if (!pod->endMs) verdict += pod->startMs ? " (still there)" : " (not yet evicted)";
+    if (!pod->endMs) verdict += pod->startMs ? " (terminating)" : " (not yet evicted)";
     const int64_t end = pod->endMs.value_or(status.durationMs);
     chart.lane(pod->critical ? "critical" : "", pod->pod.key(), pod->startMs.value_or(end), end, own.phases,
                trimmed(verdict));
   }
-  std::string facts = counted(status.pods.size(), "pod") + ", the last to go first.";
+  std::string facts = "The chart shows " + counted(status.pods.size(), "pod") + ", last removed first.";
   if (std::ranges::any_of(status.pods, &DrainedPod::critical))
-    facts += " \u25b6 marks the critical path: the pods that set the length.";
-  if (!status.cleaned.empty()) facts += fmt::format(" Removed after it: {}.", firstFewOf(status.cleaned));
+    facts += " \u25b6 marks the critical path: the pods that determined the duration.";
+  if (!status.cleaned.empty()) facts += fmt::format(" Cleanup deleted {}.", firstFewOf(status.cleaned));
   if (!report.note.empty()) facts += " " + report.note;
   return page(headline(report.record), facts, status, chart);
 }

@@ -19,7 +19,7 @@ struct Stored {
   std::string object;
 };
 
-// `version` "0" lets the cache answer, and "" does not.
+// With `version` "0" the API server may answer from its cache. With "" it returns current data.
 Result<> eachLabelled(const kube::Client& client, const kube::Resource& resource, const std::string& labels,
                       const std::string& version, const std::function<void(json::View)>& each,
                       const std::function<void()>& restart) {
@@ -27,7 +27,8 @@ Result<> eachLabelled(const kube::Client& client, const kube::Resource& resource
   return listed || listed.failedWith(Fault::UnknownKind) ? Result<>() : listed.error();
 }
 
-// The cache can be a moment behind, so its silence is checked, and what it finds is read afresh.
+// The cache can be slightly behind. So an empty result is checked without the cache, and a record that was
+// found is read again.
 template <class T>
 Result<std::optional<Stored<T>>> newest(const kube::Client& client, const kube::Kind<T>& kind,
                                         const std::string& key, const auto& keyOfRecord) {
@@ -57,16 +58,16 @@ Result<std::string> absentAgentNote(const kube::Client& client, const std::strin
   if (tracer.failedWith(Fault::Forbidden) || (tracer && isAlive(*tracer, client.clock().wall())))
     return std::string();
   EBB_TRY(orGone(tracer));
-  return fmt::format("The agent on {} is not heard from, so this may be out of date.", node);
+  return fmt::format("The agent on {} is not reporting, so this record may be out of date.", node);
 }
 
-// A viewer may be allowed the records alone.
+// Forbidden needs no note, because a user may have permission to read only the records.
 std::string unlessAbsent(const Error& error, std::string_view kind) {
   if (error.fault == Fault::NotFound || error.fault == Fault::Forbidden) return "";
   return fmt::format("A later {} of that name may exist: {}", kind, error.message);
 }
 
-// What the controller would write, had it been watching.
+// Builds the record that the controller would have written if it had been watching.
 Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, const std::string& name,
                                                    const std::optional<kube::Node>& node) {
   auto pods = EBB_TRY(client.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
@@ -116,7 +117,7 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
 
 Result<PodTeardown> fromApiAlone(const kube::Client& client, const Pod& pod) {
   const auto node = client.get(kube::kNodes, pod.nodeName);
-  // A tenant may read its pods and not their nodes.
+  // A user may have permission to read Pods but not Nodes.
   const NodeHealth health =
       node.failedWith(Fault::NotFound) ? NodeHealth::Gone : healthOf(node.value_or(kube::Node()));
   if (node.failedWith(Fault::Unavailable)) return node.error();
@@ -136,10 +137,10 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
   if (!stored) return stored.error();
   if (!recorded) {
     if (pod)
-      return fail(Fault::NotFound,
-                  "pod {} in {} is not being deleted and has no recorded teardown; `ebb check node/{}` says "
-                  "how it would go",
-                  subject.name, subject.ns, pod->nodeName);
+      return fail(
+          Fault::NotFound,
+          "pod {} in {} is not being deleted and has no recorded teardown; `ebb check node/{}` forecasts one",
+          subject.name, subject.ns, pod->nodeName);
     if (!pod.failedWith(Fault::NotFound)) return pod.error();
     return fail(Fault::NotFound,
                 "there is no pod {} in {}, and no record of one; check the name and -n, or run `ebb doctor`",
@@ -147,7 +148,7 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
   }
   PodReport report{std::move((*stored)->record), std::move((*stored)->object)};
   if (pod && pod->meta.uid != report.record.spec.pod.uid)
-    report.note = "This was an earlier pod of that name; the present one is not being deleted.";
+    report.note = "This was an earlier pod of that name; the current one is not being deleted.";
   if (!pod && report.record.status.complete()) report.note = unlessAbsent(pod.error(), "pod");
   if (!report.record.status.complete() && report.record.status.evidence != Evidence::ApiOnly) {
     report.note = EBB_TRY(absentAgentNote(client, report.record.spec.node.name));
@@ -163,8 +164,8 @@ Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::strin
     if (auto report = EBB_TRY(nodeFromApiAlone(client, name, node))) return std::move(*report);
     if (node)
       return fail(Fault::NotFound,
-                  "no pod is leaving node {0}, and it has no recorded teardown; `ebb check node/{0}` says "
-                  "how a drain would go",
+                  "node {0} is not being drained and has no recorded teardown; `ebb check node/{0}` "
+                  "forecasts a drain",
                   name);
     return fail(Fault::NotFound,
                 "there is no node {}, and no record of one; check the name, or run `ebb doctor`", name);
@@ -173,7 +174,7 @@ Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::strin
   const auto node = client.get(kube::kNodes, name);
   if (!node) report.note = unlessAbsent(node.error(), "Node");
   if (node && node->meta.uid != report.record.spec.node.uid)
-    report.note = "This was an earlier Node of that name; the present one has no recorded teardown.";
+    report.note = "This was an earlier Node of that name; the current one has no recorded teardown.";
   for (PodTeardown& record : EBB_TRY(podTeardowns(client, kube::aboutNode(name))))
     report.pods[record.meta.name] = std::move(record);
   return report;

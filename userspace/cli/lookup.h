@@ -1,4 +1,4 @@
-// Finds a teardown's record, or makes one from what the API shows where nobody else has.
+// Finds the record of a teardown. If there is none, it builds one from what the API shows.
 #pragma once
 
 #include "cli/command.h"
@@ -9,7 +9,7 @@ namespace ebb::cli {
 
 struct PodReport {
   PodTeardown record;
-  std::string object;  // as JSON; from the server if it has one
+  std::string object;  // the record as JSON; the stored object if there is one
   std::string note;
 };
 
@@ -23,14 +23,14 @@ struct NodeReport {
 Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& subject);
 Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::string& name);
 
-// A record that no writer has made.
+// Builds a record from the Pod and its Node, for a pod that has no stored record.
 Result<PodTeardown> fromApiAlone(const kube::Client& client, const Pod& pod);
 
-// From the server's cache, which finds a label among 10,000 records a hundred times faster than its
-// storage does. A cluster without the kind has none.
+// Lists records. With `labels` it reads the API server's cache, which finds a label among 10,000 records a
+// hundred times faster than etcd. Returns an empty list if the CRD is not installed.
 Result<std::vector<PodTeardown>> podTeardowns(const kube::Client& client, const std::string& labels);
 
-// Nothing if the object, or its whole kind, is not there.
+// Returns nothing if the object or its kind does not exist.
 template <class T>
 Result<std::optional<T>> getIfThere(const kube::Client& client, const kube::Kind<T>& kind,
                                     const std::string& name, const std::string& ns = "") {
@@ -39,7 +39,7 @@ Result<std::optional<T>> getIfThere(const kube::Client& client, const kube::Kind
   return std::optional<T>(EBB_TRY(std::move(object)));
 }
 
-// Agents stamp their heartbeats by the API server's clock, and `now` must be by it too.
+// Heartbeat times use the API server's clock, so `now` must use that clock too.
 bool isAlive(const std::optional<NodeTracer>& tracer, WallTime now);
 
 }  // namespace ebb::cli

@@ -1,4 +1,4 @@
-// ebb: asks the cluster why. Installed as kubectl-ebb, it is also `kubectl ebb`.
+// This is the entry point of `ebb`. When it is installed as kubectl-ebb, it also runs as `kubectl ebb`.
 #include "cli/command.h"
 #include "cli/commands.h"
 #include "cli/explain.h"
@@ -7,7 +7,7 @@
 int main(int argc, char** argv) {
   using namespace ebb;
   using namespace ebb::cli;
-  Flags program("ebb", "Says why a pod or node is slow to go, from what the kernel saw.");
+  Flags program("ebb", "Explains why a pod or node is slow to delete, with evidence from the kernel.");
   Session session;
   session.declareFlags(program);
   const std::vector<Command> commands{

@@ -62,7 +62,7 @@ void causes(const TeardownStatus& teardown, Page& page) {
   }
 }
 
-std::string account(const ContainerStop& stop) {
+std::string describeStop(const ContainerStop& stop) {
   std::vector<std::string> steps;
   if (stop.signalMs)
     steps.push_back(fmt::format("{} to {} at {} ({})", stop.signal, stop.process,
@@ -75,7 +75,7 @@ std::string account(const ContainerStop& stop) {
   return fmt::format("{}: {}", stop.name, steps.empty() ? "no signal seen" : join(steps, ", "));
 }
 
-// Each phase is somebody's, and one that was seen to pass in under a second clears them.
+// Returns the components that did not cause the delay, because their phase finished in under a second.
 std::vector<std::string> ruledOut(const PodTeardown::Status& status) {
   std::vector<std::string> cleared;
   if (status.evidence != Evidence::Kernel || status.causes.empty()) return cleared;
@@ -92,7 +92,7 @@ std::string evidenceOf(const PodTeardown& record) {
   const std::string& node = record.spec.node.name;
   if (record.status.evidence == Evidence::Kernel) return "the kernel of " + node;
   if (record.status.evidence == Evidence::Partial)
-    return fmt::format("the kernel of {}, in part: events were lost or missed", node);
+    return fmt::format("the kernel of {}, but some events were lost or missed", node);
   return fmt::format("the API only; no agent has reported from {}", node);
 }
 
@@ -108,7 +108,7 @@ Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
   row.insert(row.end(),
              {rightAligned(end - *pod.startMs),
               {bar(*pod.startMs, end, status.durationMs, fancy), pod.critical ? Style::Red : Style::Blue},
-              pod.endMs ? verdict : std::string(trimmed(verdict + " (still there)"))});
+              pod.endMs ? verdict : std::string(trimmed(verdict + " (terminating)"))});
   return row;
 }
 
@@ -116,17 +116,18 @@ Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
 
 std::string headline(const PodTeardown& record) {
   const std::string took = formatMillis(record.status.durationMs);
-  return fmt::format("pod/{} in {} {}", record.spec.pod.name, record.spec.pod.ns,
-                     record.status.complete() ? "took " + took + " to go" : "has been going for " + took);
+  return fmt::format(
+      "pod/{} in {} {}", record.spec.pod.name, record.spec.pod.ns,
+      record.status.complete() ? "took " + took + " to terminate" : "has been terminating for " + took);
 }
 
 std::string headline(const NodeTeardown& record) {
   const NodeTeardown::Status& status = record.status;
   std::string how =
-      status.outcome ? fmt::format("ended as {} after", nameOf(*status.outcome)) : "has been going for";
+      status.outcome ? fmt::format("ended as {} after", nameOf(*status.outcome)) : "has been in teardown for";
   if (status.outcome == Outcome::Emptied) how = "was emptied in";
   if (status.outcome == Outcome::Deleted) how = "was deleted in";
-  if (status.outcome == Outcome::Returned) how = "went back into service after a drain of";
+  if (status.outcome == Outcome::Returned) how = "returned to service after a drain of";
   return fmt::format("node/{} {} {}", record.spec.node.name, how, formatMillis(status.durationMs));
 }
 
@@ -158,12 +159,12 @@ std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status)
 }
 
 std::string processesAndForce(const PodTeardown::Status& status) {
-  if (status.complete()) return status.processesAlive == false ? "gone" : "not seen to go";
+  if (status.complete()) return status.processesAlive == false ? "gone" : "not seen to exit";
   if (!status.processesAlive) return "unknown, so a forced delete is not safe";
   if (*status.processesAlive)
-    return status.forced ? "alive, though the Pod is gone" : "alive, so a forced delete is not safe";
-  if (status.hasCause(Code::Finalizer)) return "gone; a forced delete is safe, and would not help";
-  return "gone, so a forced delete is safe, and frees only the name";
+    return status.forced ? "alive, but the Pod was removed" : "alive, so a forced delete is not safe";
+  if (status.hasCause(Code::Finalizer)) return "gone; a forced delete is safe, but would not help";
+  return "gone, so a forced delete is safe, but it frees only the pod's name";
 }
 
 std::vector<const DrainedPod*> inDisplayOrder(const NodeTeardown::Status& status) {
@@ -182,10 +183,10 @@ void render(const PodReport& report, Page& page) {
   causes(status, page);
   page.line();
   if (status.trigger != "Deletion")
-    page.labelled("trigger", status.trigger + ": the kubelet stopped it, undeleted");
+    page.labelled("trigger", status.trigger + ": the kubelet stopped the pod; nobody deleted it");
   page.labelled("evidence", evidenceOf(report.record));
-  if (status.truncated) page.labelled("", "the record was cut to its limits");
-  for (const ContainerStop& stop : status.containers) page.labelled("", account(stop));
+  if (status.truncated) page.labelled("", "the record was truncated to its size limits");
+  for (const ContainerStop& stop : status.containers) page.labelled("", describeStop(stop));
   if (const auto cleared = ruledOut(status); !cleared.empty()) page.labelled("not", join(cleared, ", "));
   page.labelled("processes", processesAndForce(status));
   if (!report.note.empty()) page.labelled("note", report.note);

@@ -1,4 +1,5 @@
-// Records as text: the verdict first, then the waterfall, the evidence and the fix.
+// Renders records as text or HTML. The text shows the main cause first, then the phases, each cause with its
+// fix, and the evidence.
 #pragma once
 
 #include "cli/lookup.h"
@@ -8,20 +9,20 @@ namespace ebb::cli {
 void render(const PodReport& report, Page& page);
 void render(const NodeReport& report, Page& page);
 
-// The same as one self-contained page, for an incident review.
+// These render a report as one self-contained HTML page, for an incident review.
 std::string toHtml(const PodReport& report);
 std::string toHtml(const NodeReport& report);
 
-// The sentences that both forms use.
+// The text and the HTML output share these functions.
 std::string headline(const PodTeardown& record);
 std::string headline(const NodeTeardown& record);
 std::string summary(const Cause& cause);
 std::string firstFewOf(const std::vector<std::string>& names);
-// The code of the node's costliest cause that names the pod, or nothing.
+// Returns the code of the node's most costly cause that lists the pod, or an empty string.
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status);
 std::string processesAndForce(const PodTeardown::Status& status);
 
-// Critical pods first, then by when they left.
+// Returns the pods on the critical path first. Within each group, the pod that was removed last comes first.
 std::vector<const DrainedPod*> inDisplayOrder(const NodeTeardown::Status& status);
 
 }  // namespace ebb::cli

@@ -1,3 +1,4 @@
+// Implements `ebb replay`, which diagnoses the teardowns in a capture file.
 #include "diagnosis/pod/replay.h"
 
 #include <zlib.h>
@@ -17,7 +18,7 @@ struct ReplayOptions {
   std::string format;
 };
 
-// Says why, if the capture could not be read to a proper end.
+// Returns what is wrong with the capture if only a part could be read, or else an empty string.
 Result<std::string> readInto(diagnosis::Replay& replay, const std::string& path) {
   const Handle<gzFile_s, gzclose> file(gzopen(path.c_str(), "re"));
   if (!file) return systemError("read " + path);
@@ -48,7 +49,7 @@ Result<int> replay(const ReplayOptions& options) {
       if (&record != &records.front()) page.line();
       render(PodReport{record}, page);
     }
-    if (records.empty()) page.line({"The capture holds no teardown."});
+    if (records.empty()) page.line({"The capture contains no teardown."});
     print(page);
   } else {
     Json all = Json::array();
@@ -65,8 +66,8 @@ Result<int> replay(const ReplayOptions& options) {
 
 Command replayCommand(Flags& program) {
   auto options = std::make_shared<ReplayOptions>();
-  Flags flags = program.command("replay", "Give the verdicts in an agent's capture; needs no cluster");
-  flags.option("file", options->path, "From `ebb-agent --capture`");
+  Flags flags = program.command("replay", "Diagnose the teardowns in a capture, without a cluster");
+  flags.option("file", options->path, "A file written by `ebb-agent --capture`");
   declareOutput(flags, options->format);
   return {flags, [options](Session& /*session*/) { return replay(*options); }};
 }

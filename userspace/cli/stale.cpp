@@ -18,7 +18,7 @@ void renderScan(Page& page, const cleanup::ScanResult& scan) {
   const auto deletions =
       std::ranges::count(scan.findings, cleanup::Action::Delete, &cleanup::Finding::action);
   page.line();
-  page.line({fmt::format("{} stale; `ebb clean` would delete {}.", scan.findings.size(), deletions)});
+  page.line({fmt::format("Found {} stale; `ebb clean` would delete {}.", scan.findings.size(), deletions)});
   if (scan.brake) page.line({{fmt::format("The brake is on: {}.", *scan.brake), Style::Red}});
 }
 
@@ -40,7 +40,7 @@ Result<int> listStale(Session& session, const ScanOptions& options) {
 
 Command staleCommand(Flags& program) {
   const auto options = std::make_shared<ScanOptions>();
-  Flags flags = program.command("stale", "List what refers to a Node that is gone");
+  Flags flags = program.command("stale", "List the objects that refer to a deleted Node");
   options->declare(flags);
   return {flags, [options](Session& session) { return listStale(session, *options); }};
 }

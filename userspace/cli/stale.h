@@ -1,4 +1,4 @@
-// `ebb stale` and `ebb clean`: what deleted Nodes left behind.
+// Declares `ebb stale` and `ebb clean`, which list and delete the objects that deleted Nodes left behind.
 #pragma once
 
 #include "cli/command.h"

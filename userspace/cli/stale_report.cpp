@@ -39,7 +39,7 @@ void renderFindings(Page& page, const std::vector<Finding>& findings) {
   std::vector<Row> rows(1);
   for (const char* heading : {"KIND", "NAME", "NODE", "ACTION", "NOTE"})
     rows[0].emplace_back(heading, Style::Bold);
-  // Five hundred Leases need one explanation.
+  // Findings with the same reason share one note, because there can be hundreds of them.
   std::map<std::string, size_t> numbers;
   std::vector<const Finding*> notes;
   for (const Finding& finding : findings) {
@@ -59,7 +59,7 @@ void renderFindings(Page& page, const std::vector<Finding>& findings) {
     page.labelled(fmt::format("[{}]", i + 1), note.why + ".");
     page.labelled("cleaner", note.cleaner.empty() ? "nobody" : note.cleaner);
     if (!note.advice.empty()) page.labelled("left", note.advice);
-    // Never wrapped, so that it can be pasted.
+    // The command is never wrapped, so that it can be pasted.
     if (!note.command.empty()) page.line({{"  safe      ", Style::Dim}, {note.command, Style::Green}});
   }
 }

@@ -1,4 +1,4 @@
-// What `ebb stale` and `ebb clean` share: making a survey, and showing it.
+// Scans the cluster and prints the findings, for both `ebb stale` and `ebb clean`.
 #pragma once
 
 #include "cli/command.h"
@@ -13,12 +13,12 @@ struct ScanOptions {
   void declare(Flags& command);
 };
 
-// Narrowed to the namespace of -n, if given. Rules that were skipped are named on standard error.
+// Returns only the findings in the namespace of -n, if it is given. Prints skipped rules on standard error.
 Result<cleanup::ScanResult> scanCluster(Session& session, const ScanOptions& options, cleanup::Scope scope);
 
 Json toData(const std::vector<cleanup::Finding>& findings);
 
-// A table, and below it the notes that its rows refer to.
+// Renders a table, followed by the notes that its rows refer to.
 void renderFindings(Page& page, const std::vector<cleanup::Finding>& findings);
 
 }  // namespace ebb::cli

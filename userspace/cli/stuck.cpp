@@ -1,3 +1,4 @@
+// Implements `ebb stuck`, which lists the pods and nodes that are overdue now.
 #include <algorithm>
 
 #include <nlohmann/json.hpp>
@@ -8,7 +9,8 @@
 namespace ebb::cli {
 namespace {
 
-// Records, and then whatever else is terminating and has none: nothing may be installed.
+// Uses the open records, and also diagnoses terminating pods that have none, because ebbtrace may not be
+// installed.
 Result<std::vector<PodTeardown>> overduePods(const kube::Client& client, const std::string& ns) {
   auto records = EBB_TRY(podTeardowns(client, kube::inState(State::InProgress)));
   for (const Pod& pod : EBB_TRY(client.list(kube::kPods, {.ns = ns}))) {

@@ -1,5 +1,5 @@
-// Text for people. Whatever goes through here is made printable, so a name from the cluster cannot
-// move the cursor or forge a line.
+// Formats text for a terminal or a pipe. Control characters are escaped, so that a name from the cluster
+// cannot move the cursor or forge a line.
 #pragma once
 
 #include <cstdint>
@@ -23,18 +23,18 @@ using Row = std::vector<Span>;
 
 class Page {
  public:
-  // `fancy` allows colour and block characters; `width` 0 leaves long lines whole, for a pipe.
+  // `fancy` allows colour and block characters. A `width` of 0 turns off wrapping, for a pipe.
   Page(bool fancy, size_t width) : fancy_(fancy), width_(width) {}
 
-  // Fancy on a terminal, unless NO_COLOR is set or TERM is dumb.
+  // The page is fancy on a terminal, unless NO_COLOR is set or TERM is dumb.
   static Page forStandardOutput();
 
   void line(const Row& spans = {});
 
-  // "  label  text", with the text wrapped under itself.
+  // Adds "  label  text". Wrapped lines are indented to the start of the text.
   void labelled(std::string_view label, std::string_view text);
 
-  // Columns as wide as their widest cell, two spaces apart.
+  // Adds a table. Each column is as wide as its widest cell, and columns are two spaces apart.
   void table(const std::vector<Row>& rows, std::string_view indent = "");
 
   [[nodiscard]] bool fancy() const { return fancy_; }

@@ -1,3 +1,4 @@
+// Implements `ebb top`, which ranks workloads by the time that their teardowns waste.
 #include "base/encode.h"
 #include "cli/commands.h"
 #include "diagnosis/forecast/ranking.h"

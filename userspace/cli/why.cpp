@@ -1,3 +1,4 @@
+// Implements `ebb why`, which prints or follows the newest teardown of a pod or node.
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
@@ -12,7 +13,7 @@ struct WhyOptions {
   bool watch = false;
 };
 
-// How long after a teardown's end its record may still turn up.
+// A record can still appear this long after its teardown has ended.
 constexpr Duration kRecordPatience = 5s;
 
 void bringUpTo(TeardownStatus& teardown, WallTime now) {
@@ -47,21 +48,21 @@ void show(Report report, const WhyOptions& options, WallTime now) {
   print(page);
 }
 
-// What a reader of a pipe would want to be shown again for.
+// Returns a key that changes when --watch should print the report again to a pipe.
 std::string changeKey(const auto& report) {
-  std::string news = report.record.meta.resourceVersion + std::string(nameOf(report.record.status.state));
-  for (const Cause& cause : report.record.status.causes) news += cause.detail;
-  return news;
+  std::string key = report.record.meta.resourceVersion + std::string(nameOf(report.record.status.state));
+  for (const Cause& cause : report.record.status.causes) key += cause.detail;
+  return key;
 }
 
 const std::string& subjectOf(const PodReport& report) { return report.record.spec.pod.uid; }
 const std::string& subjectOf(const NodeReport& report) { return report.record.spec.node.uid; }
 
-// Until the newest teardown is complete; if there is none, it waits for one.
+// Prints the newest teardown until it is complete. If there is none, it waits for one.
 Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clock) {
   const bool redraws = options.format == "text" && Page::forStandardOutput().fancy();
   std::string shown;
-  std::string followed;  // a Node that has gone has no UID to show
+  std::string followed;  // the last UID seen; the report of a deleted Node may have none
   std::optional<BootTime> seenAt;
   for (bool first = true; first || clock.sleep(500ms, {}); first = false) {
     auto report = find();
@@ -69,11 +70,11 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
         report && report->record.status.complete() && !followed.empty() && subjectOf(*report) != followed;
     if (seenAt && (isOfAnother || report.failedWith(Fault::NotFound))) {
       if (clock.now() - *seenAt < kRecordPatience) continue;
-      fmt::print(stderr, "It is over, and has left no record.\n");
+      fmt::print(stderr, "The teardown has ended, and left no record.\n");
       break;
     }
     if (!report) {
-      // An outage keeps the record from being written, too.
+      // An API outage also delays the write of the record, so restart the timer.
       if (seenAt) seenAt = clock.now();
       if (first && !report.failedWith(Fault::NotFound)) return report.error();
       if (std::exchange(shown, report.error().message) != report.error().message)
@@ -83,8 +84,8 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
     if (!subjectOf(*report).empty()) followed = subjectOf(*report);
     seenAt = clock.now();
     const bool complete = report->record.status.complete();
-    const std::string news = changeKey(*report);
-    if (std::exchange(shown, news) != news || redraws) show(std::move(*report), options, clock.wall());
+    const std::string key = changeKey(*report);
+    if (std::exchange(shown, key) != key || redraws) show(std::move(*report), options, clock.wall());
     if (complete) break;
   }
   return 0;
@@ -92,12 +93,12 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
 
 Result<int> why(Session& session, const WhyOptions& options) {
   if (options.watch && options.format == "html")
-    return fail(Fault::Invalid, "--watch cannot write html; ask again when it is over");
+    return fail(Fault::Invalid, "--watch cannot write html; run it without --watch after the teardown");
   const Subject subject = EBB_TRY(session.subject(options.subject));
   const kube::Client client = EBB_TRY(session.client());
   const auto answer = [&](const auto& find) -> Result<int> {
     if (options.watch) return follow(find, options, client.clock());
-    // The reply is what sets the clock.
+    // Read the record before the clock, because the API server's response sets the clock.
     auto report = EBB_TRY(find());
     show(std::move(report), options, client.clock().wall());
     return 0;
@@ -110,9 +111,9 @@ Result<int> why(Session& session, const WhyOptions& options) {
 
 Command whyCommand(Flags& program) {
   auto options = std::make_shared<WhyOptions>();
-  Flags flags = program.command("why", "Say why a pod or node took, or is taking, so long to go");
+  Flags flags = program.command("why", "Explain why a pod or node is or was slow to delete");
   flags.option("subject", options->subject, "pod/NAME or node/NAME");
-  flags.option("-w,--watch", options->watch, "Follow it until it is complete");
+  flags.option("-w,--watch", options->watch, "Follow the teardown until it is complete");
   declareOutput(flags, options->format, {"html"});
   return {flags, [options](Session& session) { return why(session, *options); }};
 }

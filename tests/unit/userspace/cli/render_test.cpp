@@ -11,7 +11,7 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-// Whoever can write a record chooses all of its text.
+// Anyone who can write a record controls all of its text.
 PodReport hostile() {
   const std::string text = "\"><script>\x1b[2J\nforged";
   PodReport report{testing::deafScene().record()};
