@@ -1,7 +1,8 @@
-# The BPF object, and a skeleton header that embeds it.
+# Builds the BPF object and a skeleton header that embeds it.
 file(GLOB headers CONFIGURE_DEPENDS *.h ${PROJECT_SOURCE_DIR}/vmlinux/*.h ${PROJECT_SOURCE_DIR}/include/ebb/bpf/*.h)
 
-# Instruction set v2 has no atomics that Linux 5.10 lacks. Linking drops the DWARF and keeps the BTF.
+# With instruction set v2, the compiler emits no atomic instruction that Linux 5.10 lacks. Linking drops the DWARF
+# and keeps the BTF.
 add_custom_command(
   OUTPUT ebb.skel.h
   BYPRODUCTS ebb.bpf.o ebb.unlinked.o

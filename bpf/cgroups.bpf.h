@@ -1,7 +1,8 @@
-// The life of pod and container cgroups.
+// Traces when pod and container cgroups are created, populated, emptied, removed and released.
 //
-// These programs run under a machine-wide lock with interrupts off, once for each hierarchy, and in
-// whatever task happens to be current. So they reject early, and trust only their arguments.
+// These programs run once for each hierarchy, under a machine-wide lock and with interrupts off, so they
+// return as early as they can. The current task may be unrelated to the cgroup, so they read only their
+// arguments.
 #pragma once
 
 #include "ebb/bpf/cgroup_name.h"
@@ -50,7 +51,7 @@ int BPF_PROG(ebb_mkdir, struct cgroup* cgroup, const char* path) {
   if (!followed(cgroup)) return 0;
   const __u64 id = cgroup->kn->id;
   struct draft* draft = only_value(&ebb_scratch);
-  // While programs are being replaced, the old one has been here first.
+  // During an agent restart both the old and the new program run, so the entry may already exist.
   if (!draft || bpf_map_lookup_elem(&ebb_cgroups, &id)) return 0;
 
   struct ebb_cgroup* entry = &draft->cgroup;

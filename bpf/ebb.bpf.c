@@ -1,4 +1,4 @@
-// ebbtrace's kernel side: one object, so that its programs share their maps.
+// Compiles all of ebbtrace's BPF programs into one object, so that they share their maps.
 #include "cgroups.bpf.h"
 #include "plugins.bpf.h"
 #include "processes.bpf.h"

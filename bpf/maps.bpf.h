@@ -1,4 +1,4 @@
-// Settings and maps, and the one way onto the ring.
+// Defines the settings and maps that the programs share, and the functions that write to the ring buffer.
 #pragma once
 
 #include "vmlinux.h"
@@ -9,13 +9,13 @@
 
 #include "ebb/bpf/abi.h"
 
-// Set before loading.
+// The tracer sets these before it loads the programs.
 const volatile int hierarchy_id;  // 0 is cgroup v2
 const volatile int hierarchy_is_pids;
 const volatile __u64 node_root_id;
 const volatile __u64 oldest_pod_id;  // no pod's cgroup has, or will have, a lower id
 const volatile __u32 node_pid_namespace;
-const volatile int verbose;  // every exit and forwarded signal, not only those that a verdict needs
+const volatile int verbose;  // also report exits and forwarded signals that no diagnosis needs
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -49,8 +49,8 @@ static __always_inline void* only_value(void* array) {
 
 enum { EVENTS_PER_SECOND = 200 };
 
-// Events that a workload can cause at will are rationed per container, so that one pod cannot fill
-// the ring at its neighbours' expense. The races here only make the limit inexact.
+// Limits, for each container, the rate of the events that a workload can repeat at will. Otherwise one pod
+// could fill the ring buffer and other pods would lose events. The races here only make the limit inexact.
 static __always_inline int within_budget(struct ebb_cgroup* cgroup, __u64 now) {
   const __u32 second = now >> 30;
   if (cgroup->budget_second != second) {
@@ -63,7 +63,7 @@ static __always_inline int within_budget(struct ebb_cgroup* cgroup, __u64 now) {
   return 0;
 }
 
-// `size` is a constant, at least that of an ebb_event.
+// `size` must be a constant, and at least the size of an ebb_event.
 static __always_inline struct ebb_event* reserve(__u64 size, enum ebb_event_kind kind, __u64 now) {
   struct ebb_event* event = bpf_ringbuf_reserve(&ebb_events, size, 0);
   if (!event) {
@@ -90,7 +90,8 @@ static __always_inline struct ebb_event* reserve_for(struct ebb_cgroup* cgroup, 
 
 enum urgency { CAN_WAIT, AWAITED };
 
-// Waking the reader costs ten times what the rest does, so most events ride along with a later one.
+// Waking the reader costs ten times as much as the rest of the work. Most events therefore stay in the ring
+// buffer until a later event wakes the reader.
 static __always_inline void submit(struct ebb_event* event, enum urgency urgency) {
   const int wake = urgency == AWAITED || bpf_ringbuf_query(&ebb_events, BPF_RB_AVAIL_DATA) >
                                              bpf_ringbuf_query(&ebb_events, BPF_RB_RING_SIZE) / 4;

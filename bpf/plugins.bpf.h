@@ -1,12 +1,13 @@
-// Runs of a CNI plugin that take down a pod's network. Plugins run in the runtime's cgroup, so only
-// their environment says whose they are. Nothing of it but the pod's UID leaves the kernel.
+// Traces the CNI plugin calls that remove a pod's network. A plugin runs in the container runtime's cgroup,
+// so only its environment identifies the pod. The pod's UID is the only part of the environment that leaves
+// the kernel.
 #pragma once
 
 #include "tasks.bpf.h"
 
 enum { MAX_VARIABLES = 192, MAX_CNI_ARGS = 640, UUID_LENGTH = 36, HASH_LENGTH = 32 };
 
-// By process id.
+// Maps the process id of each running plugin to its pod.
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
   __uint(max_entries, 256);
@@ -14,8 +15,8 @@ struct {
   __type(value, struct ebb_identity);
 } ebb_plugins SEC(".maps");
 
-// How many of those there are, which spares every other exit on the machine a look-up. It is a map, and
-// pinned, because one agent's program may see a plugin start and its successor's see it exit.
+// Counts the running plugins, so that other exits on the machine can skip the map lookup while none runs. It
+// is a pinned map because a plugin may start before an agent restart and exit after it.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(max_entries, 1);
@@ -23,11 +24,11 @@ struct {
   __type(value, __s64);
 } ebb_plugin_runs SEC(".maps");
 
-// Eight bytes of a literal as one word, so that a comparison is one branch.
+// Reads eight bytes of a literal as one word, so that a comparison takes one branch.
 #define WORD(text) (*(const __u64*)(text))
 
-// A plugin gets no arguments (a script's interpreter gets one) and reads its configuration from a
-// pipe. Few other programs do, so few environments are ever read.
+// A plugin gets no arguments (a script's interpreter gets one) and reads its configuration from a pipe. Few
+// other programs do that, so this check avoids reading most environments.
 static __always_inline int looks_like_plugin(struct task_struct* task, struct linux_binprm* program) {
   if (program->argc > 2) return 0;
   const struct file* input = 0;
@@ -35,7 +36,7 @@ static __always_inline int looks_like_plugin(struct task_struct* task, struct li
   return (BPF_CORE_READ(input, f_inode, i_mode) & S_IFMT) == S_IFIFO;
 }
 
-// Where CNI_ARGS is if CNI_COMMAND is DEL, else 0. The variables come in random order.
+// Returns the address of CNI_ARGS if CNI_COMMAND is DEL, and 0 otherwise. The variables are in random order.
 static __noinline __u64 find_del_arguments(__u64 cursor, __u64 end) {
   __u64 variable[32];
   __u64 arguments = 0;
@@ -77,7 +78,7 @@ static __always_inline void note_plugin_start(struct task_struct* task, struct l
   if (!looks_like_plugin(task, program) || depth_below_node_root(cgroup_of(task)) < 0) return;
   const __u32 pid = task->tgid;
   const __u32 parent = task->real_parent->tgid;
-  // What a plugin starts, be it a delegate or a script's `sleep`, is that plugin's time.
+  // A plugin's child, such as a delegate plugin or a script's `sleep`, counts toward that plugin's time.
   if (bpf_map_lookup_elem(&ebb_plugins, &parent)) return;
   const __u64 arguments = find_del_arguments(task->mm->env_start, task->mm->env_end);
   struct ebb_identity id = {};

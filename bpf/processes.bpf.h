@@ -1,4 +1,4 @@
-// Processes that the runtime starts in a container, and exits.
+// Traces the processes that the container runtime starts in a container, and process exits.
 #pragma once
 
 #include "ebb/bpf/fingerprint.h"
@@ -34,7 +34,7 @@ int BPF_PROG(ebb_exec, struct task_struct* task, int old_pid, struct linux_binpr
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(ebb_exit, struct task_struct* task) {
-  // This fires for each thread, and the leader need not be the last.
+  // The tracepoint fires for each thread, and the thread group leader is not always the last to exit.
   if (task->signal->live.counter != 0) return 0;
   const __u32 status =
       task->signal->flags & SIGNAL_GROUP_EXIT ? task->signal->group_exit_code : task->exit_code;

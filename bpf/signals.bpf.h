@@ -1,18 +1,19 @@
-// Signals sent into a pod, what became of them, and OOM kills.
+// Traces the signals that are sent to a pod's processes, the fate of each signal, and OOM kills.
 #pragma once
 
 #include "tasks.bpf.h"
 
 #define SIGNAL_BIT(signal) (1ULL << (((signal)-1) & 63))
 
-// Nobody stops a container with these, and they are nearly all the signals that a machine sends.
+// These signals are skipped. They are not used to stop containers, and they are nearly all the signals that a
+// machine sends.
 #define ROUTINE_SIGNALS                                                                   \
   (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGALRM) | \
    SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGSTOP))
 
 enum { OOM_MARK_WITHIN_NS = 10 * 1000 * 1000 };
 
-// The last SIGKILL that the kernel itself sent into a pod from this CPU.
+// Describes the last SIGKILL that the kernel itself sent to a pod from this CPU.
 struct kernel_kill {
   __u64 time_ns;
   __u64 sender;
@@ -28,9 +29,9 @@ struct {
   __type(value, struct kernel_kill);
 } ebb_last_kill SEC(".maps");
 
-// `info` is not always a pointer: 0 stands for "from the current process", as kill(2) passes it on
-// Linux 7.3, and 1 for "from the kernel". Some verifiers hold that it cannot be 0, and would drop a
-// test for that; a copy made by a helper is only a number to them.
+// `info` is not always a pointer. The value 0 means "from the current process" (kill(2) passes it on Linux
+// 7.3), and 1 means "from the kernel". Some verifiers assume that `info` cannot be 0 and would remove a test
+// for it. So a helper copies it, and the verifier treats the copy as a plain number.
 static __always_inline int sent_by_process(const struct kernel_siginfo* info) {
   const struct kernel_siginfo* address = 0;
   bpf_probe_read_kernel(&address, sizeof(void*), &info);
@@ -46,12 +47,14 @@ static __always_inline enum ebb_fate fate_of(struct task_struct* task, __u32 sig
   }
   if (task->signal->live.counter == 0) return EBB_TOO_LATE;
   if (signal == SIGKILL) return EBB_FATAL;
-  // A thread in sigwait has unblocked what it waits for, and keeps its own mask in real_blocked.
+  // A thread in sigwait has unblocked the signals that it waits for, and its original mask is in
+  // real_blocked.
   if (disposition == EBB_HANDLER || task->real_blocked.sig[0] & SIGNAL_BIT(signal)) return EBB_HANDLED;
   return task->blocked.sig[0] & SIGNAL_BIT(signal) ? EBB_BLOCKED : EBB_FATAL;
 }
 
-// Keeps what must outlive the ring. Returns whether this is news that no budget may hold back.
+// Saves the stop signal, forward or kill in the cgroup's map entry, in case the event is lost. Returns
+// whether the entry changed. Such an event is exempt from the rate limit.
 static __always_inline int remember(struct ebb_cgroup* owner, enum ebb_event_kind kind, __u64 now,
                                     const struct ebb_process* target, enum ebb_role role,
                                     const struct ebb_signal* signal) {
@@ -66,7 +69,8 @@ static __always_inline int remember(struct ebb_cgroup* owner, enum ebb_event_kin
     if (owner->killed_ns || (role != EBB_INIT && target->pid != owner->main.pid)) return 0;
     owner->killed_ns = now;
   } else {
-    // A repeat changes nothing; another signal means that the last one was a reload, not a stop.
+    // A repeated signal changes nothing. A different signal means that the previous one was a reload, not a
+    // stop.
     if (owner->stop.number == signal->number || (owner->main_role == EBB_INIT && role != EBB_INIT)) return 0;
     owner->stop_ns = now;
     owner->stop = *signal;
@@ -104,7 +108,8 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
   if (!from_process) {
     struct kernel_kill* kill = only_value(&ebb_last_kill);
     if (kill) *kill = (struct kernel_kill){now, bpf_get_current_pid_tgid(), owner->owner, target, role};
-    // From inside it is the OOM killer, reported below, or PID 1 taking its namespace with it.
+    // A kernel SIGKILL from inside the pod comes from the OOM killer, which ebb_oom reports, or from the exit
+    // of PID 1, which kills the rest of its PID namespace.
     if (from_inside && !verbose) return 0;
   }
 
@@ -113,20 +118,20 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
   describe(&signal.sender, (const void*)bpf_get_current_task());
   if (kind == EBB_SIGNAL) describe_live_child(&signal.child, task);
 
-  const int news = remember(owner, kind, now, &target, role, &signal);
-  if (!news && !within_budget(owner, now)) return 0;
+  const int urgent = remember(owner, kind, now, &target, role, &signal);
+  if (!urgent && !within_budget(owner, now)) return 0;
   struct ebb_event* event = reserve_for(owner, sizeof(*event), kind, now);
   if (!event) return 0;
   event->process = target;
   event->role = role;
   event->signal = signal;
-  submit(event, news ? AWAITED : CAN_WAIT);
+  submit(event, urgent ? AWAITED : CAN_WAIT);
   return 0;
 }
 
-// The OOM killer sends SIGKILL and then marks its victim, under one lock. Pairing the two needs none
-// of this tracepoint's arguments, whose types differ between kernels of one version, and passes over
-// tasks that are marked only because they were dying anyway.
+// The OOM killer sends SIGKILL and then marks its victim, under one lock. This program matches the mark with
+// that SIGKILL, so it does not need the tracepoint's arguments, whose types differ even between kernels of
+// one version. The match also skips tasks that are marked only because they were already exiting.
 SEC("tp_btf/mark_victim")
 int BPF_PROG(ebb_oom) {
   struct kernel_kill* kill = only_value(&ebb_last_kill);

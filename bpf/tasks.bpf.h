@@ -1,4 +1,4 @@
-// Questions about a task: whose it is, and what to call it.
+// These helpers find the pod that a task belongs to, and the task's name, id and role.
 #pragma once
 
 #include "maps.bpf.h"
@@ -8,13 +8,13 @@ enum { MAX_CGROUP_DEPTH = 16, MAX_PID_NAMESPACE_DEPTH = 6, MAX_CHILDREN_SEARCHED
 // `task` must be a pointer that the verifier knows the type of.
 static __always_inline struct cgroup* cgroup_of(struct task_struct* task) {
   if (hierarchy_id == 0) return task->cgroups->dfl_cgrp;
-  // Two loads, kept apart: the verifier needs each index to be a constant.
+  // The two loads stay separate because the verifier needs each index to be a constant.
   struct cgroup_subsys_state** subsystems = task->cgroups->subsys;
   if (hierarchy_is_pids) return subsystems[bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id)]->cgroup;
   return subsystems[bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id)]->cgroup;
 }
 
-// The same for the current task, which Linux 5.10 gives only as an address.
+// Returns the cgroup id of the current task. Linux 5.10 gives that task only as an untyped address.
 static __always_inline __u64 current_cgroup_id(void) {
   if (hierarchy_id == 0) return bpf_get_current_cgroup_id();
   const struct task_struct* task = (void*)bpf_get_current_task();
@@ -26,9 +26,11 @@ static __always_inline __u64 current_cgroup_id(void) {
   return BPF_CORE_READ(state, cgroup, kn, id);
 }
 
-// The container (or pod) that the tasks of a cgroup count towards; null outside this node's pods.
+// Returns the container or pod that a cgroup's tasks belong to, or null if they are not in a pod of this
+// node.
 static __always_inline struct ebb_cgroup* owner_by_id(__u64 id) {
-  // The runtime and the node's services are older than the kubelet's cgroups, and are spared a look-up.
+  // The cgroups of the container runtime and of system services are older than the kubelet's, so they skip
+  // the map lookup.
   if (id < oldest_pod_id) return 0;
   struct ebb_cgroup* cgroup = bpf_map_lookup_elem(&ebb_cgroups, &id);
   if (!cgroup || cgroup->scope != EBB_NESTED) return cgroup;
@@ -39,7 +41,8 @@ static __always_inline struct ebb_cgroup* owner_of(struct task_struct* task) {
   return owner_by_id(cgroup_of(task)->kn->id);
 }
 
-// How far below the node's root a cgroup is, or -1 if it is elsewhere: nodes may share a kernel.
+// Returns a cgroup's depth below the node's root cgroup, or -1 if it is outside that root. Several nodes may
+// share one kernel.
 static __always_inline int depth_below_node_root(const struct cgroup* cgroup) {
   for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
     if (BPF_CORE_READ(cgroup, kn, id) == node_root_id) return depth;
@@ -66,7 +69,8 @@ static __always_inline const struct upid* innermost_upid(const struct task_struc
   return upid_at(pid, BPF_CORE_READ(pid, level));
 }
 
-// The thread's id as `ps` on the node shows it, which differs from the kernel's on a nested node.
+// Returns the thread's id as `ps` on the node shows it. If the node is itself a container, this differs from
+// the kernel's id.
 static __noinline __u32 node_tid(const struct task_struct* task) {
   const struct pid* pid = BPF_CORE_READ(task, thread_pid);
   const __u32 innermost = BPF_CORE_READ(pid, level);
@@ -87,7 +91,7 @@ static __always_inline void describe_live_child(struct ebb_process* child, struc
   const struct list_head* link = task->children.next;
   for (int i = 0; i < MAX_CHILDREN_SEARCHED; i++) {
     const struct task_struct* candidate = (const void*)link - bpf_core_field_offset(task->sibling);
-    // The list's head is not inside a child, and so fails this test too.
+    // This test also ends the loop at the list's head, because the head is not inside a child's task_struct.
     if (BPF_CORE_READ(candidate, real_parent, tgid) != task->tgid) return;
     if (!(BPF_CORE_READ(candidate, flags) & PF_EXITING)) {
       describe(child, candidate);

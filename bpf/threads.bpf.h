@@ -1,5 +1,5 @@
-// The present state of pods' threads, read on demand. It takes none of their locks, so a hung task
-// cannot hang the reader.
+// Reads the current state of pods' threads on demand. It takes none of their locks, so a hung task cannot
+// block the reader.
 #pragma once
 
 #include "tasks.bpf.h"
@@ -8,7 +8,7 @@ struct pod_uid {
   char text[EBB_UID_SIZE];
 };
 
-// The pods to look into. With `census` set, every pod's entry processes are listed instead.
+// Holds the pods to inspect. If `census` is set, the iterator lists the entry processes of every pod instead.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, 512);
@@ -28,7 +28,8 @@ static __always_inline enum ebb_thread_state state_of(struct task_struct* task) 
                                                                                 : EBB_SLEEPING;
 }
 
-// Not inlined, and global, so that the verifier checks it once and not for each of 64 signals.
+// This function is global and not inlined, so that the verifier checks it once and not for each of 64
+// signals.
 __noinline __u64 ebb_has_disposition(__u64 task, __u32 signal, enum ebb_disposition disposition) {
   return disposition_of((const void*)task, signal) == disposition;
 }
@@ -46,7 +47,7 @@ int ebb_threads(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task) return 0;
   const struct ebb_cgroup* owner = owner_of(task);
-  // An unreaped task keeps its PID namespace alive, whichever cgroup it was in.
+  // Unreaped tasks outside any pod are listed too, because such a task keeps its PID namespace from ending.
   if (!owner && (census || !task->exit_state)) return 0;
   if (owner && !census && !bpf_map_lookup_elem(&ebb_overdue, owner->id.pod_uid)) return 0;
 

@@ -1,5 +1,5 @@
-// The kernel types that the programs read, with only the members that they read. Offsets here mean
-// nothing: CO-RE relocates each access by name against the running kernel's BTF.
+// Declares the kernel types that the BPF programs read, with only the members that they read. The offsets
+// here do not matter, because CO-RE relocates each access by name against the running kernel's BTF.
 #pragma once
 
 typedef signed char __s8;
@@ -14,7 +14,7 @@ typedef __u16 __be16;
 typedef __u32 __be32;
 typedef __u32 __wsum;
 
-// From the kernel's stable user API.
+// These constants come from the kernel's stable user API.
 enum {
   BPF_MAP_TYPE_HASH = 1,
   BPF_MAP_TYPE_ARRAY = 2,
@@ -31,7 +31,8 @@ enum { SIGKILL = 9, SIGPIPE = 13, SIGALRM = 14, SIGCHLD = 17, SIGCONT = 18, SIGS
 enum { SIGURG = 23, SIGVTALRM = 26, SIGPROF = 27 };
 enum { S_IFMT = 0170000, S_IFIFO = 0010000 };
 
-// Kernel-internal macros, which BTF does not carry. Each has had this value since Linux 5.10 or before.
+// These are kernel-internal macros, which BTF does not include. Their values have not changed since Linux
+// 5.10.
 enum { PF_EXITING = 0x4, SIGNAL_GROUP_EXIT = 0x4, TRACE_SIGNAL_IGNORED = 1 };
 enum { TASK_RUNNING = 0, TASK_UNINTERRUPTIBLE = 0x2, TASK_NOLOAD = 0x400 };
 
@@ -174,7 +175,7 @@ struct task_struct {
   struct css_set* cgroups;
 };
 
-// Before Linux 5.14.
+// This is the layout before Linux 5.14.
 struct task_struct___old {
   long state;
 };

@@ -14,7 +14,7 @@
 namespace ebb::tracer {
 namespace {
 
-// As far as the BPF programs look for the node's root, and as far as a workload's nesting is read.
+// This matches how far the BPF programs search for the node's root. It also limits scans of nested cgroups.
 constexpr int kDeepest = 15;
 
 bool isFileSystem(const std::string& path, long magic) {
@@ -109,7 +109,7 @@ bool Hierarchy::populated(const std::string& path) const {
 }
 
 bool Hierarchy::frozen(const std::string& path) const {
-  // Both files tell of a frozen parent too. v1 says FREEZING for as long as one task will not stop.
+  // Both files also reflect a frozen parent. On v1 the state stays FREEZING while any task has not stopped.
   return anyBelow(directory(path, "freezer"), 0, [&](const std::string& below) {
     return unified() ? fileHas(below + "/cgroup.events", "frozen 1")
                      : fileHas(below + "/freezer.state", "FR");

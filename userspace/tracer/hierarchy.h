@@ -1,5 +1,5 @@
-// The node's cgroup file system. On v1 and hybrid hosts one hierarchy is followed, since the kernel
-// reports each change once for every hierarchy.
+// Reads the node's cgroup file system. On v1 and hybrid hosts the tracer follows only one hierarchy, because
+// the kernel reports each change once for every hierarchy.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,8 @@ struct Cgroup {
 
 struct Scan {
   std::vector<Cgroup> cgroups;  // parents first
-  // The lowest id of a pod's cgroup or of `kubepods`. Ids rise, so it bounds those of future pods too.
+  // This is the lowest id of a pod cgroup or of `kubepods`. Ids only increase, so future pods have higher
+  // ids.
   std::optional<uint64_t> oldestOfKubelet;
 };
 
@@ -39,23 +40,23 @@ class Hierarchy {
   [[nodiscard]] int id() const { return id_; }
   [[nodiscard]] std::string description() const { return unified() ? "v2" : "v1 " + controller_; }
 
-  // Where a cgroup is, in the followed hierarchy or in the one that has a controller's files.
+  // These return a cgroup's directory in the followed hierarchy, or in the hierarchy of the given controller.
   [[nodiscard]] std::string directory(const std::string& path) const { return directory(path, controller_); }
   [[nodiscard]] std::string directory(const std::string& path, const std::string& controller) const;
 
-  // 0 if there is no such cgroup.
+  // Returns 0 if the cgroup does not exist.
   [[nodiscard]] uint64_t idOf(const std::string& path) const;
 
   enum class Depth : uint8_t { Pods, Everything };
   [[nodiscard]] Scan scan(Depth depth) const;
 
-  // On a hybrid host, the v2 tree beside the followed one. The kubelet never sweeps it.
+  // Returns the v2 hierarchy of a hybrid host. The kubelet never removes leftover cgroups from it.
   [[nodiscard]] std::optional<Hierarchy> hybridV2() const;
 
-  // These count what is below the cgroup too.
+  // These include child cgroups.
   [[nodiscard]] bool populated(const std::string& path) const;
   [[nodiscard]] bool frozen(const std::string& path) const;
-  // In any hierarchy: one stray task in one of them keeps the kubelet from removing a pod.
+  // Searches every hierarchy, because one leftover task in any of them stops the kubelet from removing a pod.
   [[nodiscard]] std::vector<uint32_t> processesAnywhere(const std::string& path) const;
 
  private:
@@ -66,7 +67,7 @@ class Hierarchy {
   int id_;
 };
 
-// What the cgroup `name` below `parent` is. Its id and owner are left to the caller.
+// Classifies the cgroup `name` below `parent`. The caller must set its id and owner.
 Cgroup classify(const Cgroup& parent, std::string_view name);
 
 }  // namespace ebb::tracer

@@ -9,7 +9,8 @@
 namespace ebb::tracer {
 namespace {
 
-// Only these stacks can explain anything; naming the others would cost a read of the symbol table.
+// Only the stacks of these threads help a diagnosis. Resolving the others would need extra reads of the
+// symbol table.
 bool mayBeStuck(const ebb_thread& thread) {
   const bool killed = hasSignal(thread.pending, 9);
   return thread.state == EBB_UNINTERRUPTIBLE ||
@@ -20,7 +21,7 @@ std::span<const __u64> stackOf(const ebb_thread& thread) {
   return {thread.stack, mayBeStuck(thread) ? std::min<size_t>(thread.frames, EBB_STACK_DEPTH) : 0};
 }
 
-// Lower is kept first when a pod has too many threads to keep.
+// If a pod has too many threads, those with the lowest rank are kept.
 int rankOf(const ebb_thread& thread) {
   const bool leads = thread.tid == thread.process.pid;
   if (leads && thread.role != EBB_DESCENDANT) return 0;
@@ -40,10 +41,10 @@ void limit(std::vector<T>& items, size_t most, Inspection& inspection) {
   items.resize(std::min(items.size(), most));
 }
 
-// Once for all the pods: the table, and /proc, are as long as the node is full.
+// Handles all the pods in one pass, because the mount table and /proc are large on a full node.
 void addMounts(std::vector<Inspection>& inspections) {
   if (std::ranges::all_of(inspections, containersRun)) return;
-  // PID 1's mounts are the kubelet's.
+  // PID 1 has the same mounts as the kubelet.
   const std::string mountinfo = readFile("/proc/1/mountinfo").value_or("");
   for (Inspection& inspection : inspections) {
     if (containersRun(inspection)) continue;
@@ -124,7 +125,7 @@ std::vector<std::string> Inspector::abilities() const {
 Result<std::map<std::string, std::vector<Thread>>> Inspector::mainProcesses() {
   const std::scoped_lock lock(iterator_);
   auto entries = EBB_TRY(tracer_.programs().entryProcesses());
-  // Probes and `kubectl exec` are entries too, but younger.
+  // Probes and `kubectl exec` are entry processes too, but they start after the main process.
   std::ranges::sort(entries, {}, &ebb_thread::started_ns);
   std::map<std::string, std::vector<Thread>> mains;
   for (const ebb_thread& entry : entries) {

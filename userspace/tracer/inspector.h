@@ -1,4 +1,5 @@
-// Looks at pods as they are now. This is the slow part of tracing: give it a thread of its own.
+// Inspects the current threads, cgroups and mounts of pods. This is the slow part of tracing, so run it on
+// its own thread.
 #pragma once
 
 #include "tracer/symbols.h"
@@ -7,7 +8,7 @@
 namespace ebb::tracer {
 
 inline constexpr size_t kMaxThreadsPerPod = 64;
-inline constexpr size_t kMaxNamedPerPod = 16;  // mounts, strangers and unreaped tasks, each
+inline constexpr size_t kMaxNamedPerPod = 16;  // for each of: mounts, leftover processes, unreaped tasks
 
 class Inspector {
  public:
@@ -15,10 +16,10 @@ class Inspector {
 
   Result<std::vector<Inspection>> inspect(const std::set<std::string>& podUids);
 
-  // The main process of every running container, by pod UID.
+  // Returns the main process of every running container, by pod UID.
   Result<std::map<std::string, std::vector<Thread>>> mainProcesses();
 
-  // What this kernel and this process's privileges let it see, by the names in a NodeTracer.
+  // Returns what the agent can observe with this kernel and its privileges, for a NodeTracer's status.sees.
   [[nodiscard]] std::vector<std::string> abilities() const;
 
  private:

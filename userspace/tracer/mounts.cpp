@@ -31,7 +31,8 @@ std::string unescaped(std::string_view field) {
   return text;
 }
 
-// volumes/<plugin>/<name>/..., volumeDevices/<plugin>/<name> or volume-subpaths/<name>/...
+// The path has the form volumes/<plugin>/<name>/..., volumeDevices/<plugin>/<name> or
+// volume-subpaths/<name>/...
 std::string volumeAt(std::string_view path) {
   const auto parts = split(path, "/");
   const size_t at = path.starts_with("volume-subpaths/") ? 1 : 2;

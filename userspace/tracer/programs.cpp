@@ -37,7 +37,7 @@ void removeTree(const std::string& path) {
   std::filesystem::remove_all(path, ignored);
 }
 
-// Only what an agent makes there, in case --pin-dir names a directory that others use.
+// Removes only the directories that an agent creates, because other programs may also use --pin-dir.
 void removeVersions(const std::string& root, const std::string& except = "") {
   for (const std::string& name : subdirectories(root)) {
     const std::string path = fmt::format("{}/{}", root, name);
@@ -79,7 +79,7 @@ std::vector<bpf_link*> tracepointLinks(const ebb_bpf& object) {
 template <class Key>
 std::vector<Key> keysOf(const bpf_map* map) {
   std::vector<Key> keys;
-  // A deletion under the cursor sends it back to the start, so the walk needs a bound of its own.
+  // The iteration restarts if its current key is deleted, so the loop needs its own limit.
   const size_t most = size_t{4} * bpf_map__max_entries(map);
   for (Key key{}; keys.size() < most &&
                   bpf_map_get_next_key(bpf_map__fd(map), keys.empty() ? nullptr : &keys.back(), &key) == 0;) {
@@ -107,7 +107,7 @@ Result<std::unique_ptr<Programs>> Programs::load(const Options& options, const H
   EBB_TRY(programs->claimPins(options.pinRoot));
   Result<> loaded = programs->loadObject(options, hierarchy, oldestPodId);
   if (loaded.failedWith(Fault::Invalid) && programs->pinned()) {
-    // The pinned maps may have other sizes than are asked for now.
+    // The pinned maps may have different sizes from those that are configured now.
     removeVersions(programs->pinRoot_);
     loaded = programs->loadObject(options, hierarchy, oldestPodId);
   }
@@ -170,7 +170,7 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
   return {};
 }
 
-// The new programs are attached before the old ones go, so no event falls between them.
+// The new programs are attached before the old ones are detached, so no event is lost in between.
 Result<> Programs::pinLinks() {
   const std::string directory = versionDirectory(pinRoot_) + "/links";
   removeTree(directory);

@@ -1,4 +1,4 @@
-// The BPF programs and their maps: loading, pinning, and typed access. The only user of libbpf.
+// Loads and pins the BPF programs, and gives typed access to their maps. No other code uses libbpf.
 #pragma once
 
 #include <functional>
@@ -18,7 +18,7 @@ namespace ebb::tracer {
 
 struct Options {
   std::string cgroupRoot = "/sys/fs/cgroup";
-  std::string pinRoot;  // empty: the programs and maps end with this process
+  std::string pinRoot;  // if empty, the programs and maps are unloaded when this process exits
 
   bool verbose = false;
   uint32_t ringKib = 512;  // a power of two
@@ -31,23 +31,23 @@ class Programs : Immovable {
   static Result<std::unique_ptr<Programs>> load(const Options& options, const Hierarchy& hierarchy,
                                                 uint64_t oldestPodId);
 
-  // Readable when the ring holds an event that should not wait.
+  // The descriptor becomes readable when the ring buffer holds an urgent event.
   [[nodiscard]] int fd() const;
   void drain(const std::function<void(std::span<const std::byte>)>& each);
 
   [[nodiscard]] std::optional<ebb_cgroup> cgroup(uint64_t id) const;
   [[nodiscard]] std::map<uint64_t, ebb_cgroup> cgroups() const;
-  // False if the map is full. An entry that a program has made meanwhile stays.
+  // Returns false if the map is full. If a BPF program has already added the entry, that entry is kept.
   [[nodiscard]] bool addCgroup(uint64_t id, const ebb_cgroup& entry) const;
   void replaceCgroup(uint64_t id, const ebb_cgroup& entry) const;
   void removeCgroup(uint64_t id) const;
   [[nodiscard]] uint32_t mostCgroups() const;
 
   [[nodiscard]] ebb_stats stats() const;
-  // How often the kernel skipped a program because it was already running on that CPU.
+  // Returns how often the kernel skipped a program because it was already running on that CPU.
   [[nodiscard]] uint64_t skippedRuns() const;
 
-  // One thread at a time may call these two.
+  // Only one thread at a time may call these two functions.
   Result<std::vector<ebb_thread>> threadsOf(const std::set<std::string>& podUids);
   Result<std::vector<ebb_thread>> entryProcesses();
 
@@ -73,7 +73,7 @@ class Programs : Immovable {
   const std::function<void(std::span<const std::byte>)>* reader_ = nullptr;
 };
 
-// Detaches and frees whatever an agent left pinned. Refuses while one runs.
+// Detaches and frees everything that an agent left pinned. Fails while an agent is running.
 Result<> purgePins(const std::string& root);
 
 }  // namespace ebb::tracer

@@ -12,8 +12,8 @@ void Symbols::learn(std::set<uint64_t> addresses) {
   std::erase_if(addresses, [&](uint64_t address) { return names_.contains(address); });
   if (addresses.empty()) return;
 
-  // For each address, the last symbol between it and the address before. A stack holds return
-  // addresses, so a symbol that starts exactly at one is the next function, not its own.
+  // For each address, find the last symbol between the previous address and this one. A stack holds return
+  // addresses, so a symbol that starts exactly at an address belongs to the next function.
   std::map<uint64_t, std::pair<uint64_t, std::string>> nearest;
   std::ifstream table(table_);
   for (std::string line; std::getline(table, line);) {
@@ -32,7 +32,8 @@ void Symbols::learn(std::set<uint64_t> addresses) {
 }
 
 bool Symbols::readable() const {
-  // A hidden table has zero for every address. An open one has it for some per-CPU symbols, which come first.
+  // If addresses are hidden, all of them are zero. Some per-CPU symbols at the start of the table are always
+  // zero, so check the first function.
   std::ifstream table(table_);
   for (std::string line; std::getline(table, line);) {
     const auto words = split(line, " ");

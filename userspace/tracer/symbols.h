@@ -1,5 +1,5 @@
-// Names for kernel addresses. The table is some ten megabytes and stuck stacks repeat, so only the
-// answers are kept.
+// Resolves kernel addresses to function names. The symbol table is about ten megabytes and the same stacks
+// repeat, so only the resolved names are cached.
 #pragma once
 
 #include <cstdint>
@@ -13,10 +13,11 @@ class Symbols {
  public:
   explicit Symbols(std::string table = "/proc/kallsyms") : table_(std::move(table)) {}
 
-  // Reads the table, once, if any of these is new.
+  // Reads the table once if any of these addresses is not cached.
   void learn(std::set<uint64_t> addresses);
 
-  // "?" if the table hides its addresses. Never the address: records are read outside the node.
+  // Returns "?" if the table hides its addresses. It never returns the address, because records are read
+  // outside the node.
   [[nodiscard]] std::string nameOf(uint64_t address) const;
 
   [[nodiscard]] bool readable() const;

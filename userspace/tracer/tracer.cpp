@@ -124,7 +124,7 @@ void Tracer::reconcileWithFileSystem(std::vector<KernelEvent>& events) {
   for (auto& [id, cgroup] : known_) {
     if (cgroup.removedAt || present.contains(id)) continue;
     if (const auto entry = programs_->cgroup(id); entry && entry->removed_ns != 0)
-      continue;  // it is on the ring
+      continue;  // its Removed event is in the ring buffer
     noteRemoval(id, clock_.now());
     cgroup.released = true;
     events.push_back(eventOf(EventKind::Lost, cgroup, clock_.now()));
@@ -133,7 +133,7 @@ void Tracer::reconcileWithFileSystem(std::vector<KernelEvent>& events) {
   scanned_ = true;
 }
 
-// Starts following a cgroup whose creation the programs did not see, or had no room for.
+// Starts tracking a cgroup that the BPF programs did not see being created, or that did not fit in the map.
 void Tracer::adopt(const Cgroup& cgroup, std::vector<KernelEvent>& events) {
   const BootTime now = clock_.now();
   ebb_cgroup entry{.id = cgroup.identity, .scope = cgroup.scope, .owner = cgroup.owner};
@@ -155,7 +155,7 @@ void Tracer::adopt(const Cgroup& cgroup, std::vector<KernelEvent>& events) {
   if (!populated) return;
   events.push_back(eventOf(EventKind::Populated, known, now));
   if (hierarchy_.populated(cgroup.path)) return;
-  // It emptied between the first look and now, perhaps before the programs could know it.
+  // The cgroup became empty between the two checks, possibly before its map entry existed.
   entry = programs_->cgroup(cgroup.id).value_or(entry);
   if (entry.emptied_ns != 0) return;
   entry.emptied_ns = nanosOf(clock_.now());
@@ -180,8 +180,8 @@ void Tracer::forget(const std::function<bool(const KnownCgroup&)>& needed) {
   });
 }
 
-// Or the next agent would take it for a teardown that nobody had seen. If this undoes a release that
-// the kernel notes meanwhile, the ring still tells of it.
+// Marks the entry so that the next agent does not report it as a missed teardown. This may overwrite a
+// release that the kernel records at the same time, but the ring buffer still delivers that event.
 void Tracer::markAccounted(uint64_t id) {
   auto entry = programs_->cgroup(id);
   if (!entry) return;
@@ -213,7 +213,7 @@ Occupancy Tracer::occupancy(const std::string& podUid) const {
     const KnownCgroup& cgroup = known_.at(id);
     if (cgroup.removedAt || hierarchy_.idOf(cgroup.path) != id) continue;
     occupancy.exists = true;
-    // A task that is freeing its memory can be missing from cgroup.procs, and still be there.
+    // A task that is freeing its memory can be missing from cgroup.procs although it still exists.
     const auto entry = programs_->cgroup(id);
     occupancy.populated =
         (entry && entry->populated_ns != 0 && entry->emptied_ns == 0) || hierarchy_.populated(cgroup.path);

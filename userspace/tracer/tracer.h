@@ -1,4 +1,4 @@
-// What the kernel sees of this node's pods, as events; and which cgroups they have.
+// Delivers kernel events for this node's pods, and tracks the cgroups of each pod.
 #pragma once
 
 #include <mutex>
@@ -8,14 +8,14 @@
 
 namespace ebb::tracer {
 
-// A pod's or a container's.
+// Describes the cgroup of a pod or a container.
 struct KnownCgroup {
   std::string podUid;
   std::string container;
-  std::string path;  // empty if it went before this process could learn it
+  std::string path;  // empty if it was removed before this process read the path
   std::optional<BootTime> removedAt;
   bool released = false;
-  bool followed = true;    // else the map had no room for it, and the programs say nothing of it
+  bool followed = true;    // false if the map was full, so the BPF programs do not trace it
   bool accounted = false;  // see abi.h
 };
 
@@ -33,28 +33,29 @@ class Tracer : Immovable {
   static Result<std::unique_ptr<Tracer>> start(const Options& options, const Clock& clock);
   Tracer(Hierarchy hierarchy, std::unique_ptr<Programs> programs, const Clock& clock);
 
-  // Readable when `poll` has something that should not wait.
+  // The descriptor becomes readable when `poll` has an urgent event.
   [[nodiscard]] int fd() const { return programs_->fd(); }
 
-  // All that happened since the last call, or for the first call all that is known. After a loss it
-  // repeats what the map remembers of the pods concerned, and adds a Lost event for each.
+  // Returns the events since the last call. The first call returns everything that is known. After events
+  // were lost, it repeats the events that the map stores for the affected pods, and adds a Lost event for
+  // each.
   std::vector<KernelEvent> poll();
 
-  // Makes the next `poll` compare what it knows with the cgroup file system.
+  // Makes the next `poll` compare the known cgroups with the cgroup file system.
   void rescanSoon() { mustScan_ = true; }
 
-  // Drops the entries of removed cgroups that `needed` does not claim. One that the kernel has yet to
-  // release stays while there is room, since a leak is worth reporting.
+  // Drops the entries of removed cgroups for which `needed` returns false. A cgroup that the kernel has not
+  // released yet is kept while the map has room, so that a leak can be reported.
   void forget(const std::function<bool(const KnownCgroup&)>& needed);
-  // Whether so many have been removed since then that the map's room is at stake.
+  // Returns true if so many cgroups were removed since the last `forget` that the map could fill up.
   [[nodiscard]] bool mustForgetSoon() const { return removedSinceForget_ > programs_->mostCgroups() / 64; }
 
-  // The rest may be called from any thread.
+  // Any thread may call the functions below.
   [[nodiscard]] std::vector<KnownCgroup> cgroups() const;
-  // Removed ones too: they may remain in another hierarchy.
+  // Includes removed cgroups, because they may still exist in another hierarchy.
   [[nodiscard]] std::vector<KnownCgroup> cgroupsOf(const std::string& podUid) const;
   [[nodiscard]] Occupancy occupancy(const std::string& podUid) const;
-  // Whether the programs follow every cgroup that the pod has.
+  // Returns whether the BPF programs trace every cgroup of the pod.
   [[nodiscard]] bool follows(const std::string& podUid) const;
   [[nodiscard]] Losses losses() const;
   [[nodiscard]] const Hierarchy& hierarchy() const { return hierarchy_; }
@@ -83,7 +84,7 @@ class Tracer : Immovable {
   mutable std::mutex mutex_;
   std::map<uint64_t, KnownCgroup> known_;
   std::map<std::string, std::vector<uint64_t>> idsByPod_;
-  std::set<uint64_t> removed_;  // ids rise, so the oldest come first
+  std::set<uint64_t> removed_;  // ids increase, so the oldest come first
 };
 
 }  // namespace ebb::tracer

@@ -1,4 +1,4 @@
-// From the kernel's structures to observations.
+// Converts the structures that the BPF programs write into observations.
 #pragma once
 
 #include <cstring>
@@ -8,7 +8,7 @@
 
 namespace ebb::tracer {
 
-// Of a NUL-padded array that a workload may have filled.
+// Returns the text of a NUL-padded array. It is escaped, because a workload may have chosen it.
 template <size_t N>
 std::string textOf(const char (&bytes)[N]) {
   return printable({bytes, ::strnlen(bytes, N)});
@@ -18,10 +18,10 @@ inline BootTime bootTime(uint64_t nanos) { return BootTime(Duration(nanos)); }
 
 KernelEvent translate(const ebb_event& event);
 
-// Without its stack, which needs symbols.
+// Omits the stack, which needs the symbol table.
 Thread translate(const ebb_thread& thread);
 
-// The events that a map entry remembers, equal to those that the ring carried or lost.
+// Rebuilds the events that a map entry stores. They equal the events that the ring buffer delivered or lost.
 std::vector<KernelEvent> eventsIn(const ebb_cgroup& entry);
 
 }  // namespace ebb::tracer

@@ -1,5 +1,5 @@
-// What the BPF programs and the tracer share: the layout of the maps and of the ring's records.
-// Operators read these through bpftool, so members are named and typed for that reader.
+// Defines the layout of the maps and ring buffer records that the BPF programs and the tracer share.
+// Operators read these with bpftool, so the members have names and types that are readable there.
 #pragma once
 
 #ifdef __bpf__
@@ -9,17 +9,18 @@
 #endif
 
 enum {
-  // Names the directory of pins. Raise it with any change to a pinned map's layout or meaning.
+  // The version is part of the pin directory's name. Increase it when a pinned map's layout or meaning
+  // changes.
   EBB_ABI_VERSION = 1,
   EBB_UID_SIZE = 40,
   EBB_SHORT_ID_LENGTH = 12,
   EBB_COMM_SIZE = 16,
   EBB_PATH_SIZE = 512,
   EBB_STACK_DEPTH = 16,
-  // Followed below one container. A workload may make cgroups without end, and must not fill the map.
+  // At most this many cgroups are tracked below one container, so that a workload cannot fill the map.
   EBB_MAX_NESTED = 32,
-  // A hook is recognised by a hash of this many last bytes of its command line. The tail, because
-  // an interpreter puts its own name in front of a script's.
+  // A hook is recognised by a hash of this many bytes at the end of its command line. The end is used because
+  // an interpreter puts its own name in front of a script's name.
   EBB_FINGERPRINT_BYTES = 32,
 };
 
@@ -27,10 +28,10 @@ enum ebb_scope {
   EBB_NO_SCOPE,
   EBB_POD,
   EBB_CONTAINER,
-  EBB_NESTED,  // made by a workload or its runtime; its tasks count as its owner's
+  EBB_NESTED,  // created by a workload or its runtime; its tasks belong to its owner
 };
 
-// Both are NUL-padded text. `container` is empty for the pod's own cgroup.
+// Both members are NUL-padded text. `container` is empty for the pod's own cgroup.
 struct ebb_identity {
   char pod_uid[EBB_UID_SIZE];
   char container[16];
@@ -39,11 +40,11 @@ struct ebb_identity {
 enum ebb_role {
   EBB_DESCENDANT,  // its parent is in the pod
   EBB_ENTRY,       // started by the runtime: a main process, hook, probe or `kubectl exec`
-  EBB_INIT,        // an entry that is also PID 1 of its namespace
+  EBB_INIT,        // an entry process that is also PID 1 of its namespace
 };
 
 struct ebb_process {
-  __u32 pid;  // as the agent's PID namespace numbers it; 0 for no process
+  __u32 pid;  // in the agent's PID namespace; 0 for no process
   char comm[EBB_COMM_SIZE];
 };
 
@@ -51,7 +52,7 @@ enum ebb_fate {
   EBB_NO_FATE,
   EBB_IGNORED,
   EBB_HANDLED,  // by a handler, or by a thread that waits in sigwait
-  EBB_BLOCKED,  // queued; a signalfd may yet read it
+  EBB_BLOCKED,  // queued; a signalfd may still read it
   EBB_FATAL,
   EBB_TOO_LATE,  // the target was already exiting
 };
@@ -82,7 +83,7 @@ enum ebb_event_kind {
   EBB_PLUGIN_EXIT,
 };
 
-// A record of `ebb_events`. Times are CLOCK_BOOTTIME.
+// This is one record in `ebb_events`. Times come from CLOCK_BOOTTIME.
 struct ebb_event {
   __u64 time_ns;
   __u64 cgroup_id;
@@ -91,23 +92,24 @@ struct ebb_event {
   enum ebb_role role;
   struct ebb_process process;
   struct ebb_signal signal;
-  __u32 exit_status;  // as wait(2) gives it
+  __u32 exit_status;  // in the format of wait(2)
   __u32 fingerprint;
 };
 
-// The record of EBB_CREATED.
+// This longer record is used for EBB_CREATED.
 struct ebb_created {
   struct ebb_event event;
-  __u32 depth;               // how many of the last components of `path` lie below the node's root
+  __u32 depth;               // the number of trailing components of `path` below the node's root
   char path[EBB_PATH_SIZE];  // from the root of the hierarchy
 };
 
-// A value of `ebb_cgroups`, keyed by cgroup id: enough to explain a teardown without the ring.
+// This is a value in `ebb_cgroups`, keyed by cgroup id. It holds enough to diagnose a teardown even if the
+// ring buffer's events are lost.
 struct ebb_cgroup {
   struct ebb_identity id;
   enum ebb_scope scope;
   __u32 nested;  // how many EBB_NESTED entries name this one as their owner
-  __u64 owner;   // the container or pod that it is, or belongs to
+  __u64 owner;   // the cgroup id of its container or pod, which may be its own id
   __u64 created_ns;
   __u64 populated_ns;
   __u64 stop_ns;
@@ -125,10 +127,12 @@ struct ebb_cgroup {
   __u32 exit_status;
   __u32 budget_second;
   __u32 budget_spent;
-  __u32 accounted;  // set by the agent: no record needs it, and it stays only until it is released
+  // The agent sets this when no record needs the entry. The entry then stays only until the cgroup is
+  // released.
+  __u32 accounted;
 };
 
-// The one value of `ebb_stats`.
+// This is the only value in `ebb_stats`.
 struct ebb_stats {
   __u64 events;
   __u64 lost_ring_full;
@@ -139,12 +143,12 @@ struct ebb_stats {
 
 enum ebb_thread_state { EBB_RUNNING, EBB_SLEEPING, EBB_UNINTERRUPTIBLE, EBB_ZOMBIE };
 
-// What the task iterator writes for a thread. In a signal set, bit 0 is signal 1.
+// The task iterator writes one of these for each thread. In a signal set, bit 0 is signal 1.
 struct ebb_thread {
   struct ebb_identity id;  // empty for an unreaped task that is in no pod's cgroup
   struct ebb_process process;
   struct ebb_process parent;
-  struct ebb_process child;  // of an entry process: its oldest live one
+  struct ebb_process child;  // the oldest live child, for an entry process only
   __u32 tid;
   __u32 pid_namespace;
   enum ebb_role role;
@@ -154,7 +158,7 @@ struct ebb_thread {
   __u64 started_ns;
   __u64 switches;
   __u64 pending;
-  __u64 blocked;  // or awaited in sigwait
+  __u64 blocked;  // includes the signals that it waits for in sigwait
   __u64 caught;
   __u64 ignored;
   __u64 stack[EBB_STACK_DEPTH];

@@ -1,5 +1,5 @@
-// Tells from one component of a cgroup path what the cgroup is. The BPF programs and the tracer's
-// scan share this code, so they cannot disagree; the verifier is why it indexes through a mask.
+// Classifies a cgroup by the last component of its path. The BPF programs and the tracer's scan share this
+// code, so they always agree. It masks each index because the verifier requires that. It knows these names:
 //
 //   pod<UID>                              kubepods-burstable-pod<U_I_D>.slice
 //   <ID>   crio-<ID>                      cri-containerd-<ID>.scope
@@ -19,7 +19,7 @@ struct ebb_name {
 
 EBB_INLINE char ebb_char_at(const struct ebb_name* name, int at) {
   unsigned long index = (unsigned int)at;
-  __asm__ volatile("" : "+r"(index));  // keeps the compiler from proving the mask redundant
+  __asm__ volatile("" : "+r"(index));  // stops the compiler from removing the mask
   return name->text[index & (EBB_NAME_SIZE - 1)];
 }
 
@@ -31,7 +31,7 @@ EBB_INLINE int ebb_has_before(const struct ebb_name* name, int end, const char* 
   return difference == 0;
 }
 
-// Arithmetic in place of branches, of which the verifier would follow each combination.
+// Uses arithmetic instead of branches, because the verifier would follow every combination of branches.
 EBB_INLINE unsigned int ebb_within(char c, char low, char high) {
   return ((unsigned int)((c - low) | (high - c)) >> 31U) ^ 1U;
 }
@@ -64,7 +64,7 @@ EBB_INLINE int ebb_take_pod(const struct ebb_name* name, int end, struct ebb_ide
   return ebb_take_uid(name, end, EBB_UUID_LENGTH, id) || ebb_take_uid(name, end, EBB_HASH_LENGTH, id);
 }
 
-// Where the container id that ends the name starts, or -1.
+// Returns the start of the container id at the end of the name, or -1.
 EBB_INLINE int ebb_container_start(const struct ebb_name* name) {
   const int end = name->length - (ebb_has_before(name, name->length, ".scope", 6) ? 6 : 0);
   const int start = end - EBB_ID_LENGTH;
@@ -75,7 +75,7 @@ EBB_INLINE void ebb_take_container(const struct ebb_name* name, int start, struc
   for (int i = 0; i < EBB_SHORT_ID_LENGTH; i++) id->container[i] = ebb_char_at(name, start + i);
 }
 
-// Where "<slice>:<runtime>" has its colon, given where the runtime's name ends; or -1.
+// Returns the position of the colon in "<slice>:<runtime>", given the end of the runtime's name, or -1.
 EBB_INLINE int ebb_slice_end(const struct ebb_name* name, int runtime_end) {
   if (ebb_has_before(name, runtime_end, ":cri-containerd", 15)) return runtime_end - 15;
   if (ebb_has_before(name, runtime_end, ":docker", 7)) return runtime_end - 7;
@@ -83,15 +83,15 @@ EBB_INLINE int ebb_slice_end(const struct ebb_name* name, int runtime_end) {
   return -1;
 }
 
-// `id` comes in as the parent's identity (zeroed if `parent` is EBB_NO_SCOPE) and goes out as this
-// cgroup's.
+// On entry, `id` holds the parent's identity (zeroed if `parent` is EBB_NO_SCOPE). On return, it holds this
+// cgroup's identity.
 EBB_INLINE enum ebb_scope ebb_classify(const struct ebb_name* name, enum ebb_scope parent,
                                        struct ebb_identity* id) {
   if (parent == EBB_CONTAINER || parent == EBB_NESTED) return EBB_NESTED;
   const int start = ebb_container_start(name);
   if (parent == EBB_POD) {
     if (start < 0) return EBB_NESTED;
-    // CRI-O's monitor is the container's parent, and so must count as outside the pod.
+    // CRI-O's monitor process is the container's parent, so it must count as outside the pod.
     if (ebb_has_before(name, start, "conmon-", 7)) return EBB_NO_SCOPE;
     ebb_take_container(name, start, id);
     return EBB_CONTAINER;
