@@ -1,4 +1,4 @@
-// Writes what correlation reads, for `ebb replay`.
+// Writes the agent's observations to a capture file, which `ebb replay` reads.
 #pragma once
 
 #include <memory>
@@ -12,12 +12,13 @@ namespace ebb::agent {
 
 class Capture {
  public:
-  // If the file exists, as after a restart, it takes the first free name of PATH.1, PATH.2 and so on.
+  // If the file exists, for example after a restart, this uses the first free name of PATH.1, PATH.2 and so
+  // on.
   static Result<Capture> create(const std::string& path, const diagnosis::Thresholds& thresholds);
 
   void write(const Observation& observation);
 
-  // After this the file replays up to here, even if the agent is killed. A failure ends the capture.
+  // Makes everything written so far replayable, even if the agent is killed. A failure ends the capture.
   void flush();
 
  private:

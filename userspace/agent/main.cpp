@@ -1,4 +1,4 @@
-// ebb-agent: traces one node's pods, and writes a record of each teardown.
+// ebb-agent traces one node's pods, and writes a record of each teardown.
 #include <malloc.h>
 
 #include <bit>
@@ -13,31 +13,30 @@ namespace ebb::agent {
 namespace {
 
 void declareFlags(Flags& flags, Options& options) {
-  flags.option("--node-name", options.nodeName, "This node's name in the API; by default $NODE_NAME");
+  flags.option("--node-name", options.nodeName, "The name of this Node; the default is $NODE_NAME");
   flags.option("--kubeconfig", options.sources.kubeconfig, "The kubeconfig file");
   flags.option("--context", options.sources.context, "The kubeconfig context");
   flags.option("--state-dir", options.stateDirectory,
-               "Where unsent records and the pods' identities are kept");
+               "The directory that stores unsent records and the pods' identities");
   flags.choice("--enable", options.enabled, {"report"},
-               "report: write node and pod usage into the node's NodeMetric");
+               "With report, the agent writes node and pod usage to the NodeMetric");
   flags.choice("--record", options.record, {"all", "notable"},
-               "notable: leave healthy teardowns to the metrics");
+               "With notable, healthy teardowns get no record and appear only in the metrics");
   flags.option("--overdue-workload", options.thresholds.workload,
-               "From when a hook or a shutdown earns a cause");
-  flags.option("--overdue-platform", options.thresholds.platform, "From when any other phase does");
+               "A preStop hook or a shutdown gets a cause if it takes this long");
+  flags.option("--overdue-platform", options.thresholds.platform, "The same threshold for all other phases");
   flags.option("--overdue-exit", options.thresholds.exit,
-               "From when a dead pod that the API shows as Running is recorded, for its quota; 0s for never");
+               "Record a pod for its quota if it shows as Running this long after it exited; 0s disables");
   flags.option("--listen", options.listen, "HOST:PORT for /metrics, /healthz and /readyz; none by default");
-  flags.option("--capture", options.capture,
-               "Write all that verdicts are made from to this file, for `ebb replay`");
+  flags.option("--capture", options.capture, "Write the agent's observations to this file, for `ebb replay`");
   flags.option("--outbox-records", options.outboxRecords, "How many records may wait while the API is down");
   flags.option("--cgroup-root", options.tracing.cgroupRoot, "Where the node's /sys/fs/cgroup is mounted");
   flags.option("--pin-dir", options.tracing.pinRoot,
-               "Where programs and maps are pinned, to go on tracing while the agent is down");
+               "Pin BPF programs and maps here, so that tracing continues while the agent is down");
   flags.option("--ring-kib", options.tracing.ringKib,
-               "The size of the kernel's ring of events; a power of two");
+               "The size of the BPF ring buffer in KiB; it must be a power of two");
   flags.option("--max-cgroups", options.tracing.maxCgroups,
-               "How many pod and container cgroups the kernel's map holds");
+               "How many pod and container cgroups the BPF map can hold");
 }
 
 Result<> check(const Options& options) {
@@ -50,7 +49,7 @@ Result<> check(const Options& options) {
     return fail(Fault::Invalid, "--max-cgroups must be from 1 to 1000000");
   if (options.outboxRecords == 0) return fail(Fault::Invalid, "--outbox-records must be at least 1");
   if (std::min(options.thresholds.workload, options.thresholds.platform) < 1ms)
-    return fail(Fault::Invalid, "no phase can be overdue in under 1ms");
+    return fail(Fault::Invalid, "--overdue-workload and --overdue-platform must be at least 1ms");
   return {};
 }
 
@@ -65,18 +64,18 @@ Result<> purge(const Options& options) {
 int main(int argc, char** argv) {
   using namespace ebb;
   using namespace ebb::agent;
-  // One heap for a few mostly idle threads, in place of one each.
+  // The threads are few and mostly idle, so they share one malloc arena to save memory.
   ::mallopt(M_ARENA_MAX, 1);
 
   Options options;
   bool debug = false;
   std::string format = "text";
-  Flags flags("ebb-agent", "Traces this node's pods, and records why each took as long as it did to go.");
+  Flags flags("ebb-agent", "Traces this node's pods, and records what delayed the termination of each one.");
   declareFlags(flags, options);
-  flags.option("--debug", debug, "Log more, the BPF verifier's complaints included");
+  flags.option("--debug", debug, "Log debug messages, including the BPF verifier's errors");
   Flags trace =
-      flags.command("trace", "Print the kernel's events about this node's pods, live; needs no cluster");
-  trace.choice("-o,--output", format, {"text", "json"}, "json: one object to a line");
+      flags.command("trace", "Print live kernel events for this node's pods; this needs no cluster");
+  trace.choice("-o,--output", format, {"text", "json"}, "With json, each line is one object");
   const Flags purging =
       flags.command("purge", "Remove the programs, maps and files that a stopped agent left");
   if (const auto status = flags.parse(argc, argv)) return *status;

@@ -48,7 +48,8 @@ bool NodeView::mayHaveMissedDeletion(const std::set<std::string>& exceptPodUids)
   };
   const auto listed = client_.until({}).withTimeoutNoRetry(5s).list(
       ownPods(), note, [] {}, "0");
-  // At an uninstall the permissions go first.
+  // Only an outage counts. Other errors are expected during an uninstall, which removes the permissions
+  // first.
   if (!listed) return isOutage(listed.error());
   return std::ranges::any_of(
       pods(), [&](const auto& pod) { return !pod->meta.deleting() && !staying.contains(pod->meta.uid); });

@@ -5,7 +5,7 @@ namespace {
 
 using PodsByUid = std::map<std::string, std::shared_ptr<const Pod>, std::less<>>;
 
-// Of the pods that the journal knows and the API no longer does.
+// Returns a removal for each pod that is in the journal but no longer in the API.
 std::vector<Observation> missedDeletions(const RecoveryContext& agent, const PodsByUid& listed) {
   std::vector<Observation> views;
   for (const std::string& uid : agent.tracker.known()) {
@@ -19,7 +19,7 @@ std::vector<Observation> missedDeletions(const RecoveryContext& agent, const Pod
   return views;
 }
 
-// What the outbox holds is newer than what the API does.
+// A record in the outbox replaces the API's version, because it is newer.
 std::map<std::string, PodTeardown> openRecords(std::vector<PodTeardown> inApi, const Outbox& outbox) {
   std::ranges::move(outbox.records(), std::back_inserter(inApi));
   std::map<std::string, PodTeardown> newest;
@@ -32,11 +32,12 @@ std::map<std::string, PodTeardown> openRecords(std::vector<PodTeardown> inApi, c
   return newest;
 }
 
-// While this agent lives nobody else will finish the record. `pod` is null if the Pod has gone.
+// Continues or closes an open record, because the controller does not close it while this agent runs. `pod`
+// is null if the Pod was removed.
 void takeOver(const RecoveryContext& agent, PodTeardown record, const Pod* pod) {
   const std::string uid = pod != nullptr ? pod->cgroupUid() : record.spec.pod.uid;
   const bool hasCgroup = agent.tracer.occupancy(uid).exists;
-  // The state was lost, and the processes were not.
+  // The agent lost its state for this pod, but the pod's cgroup still exists.
   if (pod == nullptr && hasCgroup && !agent.tracker.open().contains(uid))
     agent.observe({agent.node.observationOf(record.spec.toPod(), /*isGone=*/true, /*late=*/true)});
 
@@ -48,9 +49,9 @@ void takeOver(const RecoveryContext& agent, PodTeardown record, const Pod* pod) 
     }
     return;
   }
-  // Its Node has come back, and the controller withdraws it.
+  // The pod's Node exists again, so the controller will delete this record.
   if (pod != nullptr && record.status.trigger == "Deletion") return;
-  // A pod that a shutdown cut short can run again after it.
+  // A pod that a node shutdown interrupted can run again afterwards.
   const bool mayRun = pod != nullptr && !pod->finished();
   record.status.processesAlive = mayRun ? std::nullopt : std::optional(false);
   record.status.closeUnseen();

@@ -1,4 +1,4 @@
-// Settles what changed while no agent ran: Pods that went, and records that were left open.
+// Handles what changed while no agent was running: Pods that were removed, and records that were left open.
 #pragma once
 
 #include "agent/node_view.h"
@@ -9,17 +9,17 @@
 namespace ebb::agent {
 
 struct RecoveryContext {
-  NodeView& node;  // has listed the pods
+  NodeView& node;  // must have listed the pods
   const tracer::Tracer& tracer;
   diagnosis::Tracker& tracker;
   Outbox& outbox;
-  // Gives the tracker all that the kernel and the watches have said so far, and then these.
+  // Passes all pending kernel and watch events to the tracker, followed by these observations.
   std::function<void(std::vector<Observation>)> observe;
 };
 
 Result<std::vector<PodTeardown>> listOpenRecords(const kube::Client& client, const std::string& nodeName);
 
-// No pod may be reviewed between the list of pods and this.
+// The caller must not review any pod between listing the pods and this call.
 void recover(const RecoveryContext& agent, std::vector<PodTeardown> openInApi);
 
 }  // namespace ebb::agent

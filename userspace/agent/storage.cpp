@@ -28,14 +28,14 @@ void removeFiles(const std::string& directory) {
   for (const char* suffix : {"", "-wal", "-shm"}) ::unlink((directory + kFile + suffix).c_str());
 }
 
-// The directory itself stays where it is a mount point, as in a pod.
+// The directory itself remains if it is a mount point, as it is in a pod.
 void removeEverything(const std::string& directory) {
   removeFiles(directory);
   ::unlink((directory + kSetAside).c_str());
   ::rmdir(directory.c_str());
 }
 
-// Compiling a statement costs as much as running it, so the connection keeps the few that it has met.
+// Compiling a statement costs as much as running it, so this reuses the connection's compiled statements.
 int compile(sqlite3* database, const std::string& sql, sqlite3_stmt*& statement) {
   statement = nullptr;
   while ((statement = sqlite3_next_stmt(database, statement)) != nullptr) {
@@ -89,7 +89,7 @@ Result<> Storage::prepare() {
   const int version = parseInteger<int>(EBB_TRY(execute("PRAGMA user_version")).at(0)).value_or(0);
   if (version > kStorageVersion) {
     return fail(Fault::Conflict,
-                "{}{} has format {}, from a later release; run that release, or `ebb-agent purge`",
+                "{}{} has format {}, from a later release; run that release, or run `ebb-agent purge`",
                 directory_, kFile, version);
   }
   if (const auto verdict = EBB_TRY(execute("PRAGMA quick_check(1)")); verdict.at(0) != "ok") {
@@ -112,7 +112,7 @@ Result<> Storage::prepare() {
   return {};
 }
 
-// Gives the first column of each row.
+// Returns the first column of each row.
 Result<std::vector<std::string>> Storage::execute(const std::string& sql,
                                                   std::initializer_list<std::string_view> parameters) {
   std::vector<std::string> column;

@@ -1,8 +1,8 @@
-// What must outlive the agent's process: records not yet in the API, and what it knows of its pods.
-// One SQLite file, which stock tools can read.
+// Stores what must survive a restart of the agent: records that are not yet in the API, and observations of
+// its pods. The state file is an SQLite database that standard tools can read.
 //
-// Memory holds the truth and this only follows it. So a full or broken disk is reported, costs what
-// a crash would then lose, and stops nothing.
+// The agent works from memory, and uses the state file only to recover after a restart. If the disk is full
+// or broken, the agent logs the error and continues, but a crash then loses the unsaved changes.
 #pragma once
 
 #include <atomic>
@@ -21,11 +21,11 @@ inline constexpr int kStorageVersion = 1;
 
 class Storage : Immovable {
  public:
-  // Fails if another agent has the directory, or a later release wrote the file. Observations of
-  // another boot are discarded, since their clock has gone; its records are kept.
+  // Fails if another agent has locked the directory, or if a later release wrote the file. Observations from
+  // an earlier boot are discarded, because their times come from that boot's clock. Records are kept.
   static Result<std::unique_ptr<Storage>> open(const std::string& directory, const std::string& bootId);
 
-  // Oldest first, as objects.
+  // Returns the records as JSON objects, oldest first.
   std::vector<std::string> records();
   void putRecord(const std::string& podUid, const std::string& object);
   void removeRecord(const std::string& podUid);
@@ -34,15 +34,16 @@ class Storage : Immovable {
   void append(const Observation& observation);
   void forget(const std::string& podUid);
 
-  // Makes the changes since the last commit outlive this process, all or none.
+  // Saves the changes since the last commit atomically, so that they survive a crash of this process.
   void commit();
-  // And a loss of power, which takes a wait for the disk.
+  // Commits and waits for the disk, so that the changes also survive a power failure.
   void sync();
 
-  // After a failure the file stays as it was at the last commit, and takes no change until `startOver`.
+  // Returns true after a failure. The file then stays at its last commit, and changes are ignored until
+  // `startOver`.
   [[nodiscard]] bool behind() const { return behind_; }
-  // Begins a change that empties the file, for the caller to fill from memory. Returns its records
-  // if it could not be opened until now.
+  // Begins a transaction that empties the file, which the caller then fills from memory. Returns the file's
+  // records if it could not be opened until now.
   std::vector<std::string> startOver();
 
   // Closes and deletes the file.
@@ -71,10 +72,10 @@ class Storage : Immovable {
   std::string lastError_;
 };
 
-// Whether an agent has left its file in the directory.
+// Returns whether the directory contains a state file.
 bool holdsStorage(const std::string& directory);
 
-// Deletes what an agent left in the directory. Refuses while one runs.
+// Deletes the agent's files from the directory. Fails while an agent is running.
 Result<> purgeStorage(const std::string& directory);
 
 }  // namespace ebb::agent

@@ -17,7 +17,7 @@ using diagnosis::named;
 std::string describeFate(const Signal& signal) {
   switch (signal.fate) {
     case Fate::Ignored:
-      return signal.disposition == Disposition::Ignore ? "ignored" : "ignored, for want of a handler";
+      return signal.disposition == Disposition::Ignore ? "ignored" : "ignored (no handler)";
     case Fate::Handled:
       return signal.disposition == Disposition::Handler ? "handled" : "handled, by sigwait";
     case Fate::TooLate:
@@ -65,7 +65,7 @@ Result<> runTrace(tracer::Options options, bool asJson, const std::stop_token& s
   const Clock& clock = systemClock();
   const auto tracer = EBB_TRY(tracer::Tracer::start(options, clock));
   std::vector<KernelEvent> events = tracer->poll();
-  // What was there already is no event.
+  // Do not print events for the cgroups that existed before tracing started.
   std::set<std::pair<std::string, BootTime>> found;
   std::erase_if(events, [&](const KernelEvent& event) {
     if (event.kind == EventKind::Found) found.emplace(event.container, event.at);
@@ -85,7 +85,7 @@ Result<> runTrace(tracer::Options options, bool asJson, const std::stop_token& s
     }
     tracer->forget([](const tracer::KnownCgroup& /*cgroup*/) { return false; });
     if (stop.stop_requested()) return {};
-    // Most events wake nobody.
+    // Most events do not wake the reader, so poll with a short timeout.
     pollfd source{tracer->fd(), POLLIN, 0};
     ::poll(&source, 1, 100);
   }

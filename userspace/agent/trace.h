@@ -1,4 +1,5 @@
-// `ebb-agent trace`: the kernel's events as they happen, with no cluster and maps of its own.
+// Implements `ebb-agent trace`, which prints kernel events as they happen. It needs no cluster, and uses its
+// own BPF maps.
 #pragma once
 
 #include <stop_token>
@@ -8,7 +9,7 @@
 
 namespace ebb::agent {
 
-// What happened, without when or where: "SIGTERM from runc (pid 7) to sleep (pid 9): ignored, ...".
+// Describes an event without its time or pod: "SIGTERM from runc (pid 7) to sleep (pid 9): ignored ...".
 std::string describe(const KernelEvent& event);
 
 Result<> runTrace(tracer::Options options, bool asJson, const std::stop_token& stop);

@@ -1,4 +1,4 @@
-// What editors put before a file's text.
+// Removes the UTF-8 byte order mark that some editors put at the start of a file.
 #pragma once
 
 #include <string_view>

@@ -14,7 +14,7 @@
 namespace ebb {
 namespace {
 
-constexpr int kLookEveryMs = 10;
+constexpr int kPollEveryMs = 10;
 
 std::vector<char*> pointersTo(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -57,10 +57,10 @@ Result<pid_t> spawn(Invocation command, const Fd& output, bool ownGroup) {
   return child;
 }
 
-// Waits briefly, and says whether anything came. Closes the pipe at its end.
+// Waits briefly for output, and returns whether it read any. Closes the pipe at end of file.
 bool readSome(Fd& pipe, std::string& output) {
   pollfd ready{.fd = pipe.get(), .events = POLLIN};
-  if (::poll(&ready, 1, kLookEveryMs) <= 0) return false;
+  if (::poll(&ready, 1, kPollEveryMs) <= 0) return false;
   std::array<char, 16384> buffer;
   const ssize_t size = ::read(pipe.get(), buffer.data(), buffer.size());
   if (size == 0) pipe = Fd();
@@ -68,14 +68,15 @@ bool readSome(Fd& pipe, std::string& output) {
   return size > 0;
 }
 
-// Leaves it to be reaped, so that its number is still its own when it is signalled.
+// Does not reap the child, so that its PID cannot be reused before the caller signals it.
 bool hasExited(pid_t child) {
   siginfo_t info{};
   return ::waitid(P_PID, static_cast<id_t>(child), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
          info.si_pid != 0;
 }
 
-// Until the child exits, not until the pipe closes: it may leave a daemon holding that.
+// Reads until the child exits, not until the pipe closes, because a daemon that it started may keep the pipe
+// open.
 Result<std::string> collect(pid_t child, Fd pipe, const std::string& program,
                             const Supervision& supervision) {
   const BootTime deadline = systemClock().now() + supervision.limit;

@@ -1,4 +1,4 @@
-// Runs another program, which may never end.
+// Runs another program with a time limit.
 #pragma once
 
 #include <stop_token>
@@ -12,18 +12,18 @@ namespace ebb {
 
 struct Invocation {
   std::vector<std::string> arguments;
-  std::vector<std::string> environment;  // NAME=value, on top of this process's
+  std::vector<std::string> environment;  // NAME=value, added to this process's environment
   bool interactive = false;              // gets this process's standard input
 };
 
 struct Supervision {
   Duration limit;
-  // In a process group of its own, what it started is killed with it; but Ctrl-C does not reach it.
+  // If the child has its own process group, its descendants are killed with it, but Ctrl-C does not reach it.
   bool ownGroup = true;
   std::stop_token stop;
 };
 
-// Its standard output, of up to 1 MiB, if it exits with 0 in time. No shell is involved.
+// Returns the program's standard output (at most 1 MiB) if it exits with status 0 in time. It uses no shell.
 Result<std::string> outputOf(const Invocation& command, const Supervision& supervision);
 
 }  // namespace ebb

@@ -41,7 +41,7 @@ std::string formatCalendar(WallTime time) {
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(floor<seconds>(time).time_since_epoch().count()));
 }
 
-// Takes an unsigned decimal number off the front.
+// Removes an unsigned decimal number from the start of `text`, and returns it.
 std::optional<double> takeNumber(std::string_view& text) {
   if (text.find_first_of("0123456789.") != 0) return std::nullopt;
   double value = 0;

@@ -1,4 +1,5 @@
-// Time. Durations come from the boot clock; wall time is for people and for the API.
+// Defines clocks and time formats. Durations are measured with the boot clock. Wall time is only for display
+// and for the API.
 #pragma once
 
 #include <chrono>
@@ -16,7 +17,8 @@ using namespace std::chrono_literals;
 
 using Duration = std::chrono::nanoseconds;
 
-// CLOCK_BOOTTIME, which BPF programs read too. It never steps, and means nothing on another machine.
+// This is CLOCK_BOOTTIME, which the BPF programs also read. It never jumps, and its values cannot be compared
+// between machines.
 struct BootClock {
   using duration = Duration;
 };
@@ -27,7 +29,7 @@ class Clock : public Immovable {
  public:
   [[nodiscard]] virtual BootTime now() const = 0;
   [[nodiscard]] virtual WallTime wall() const = 0;
-  // False if stopped first.
+  // Returns false if a stop was requested.
   [[nodiscard]] virtual bool sleep(Duration duration, const std::stop_token& stop) const = 0;
 };
 
@@ -41,19 +43,19 @@ inline WallTime after(WallTime time, Duration duration) {
   return time + std::chrono::round<std::chrono::microseconds>(duration);
 }
 
-// RFC 3339 in UTC: with six decimals, as Leases and Events need, and without.
+// These use RFC 3339 in UTC. formatMicros writes six decimals, which Leases and Events require.
 std::string formatMicros(WallTime time);
 std::string formatSeconds(WallTime time);
 std::optional<WallTime> parseTime(std::string_view text);
 
-// "16ms", "5.0s", "2m05s", "3h12m", "7d".
+// Returns text such as "16ms", "5.0s", "2m05s", "3h12m" or "7d".
 std::string formatDuration(Duration duration);
 inline std::string formatMillis(int64_t millis) { return formatDuration(std::chrono::milliseconds(millis)); }
 
-// Go's syntax ("1h30m", "1.5s"), and days.
+// Accepts Go's syntax ("1h30m", "1.5s"), and also days ("7d").
 std::optional<Duration> parseDuration(std::string_view text);
 
-// `duration` and up to `fraction` more, so that a fleet does not act in step.
+// Adds a random part of up to `fraction` to `duration`, so that many agents do not act at the same moment.
 Duration withJitter(Duration duration, double fraction);
 
 }  // namespace ebb

@@ -1,9 +1,9 @@
-// Reads any type that lists its fields:
+// Decodes JSON into any type that lists its fields:
 //
 //   static void fields(auto& self, auto&& field) { field("name", self.name); ... }
 //
-// The same list writes it (encode.h). A missing, mistyped or unknown field leaves the default, so
-// that what one release stored opens in another.
+// encode.h uses the same list. Missing, mistyped and unknown fields are not errors, so that one release can
+// read what another release stored.
 #pragma once
 
 #include <map>
@@ -22,7 +22,7 @@ inline constexpr bool kIsA = false;
 template <template <class...> class Template, class... Args>
 inline constexpr bool kIsA<Template<Args...>, Template> = true;
 
-// Has a compact form in memory, and in JSON that of another type.
+// A packed type has a compact form in memory, and uses the JSON form of its `Unpacked` type.
 template <class T>
 concept Packed = requires { typename T::Unpacked; };
 

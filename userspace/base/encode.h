@@ -1,5 +1,5 @@
-// Writes any type that lists its fields; see decode.h. Empty strings and optionals are left out.
-// This brings in all of nlohmann, so include it in source files only.
+// Encodes any type that lists its fields as JSON; see decode.h. Empty strings and optionals are omitted. This
+// header includes all of nlohmann, which is slow to compile, so include it only in source files.
 #pragma once
 
 #include <nlohmann/json.hpp>

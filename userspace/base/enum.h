@@ -1,4 +1,4 @@
-// Enumerations whose names are their form in JSON.
+// Defines enumerations that are stored in JSON as the names of their enumerators.
 #pragma once
 
 #include <algorithm>
@@ -44,8 +44,8 @@ bool isOneOf(E value, std::initializer_list<E> values) {
   return std::ranges::count(values, value) > 0;
 }
 
-// A stored enumeration to which a later release may add. A name that this release does not know is kept as
-// text, and equals no enumerator.
+// Holds a stored enumeration that a later release may extend. A name that this release does not know is kept
+// as text, and equals no enumerator.
 template <NamedEnum E>
 class Extensible {
  public:
@@ -72,7 +72,7 @@ std::string nameOf(const Extensible<E>& value) {
   return value.unpacked();
 }
 
-// For a static_assert on a table whose rows have an enumerator as their `key`.
+// Checks, in a static_assert, that a table has exactly one row for each enumerator of its `key`.
 template <class Row, size_t N>
 constexpr bool hasOneRowForEachKey(const std::array<Row, N>& table) {
   return std::ranges::count(enumeratorsOf(table[0].key), ',') + 1 == N &&

@@ -15,7 +15,7 @@ Result<std::string> readAll(const Fd& fd, std::string_view name, size_t limit) {
   while (true) {
     const ssize_t size = ::read(fd.get(), buffer.data(), buffer.size());
     if (size == 0) return content;
-    // A BPF iterator says EAGAIN when it pauses.
+    // A BPF iterator returns EAGAIN when it pauses.
     if (size < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     if (size < 0) return systemError(fmt::format("read {}", name));
     content.append(buffer.data(), static_cast<size_t>(size));

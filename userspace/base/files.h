@@ -1,3 +1,4 @@
+// Reads and writes whole files, and creates, lists and locks directories.
 #pragma once
 
 #include <cstddef>
@@ -12,19 +13,20 @@ namespace ebb {
 
 inline constexpr size_t kMiB = size_t{1} << 20U;
 
-// Refuses, without reading on, what is longer than `limit`.
+// Stops reading and fails if the content is longer than `limit`.
 Result<std::string> readAll(const Fd& fd, std::string_view name, size_t limit);
 Result<std::string> readFile(const std::string& path, size_t limit = 16 * kMiB);
 
-// Readable by the owner alone, and on disk when this returns.
+// Creates a file that only its owner can read. The content is on disk when this returns.
 Result<> writeFile(const std::string& path, std::string_view content);
 
 Result<> makeDirectories(const std::string& path);
 
-// Names only. A directory that has gone, as cgroups and processes do, has no entries.
+// Returns names, not paths. The result is empty if the directory was removed, as happens with cgroups and in
+// /proc.
 std::vector<std::string> subdirectories(const std::string& path);
 
-// An exclusive lock on a directory, for as long as the descriptor lives. Conflict if it is taken.
+// Locks a directory exclusively until the descriptor is closed. Fails with Conflict if it is already locked.
 Result<Fd> lockDirectory(const std::string& path);
 
 }  // namespace ebb

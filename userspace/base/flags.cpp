@@ -12,7 +12,7 @@ Flags::Flags(const std::string& program, const std::string& description)
   app_->set_version_flag("--version", fmt::format("{} {}", program, kVersion));
   app_->require_subcommand(0, 1);
   app_->fallthrough();
-  // As in kubectl, the last of a repeated option holds.
+  // As in kubectl, the last value of a repeated option is used.
   app_->option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 

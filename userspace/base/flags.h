@@ -1,4 +1,4 @@
-// Command lines. A face for CLI11, whose header is too heavy to include more than once.
+// Parses command lines. It wraps CLI11, whose header is too slow to compile in more than one file.
 #pragma once
 
 #include <cstdint>
@@ -15,13 +15,13 @@ class App;
 
 namespace ebb {
 
-// A handle on a program or one of its commands. Each option writes to a variable, which holds its
-// default and must outlive `parse`. A name without dashes is a positional argument.
+// Represents a program or one of its subcommands. Each option writes to a variable, which holds its default
+// and must outlive `parse`. A name without dashes is a positional argument.
 class Flags {
  public:
   Flags(const std::string& program, const std::string& description);
 
-  // Its parent's options may follow it on the line.
+  // Adds a subcommand. The parent's options are also accepted after it.
   Flags command(const std::string& name, const std::string& description);
 
   void option(const std::string& name, bool& value, const std::string& help);
@@ -30,16 +30,17 @@ class Flags {
   void option(const std::string& name, uint32_t& value, const std::string& help);
   void option(const std::string& name, std::vector<std::string>& words, const std::string& help);
 
-  // One of `choices`, or any of them separated by commas; in any letter case.
+  // The first form accepts one of `choices`, and the second a comma-separated list. Both ignore letter case.
   void choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
               const std::string& help);
   void choice(const std::string& name, std::vector<std::string>& values,
               const std::vector<std::string>& choices, const std::string& help);
 
-  // The exit status, if the program should end here: 0 after help, 2 after one line about a mistake.
+  // Returns an exit status if the program should end now: 0 after printing help, or 2 after printing an
+  // error.
   std::optional<int> parse(int argc, char** argv);
 
-  // Whether this command was given.
+  // Returns whether this subcommand was given.
   [[nodiscard]] bool chosen() const;
   [[nodiscard]] std::string help() const;
 

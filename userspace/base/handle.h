@@ -1,4 +1,4 @@
-// Owners for what C interfaces hand out.
+// Defines RAII owners for file descriptors and for pointers from C libraries.
 #pragma once
 
 #include <unistd.h>
@@ -38,7 +38,7 @@ struct Releaser {
 template <class T, auto Release>
 using Handle = std::unique_ptr<T, Releaser<Release>>;
 
-// A base for objects that threads or callbacks refer to by address.
+// This is the base class for objects that threads or callbacks refer to by address.
 struct Immovable {
   Immovable() = default;
   Immovable(const Immovable&) = delete;

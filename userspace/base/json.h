@@ -1,5 +1,5 @@
-// JSON: read through simdjson, which is ten times faster, and written through nlohmann's values,
-// which are pleasant to build. Neither library's header is needed to read.
+// Reads and writes JSON. Reading uses simdjson, which is ten times faster than nlohmann. Writing uses
+// nlohmann, whose values are easier to build. Code that only reads needs neither library's header.
 #pragma once
 
 #include <array>
@@ -23,13 +23,13 @@ namespace json {
 
 inline constexpr size_t kMaxDepth = 128;
 
-// A position in a parsed document. Asking for what is not there, or is of another type, gives an
-// absent view or an empty value, so that a chain of look-ups needs no checks along the way.
+// A view points to a value in a parsed document. A missing value, or one of another type, gives an absent
+// view or an empty result, so a chain of lookups needs no checks in between.
 class View {
  public:
   View() = default;
 
-  // Present, and not null.
+  // Returns true if the value is present and not null.
   explicit operator bool() const;
   View operator[](std::string_view key) const;
 
@@ -54,7 +54,8 @@ class View {
   std::array<uintptr_t, 2> element_{};
 };
 
-// Owns what its views point into. Parsing again reuses the memory, and invalidates them.
+// A document owns the memory that its views point to. Parsing again reuses the memory and invalidates the
+// views.
 class Document {
  public:
   Document();
@@ -76,7 +77,7 @@ class Document {
   View root_;
 };
 
-// Never fails: bytes that are not UTF-8 become U+FFFD.
+// This never fails. Bytes that are not UTF-8 become U+FFFD.
 std::string dump(const Json& value, int indent = -1);
 
 bool isUtf8(std::string_view text);

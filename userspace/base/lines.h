@@ -1,4 +1,4 @@
-// Cuts a stream that arrives in arbitrary pieces into lines.
+// Splits a stream into lines. The stream may arrive in pieces of any size.
 #pragma once
 
 #include <string>
@@ -28,7 +28,7 @@ class LineSplitter {
     return {};
   }
 
-  // What has come since the last line ended.
+  // Returns the text after the last complete line.
   [[nodiscard]] std::string_view rest() const { return partial_; }
 
  private:

@@ -1,4 +1,4 @@
-// Log lines go to standard error, one line each whatever they quote.
+// Writes log messages to standard error. Control characters are escaped, so each message is one line.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Hands items from any thread to one that waits in poll(2).
+// Passes items from any thread to one thread that waits in poll(2).
 #pragma once
 
 #include <sys/eventfd.h>
@@ -29,7 +29,7 @@ class Mailbox {
     return std::exchange(items_, {});
   }
 
-  // Readable after a post or a wake.
+  // The descriptor becomes readable after `post` or `wake`.
   [[nodiscard]] int fd() const { return ready_.get(); }
 
  private:

@@ -29,7 +29,8 @@ void set(const Metric& metric, const Labels& labels, double value) {
 }
 
 void observe(const Metric& metric, const Labels& labels, Duration duration) {
-  // 30 s is the default grace period, and 35 s a teardown that sat it out. Drains can take hours.
+  // 30 s is the default grace period, and the 35 s bucket holds the teardowns that used all of it. Drains can
+  // take hours.
   static const prometheus::Histogram::BucketBoundaries kSeconds{0.01, 0.05, 0.25, 1,   2.5, 5,    10,   30,
                                                                 35,   60,   120,  300, 900, 3600, 14400};
   family(prometheus::BuildHistogram(), metric)

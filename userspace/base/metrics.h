@@ -1,5 +1,5 @@
-// This process's Prometheus metrics. A metric exists from its first use; keep the labels' values to a
-// small set, and never name a pod in one.
+// Holds this process's Prometheus metrics. A metric is created when it is first used. Keep the set of label
+// values small, and never use a pod's name as one.
 #pragma once
 
 #include <functional>
@@ -23,11 +23,11 @@ void count(const Metric& metric, const Labels& labels = {}, double by = 1);
 void set(const Metric& metric, const Labels& labels, double value);
 void observe(const Metric& metric, const Labels& labels, Duration duration);
 
-// In Prometheus's text format.
+// Returns all metrics in Prometheus's text format.
 std::string text();
 
 struct Probes {
-  std::function<Result<>()> healthy;  // failing means that a restart would help
+  std::function<Result<>()> healthy;  // should fail only if a restart would help
   std::function<Result<>()> ready;
 };
 

@@ -20,7 +20,7 @@ class Server final : public Immovable {
  public:
   explicit Server(Probes probes) {
     http_.new_task_queue = [] { return new httplib::ThreadPool(2); };
-    // A kept connection would hold one of the two threads.
+    // A keep-alive connection would occupy one of the two threads.
     http_.set_keep_alive_max_count(1);
     http_.set_payload_max_length(0);
     // The library's default, SO_REUSEPORT, would let two processes share the port unnoticed.
@@ -41,7 +41,7 @@ class Server final : public Immovable {
       const std::stop_callback onStop(stop, [this] { http_.stop(); });
       http_.listen_after_bind();
     });
-    // Until then, stop() would do nothing.
+    // Wait until the server runs, because stop() does nothing before that.
     while (!http_.is_running()) std::this_thread::yield();
     return true;
   }
@@ -61,7 +61,7 @@ Result<std::unique_ptr<Immovable>> serve(const std::string& address, Probes prob
   std::string host = address.substr(0, colon);
   std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
   auto server = std::make_unique<Server>(std::move(probes));
-  // "::" serves both families, and is refused where IPv6 is switched off.
+  // "::" serves both IPv4 and IPv6, but fails if IPv6 is disabled.
   if (host.empty() ? !server->start("::", *port) && !server->start("0.0.0.0", *port)
                    : !server->start(host, *port)) {
     return fail(Fault::System, "cannot listen on {}; give --listen a free address of this machine", address);

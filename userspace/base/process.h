@@ -1,4 +1,4 @@
-// This process: how it is stopped, and how it ends.
+// Handles this process's stop signals, exit status and environment.
 #pragma once
 
 #include <stop_token>
@@ -11,7 +11,7 @@
 
 namespace ebb {
 
-// Turns SIGTERM and SIGINT into a stop request. Make it before any other thread.
+// Turns SIGTERM and SIGINT into a stop request. Create it before starting any other thread.
 class StopOnSignal : Immovable {
  public:
   StopOnSignal();
@@ -28,10 +28,10 @@ class StopOnSignal : Immovable {
   std::jthread waiter_;
 };
 
-// Prints an error as one line, and returns the exit status. Being stopped is no failure.
+// Prints an error as one line, and returns the exit status. A requested stop counts as success.
 int exitStatus(std::string_view program, const Result<>& result, int failure = 1);
 
-// Empty if unset.
+// Returns empty text if the variable is not set.
 std::string environment(const char* name);
 
 }  // namespace ebb

@@ -1,4 +1,5 @@
-// The project's one error style: a value, or an Error whose message a user can act on.
+// Defines how the project returns errors. A Result holds a value, or an Error whose message a user can act
+// on.
 #pragma once
 
 #include <cerrno>
@@ -12,18 +13,18 @@
 
 namespace ebb {
 
-// What a caller may want to branch on. Anything else is in the message.
+// Lists the kinds of error that a caller may handle differently. All other detail is in the message.
 enum class Fault : uint8_t {
   Invalid,      // bad input; trying again will not help
   System,       // a system call or library failed
-  NotFound,     // this very object or file does not exist
-  UnknownKind,  // the server has no such kind, which says nothing about the object
+  NotFound,     // the requested object or file does not exist
+  UnknownKind,  // the server has no such kind; this does not show that the object was deleted
   Conflict,
   Expired,  // a resource version or continue token is too old
   Throttled,
   Unauthorized,
   Forbidden,
-  Unavailable,  // no answer, a broken one, or a 5xx
+  Unavailable,  // no reply, an invalid reply or a 5xx status
   Cancelled,
 };
 
@@ -50,7 +51,7 @@ Error fail(Fault fault, fmt::format_string<Args...> format, Args&&... args) {
 
 Error systemError(std::string_view action, int number = errno);
 
-// For a write whose aim is met if its object has gone.
+// Treats NotFound as success. Use it for a write that is unnecessary once its object is deleted.
 template <class T>
 Result<> orGone(const Result<T>& result) {
   if (result || result.failedWith(Fault::NotFound)) return {};

@@ -12,7 +12,7 @@ namespace {
 
 bool isContinuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U; }
 
-// UTF-8 sorts as its code points do.
+// The byte comparisons work because UTF-8 strings sort in the order of their code points.
 bool isHarmless(std::string_view character) {
   const auto within = [&](std::string_view low, std::string_view high) {
     return character >= low && character <= high;

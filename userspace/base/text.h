@@ -1,3 +1,4 @@
+// These helpers escape, split, join, hash and parse text.
 #pragma once
 
 #include <charconv>
@@ -11,27 +12,27 @@
 
 namespace ebb {
 
-// Safe for a terminal, a log line and JSON: control characters, direction overrides and bytes that
-// are not UTF-8 become \xNN. Applying it twice changes nothing more.
+// Makes text safe for a terminal, a log line and JSON. Control characters, direction overrides and bytes that
+// are not UTF-8 become \xNN. A second call changes nothing.
 std::string printable(std::string_view bytes);
 
-// At most `limit` bytes, cut between characters and marked with "...".
+// Shortens text to at most `limit` bytes. It cuts between characters and appends "...".
 std::string truncated(std::string_view text, size_t limit);
 
-// The parts between separators, without the empty ones.
+// Returns the non-empty parts between separators.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string lowercase(std::string_view text);
 std::string_view trimmed(std::string_view text);
 
-// "1 pod", "14 pods".
+// Returns text such as "1 pod" or "14 pods".
 std::string counted(size_t count, std::string_view noun);
 
-// Sixteen hex digits of FNV-1a. Stored in labels, so it can never change.
+// Returns the FNV-1a hash as sixteen hex digits. It is stored in labels, so the algorithm must never change.
 std::string hashOf(std::string_view text);
 
-// The whole text, or nothing.
+// Returns nothing unless the whole text is an integer.
 template <class T>
 std::optional<T> parseInteger(std::string_view text, int base = 10) {
   T value{};

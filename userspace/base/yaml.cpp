@@ -16,7 +16,7 @@ Json fromScalar(const YAML::Node& node) {
   const std::string lower = lowercase(node.Scalar());
   if (lower == "true" || lower == "false") return lower == "true";
   Json number = Json::parse(node.Scalar(), nullptr, /*allow_exceptions=*/false);
-  // Only where nothing is lost: a name or token may happen to look like 1e5.
+  // Convert to a number only if that keeps the exact text, because a name or token may look like 1e5.
   return number.is_number() && number.dump() == node.Scalar() ? number : Json(node.Scalar());
 }
 

@@ -1,4 +1,4 @@
-// YAML at the edges, as JSON inside.
+// Converts between YAML, which users read and write, and JSON, which the code uses.
 #pragma once
 
 #include <string>
@@ -8,15 +8,15 @@
 
 namespace ebb::yaml {
 
-// Refuses, before any tree is built, text that is not YAML or that would cost too much: over 128 deep,
-// over 500,000 words and marks, or over 200,000 values or 16 MiB once its aliases are expanded.
+// Rejects invalid or oversized YAML before a tree is built. The limits are 128 levels of nesting, 500,000
+// tokens, and 200,000 values or 16 MiB after aliases are expanded.
 Result<> check(std::string_view text);
 
-// The first document of a file that a person wrote. Errors name the line. Plain `true`, `false`,
-// `null` and numbers keep their types, `<<` merges, and an empty file is null.
+// Parses the first document of a hand-written file. Errors include the line number. Unquoted `true`, `false`,
+// `null` and numbers keep their types, `<<` merges maps, and an empty file is null.
 Result<json::Document> parse(std::string_view text);
 
-// Block style, with every string quoted that some YAML reader would take for another type.
+// Writes block-style YAML, and quotes every string that a YAML parser might read as another type.
 std::string dump(json::View value);
 
 }  // namespace ebb::yaml

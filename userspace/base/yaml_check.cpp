@@ -1,4 +1,4 @@
-// Measures YAML from the parser's events, which cost nothing to keep.
+// Checks the size of YAML from the parser's events, without building a tree.
 #include <map>
 #include <sstream>
 
@@ -16,7 +16,7 @@ constexpr size_t kMaxTokens = 500'000;
 constexpr size_t kMaxValues = 200'000;
 constexpr size_t kMaxExpandedBytes = 16 * kMiB;
 
-// yaml-cpp holds every token of a [] or {} before it reports the first, so these are counted ahead of it.
+// yaml-cpp buffers every token of a [] or {} before it reports the first, so count the tokens before parsing.
 Result<> checkTokens(std::string_view text) {
   size_t tokens = 0;
   size_t line = 1;
@@ -25,14 +25,14 @@ Result<> checkTokens(std::string_view text) {
     const bool space = c == ' ' || c == '\t' || c == '\r' || c == '\n';
     const bool mark = c == '[' || c == ']' || c == '{' || c == '}' || c == ',' || c == '"' || c == '\'';
     if ((mark || (space && !inSpace)) && ++tokens > kMaxTokens)
-      return fail(Fault::Invalid, "line {}: over {} words and marks", line, kMaxTokens);
+      return fail(Fault::Invalid, "line {}: the file has over {} tokens", line, kMaxTokens);
     inSpace = space;
     if (c == '\n') ++line;
   }
   return {};
 }
 
-// Aliases let a few lines stand for billions of values, so each counts as all that it stands for.
+// With aliases, a few lines can expand to billions of values, so each alias counts at its expanded size.
 class Gauge final : public YAML::EventHandler {
  public:
   using Mark = const YAML::Mark&;
@@ -43,7 +43,7 @@ class Gauge final : public YAML::EventHandler {
   // At a stray comma, yaml-cpp 0.7 finds empty documents until memory runs out.
   void OnDocumentStart(Mark mark) override {
     if (std::exchange(documentStart_, mark.pos) == mark.pos)
-      refuse(mark, "a comma or other mark is out of place");
+      refuse(mark, "a comma or other punctuation is misplaced");
     anchored_.clear();
   }
   void OnDocumentEnd() override {}
@@ -52,7 +52,7 @@ class Gauge final : public YAML::EventHandler {
     add(mark, anchor, {.values = 1, .bytes = value.size()});
   }
   void OnAlias(Mark mark, Anchor anchor) override {
-    if (!anchored_.contains(anchor)) refuse(mark, "an alias lies inside its own anchor");
+    if (!anchored_.contains(anchor)) refuse(mark, "an alias is inside its own anchor");
     add(mark, YAML::NullAnchor, anchored_[anchor]);
   }
   void OnSequenceStart(Mark mark, Text /*tag*/, Anchor anchor, Style /*style*/) override {
@@ -87,11 +87,11 @@ class Gauge final : public YAML::EventHandler {
     total_.values += size.values;
     total_.bytes += size.bytes;
     if (open_.size() + size.depth >= json::kMaxDepth)
-      refuse(mark, fmt::format("nested over {} deep", json::kMaxDepth));
+      refuse(mark, fmt::format("the YAML is nested over {} deep", json::kMaxDepth));
     if (total_.values > kMaxValues)
-      refuse(mark, fmt::format("over {} values, counting aliases in full", kMaxValues));
+      refuse(mark, fmt::format("it has over {} values after aliases are expanded", kMaxValues));
     if (total_.bytes > kMaxExpandedBytes)
-      refuse(mark, fmt::format("over {} MiB, counting aliases in full", kMaxExpandedBytes / kMiB));
+      refuse(mark, fmt::format("it is over {} MiB after aliases are expanded", kMaxExpandedBytes / kMiB));
     note(anchor, size);
   }
 
@@ -131,7 +131,7 @@ Result<> check(std::string_view text) {
     const int line = error.mark.line + 1;
     if (gauge.refused()) return fail(Fault::Invalid, "line {}: {}", line, error.msg);
     return fail(Fault::Invalid,
-                "line {}: not YAML ({}); check the indentation, and for tabs, no-break spaces and bare CRs",
+                "line {}: this is not YAML ({}); check for bad indents, tabs, no-break spaces and bare CRs",
                 line, truncated(error.msg, 200));
   }
   return {};

@@ -24,14 +24,14 @@ Error unknownKind(const Resource& subject) {
               subject.group, subject.group == "ebbtrace.io" ? " with `kubectl apply -f deploy/crds/`" : "");
 }
 
-// The fault is not in the request, so trying again may help.
+// An unreadable reply is not the request's fault, so it is reported as Unavailable and can be retried.
 Result<json::View> parseBody(json::Document& document, std::string_view body) {
   auto root = parseReply(document, body);
   if (!root) return fail(Fault::Unavailable, "cannot read the API server's reply: {}", root.error().message);
   return root;
 }
 
-// Which page of a list to ask for next.
+// Tracks which page of a list to request next.
 struct Cursor {
   std::string notOlderThan;
   std::string token;
@@ -44,7 +44,7 @@ struct Cursor {
     return first + "&resourceVersionMatch=NotOlderThan&resourceVersion=" + urlEncoded(notOlderThan);
   }
 
-  // The server's cache would ignore the size, so storage must answer.
+  // Also clears notOlderThan, because the server's watch cache would ignore the page size.
   void askForLess() {
     size = std::max(size / 8, 1);
     notOlderThan.clear();
@@ -68,7 +68,8 @@ Error errorFromStatus(int code, json::View status, const Resource& subject) {
     case 403:
       return fail(Fault::Forbidden, "{}; grant it with a role like those in deploy/manifests/", message);
     case 404:
-      // A proxy, or a server that lacks the kind, says 404 too; only this one names the object.
+      // A proxy, or a server without the kind, also returns 404. Only the reply for a missing object names
+      // the object.
       return status["details"]["name"] ? Error{Fault::NotFound, message} : unknownKind(subject);
     case 409:
       return {Fault::Conflict, message};
@@ -123,7 +124,7 @@ Result<std::string> Client::call(Request request, const Resource& subject) const
         errorFromStatus(response->status, parseReply(body, response->body).value_or(json::View()), subject);
     const bool transient = error.fault == Fault::Throttled || error.fault == Fault::Unavailable;
     if (!transient || !response->retryAfter || tries == kMaxTries || timeout_) return error;
-    // Every agent may have been told the same.
+    // Add jitter, because every agent may have received the same Retry-After.
     wait = withJitter(*response->retryAfter, 0.5);
   }
 }
@@ -135,7 +136,7 @@ Result<json::Document> Client::document(Request request, const Resource& subject
 }
 
 Result<json::Document> Client::get(const Ref& ref) const {
-  // Without a name the path is that of a list.
+  // Without a name, the request would list the collection.
   if (ref.name.empty()) return fail(Fault::Invalid, "a {} needs a name", ref.resource.kind);
   return document({.path = ref.path()}, ref.resource);
 }
@@ -164,7 +165,8 @@ Result<std::string> Client::list(const Query& query, const std::function<void(js
     const json::View root = EBB_TRY(parseBody(page, *body));
     const json::View metadata = root["metadata"];
     const std::string_view next = metadata["continue"].text();
-    // Whatever else answered 200 must not pass for an empty list, nor one page for endless ones.
+    // Reject a 200 reply that is not a list, which would look like an empty list. Also reject a repeated
+    // continue token, which would loop forever.
     if (metadata["resourceVersion"].text().empty() || (!next.empty() && next == cursor.token))
       return fail(Fault::Unavailable, "the API server's reply is not a list of {}", query.resource.plural);
     for (const json::View item : root["items"].items()) each(item);

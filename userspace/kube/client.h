@@ -1,6 +1,7 @@
-// The API's verbs. A Client is a cheap handle: copies share one transport and one rate limit.
+// Sends requests to the Kubernetes API. A Client is cheap to copy, and copies share one transport and one
+// rate limit.
 //
-// Calls block. NotFound means that the server said so of that very object; nothing else does.
+// Calls block. A call fails with NotFound only if the server said that the requested object does not exist.
 #pragma once
 
 #include <functional>
@@ -15,7 +16,7 @@
 
 namespace ebb::kube {
 
-// A resource, and how to read its objects. T has a `Meta meta`.
+// Pairs a resource with the function that parses its objects. T must have a member `Meta meta`.
 template <class T>
 struct Kind {
   Resource resource;
@@ -24,7 +25,7 @@ struct Kind {
 
 struct Preconditions {
   std::string uid;
-  std::string resourceVersion;  // needed if the decision rested on the object's contents
+  std::string resourceVersion;  // needed if the decision depended on the object's contents
 };
 
 // Turns listed objects into the form in which a Store holds them.
@@ -41,17 +42,17 @@ class Client {
   Client(std::shared_ptr<Transport> transport, const Clock& clock);
   static Client connect(Config config, std::string_view program);
 
-  // A copy whose calls end, as Cancelled, when `stop` is requested.
+  // Returns a copy whose calls fail with Cancelled when `stop` is requested.
   [[nodiscard]] Client until(std::stop_token stop) const;
-  // A copy that gives each call this long, and never waits to retry.
+  // Returns a copy that tries each call once, with this timeout and without the rate limit.
   [[nodiscard]] Client withTimeoutNoRetry(Duration timeout) const;
 
-  // Always from the server's storage, never from a cache.
+  // Reads from the server's storage, never from a cache.
   Result<json::Document> get(const Ref& ref) const;
   Result<json::Document> getPath(const std::string& path) const;
 
-  // Pages through the objects and returns the list's version. If the server forgets the list halfway,
-  // `restart` is called and it begins again. With `notOlderThan` the server's cache may answer.
+  // Lists the objects page by page, and returns the list's resourceVersion. If the continue token expires, it
+  // calls `restart` and begins again. With `notOlderThan`, the server may answer from its watch cache.
   Result<std::string> list(const Query& query, const std::function<void(json::View)>& each,
                            const std::function<void()>& restart, const std::string& notOlderThan = "") const;
 
@@ -63,7 +64,7 @@ class Client {
   Result<json::Document> jsonPatch(const Ref& ref, const Json& operations) const;
   Result<> remove(const Ref& ref, const Preconditions& preconditions) const;
 
-  // The body of a successful reply.
+  // Sends the request, and returns the body of a successful reply.
   Result<std::string> call(Request request, const Resource& subject = {}) const;
 
   template <class T>
@@ -94,7 +95,7 @@ class Client {
   std::optional<Duration> timeout_;
 };
 
-// What a Status object means, be it a reply's body or the object of a watch's ERROR event.
+// Converts a Status object to an Error. The Status is a reply's body or the object of a watch's ERROR event.
 Error errorFromStatus(int code, json::View status, const Resource& subject);
 
 }  // namespace ebb::kube

@@ -18,7 +18,7 @@ namespace {
 
 using json::View;
 
-// A cluster, user or context, and the file that it came from.
+// Holds a cluster, user or context, and the file that it came from.
 struct Entry {
   View body;
   std::string file;
@@ -28,7 +28,7 @@ struct Entry {
   }
 };
 
-// Several files as one: the first to define a name supplies that whole entry.
+// Merges several kubeconfig files. The first file that defines a name supplies that whole entry.
 class Kubeconfig {
  public:
   Result<> add(const std::string& file) {
@@ -63,7 +63,7 @@ class Kubeconfig {
     return find("context", chosen.empty() ? currentContext_ : chosen);
   }
 
-  // YAML makes a number of `name: 1`.
+  // YAML parses `name: 1` as a number, so convert such values back to text.
   static std::string scalar(View value) {
     return !value || value.isText() ? value.string() : value.serialized();
   }
@@ -75,7 +75,7 @@ class Kubeconfig {
   std::string currentContext_;
 };
 
-// kubectl reads YAML 1.1, which has more words for it.
+// kubectl reads YAML 1.1, in which yes, y and on also mean true.
 bool saysYes(View flag) {
   const std::string word = lowercase(flag.text());
   return flag.isTrue() || word == "yes" || word == "y" || word == "on";
@@ -160,7 +160,8 @@ Result<Config> fromKubeconfig(const Kubeconfig& kubeconfig, const std::string& c
                 .tlsServerName = cluster.body["tls-server-name"].string(),
                 .proxyUrl = cluster.body["proxy-url"].string(),
                 .insecure = saysYes(cluster.body["insecure-skip-tls-verify"])};
-  // Not among the others: returning from inside an initializer, GCC leaks the members made so far.
+  // This is outside the initializer above, because GCC leaks the earlier members if EBB_TRY returns from
+  // inside one.
   config.authority = EBB_TRY(readPem(cluster, "certificate-authority"));
   while (config.server.ends_with('/')) config.server.pop_back();
   if (config.server.empty())

@@ -1,4 +1,4 @@
-// Finds the cluster as kubectl does.
+// Loads the cluster's address and credentials in the same way as kubectl.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace ebb::kube {
 
-// A certificate, key or token: given in place, or in a file that is read again now and then.
+// Holds a certificate, key or token, either inline or as the path of a file that is read again periodically.
 struct Material {
   std::string data;
   std::string path;

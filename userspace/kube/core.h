@@ -1,4 +1,4 @@
-// Kubernetes' own kinds, cut down to what ebbtrace reads.
+// Defines the built-in Kubernetes kinds, with only the fields that ebbtrace reads.
 #pragma once
 
 #include "ebb/api/pod.h"
@@ -9,13 +9,13 @@ namespace ebb::kube {
 
 struct Node {
   Meta meta;
-  StringMap annotations;  // Koordinator's only
+  StringMap annotations;  // only Koordinator's annotations
   std::vector<std::string> taints;
   Resources capacity;
   Resources allocatable;
   bool unschedulable = false;
   bool ready = false;
-  bool silent = false;  // the node controller has stopped hearing from its kubelet
+  bool silent = false;  // Ready is Unknown, because the kubelet has stopped reporting
 };
 
 struct DisruptionBudget {
@@ -38,7 +38,7 @@ struct Lease {
   int64_t durationSeconds = 0;
 };
 
-// Any object, when its metadata is enough.
+// Represents an object of any kind when only its metadata is needed.
 struct Object {
   Meta meta;
 };

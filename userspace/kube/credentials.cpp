@@ -53,9 +53,9 @@ Result<std::shared_ptr<const Identity>> Credentials::current(const std::stop_tok
   fetching_ = false;
   fetched_.notify_all();
   if (fresh.failedWith(Fault::Cancelled)) return fresh.error();
-  // A missing file must not pass for a missing object.
+  // Report Unauthorized, so that a caller cannot mistake a missing file for a missing API object.
   if (!fresh)
-    return fail(Fault::Unauthorized, "no credentials for {}: {}", config_.server, fresh.error().message);
+    return fail(Fault::Unauthorized, "cannot log in to {}: {}", config_.server, fresh.error().message);
   identity_ = std::make_shared<const Identity>(std::move(fresh->identity));
   expiry_ = clock_.now() + fresh->life;
   return identity_;
@@ -78,7 +78,7 @@ Result<Credentials::Fresh> Credentials::fetch(const std::stop_token& stop) const
     constexpr std::chrono::microseconds kYear = 365 * 24h;
     fresh.life = expires ? std::clamp(*expires - clock_.wall(), -kYear, kYear) : kYear;
   }
-  // It goes into a header.
+  // The token is sent in an HTTP header, so it must not contain control characters.
   identity.token = printable(trimmed(identity.token));
   return fresh;
 }

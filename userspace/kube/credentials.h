@@ -1,4 +1,5 @@
-// What to show the API server now. Tokens and certificates rotate under a running process.
+// Provides the current credentials for the API server. Tokens and certificates can rotate while the process
+// runs.
 #pragma once
 
 #include <condition_variable>
@@ -23,11 +24,11 @@ class Credentials {
  public:
   Credentials(const Config& config, const Clock& clock) : config_(config), clock_(clock) {}
 
-  // A plugin gets 30 s, or 5 minutes where a person may be logging in. Threads that ask meanwhile share
-  // its answer.
+  // An exec plugin may run for 30 s, or for 5 minutes on a terminal, where a user may be logging in. Threads
+  // that call in the meantime share its result.
   Result<std::shared_ptr<const Identity>> current(const std::stop_token& stop = {});
 
-  // After a 401. Nothing happens if another thread has replaced `rejected` already.
+  // Call this after a 401 reply. It does nothing if another thread has already replaced `rejected`.
   void invalidate(const Identity& rejected);
 
  private:

@@ -12,7 +12,8 @@
 namespace ebb::kube {
 namespace {
 
-// Shared by exactly the processes whose ids this one can look up.
+// Returns a prefix that identifies this host, boot and PID namespace. This process can check the PID of any
+// holder with the same prefix.
 std::string localPrefix() {
   utsname host{};
   ::uname(&host);
@@ -45,7 +46,8 @@ Result<> Election::campaign() {
   const auto lease = client_.get(kLeases, lease_.name, lease_.ns);
   if (!lease && !lease.failedWith(Fault::NotFound)) return lease.error();
   if (lease) {
-    // A term runs from when this process saw the record change: its timestamps are another clock's.
+    // Measure the lease duration from when this process saw the Lease change, because its timestamps come
+    // from another machine's clock.
     if (std::exchange(seenVersion_, lease->meta.resourceVersion) != lease->meta.resourceVersion) {
       seenChangingAt_ = client_.clock().now();
     }
@@ -86,7 +88,7 @@ void Election::resign() {
   if (!leading() || withoutLease_) return;
   leadsUntil_ = BootTime();
   if (const Result<> released = claim("", seenVersion_); !released) {
-    log::warn("cannot give up the lease: {}", released.error().message);
+    log::warn("cannot release the Lease: {}", released.error().message);
   }
 }
 

@@ -1,5 +1,5 @@
-// Leader election on a Lease. It does not fence: a leader can be frozen past its term and resume, so
-// every write still needs a precondition of its own.
+// Implements leader election with a Lease. It does not fence: a leader can be paused until its Lease expires
+// and then resume, so every write still needs its own precondition.
 #pragma once
 
 #include <atomic>
@@ -14,17 +14,18 @@ class Election {
   static constexpr Duration kRenewDeadline = 10s;
   static constexpr Duration kRetryPeriod = 2s;
 
-  // `isDead` may know for certain that a holder no longer runs, which saves waiting out its term.
+  // `isDead` returns true only if a holder has certainly exited. The election then does not wait for its
+  // Lease to expire.
   Election(const Client& client, Ref lease, std::string identity,
            std::function<bool(std::string_view holder)> isDead);
 
-  // Takes or renews the lease if it may. Call it each retry period.
+  // Acquires or renews the Lease if possible. Call it once in each retry period.
   Result<> campaign();
 
-  // Safe from any thread, and false by itself once renewals have stopped.
+  // Any thread may call this. It becomes false when the Lease was not renewed within kRenewDeadline.
   [[nodiscard]] bool leading() const { return client_.clock().now() < leadsUntil_.load(); }
 
-  // Lets a standby take over at once.
+  // Releases the Lease, so that a standby can take over at once.
   void resign();
 
  private:
@@ -40,7 +41,8 @@ class Election {
   bool withoutLease_ = false;
 };
 
-// This process, as a holder; and whether a holder is a process beside it that has ended.
+// processIdentity returns this process's holder identity. isDeadLocalProcess returns whether a holder was a
+// process in this PID namespace and has exited.
 std::string processIdentity();
 bool isDeadLocalProcess(std::string_view holder);
 

@@ -29,7 +29,7 @@ Result<> publish(const Client& client, const Event& event) {
                                         {"uid", event.uid}}}},
                                      subject.ns.empty() ? "default" : subject.ns);
   if (created || created.failedWith(Fault::Conflict)) return {};
-  // A namespace that is going, or gone, takes no more objects.
+  // A namespace that is terminating or deleted accepts no new objects.
   if (created.error().message.find("being terminated") != std::string::npos) return {};
   return orGone(created);
 }

@@ -1,4 +1,5 @@
-// Kubernetes Events. They expire within the hour, so they point at a record and never are one.
+// Publishes Kubernetes Events. Events expire after an hour, so they only refer to a record and never replace
+// it.
 #pragma once
 
 #include "kube/client.h"
@@ -12,7 +13,8 @@ struct Event {
   std::string action;
   std::string note;
   bool warning = true;
-  // Events about one object with one reason and occasion are one Event, however often they are sent.
+  // Events with the same object, reason and occasion get the same name, so publishing again creates no
+  // duplicate.
   std::string occasion;
 };
 

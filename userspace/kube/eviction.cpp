@@ -22,7 +22,8 @@ BudgetCheck checkBudgets(const Pod& pod, std::vector<std::shared_ptr<const Disru
     for (const auto& budget : budgets) check.conflicting.push_back(budget->meta.key());
     return check;
   }
-  // Evicting an unready pod costs nothing if the budget says so, or if the budget is met without the pod.
+  // Evicting an unready pod uses no allowed disruption if the policy is AlwaysAllow, or if the budget is met
+  // without the pod.
   const DisruptionBudget& only = *budgets.front();
   if (pod.ready || !(only.evictsUnhealthy || (only.desired > 0 && only.healthy >= only.desired)))
     check.spent = budgets.front();

@@ -1,18 +1,20 @@
-// What a drain does and does not get past, as far as the API shows it.
+// Checks whether a node is being drained, and whether PodDisruptionBudgets allow a pod's eviction.
 #pragma once
 
 #include "kube/core.h"
 
 namespace ebb::kube {
 
-// "Cordon", or the taint with which an autoscaler empties a node; empty for a node that takes pods.
+// Returns "Cordon", or the taint that an autoscaler sets to drain a node. Returns empty text for a
+// schedulable node.
 std::string cordonOf(const Node& node);
 
 struct BudgetCheck {
-  // The keys of the budgets that select the pod, if there are several. Kubernetes refuses to evict such a
-  // pod.
+  // Holds the keys of the budgets that select the pod, if there are several. Kubernetes refuses to evict such
+  // a pod.
   std::vector<std::string> conflicting;
-  // Otherwise, the budget from which evicting the pod now would take one allowed disruption, or null.
+  // Otherwise, this is the budget that would lose one allowed disruption if the pod were evicted now, or
+  // null.
   std::shared_ptr<const DisruptionBudget> spent;
 };
 BudgetCheck checkBudgets(const Pod& pod, std::vector<std::shared_ptr<const DisruptionBudget>> budgets);

@@ -24,7 +24,7 @@ Result<bool> removeIfNodeGone(const Client& client, const Ref& object, const Pre
   if (node) return false;
   if (!node.failedWith(Fault::NotFound)) return node.error().within("reading Node " + nodeName);
 
-  // One try: after waiting to retry, the read above would be old news.
+  // Try only once, because the Node could be created again during the wait for a retry.
   const Result<> removed = client.withTimeoutNoRetry(30s).remove(object, preconditions);
   if (removed.failedWith(Fault::NotFound)) return false;
   if (!removed) return removed.error();

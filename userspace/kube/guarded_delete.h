@@ -1,19 +1,21 @@
-// The one way in which ebbtrace deletes what a Node left behind.
+// Deletes an object that a deleted Node left behind. All such deletions go through this file.
 #pragma once
 
 #include "kube/client.h"
 
 namespace ebb::kube {
 
-// Whether a Node could have this name. That the server finds no Node "Worker_1" proves nothing.
+// Returns whether this is a valid Node name. NotFound for an invalid name, such as "Worker_1", does not show
+// that a Node was deleted.
 bool isNodeName(std::string_view name);
 
-// Deletes `object` if the server, asked now, has no Node of that name. True if it did; false if the
-// Node exists or the object had already gone. Conflict if the object has changed or been replaced.
+// Reads the Node from the server, and deletes `object` if the Node does not exist. Returns true if it deleted
+// the object, and false if the Node exists or the object was already deleted. Fails with Conflict if the
+// object was changed or replaced.
 //
-// `preconditions` must hold the UID and resource version as read before this call. Then whatever a new
-// Node of that name makes or adopts is safe: before the read it stops the delete, and after it, it fails
-// the preconditions.
+// `preconditions` must hold the UID and resourceVersion that were read before this call. That protects the
+// objects of a new Node with the same name. If the Node registers before the read, nothing is deleted. If it
+// creates or adopts the object after the read, the preconditions fail.
 Result<bool> removeIfNodeGone(const Client& client, const Ref& object, const Preconditions& preconditions,
                               const std::string& nodeName);
 

@@ -1,4 +1,4 @@
-// Reads the API's Pod.
+// Parses a Pod from the API's JSON.
 #include <algorithm>
 
 #include "base/decode.h"
@@ -20,7 +20,7 @@ uint32_t fingerprintOf(const std::vector<std::string>& command) {
   return ebb_fingerprint(tail.data());
 }
 
-// Of `sleep N` and `sh -c "sleep N"`, which is what most exec hooks are; otherwise 0.
+// Returns N for `sleep N` and `sh -c "sleep N"`, which are the most common exec hooks. Otherwise returns 0.
 int64_t secondsSlept(const std::vector<std::string>& command) {
   const std::string line = join(command, " ");
   auto words = split(line, " \n");
@@ -42,7 +42,7 @@ Container parseContainer(View spec, const std::vector<View>& statuses) {
   Container container{.name = spec["name"].string(), .preStop = parseHook(spec["lifecycle"]["preStop"])};
   for (const View status : statuses) {
     if (status["name"].text() != container.name) continue;
-    // "containerd://<id>"
+    // The id has the form "containerd://<id>".
     const std::string_view id = status["containerID"].text();
     container.id = id.substr(id.rfind('/') + 1, EBB_SHORT_ID_LENGTH);
     container.running = static_cast<bool>(status["state"]["running"]);
@@ -57,7 +57,7 @@ void raiseTo(Resources& peak, const Resources& other) {
   for (const auto& [name, amount] : other) peak[name] = std::max(peak[name], amount);
 }
 
-// The containers, and the most that they ask for at one time.
+// Parses the containers, and calculates the most that they request at any one time.
 void parseContainers(View spec, View status, Pod& pod) {
   Resources running;
   const auto initStatuses = status["initContainerStatuses"].items();
@@ -106,7 +106,7 @@ void parseScheduling(View spec, View status, Pod& pod) {
   });
 }
 
-// The kubelet gives other reasons for pods that it never admitted.
+// Other reasons are ignored, because the kubelet uses them for pods that it never admitted.
 std::string stopReasonOf(std::string_view reason) {
   if (reason == "Terminated") return "NodeShutdown";
   const bool stopped = reason == "Evicted" || reason == "Preempting" || reason == "DeadlineExceeded";

@@ -33,7 +33,7 @@ std::optional<Scale> parseSuffix(std::string_view suffix) {
   return exponent ? std::optional(Scale{.tens = *exponent}) : std::nullopt;
 }
 
-// Schoolbook, so that any number of digits is exact.
+// Multiplies digit by digit, so that the result is exact for any number of digits.
 void multiplyBy1024(std::string& digits) {
   int carry = 0;
   for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
@@ -44,7 +44,7 @@ void multiplyBy1024(std::string& digits) {
   digits.insert(0, std::to_string(carry));
 }
 
-// digits × 10^tens, rounded up.
+// Returns digits × 10^tens, rounded up.
 int64_t roundedUp(std::string digits, int64_t tens) {
   digits.erase(0, digits.find_first_not_of('0'));
   if (digits.empty()) return 0;

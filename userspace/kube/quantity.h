@@ -1,4 +1,4 @@
-// Kubernetes quantities, exactly: no floating point is involved.
+// Parses and formats Kubernetes quantities exactly, without floating point.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +11,11 @@
 
 namespace ebb::kube {
 
-// Both round away from zero, as Kubernetes does, and saturate.
+// Both round away from zero, as Kubernetes does, and limit the result to the range of int64_t.
 std::optional<int64_t> parseUnits(std::string_view quantity);
 std::optional<int64_t> parseMillis(std::string_view quantity);
 
-// A resource list. Entries that are not quantities are left out.
+// Parses a resource list, and skips entries that are not quantities.
 Resources parseResources(json::View list);
 Json encodeResources(const Resources& resources);
 

@@ -8,11 +8,11 @@ namespace {
 
 constexpr metrics::Metric kTrimmedReplies{
     "ebb_api_trimmed_replies_total",
-    "Replies and watch events read without a value that was too deep or too large."};
+    "Replies and watch events in which a value was replaced because it was too deep or too large."};
 
 constexpr std::string_view kNumberCharacters = "+-.0123456789Ee";
 
-// Takes a string, a number or one other character off the front.
+// Removes a string, a number or one other character from the start of `text`, and returns it.
 std::string_view takeToken(std::string_view& text) {
   size_t size = 1;
   if (text.front() == '"') {

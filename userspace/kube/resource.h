@@ -1,4 +1,4 @@
-// Where things are in the API.
+// Builds the API paths of resources, objects and lists.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ struct Resource {
   [[nodiscard]] std::string path(const std::string& ns) const;
 };
 
-// One object.
+// Identifies one object.
 struct Ref {
   Resource resource;
   std::string name;
@@ -26,7 +26,7 @@ struct Ref {
   [[nodiscard]] std::string path() const;
 };
 
-// A set of objects.
+// Selects a set of objects.
 struct Query {
   Resource resource;
   std::string ns;
@@ -34,12 +34,12 @@ struct Query {
   std::string fields;
   bool metadataOnly = false;
 
-  // Ends so that "name=value" can follow.
+  // The result ends with "?" or "&", so that the caller can append a parameter.
   [[nodiscard]] std::string pathAndSelectors() const;
   [[nodiscard]] std::string accept(std::string_view partialKind) const;
 };
 
-// "field=value" for Query::fields, whatever the value holds.
+// Returns "field=value" for Query::fields, with the value escaped.
 std::string fieldIs(std::string_view field, std::string_view value);
 
 std::string urlEncoded(std::string_view text);

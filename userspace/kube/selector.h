@@ -1,4 +1,4 @@
-// A label selector, in the API's structured form.
+// Parses and evaluates a label selector in the API's structured form.
 #pragma once
 
 #include "base/json.h"
@@ -8,7 +8,7 @@ namespace ebb::kube {
 
 class Selector {
  public:
-  // An absent selector matches nothing, and an empty one everything.
+  // An absent selector matches nothing, and an empty one matches everything.
   static Result<Selector> parse(json::View selector);
 
   [[nodiscard]] bool matches(const Labels& labels) const;
@@ -16,7 +16,7 @@ class Selector {
  private:
   struct Term {
     std::string key;
-    std::vector<std::string> values;  // none: any value
+    std::vector<std::string> values;  // empty for any value
     bool wanted = true;
   };
 

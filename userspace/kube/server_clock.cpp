@@ -12,12 +12,13 @@ WallTime ServerClock::wall() const {
 }
 
 void ServerClock::hear(WallTime date, BootTime sent) {
-  const std::pair heard(after(date, -now().time_since_epoch()), after(date + 1s, -sent.time_since_epoch()));
+  const std::pair reply(after(date, -now().time_since_epoch()), after(date + 1s, -sent.time_since_epoch()));
   const std::scoped_lock lock(mutex_);
-  const auto known = origin_.value_or(heard);
-  const std::pair both(std::max(known.first, heard.first), std::min(known.second, heard.second));
-  // If no time fits both, the server's clock has drifted or stepped, or another server has answered.
-  origin_ = both.first <= both.second ? both : heard;
+  const auto known = origin_.value_or(reply);
+  const std::pair both(std::max(known.first, reply.first), std::min(known.second, reply.second));
+  // If the two ranges do not overlap, the server's clock has drifted or jumped, or another server has
+  // answered.
+  origin_ = both.first <= both.second ? both : reply;
 }
 
 ServerClock& serverClock() {

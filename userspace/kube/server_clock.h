@@ -1,5 +1,5 @@
-// The API server's time, from the Date of its replies. It stamps deletions itself, so stamps and ages
-// taken from this clock agree on every machine, whatever that machine's own says.
+// Estimates the API server's time from the Date header of its replies. The server sets deletion timestamps,
+// so times and ages from this clock agree on every machine, even if a machine's own clock is wrong.
 #pragma once
 
 #include <mutex>
@@ -13,23 +13,24 @@ class ServerClock final : public Clock {
   explicit ServerClock(const Clock& local) : local_(local) {}
 
   [[nodiscard]] BootTime now() const override { return local_.now(); }
-  // The local time, moved as little as agrees with the replies; before the first, as it is.
+  // Returns the local time, adjusted by the smallest amount that agrees with the replies. Before the first
+  // reply, it returns the local time unchanged.
   [[nodiscard]] WallTime wall() const override;
   [[nodiscard]] bool sleep(Duration duration, const std::stop_token& stop) const override {
     return local_.sleep(duration, stop);
   }
 
-  // A request that was sent at `sent` has been answered, with a Date of that whole second.
+  // Records the Date header, in whole seconds, of the reply to a request that was sent at `sent`.
   void hear(WallTime date, BootTime sent);
 
  private:
   const Clock& local_;
   mutable std::mutex mutex_;
-  // What the server's clock can have read when the boot clock read zero.
+  // Holds the earliest and latest possible server time at the moment when the boot clock was zero.
   std::optional<std::pair<WallTime, WallTime>> origin_;
 };
 
-// Set by every HTTP transport: a process speaks to one cluster.
+// Every HTTP transport updates this one clock, because a process talks to only one cluster.
 ServerClock& serverClock();
 
 }  // namespace ebb::kube

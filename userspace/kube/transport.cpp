@@ -23,14 +23,14 @@ HeaderList listOf(const std::vector<std::string>& lines) {
   return HeaderList(list);
 }
 
-// A dead peer is silent. Keep-alives find it on an idle connection, and this on a busy one.
+// TCP keep-alives detect a dead peer on an idle connection. This timeout detects it on a busy one.
 int limitUnacknowledged(void* /*context*/, curl_socket_t socket, curlsocktype /*purpose*/) {
   const unsigned millis = 45'000;
   ::setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &millis, sizeof(millis));
   return CURL_SOCKOPT_OK;
 }
 
-// A socket that outlives its exchanges. The multi handle is what lets another thread interrupt one.
+// A connection is reused for several requests. The multi handle lets another thread interrupt a request.
 struct Connection {
   Handle<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
   Handle<CURL, curl_easy_cleanup> easy{curl_easy_init()};
@@ -76,7 +76,7 @@ class Exchange : Immovable {
   void address() {
     std::string server = config_.server;
     if (!config_.tlsServerName.empty()) {
-      // Ask for the name that the certificate must bear, and connect to the address.
+      // Put the certificate's name in the URL, but connect to the configured address.
       const Handle<CURLU, curl_url_cleanup> url(curl_url());
       const auto part = [&](CURLUPart which) {
         char* text = nullptr;
@@ -94,7 +94,8 @@ class Exchange : Immovable {
     set(CURLOPT_URL, (server + request_.path).c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     if (!config_.proxyUrl.empty()) set(CURLOPT_PROXY, config_.proxyUrl.c_str());
-    // With one exchange to a connection HTTP/2 gains nothing, and libcurl 7.88 mishandles its resets.
+    // HTTP/2 gains nothing with one request at a time on a connection, and libcurl 7.88 mishandles its
+    // resets.
     set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     set(CURLOPT_PATH_AS_IS, 1L);
     set(CURLOPT_NOSIGNAL, 1L);
@@ -109,7 +110,7 @@ class Exchange : Immovable {
     set(CURLOPT_SSL_VERIFYPEER, config_.insecure ? 0L : 1L);
     set(CURLOPT_SSL_VERIFYHOST, config_.insecure ? 0L : 2L);
     if (!identity.authority.empty()) {
-      // The cluster's authority replaces the system's; it does not join them.
+      // Trust only the cluster's certificate authority, and not the system's authorities as well.
       set(CURLOPT_CAINFO, nullptr);
       set(CURLOPT_CAPATH, nullptr);
     }
@@ -121,7 +122,7 @@ class Exchange : Immovable {
   void compose(const Identity& identity, const std::string& userAgent) {
     std::vector<std::string> lines = config_.impersonation;
     lines.push_back("Accept: " + request_.accept);
-    // Like kubectl, send no token in the clear.
+    // Like kubectl, never send a token without TLS.
     if (!identity.token.empty() && config_.server.starts_with("https://")) {
       lines.push_back("Authorization: Bearer " + identity.token);
     }
@@ -153,7 +154,7 @@ class Exchange : Immovable {
     curl_header* header = nullptr;
     if (curl_easy_header(easy_, "Date", 0, CURLH_HEADER, -1, &header) != CURLHE_OK) return std::nullopt;
     const time_t seconds = curl_getdate(header->value, nullptr);
-    // Past 2106, an age could overflow.
+    // Ignore a date after 2106, because an age calculated from it could overflow.
     if (seconds <= 0 || seconds > UINT32_MAX) return std::nullopt;
     return WallTime(std::chrono::seconds(seconds));
   }
@@ -165,19 +166,19 @@ class Exchange : Immovable {
       return !declined_;
     }
     response_.body += data;
-    // Its length is enough for parseReply to refuse it.
+    // Stop reading at the limit. parseReply rejects the body because of its length.
     declined_ = response_.body.size() > kMaxReplyBytes;
     return !declined_;
   }
 
-  // Nothing, if the deadline or a stop came first.
+  // Returns nothing if the deadline passes or a stop is requested first.
   std::optional<CURLcode> transfer(const std::stop_token& stop) {
     const std::stop_callback interrupt(stop, [this] { curl_multi_wakeup(multi_); });
     deadline_ = clock_.now() + request_.timeout;
     for (bool open = false; !stop.stop_requested() && clock_.now() < deadline_;) {
       int count = 0;
       curl_multi_perform(multi_, &count);
-      // An empty piece tells a stream that it is open, though the first event may be long in coming.
+      // An empty piece tells the caller that the stream is open, because the first event may come much later.
       if (request_.stream && !declined_ && status() == 200 && !std::exchange(open, true)) receive("");
       if (const CURLMsg* done = curl_multi_info_read(multi_, &count)) return done->data.result;
       const int64_t wait = std::max<int64_t>(toMillis(deadline_ - clock_.now()), 1);
@@ -238,7 +239,7 @@ class HttpTransport final : public Transport {
     curl_easy_reset(connection.easy.get());
     const std::scoped_lock lock(mutex_);
     if (response && !request.stream) idle_.push_back(std::move(connection));
-    // What silenced one connection has probably taken the others too.
+    // If one connection failed, the idle connections are probably broken too.
     if (response.failedWith(Fault::Unavailable)) idle_.clear();
     return response;
   }

@@ -1,4 +1,4 @@
-// One HTTP exchange with the API server. Tests put a scripted one in its place.
+// Sends one HTTP request to the API server. Tests replace the transport with a scripted one.
 #pragma once
 
 #include <functional>
@@ -20,9 +20,9 @@ struct Request {
   std::string contentType = "application/json";
   std::string accept = "application/json";
   Duration timeout = 30s;
-  // If set, the exchange has a connection of its own, and a successful reply's body goes here as it
-  // arrives, after an empty piece when the reply begins.
-  // Returning false ends the exchange, as does silence for `timeout`.
+  // If this is set, the request uses its own connection. The function receives an empty piece when a
+  // successful reply begins, and then the body as it arrives. The request ends if the function returns false,
+  // or if no data arrives for `timeout`.
   std::function<bool(std::string_view)> stream;
 };
 
@@ -34,7 +34,7 @@ struct Response {
 
 class Transport : public Immovable {
  public:
-  // Fails only if there is no whole reply. Safe to call from several threads.
+  // Fails only if no complete reply arrives. Several threads may call it at once.
   virtual Result<Response> send(const Request& request, const std::stop_token& stop) = 0;
 };
 

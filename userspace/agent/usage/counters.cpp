@@ -10,7 +10,7 @@
 namespace ebb::usage {
 namespace {
 
-// The words after `name`, on the line that starts with it.
+// Returns the words after `name` on the line that starts with it.
 std::vector<std::string_view> wordsAfter(std::string_view text, std::string_view name) {
   for (const std::string_view line : split(text, "\n")) {
     if (line.starts_with(name) && line.substr(name.size()).starts_with(' '))
@@ -45,7 +45,7 @@ Result<Counters> readNode(const std::string& proc) {
   if (times.size() < 7 || !total || !available || !free)
     return fail(Fault::System, "{0}/stat or {0}/meminfo is not in the kernel's format", proc);
   int64_t ticks = 0;
-  // user, nice, system, irq and softirq.
+  // These columns are user, nice, system, irq and softirq.
   for (const size_t column : {0U, 1U, 2U, 5U, 6U}) ticks += parseInteger<int64_t>(times[column]).value_or(0);
   return Counters{Duration(1s) / ::sysconf(_SC_CLK_TCK) * ticks, (*total - *available) * 1024,
                   (*available - *free) * 1024};
@@ -58,7 +58,7 @@ std::optional<Counters> readCgroups(const tracer::Hierarchy& hierarchy,
     const auto cpu = cpuOf(hierarchy, path);
     const auto stat = readFile(hierarchy.directory(path, "memory") + "/memory.stat");
     if (!cpu || !stat) continue;
-    // On v1 only the totals count what is below the cgroup.
+    // On cgroup v1, only the total_ counters include child cgroups.
     const auto bytes = [&](const std::string& name) {
       return numberAfter(*stat, hierarchy.unified() ? name : "total_" + name).value_or(0);
     };

@@ -9,18 +9,19 @@ namespace ebb::usage {
 struct Counters {
   Duration cpu{};      // used so far
   int64_t memory = 0;  // bytes that the kernel cannot simply drop
-  int64_t cache = 0;   // bytes of page cache, on top of that
+  int64_t cache = 0;   // bytes of page cache, not included in `memory`
 };
 
 // `proc` is where procfs is mounted.
 Result<Counters> readNode(const std::string& proc);
 
-// The sum over cgroups, none of which is below another. Nothing if none can be read, as when they have gone.
+// Returns the sum over the cgroups, which must not be nested. Returns nothing if none can be read, for
+// example because they were removed.
 std::optional<Counters> readCgroups(const tracer::Hierarchy& hierarchy,
                                     const std::vector<std::string>& paths);
 
-// By pod UID, the topmost of its cgroups: the pod's own, and those of containers that a runtime put
-// elsewhere.
+// Returns each pod's top-level cgroups by pod UID. They are the pod's own cgroup, and any container cgroups
+// that the runtime created outside it.
 std::map<std::string, std::vector<std::string>> topCgroups(std::vector<tracer::KnownCgroup> cgroups);
 
 }  // namespace ebb::usage

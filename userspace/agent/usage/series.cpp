@@ -5,7 +5,7 @@ namespace ebb::usage {
 std::optional<Sample> Series::measure(BootTime at, const Counters& counters) {
   const auto last = std::exchange(lastCpu_, std::pair(at, counters.cpu));
   if (!last || at <= last->first) return std::nullopt;
-  // A counter falls when one of the cgroups that it sums goes.
+  // The counter is a sum over cgroups, so it decreases when one of them is removed.
   const Duration used = std::max(counters.cpu - last->second, Duration());
   const auto millicores =
       static_cast<int64_t>(std::chrono::duration<double>(used) * 1000 / (at - last->first));

@@ -1,4 +1,4 @@
-// One subject's usage over time: a sample a second, and what is said of a window of them.
+// Stores one target's usage as one sample each second, and calculates statistics over a window of samples.
 #pragma once
 
 #include <deque>
@@ -25,9 +25,9 @@ struct Window {
 
 class Series {
  public:
-  // The sample that these counters make with the previous ones; the first make none.
+  // Calculates a sample from these counters and the previous ones. The first call returns nothing.
   std::optional<Sample> measure(BootTime at, const Counters& counters);
-  // Drops what is older than `keep`.
+  // Adds the sample, and drops the samples that are older than `keep`.
   void add(const Sample& sample, Duration keep);
 
   [[nodiscard]] bool empty() const { return samples_.empty(); }
@@ -35,10 +35,11 @@ class Series {
     return empty() ? Duration() : samples_.back().at - samples_.front().at;
   }
 
-  // These need a sample.
+  // These require at least one sample.
   [[nodiscard]] const Sample& latest() const { return samples_.back(); }
   [[nodiscard]] Amount mean(Window window) const;
-  // Under "avg", "p50", "p90", "p95" and "p99"; nothing until the samples span half the window.
+  // Returns "avg", "p50", "p90", "p95" and "p99". The result is empty until the samples cover half the
+  // window.
   [[nodiscard]] std::map<std::string, Amount> aggregates(Window window) const;
 
  private:

@@ -16,7 +16,7 @@ std::optional<std::string> baseNamed(std::string_view name, bool systemd) {
   return std::nullopt;
 }
 
-// Empty unless it names a cgroup below its base.
+// Returns an empty path unless the location names a cgroup below its base.
 std::string cgroupAt(json::View location, bool systemd) {
   const auto base = baseNamed(location["base"].text(), systemd);
   const std::string rest =
@@ -74,7 +74,8 @@ std::optional<std::string> whyKoordletReports(const colocation::Pods& pods,
         std::ranges::any_of(pod->containers, &Container::running))
       return fmt::format("koordlet runs here, as pod {}", pod->meta.key());
   }
-  // It may also run outside a pod, or under other labels. Its clock is this node's.
+  // koordlet may also run outside a pod, or with other labels. It uses this node's clock, so the times are
+  // comparable.
   if (metric.report && metric.report->byKoordlet && now < after(metric.report->at, 3 * policy.period))
     return "koordlet wrote the last report";
   return std::nullopt;

@@ -1,4 +1,4 @@
-// What on this node there is to measure.
+// Finds the pods and host applications on this node whose usage is measured.
 #pragma once
 
 #include "agent/usage/history.h"
@@ -11,18 +11,19 @@ struct HostApplication {
   std::string cgroup;
 };
 
-// Those in a NodeSLO's spec that say where their cgroup is. `systemd` is the kubelet's cgroup driver.
+// Returns the host applications in a NodeSLO's spec that have a cgroup path. `systemd` is true if the kubelet
+// uses the systemd cgroup driver.
 std::vector<HostApplication> hostApplicationsIn(json::View spec, bool systemd);
 
-// `present`, and those of `earlier` that still have processes, as after a forced delete. One pod for each
-// cgroup: a static pod's mirror can be replaced while it runs.
+// Returns `present` and the pods in `earlier` that still have processes, for example after a forced delete.
+// It returns one pod for each cgroup, because a static pod's mirror pod can be replaced while it runs.
 colocation::Pods withLingering(const colocation::Pods& present, const colocation::Pods& earlier,
                                const std::function<bool(const Pod&)>& hasProcesses);
 
-// Without its counters.
+// Returns the pod's target without its counters.
 UsageTarget targetOf(const Pod& pod);
 
-// Why koordlet is taken to be the node's reporter, or nothing.
+// Returns the evidence that koordlet reports this node's usage, or nothing if there is none.
 std::optional<std::string> whyKoordletReports(const colocation::Pods& pods,
                                               const colocation::NodeMetric& metric,
                                               const SamplingPolicy& policy, WallTime now);

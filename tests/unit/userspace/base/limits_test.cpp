@@ -22,7 +22,7 @@ std::string yamlAsJson(const std::string& text) {
 TEST(Yaml, RefusesAliasesOfALongTextAndOfThemselves) {
   EXPECT_THAT(yamlAsJson("a: &a " + std::string(200'000, 'x') + "\nb: [" +
                          join(std::vector<std::string>(100, "*a"), ",") + "]"),
-              HasSubstr("line 2: over 16 MiB"));
+              HasSubstr("line 2: it is over 16 MiB"));
   EXPECT_THAT(yamlAsJson("a: &a [*a]"), HasSubstr("inside its own anchor"));
 }
 
@@ -31,10 +31,10 @@ TEST(Yaml, CountsDepthThroughAliases) {
     return std::string(depth, '[') + core + std::string(depth, ']');
   };
   EXPECT_EQ(yamlAsJson(nested(127, "1")), nested(127, "1"));
-  EXPECT_THAT(yamlAsJson(nested(128, "1")), HasSubstr("line 1: nested over 128"));
+  EXPECT_THAT(yamlAsJson(nested(128, "1")), HasSubstr("line 1: the YAML is nested over 128"));
   EXPECT_THAT(yamlAsJson("a: &a " + nested(100, "1") + "\nb: " + nested(100, "*a")),
-              HasSubstr("line 2: nested over 128"));
-  EXPECT_THAT(yamlAsJson(std::string(500'001, '[')), HasSubstr("over 500000 words and marks"));
+              HasSubstr("line 2: the YAML is nested over 128"));
+  EXPECT_THAT(yamlAsJson(std::string(500'001, '[')), HasSubstr("over 500000 tokens"));
 }
 
 TEST(Yaml, MergesWhatAMapDoesNotSetItself) {
