@@ -8,7 +8,7 @@
 namespace ebb::cleanup {
 namespace {
 
-// A name may be longer than a file's, and hold anything but a slash.
+// An object's name may be too long for a file name, and may contain any character except a slash.
 std::string manifestName(const Finding& finding) {
   constexpr size_t kMaxStem = 180;
   return fmt::format(
@@ -34,7 +34,7 @@ Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, con
                                                  const std::string& folder) {
   constexpr const char* kChanged = "it has changed since the plan was made";
   const auto object = client.get(finding.ref());
-  if (object.failedWith(Fault::NotFound)) return "it has gone already";
+  if (object.failedWith(Fault::NotFound)) return "it was already deleted";
   if (!object) return object.error();
   const json::View metadata = (*object)["metadata"];
   if (metadata["uid"].text() != finding.meta.uid ||
@@ -43,19 +43,19 @@ Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, con
 
   const NodeLiveness liveness = EBB_TRY(readLiveness(client, finding.node));
   const WallTime now = client.clock().wall();
-  if (liveness.aliveFor(now) > Duration::zero()) return "the node lives, as " + liveness.describe(now);
+  if (liveness.aliveFor(now) > Duration::zero()) return "the node is alive: " + liveness.describe(now);
 
   EBB_TRY(makeDirectories(folder));
   const std::string path = folder + "/" + manifestName(finding);
   EBB_TRY(writeFile(path, restorable(object->root())));
   const Result<bool> removed = kube::removeIfNodeGone(
       client, finding.ref(), {finding.meta.uid, finding.meta.resourceVersion}, finding.node);
-  // After any other error the delete may have happened, so the copy stays.
+  // After an error other than a conflict, the delete may have succeeded, so keep the copy.
   if (!removed && !removed.failedWith(Fault::Conflict)) return removed.error();
   if (removed && *removed) return std::optional<std::string>();
-  // Restoring the folder must not write over an object that lives on.
+  // Remove the copy, so that restoring the folder cannot overwrite an object that still exists.
   if (::unlink(path.c_str()) != 0) return systemError("remove " + path);
-  return removed ? "its Node is back, or it has gone already" : kChanged;
+  return removed ? "its Node exists again, or it was already deleted" : kChanged;
 }
 
 }  // namespace ebb::cleanup

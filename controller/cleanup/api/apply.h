@@ -1,4 +1,4 @@
-// Carries out a plan for a person, keeping a copy of all that it deletes.
+// Deletes the objects in a plan for `ebb clean --apply`, and saves a copy of each one first.
 #pragma once
 
 #include "controller/cleanup/model/findings.h"
@@ -8,12 +8,12 @@ namespace ebb::cleanup {
 
 inline constexpr uint32_t kDeletesPerSecond = 20;
 
-// The object as `kubectl apply` can create it again, and keep it: its owners, which would have the garbage
-// collector take it at once, move to an annotation.
+// Returns a manifest from which `kubectl apply` can create the object again. The owner references move to an
+// annotation, because the garbage collector would otherwise delete the restored object at once.
 std::string restorable(json::View object);
 
-// Deletes the object if every guard still lets it, once its manifest is on disk in `folder`.
-// Gives the reason if it was left alone.
+// Saves the object's manifest in `folder`, and then deletes the object if every safety check still passes.
+// Returns the reason if it did not delete the object.
 Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, const Finding& finding,
                                                  const std::string& folder);
 

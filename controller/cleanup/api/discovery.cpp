@@ -18,8 +18,8 @@ Result<kube::Query> queryFor(const Rule& rule, const std::string& version, json:
   const std::string kind = resource["kind"].string();
   const bool namespaced = resource["namespaced"].isTrue();
   if (!namespaced && !rule.ns.empty())
-    return fail(Fault::Invalid, "{}: a {} has no namespace; take that key out", rule.origin, kind);
-  // Otherwise it would take every object of the kind, anywhere, that is not named after a Node.
+    return fail(Fault::Invalid, "{}: a {} has no namespace; remove that key", rule.origin, kind);
+  // Such a rule would delete every object of the kind, in any namespace, that is not named after a Node.
   if (namespaced && rule.ns.empty() && rule.source == Rule::Source::Name && rule.action == Action::Delete)
     return fail(Fault::Invalid, "{}: a rule that deletes a {} by its name needs a namespace", rule.origin,
                 kind);
@@ -52,7 +52,7 @@ Result<json::View> Discovery::read(const std::string& path) {
   return replies_.at(path).root();
 }
 
-// The server lists them in the order of its preference.
+// Returns the versions in the API server's order of preference.
 Result<std::vector<std::string>> Discovery::versionsOf(const std::string& group) {
   if (group.empty()) return std::vector<std::string>{"v1"};
   const auto groups = read("/apis");

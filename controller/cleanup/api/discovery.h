@@ -1,4 +1,5 @@
-// Finds a rule's objects in the API. It remembers what the server said, so make one for each round.
+// Finds the API resource that a rule applies to. It caches the server's replies, so create a new one for each
+// scan.
 #pragma once
 
 #include "controller/cleanup/model/rules.h"
@@ -10,7 +11,8 @@ class Discovery {
  public:
   explicit Discovery(kube::Client client) : client_(std::move(client)) {}
 
-  // UnknownKind if the cluster lacks the kind for now; Invalid if the rule cannot fit it.
+  // Fails with UnknownKind if the cluster does not have the kind now, and with Invalid if the rule does not
+  // fit the kind.
   Result<kube::Query> find(const Rule& rule);
 
  private:

@@ -6,11 +6,11 @@
 namespace ebb::cleanup {
 namespace {
 
-// No such object, or no such kind, is no beat.
+// Returns an empty heartbeat if the object does not exist, or if the NodeTracer CRD is not installed.
 Result<Heartbeat> readHeartbeat(const kube::Client& client, const kube::Ref& ref,
-                                Heartbeat (*beatOf)(json::View)) {
+                                Heartbeat (*parse)(json::View)) {
   const auto object = client.get(ref);
-  if (object) return beatOf(object->root());
+  if (object) return parse(object->root());
   const bool optionalKind = ref.resource.kind == kube::kNodeTracers.resource.kind;
   if (object.failedWith(Fault::NotFound) || (optionalKind && object.failedWith(Fault::UnknownKind)))
     return Heartbeat();

@@ -11,7 +11,7 @@
 namespace ebb::cleanup {
 namespace {
 
-// Of one kind, what did not belong to a healthy Node when it was listed.
+// Holds the objects of one kind that did not belong to a healthy Node when they were listed.
 struct Suspects {
   const Rule* rule = nullptr;
   kube::Resource resource;
@@ -28,7 +28,7 @@ class Scanner {
     for (const Rule& rule : rules) {
       if (scope == Scope::Everything || rule.action == Action::Delete) EBB_TRY(gather(rule));
     }
-    // A Node that joined meanwhile has objects in those lists, and was not in the first.
+    // List the Nodes again. A Node that joined during the scan may have objects in the lists above.
     EBB_TRY(listNodes(/*metadataOnly=*/true));
 
     std::vector<Tally> tallies;
@@ -104,7 +104,7 @@ class Scanner {
     return tally;
   }
 
-  // A released volume still names its claim, and another may have taken that name.
+  // A released volume still names its claim, and a new claim may have the same name, so compare the UID.
   void addClaim(Finding claim) {
     const auto live = client_.get(claim.ref());
     if (!live && !live.failedWith(Fault::NotFound))
@@ -140,7 +140,7 @@ class Scanner {
     }
   }
 
-  // None, where ebbtrace is not installed.
+  // Returns an empty list if ebbtrace's CRDs are not installed.
   template <class T>
   std::vector<T> ours(const kube::Kind<T>& kind) {
     auto records = client_.list(kind);

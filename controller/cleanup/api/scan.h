@@ -1,4 +1,5 @@
-// One look at a whole cluster, by lists alone: it needs nothing of ours installed there.
+// Scans a whole cluster once for stale objects. It uses no watches, and works without ebbtrace installed in
+// the cluster.
 #pragma once
 
 #include "controller/cleanup/model/findings.h"
@@ -12,10 +13,10 @@ enum class Scope : uint8_t {
 };
 
 struct ScanResult {
-  std::vector<Finding> findings;  // by node, kind and name
+  std::vector<Finding> findings;  // sorted by node, kind and name
   std::optional<std::string> brake;
-  std::vector<Error> gaps;           // what could not be read; the findings are incomplete
-  std::vector<std::string> skipped;  // users' rules that found nothing to apply to
+  std::vector<Error> gaps;           // read errors; if there are any, the findings are incomplete
+  std::vector<std::string> skipped;  // the user's rules that matched nothing
 };
 
 // Fails if the Nodes cannot be listed, or a rule does not fit its kind.

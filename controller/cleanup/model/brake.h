@@ -1,4 +1,5 @@
-// When nearly everything looks stale, the likelier cause is a wrong rule or a broken cluster.
+// The brake is a circuit breaker for cleanup. When most objects look stale, a wrong rule or a broken cluster
+// is the more likely reason.
 #pragma once
 
 #include <optional>
@@ -12,10 +13,10 @@ inline constexpr size_t kBrakeFloor = 20;
 struct Tally {
   std::string kind;
   size_t stale = 0;
-  size_t total = 0;  // of those that name a node
+  size_t total = 0;  // all objects of the kind that name a node
 };
 
-// Why nothing may be deleted without a person, if that is so.
+// Returns the reason why automatic deletion must stop, or nothing if it may continue.
 std::optional<std::string> reasonToBrake(bool anyNodes, const std::vector<Tally>& tallies);
 
 }  // namespace ebb::cleanup

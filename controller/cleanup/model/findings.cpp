@@ -8,7 +8,7 @@ namespace ebb::cleanup {
 namespace {
 
 std::string finalizersOf(const Meta& meta) {
-  return fmt::format("the finalizer {} holds it; repair the controller that should remove that",
+  return fmt::format("the finalizer {} holds it; repair the controller that should remove the finalizer",
                      join(meta.finalizers, " and "));
 }
 
@@ -40,7 +40,7 @@ Finding judge(const Rule& rule, const kube::Resource& resource, const Reference&
                   .cleaner = rule.cleaner};
   if (!kube::isNodeName(object.node)) {
     finding.why = fmt::format("No Node could have the name given by {}", rule.describeSource());
-    finding.advice = "the rule may be reading the wrong thing";
+    finding.advice = "the rule may be reading the wrong label or field";
   } else if (rule.action == Action::Report) {
     finding.advice = rule.caution.empty() ? "its rule only reports" : rule.caution;
   } else if (object.meta.deleting()) {
@@ -57,7 +57,7 @@ void holdBack(Finding& finding, std::string advice) {
 
 void holdBackIfAlive(Finding& finding, const NodeLiveness& liveness, WallTime now) {
   if (liveness.aliveFor(now) > Duration::zero())
-    holdBack(finding, "the node lives, as " + liveness.describe(now));
+    holdBack(finding, "the node is alive: " + liveness.describe(now));
 }
 
 Finding judgeClaim(const Finding& volume, const Meta& claim) {
@@ -65,7 +65,7 @@ Finding judgeClaim(const Finding& volume, const Meta& claim) {
           .meta = claim,
           .node = volume.node,
           .why = fmt::format("It is bound to {}, a local volume whose Node is gone", volume.meta.name),
-          .advice = "its pods cannot be scheduled, but deleting it can lose the volume's data for good"};
+          .advice = "its pods cannot be scheduled, but deleting it can lose the volume's data permanently"};
 }
 
 void addEvidence(Finding& pod, const PodTeardown* record, bool nodeSilent) {
@@ -84,13 +84,13 @@ void addEvidence(Finding& pod, const PodTeardown* record, bool nodeSilent) {
         nodeSilent ? ", then give its Node the taint node.kubernetes.io/out-of-service" : "");
     return;
   }
-  pod.why += ", and the kernel saw its processes go";
+  pod.why += ", and the kernel saw its processes exit";
   if (!pod.meta.finalizers.empty()) {
     pod.advice = "no command would help, since " + finalizersOf(pod.meta);
     return;
   }
   pod.advice = "only a person may delete a pod";
-  // By the time that this is run, the name alone may mean a replacement on another node.
+  // Select by node too. When the user runs the command, the name may belong to a replacement on another node.
   pod.command = fmt::format(
       "kubectl delete pod -n {} --field-selector metadata.name={},spec.nodeName={} --force --grace-period=0",
       pod.meta.ns, pod.meta.name, pod.node);
@@ -102,7 +102,7 @@ std::vector<Finding> strayCgroups(const NodeTracer& tracer) {
     Finding& finding = findings.emplace_back(cgroupFinding(tracer, cgroup, "OrphanCgroup", "has had no pod"));
     finding.cleaner = "the kubelet";
     finding.advice = cgroup.populated ? "processes still run in it, which the scheduler does not count"
-                                      : "it is empty; the kubelet's log says why it stays";
+                                      : "it is empty; the kubelet's log says why it was not removed";
   }
   for (const StrayCgroup& cgroup : tracer.status.heldCgroups) {
     Finding& finding =

@@ -1,4 +1,4 @@
-// What is said, and proposed, about each thing that was left behind. No I/O.
+// Describes each stale object and the action proposed for it. This code does no I/O.
 #pragma once
 
 #include "controller/cleanup/model/liveness.h"
@@ -9,23 +9,23 @@
 namespace ebb::cleanup {
 
 struct Finding {
-  kube::Resource resource;  // only a kind, for what is not an API object
+  kube::Resource resource;  // has only a kind if this is not an API object
   Meta meta;
   std::string node;
   Action action = Action::Report;
   std::string why;
-  std::string cleaner;  // who should have removed it
+  std::string cleaner;  // the component that should have removed it
   std::string advice;   // why it is only reported
-  std::string command;  // that a person can safely run
+  std::string command;  // a command that the user can safely run
 
   [[nodiscard]] kube::Ref ref() const { return {resource, meta.name, meta.ns}; }
-  // "Kind/name" or "Kind/namespace/name".
+  // Returns "Kind/name" or "Kind/namespace/name".
   [[nodiscard]] std::string title() const { return resource.kind + "/" + meta.key(); }
-  // All that is said of it, as sentences.
+  // Returns the whole explanation as sentences.
   [[nodiscard]] std::string reason() const;
 };
 
-// Of an object whose Node is gone.
+// Returns the finding for an object whose Node no longer exists.
 Finding judge(const Rule& rule, const kube::Resource& resource, const Reference& object);
 
 // Turns a deletion into a report.
@@ -34,12 +34,12 @@ void holdBackIfAlive(Finding& finding, const NodeLiveness& liveness, WallTime no
 
 Finding judgeClaim(const Finding& volume, const Meta& claim);
 
-// Says what the kernel saw of a pod whose Node is gone or, with `nodeSilent`, no longer heard from.
+// Adds what the kernel saw of a pod whose Node no longer exists or, with `nodeSilent`, has stopped reporting.
 void addEvidence(Finding& pod, const PodTeardown* record, bool nodeSilent);
 
 std::vector<Finding> strayCgroups(const NodeTracer& tracer);
 
-// Names exactly the objects that would be deleted, in whatever order they come.
+// Returns a hash that identifies the objects to be deleted. Their order does not affect it.
 std::string planHash(const std::vector<Finding>& findings);
 
 }  // namespace ebb::cleanup

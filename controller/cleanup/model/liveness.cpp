@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t kKubeletLeaseSeconds = 40;
 
-// A node's clock may be wrong by hours, so the API server's note of when the field was written comes first.
+// A node's clock may be wrong by hours, so prefer the time that the API server recorded in managedFields.
 Heartbeat heartbeatIn(json::View object, const char* section, const char* field, Duration term) {
   const std::optional<WallTime> claimed = parseTime(object[section][field].text());
   if (!claimed) return {};
@@ -20,7 +20,8 @@ Heartbeat heartbeatIn(json::View object, const char* section, const char* field,
   }
   WallTime at = *claimed;
   if (written) {
-    // The server drops the fraction. What was written only once, as from a backup, may be old at birth.
+    // The server rounds its time down to a second. If the field was written only when the object was created,
+    // as in a restore from a backup, its value may be much older than that write.
     const WallTime latest = *written + 1s;
     at = written > created ? latest : std::min(at, latest);
   }
@@ -36,8 +37,8 @@ Duration NodeLiveness::aliveFor(WallTime now) const {
 }
 
 bool NodeLiveness::renewedSince(const NodeLiveness& earlier) const {
-  const auto differs = [](const Heartbeat& beat, const Heartbeat& before) {
-    return !beat.stamp.empty() && beat.stamp != before.stamp;
+  const auto differs = [](const Heartbeat& renewal, const Heartbeat& before) {
+    return !renewal.stamp.empty() && renewal.stamp != before.stamp;
   };
   return differs(lease, earlier.lease) || differs(tracer, earlier.tracer);
 }
@@ -45,9 +46,9 @@ bool NodeLiveness::renewedSince(const NodeLiveness& earlier) const {
 std::string NodeLiveness::describe(WallTime now) const {
   if (lease.expiresAt > now) return "its Lease is still being renewed";
   if (tracer.expiresAt > now) return "its NodeTracer is still being renewed";
-  const auto last = [](const char* kind, const Heartbeat& beat) {
-    return beat.stamp.empty() ? fmt::format("no renewed {}", kind)
-                              : fmt::format("{} last renewed {}", kind, beat.stamp);
+  const auto last = [](const char* kind, const Heartbeat& renewal) {
+    return renewal.stamp.empty() ? fmt::format("no renewed {}", kind)
+                                 : fmt::format("{} last renewed {}", kind, renewal.stamp);
   };
   return last("Lease", lease) + ", " + last("NodeTracer", tracer);
 }

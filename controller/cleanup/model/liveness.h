@@ -1,5 +1,6 @@
-// Signs that a machine lives though its Node is gone: its kubelet's Lease, and its agent's NodeTracer.
-// Their absence proves nothing, so a pulse can only ever stop a deletion.
+// Checks whether a machine still runs although its Node was deleted, from its kubelet's Lease and its agent's
+// NodeTracer. A missing heartbeat proves nothing, so a heartbeat can only prevent a deletion and never causes
+// one.
 #pragma once
 
 #include "base/clock.h"
@@ -8,7 +9,7 @@
 namespace ebb::cleanup {
 
 struct Heartbeat {
-  std::string stamp;  // as its writer put it; empty if there is none
+  std::string stamp;  // the timestamp as it was written; empty if there is none
   WallTime expiresAt;
 };
 
@@ -16,11 +17,11 @@ struct NodeLiveness {
   Heartbeat lease;
   Heartbeat tracer;
 
-  // How much longer the node counts as alive if it says no more.
+  // Returns how much longer the node counts as alive if it sends no more heartbeats.
   [[nodiscard]] Duration aliveFor(WallTime now) const;
-  // Needs no clock at all.
+  // Compares only the timestamps' text, so it does not depend on any clock.
   [[nodiscard]] bool renewedSince(const NodeLiveness& earlier) const;
-  // "its Lease is still being renewed", and so on.
+  // Returns text such as "its Lease is still being renewed".
   [[nodiscard]] std::string describe(WallTime now) const;
 };
 

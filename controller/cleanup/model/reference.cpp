@@ -8,12 +8,12 @@
 namespace ebb::cleanup {
 namespace {
 
-// Drivers of local disks each have a label of their own, such as topology.topolvm.io/node.
+// Each driver for local disks has its own label, such as topology.topolvm.io/node.
 bool singlesOutAHost(std::string_view key) {
   return key.ends_with("/hostname") || key.ends_with("/node") || key.ends_with("/nodename");
 }
 
-// The hosts that can reach a volume. None if some term admits a whole class of them, such as a zone.
+// Returns the hosts that can reach a volume, or none if any term allows a group of hosts, such as a zone.
 std::vector<std::string> hostsOf(json::View volume) {
   std::vector<std::string> hosts;
   for (const json::View term : volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"].items()) {
@@ -57,7 +57,8 @@ Reference referenceOf(const Rule& rule, json::View object) {
       break;
   }
   reference.meta.labels = {};
-  // An owner can only keep an object. That it is gone, or has another UID, shows nothing about use.
+  // An owning Node can only protect an object. A missing owner, or one with another UID, does not show that
+  // the object is unused.
   for (const json::View owner : object["metadata"]["ownerReferences"].items()) {
     if (owner["apiVersion"].text() == "v1" && owner["kind"].text() == "Node" &&
         owner["name"].text() != reference.node)
@@ -81,12 +82,11 @@ void NodeNames::remove(const Meta& node) {
 }
 
 bool NodeNames::orphaned(const Rule& rule, const Reference& object) const {
-  // The kinds that are built in for deletion are known to hold a Node's name. Others may hold its host's.
+  // The built-in rules that delete are known to read a Node's name. Other rules may read its hostname
+  // instead.
   const bool exact = rule.origin.empty() && rule.action == Action::Delete;
-  const auto answers = [&](const std::string& name) {
-    return has(name) || (!exact && hosts_.contains(name));
-  };
-  return !object.node.empty() && !answers(object.node) && std::ranges::none_of(object.otherNodes, answers);
+  const auto exists = [&](const std::string& name) { return has(name) || (!exact && hosts_.contains(name)); };
+  return !object.node.empty() && !exists(object.node) && std::ranges::none_of(object.otherNodes, exists);
 }
 
 bool deletable(const Rule& rule, const Reference& object) {

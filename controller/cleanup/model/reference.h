@@ -1,4 +1,4 @@
-// An object as a rule sees it, and whether its node is there.
+// Finds the node that an object refers to under a rule, and checks whether that Node exists.
 #pragma once
 
 #include <set>
@@ -14,14 +14,15 @@ inline constexpr std::string_view kHostnameLabel = "kubernetes.io/hostname";
 struct Reference {
   Meta meta;         // without its labels
   std::string node;  // empty if it names none
-  // Other nodes that it is tied to, as owners or by affinity. Any one of them keeps it.
+  // These are the other nodes in its owner references or node affinity. The object is kept if any of them
+  // exists.
   std::vector<std::string> otherNodes;
-  std::optional<Meta> claim;  // of a volume
+  std::optional<Meta> claim;  // the claim of a PersistentVolume
 };
 
 Reference referenceOf(const Rule& rule, json::View object);
 
-// The names under which the cluster's Nodes are known.
+// Holds the names and hostnames of the cluster's Nodes.
 class NodeNames {
  public:
   void add(const Meta& node);
@@ -30,7 +31,7 @@ class NodeNames {
   [[nodiscard]] bool empty() const { return names_.empty(); }
   [[nodiscard]] bool has(const std::string& name) const { return names_.contains(name); }
 
-  // Whether the object names a node, and no Node answers to that or to its other ties.
+  // Returns true if the object names a node, and neither that Node nor any of its `otherNodes` exists.
   [[nodiscard]] bool orphaned(const Rule& rule, const Reference& object) const;
 
  private:
@@ -38,7 +39,7 @@ class NodeNames {
   std::multiset<std::string> hosts_;
 };
 
-// Whether an orphan is ours to delete, heartbeats and brake permitting.
+// Returns whether ebbtrace may delete this stale object. Heartbeats and the brake are checked separately.
 bool deletable(const Rule& rule, const Reference& object);
 
 }  // namespace ebb::cleanup

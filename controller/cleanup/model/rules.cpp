@@ -22,9 +22,9 @@ constexpr std::string_view kBuiltIn = R"(
 - {group: storage.k8s.io, kind: VolumeAttachment, node: {field: spec.nodeName},
    cleaner: the attach/detach controller, caution: deleting it detaches a disk that may be in use}
 - {group: core, kind: PersistentVolume, node: affinity,
-   caution: "the disk may come back, and deleting the volume can lose its data for good"}
+   caution: "the disk may come back, and deleting the volume can lose its data permanently"}
 - {group: cilium.io, kind: CiliumNode, node: name, cleaner: cilium-operator,
-   caution: deleting it frees addresses that a living machine may still use}
+   caution: deleting it frees addresses that a running machine may still use}
 - {group: crd.projectcalico.org, kind: BlockAffinity, node: {field: spec.node},
    cleaner: calico-kube-controllers, caution: "its block may hold addresses in use, so leave it to calicoctl"}
 - {group: core, kind: Pod, node: {field: spec.nodeName}, cleaner: the pod garbage collector}
@@ -32,22 +32,22 @@ constexpr std::string_view kBuiltIn = R"(
 
 struct Protected {
   std::string_view group;
-  std::string_view kind;  // empty: all of the group
+  std::string_view kind;  // empty for every kind in the group
   std::string_view harm;
 };
 
 constexpr std::array<Protected, 13> kProtected{{
     {"", "Pod", "its processes may still run"},
     {"", "Node", "its machine may still run"},
-    {"", "Namespace", "all that is in it would go too"},
+    {"", "Namespace", "everything in it would be deleted too"},
     {"", "PersistentVolume", "data would be lost"},
     {"", "PersistentVolumeClaim", "data would be lost"},
     {"storage.k8s.io", "VolumeAttachment", "a disk in use could be detached"},
     {"snapshot.storage.k8s.io", "", "data would be lost"},
-    {"", "ReplicationController", "its pods would go too"},
-    {"apps", "", "its pods would go too"},
-    {"batch", "", "its pods would go too"},
-    {"apiextensions.k8s.io", "", "every object of the kind would go too"},
+    {"", "ReplicationController", "its pods would be deleted too"},
+    {"apps", "", "its pods would be deleted too"},
+    {"batch", "", "its pods would be deleted too"},
+    {"apiextensions.k8s.io", "", "every object of the kind would be deleted too"},
     {"cluster.x-k8s.io", "", "a machine would be destroyed"},
     {"karpenter.sh", "", "a machine would be destroyed"},
 }};
@@ -79,11 +79,11 @@ Result<> checkHarmless(const Rule& rule) {
   if (rule.action == Action::Report) return {};
   for (const Protected& each : kProtected) {
     if (rule.isFor(each.group, each.kind.empty() ? rule.kind : each.kind))
-      return fail(Fault::Invalid, "a rule on {} may only report, as {}; write `action: Report`", rule.kind,
-                  each.harm);
+      return fail(Fault::Invalid, "a rule on {} may only report, because {}; write `action: Report`",
+                  rule.kind, each.harm);
   }
   if (rule.source == Rule::Source::Label && rule.key == kHostnameLabel)
-    return fail(Fault::Invalid, "a rule by {} may only report, as a host's name need not be its Node's",
+    return fail(Fault::Invalid, "a rule by {} may only report, because hostnames and Node names can differ",
                 kHostnameLabel);
   return {};
 }

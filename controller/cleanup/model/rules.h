@@ -1,4 +1,5 @@
-// Which kinds belong to a node, how each names it, and what may be done once it is gone.
+// A cleanup rule says which kind belongs to a node, how its objects name the node, and what may be done after
+// the Node is deleted.
 #pragma once
 
 #include <string>
@@ -18,33 +19,33 @@ struct Rule {
   enum class Source : uint8_t { Name, Label, Field, Affinity };
 
   std::string group;
-  std::string version;  // empty: the one that the server prefers
+  std::string version;  // empty for the server's preferred version
   std::string kind;
-  std::string ns;  // empty: all
+  std::string ns;  // empty for all namespaces
   Source source = Source::Name;
   std::string key;  // the label, or the field's dotted path
   Action action = Action::Report;
-  std::string cleaner;  // who should have removed it
+  std::string cleaner;  // the component that should have removed it
   std::string caution;  // why it is only reported
   std::string origin;   // "FILE: line N"; empty if built in
 
-  // By the kind's name or its regular plural, in any letter case.
+  // Matches the kind's name or its regular plural, in any letter case.
   [[nodiscard]] bool isFor(std::string_view otherGroup, std::string_view otherKind) const;
   [[nodiscard]] bool overlaps(const Rule& other) const;
-  // "its name", "its label L" and so on.
+  // Returns text such as "its name" or "its label L".
   [[nodiscard]] std::string describeSource() const;
 };
 
-// Fails, with the reason, if the rule could delete what only a person may.
+// Fails if the rule could delete objects that are unsafe to delete automatically.
 Result<> checkHarmless(const Rule& rule);
 
 // Errors start with `file` and the line.
 Result<std::vector<Rule>> parseRules(std::string_view text, const std::string& file);
 
-// The built-in rules and `own`, each of which replaces those that it overlaps.
+// Returns the built-in rules and `own`. A rule in `own` replaces the built-in rules that it overlaps.
 std::vector<Rule> withBuiltIn(const std::vector<Rule>& own);
 
-// The same from a file; with no path, the built-in rules.
+// Does the same with the rules in a file. Returns only the built-in rules if `path` is empty.
 Result<std::vector<Rule>> loadRules(const std::string& path);
 
 }  // namespace ebb::cleanup

@@ -1,4 +1,4 @@
-// Reads a rules file. It walks yaml-cpp's own tree, as only that knows each value's line.
+// Reads a rules file. It uses yaml-cpp's tree directly, because only that tree has each value's line number.
 #include <algorithm>
 #include <map>
 
@@ -11,7 +11,7 @@ namespace ebb::cleanup {
 namespace {
 
 struct Setting {
-  int line = 0;  // of its key
+  int line = 0;  // the line of its key
   YAML::Node value;
 };
 
@@ -25,7 +25,7 @@ Error wrong(int line, fmt::format_string<Args...> format, Args&&... args) {
               truncated(fmt::format(format, std::forward<Args>(args)...), 400));
 }
 
-// A misspelt key is refused: skipping a `namespase` would widen the rule.
+// Rejects unknown keys, because ignoring a misspelt `namespace` would apply the rule to all namespaces.
 Result<Settings> settingsOf(const YAML::Node& map, const std::vector<std::string>& keys) {
   Settings settings;
   Settings merged;
@@ -47,7 +47,8 @@ Result<Settings> settingsOf(const YAML::Node& map, const std::vector<std::string
   return settings;
 }
 
-// Empty if the key is absent. With `punctuation`, the text may hold only that, letters and digits.
+// Returns empty text if the key is absent. If `punctuation` is given, the text may contain only those
+// characters, letters and digits.
 Result<std::string> textAt(const Settings& settings, const std::string& key,
                            const char* punctuation = nullptr) {
   const auto found = settings.find(key);
@@ -105,7 +106,7 @@ Result<> readSource(const Setting& node, Rule& rule) {
     rule.source = Rule::Source::Label;
     rule.key = EBB_TRY(textAt(settings, "label", "._-/"));
   } else {
-    // kubectl's JSONPath wraps it, as {.spec.nodeName}.
+    // Also accept kubectl's JSONPath form, such as {.spec.nodeName}.
     const std::string path = EBB_TRY(textAt(settings, "field", "._-{}$"));
     const auto steps = split(path, ".{}$");
     rule.key = join({steps.begin(), steps.end()}, ".");
@@ -139,11 +140,11 @@ Result<Rule> readRule(const YAML::Node& item, int line) {
   if (const Result<> harmless = checkHarmless(rule); !harmless)
     return wrong(settings.at("action").line, "{}", harmless.error().message);
   if (!settings.contains("group") && !settings.contains("apiVersion"))
-    return wrong(line, "the rule has no group; for ConfigMaps and their like write `group: core`");
+    return wrong(line, "the rule has no group; for core kinds such as ConfigMap, write `group: core`");
   return rule;
 }
 
-// The list of rules, given bare or under the key `rules`.
+// Returns the list of rules, which is either the whole document or the value of its key `rules`.
 Result<YAML::Node> listIn(const YAML::Node& document) {
   if (!document.IsMap()) return document;
   const Settings settings = EBB_TRY(settingsOf(document, {"version", "rules"}));
@@ -157,7 +158,7 @@ Result<> addRules(const YAML::Node& list, const std::string& file, std::vector<R
   if (!list.IsSequence()) return wrong(lineOf(list), "expected a list of rules, each starting with \"- \"");
   for (const auto& item : list) {
     const int line = lineOf(item);
-    if (rules.size() == kMaxRules) return wrong(line, "over the limit of {} rules", kMaxRules);
+    if (rules.size() == kMaxRules) return wrong(line, "the file is over the limit of {} rules", kMaxRules);
     Rule rule = EBB_TRY(readRule(item, line));
     rule.origin = fmt::format("{}: line {}", file, line);
     const auto twin = std::ranges::find_if(rules, [&](const Rule& other) { return other.overlaps(rule); });
@@ -181,8 +182,8 @@ Result<std::vector<Rule>> rulesIn(std::string_view text, const std::string& file
   } catch (const YAML::Exception& error) {
     return wrong(error.mark.line + 1, "{}", error.msg);
   }
-  // A file that was cut short may have held a rule that kept a built-in one from deleting.
-  if (!hasList) return wrong(1, "the file is empty of rules; if that is meant, write `rules: []`");
+  // The file may have been truncated, and may have lost a rule that stopped a built-in rule from deleting.
+  if (!hasList) return wrong(1, "the file has no rules; if that is intended, write `rules: []`");
   return rules;
 }
 

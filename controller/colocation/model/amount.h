@@ -1,4 +1,4 @@
-// The two resources that colocation is about, side by side.
+// Defines an amount of CPU and memory, the two resources that colocation manages.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 namespace ebb::colocation {
 
 struct Amount {
-  // Far above any machine, and low enough that adding or subtracting a few cannot overflow.
+  // This limit is far above any machine's size, and low enough that adding a few amounts cannot overflow.
   static constexpr int64_t kMax = int64_t{1} << 60U;
 
   int64_t cpu = 0;     // millicores

@@ -5,7 +5,7 @@
 namespace ebb::colocation {
 namespace {
 
-// In floating point and truncated, to give Koordinator's numbers to the last unit.
+// Calculates in floating point and truncates, so that the result is exactly the same as Koordinator's.
 int64_t share(int64_t whole, int64_t percent) {
   constexpr auto kLimit = static_cast<double>(Amount::kMax);
   return static_cast<int64_t>(
@@ -18,7 +18,7 @@ Amount share(Amount whole, int64_t cpuPercent, int64_t memoryPercent) {
 
 bool isLive(const Pod& pod) { return pod.phase == PodPhase::Running || pod.phase == PodPhase::Pending; }
 
-// A name can pass to a new pod, which must not inherit the old one's usage.
+// A new pod can reuse a name, and must not inherit the old pod's usage.
 bool describes(const Usage& entry, const Pod& pod, WallTime reportedAt) {
   return entry.uid.empty() ? pod.meta.createdAt <= reportedAt : entry.uid == pod.meta.uid;
 }
@@ -45,7 +45,7 @@ std::vector<Charge> chargesOf(const Pods& pods, const Report& report, const Batc
     Amount usage = reported ? entry->second->amount : request;
     if (reported) unclaimed.erase(entry);
     if (!isHigh(priorityOf(*pod))) continue;
-    // Its cores are its alone, busy or not.
+    // An LSE pod has exclusive cores, so they count even when they are idle.
     if (qosOf(*pod) == Qos::LSE && batch.cpuPolicy == Policy::usage) usage.cpu = request.cpu;
     charges.push_back({pod->meta.key(), reported ? ChargeSource::Reported : ChargeSource::Unreported,
                        chargeFor(batch, request, usage)});
@@ -118,15 +118,16 @@ Resources CapacityResult::resources() const {
 
 Result<CapacityResult> computeCapacity(const kube::Node& node, const Pods& pods, const NodeMetric* metric,
                                        const Strategy& strategy, WallTime now) {
-  if (!strategy.enable) return fail(Fault::Invalid, "colocation is switched off for it");
+  if (!strategy.enable) return fail(Fault::Invalid, "colocation is disabled for it");
   if (metric == nullptr)
     return fail(Fault::NotFound, "it has no NodeMetric; run ebb-controller with --enable=slo");
   if (!metric->report)
     return fail(Fault::NotFound, "its usage has not been reported; run ebb-agent with --enable=report");
   const Report& report = *metric->report;
-  // The first comparison is on the API server's clock alone, so a node's slow clock cannot trip this.
+  // The first comparison uses only the API server's clock, so a slow clock on the node cannot cause this
+  // error.
   if (metric->meta.createdAt < node.meta.createdAt && report.at < node.meta.createdAt)
-    return fail(Fault::Expired, "the last report of usage is of an earlier Node of this name");
+    return fail(Fault::Expired, "the last usage report is from an earlier Node of this name");
   CapacityResult offer{.reportedAt = report.at,
                        .staleAfter = after(report.at, timesOf(strategy.degradeMinutes, 1min)),
                        .capacity = Amount::of(node.capacity)};

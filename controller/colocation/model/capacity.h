@@ -1,4 +1,5 @@
-// How much of a node may be lent to batch and mid work, with every step kept so that it can be shown.
+// Calculates a node's batch and mid resources. The result keeps every step, so that `ebb explain` can show
+// it.
 #pragma once
 
 #include "controller/colocation/model/colocation.h"
@@ -7,11 +8,12 @@
 
 namespace ebb::colocation {
 
-// Reported: a live pod with an entry in the report. Unreported: one without, which counts as its
-// request. Departed: an entry whose pod has finished or gone, and may still run.
+// A Reported pod is running or pending and has an entry in the usage report. An Unreported pod has no entry,
+// so its request counts as its usage. A Departed pod has an entry but has finished or was removed, and its
+// processes may still run.
 EBB_NAMED_ENUM(ChargeSource, Reported, Unreported, Departed)
 
-// What one pod of high priority takes from batch work.
+// A charge is the amount that one high-priority pod subtracts from the batch resources.
 struct Charge {
   std::string pod;
   ChargeSource standing = ChargeSource::Reported;
@@ -30,12 +32,12 @@ struct Batch {
   Policy cpuPolicy = Policy::usage;
   Policy memoryPolicy = Policy::usage;
   Amount margin;
-  Amount system;    // with host applications of prod and mid priority
-  Amount withheld;  // for the system: the larger of that and the reservation
+  Amount system;    // includes host applications of prod and mid priority
+  Amount withheld;  // the larger of `system` and the reservation
   Amount pods;
   std::vector<Charge> charges;
   Amount uncapped;
-  Amount origin;  // capped
+  Amount origin;  // `uncapped` after the cap is applied
   Amount thirdParty;
   Amount offered;
 
@@ -55,7 +57,7 @@ struct Batch {
 };
 
 struct Mid {
-  bool fixed = false;  // a share of the capacity, whatever is used
+  bool fixed = false;  // a fixed share of the capacity, regardless of usage
   Amount reclaimable;
   Amount unused;
   Amount unallocated;
@@ -82,7 +84,7 @@ struct CapacityResult {
   Batch batch;
   Mid mid;
 
-  // By their names on a Node.
+  // Returns the amounts under their resource names in a Node's status.
   [[nodiscard]] Resources resources() const;
 
   static void fields(auto& self, auto&& field) {
@@ -101,10 +103,10 @@ using Pods = std::vector<std::shared_ptr<const Pod>>;
 Result<CapacityResult> computeCapacity(const kube::Node& node, const Pods& pods, const NodeMetric* metric,
                                        const Strategy& strategy, WallTime now);
 
-// Those of a Node's resources that are batch or mid.
+// Returns only the batch and mid resources.
 Resources extendedResourcesIn(const Resources& resources);
 
-// Whether a key comes or goes, or a value moves by more than `threshold` of what it was.
+// Returns true if a key was added or removed, or a value changed by more than the fraction `threshold`.
 bool differsMuch(const Resources& before, const Resources& after, double threshold);
 
 }  // namespace ebb::colocation

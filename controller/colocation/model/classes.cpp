@@ -8,7 +8,7 @@ namespace {
 struct Band {
   Priority priority;
   std::string_view name;
-  int32_t thousands;  // of spec.priority
+  int32_t thousands;  // spec.priority divided by 1000
 };
 
 constexpr std::array<Band, 4> kBands{{{Priority::Prod, "koord-prod", 9},

@@ -1,4 +1,4 @@
-// Koordinator's classes of pods.
+// Finds a pod's Koordinator priority class and QoS class.
 #pragma once
 
 #include "ebb/api/pod.h"
@@ -9,14 +9,14 @@ EBB_NAMED_ENUM(Qos, LSE, LSR, LS, BE, SYSTEM)
 
 enum class Priority : uint8_t { None, Prod, Mid, Batch, Free };
 
-// "koord-prod" and so on; None is the empty name, and any unknown one.
+// These convert to and from names such as "koord-prod". An empty or unknown name means None.
 std::string_view priorityName(Priority priority);
 Priority priorityNamed(std::string_view name);
 
 Qos qosOf(const Pod& pod);
 Priority priorityOf(const Pod& pod);
 
-// Whether what it uses is kept from batch work.
+// Returns whether usage at this priority is subtracted from the batch resources.
 inline bool isHigh(Priority priority) { return priority != Priority::Batch && priority != Priority::Free; }
 
 }  // namespace ebb::colocation

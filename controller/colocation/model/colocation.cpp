@@ -45,7 +45,7 @@ const schema::Fields& strategyFields() {
   return kFields;
 }
 
-// Truncated in floating point, as Koordinator does: 0.29 gives 28.
+// Truncates in floating point, as Koordinator does, so 0.29 gives 28.
 std::optional<int64_t> percentOfRatio(std::string_view text) {
   constexpr double kLargestRatio = 1e15;
   double ratio = 0;
@@ -54,7 +54,8 @@ std::optional<int64_t> percentOfRatio(std::string_view text) {
   return static_cast<int64_t>(std::min(ratio, kLargestRatio) * 100);
 }
 
-// Koordinator takes any other word for the first, and so must we; but it is usually a slip.
+// Koordinator treats an unknown value as the first one listed, and so does ebbtrace. It is usually a typo, so
+// add a warning.
 void noteUnknownWords(json::View strategy, const std::string& path, Warnings& warnings) {
   static const std::map<std::string, std::vector<std::string>> kWords{
       {"cpuCalculatePolicy", {"usage", "maxUsageRequest"}},
@@ -81,11 +82,11 @@ Result<Warnings> ColocationConfig::load(std::string_view text) {
   schema::Fields fields = strategyFields();
   fields.push_back(schema::perNode("nodeConfigs", strategyFields()));
   const schema::Reading reading = EBB_TRY(schema::read(trimmed(text).empty() ? "{}" : text, fields));
-  // By the entry's path: an entry that is out of range spoils only itself.
-  StringMap spoilt;
+  // The key is the entry's path. A value out of range invalidates only its own entry.
+  StringMap invalid;
   for (const std::string& complaint : reading.outOfRange) {
     if (!complaint.starts_with("nodeConfigs[")) return Error{Fault::Invalid, complaint};
-    spoilt.try_emplace(complaint.substr(0, complaint.find('.')), complaint);
+    invalid.try_emplace(complaint.substr(0, complaint.find('.')), complaint);
   }
 
   PerNode<Strategy> loaded{defaults_};
@@ -96,8 +97,8 @@ Result<Warnings> ColocationConfig::load(std::string_view text) {
   for (const json::View entry : reading.document["nodeConfigs"].items()) {
     const std::string path = fmt::format("nodeConfigs[{}]", index++);
     Strategy strategy = loaded.cluster;
-    if (spoilt.contains(path)) {
-      warnings.push_back(spoilt[path] + "; its nodes get the cluster's values");
+    if (invalid.contains(path)) {
+      warnings.push_back(invalid[path] + "; its nodes get the cluster's values");
     } else {
       json::decodeInto(entry, strategy);
       noteUnknownWords(entry, path + ".", warnings);

@@ -1,4 +1,4 @@
-// colocation-config: how usage is measured, and how much of what is unused may be lent.
+// Reads colocation-config, which sets how usage is measured and how much unused capacity is offered.
 #pragma once
 
 #include "controller/colocation/model/per_node.h"
@@ -14,7 +14,7 @@ struct Windows {
   static void fields(auto& self, auto&& field) { field("durations", self.durations); }
 };
 
-// A NodeMetric's spec.metricCollectPolicy.
+// This is a NodeMetric's spec.metricCollectPolicy.
 struct CollectPolicy {
   int64_t meanSeconds = 300;
   int64_t reportSeconds = 60;
@@ -72,7 +72,7 @@ struct Strategy {
   }
 };
 
-// `count` of `unit`, but no more than ten years, so that any configured number can be added to a time.
+// Returns `count` times `unit`, limited to ten years so that adding it to a time cannot overflow.
 Duration timesOf(int64_t count, Duration unit);
 
 class ColocationConfig {
@@ -83,10 +83,11 @@ class ColocationConfig {
 
   // Empty text means the defaults. An error changes nothing.
   Result<Warnings> load(std::string_view text);
-  // False until a load has succeeded: the defaults then say nothing of what the operator wants.
+  // Returns false until a load has succeeded. Until then, the defaults may not be what the operator wants.
   [[nodiscard]] bool known() const { return known_; }
 
-  // With the node's own annotation and labels. A node can opt out of `enable`, but not in.
+  // Includes the overrides in the node's annotation and labels. A node can turn `enable` off, but cannot turn
+  // it on if it is off for the cluster.
   [[nodiscard]] Strategy strategyFor(const kube::Node& node) const;
   [[nodiscard]] CollectPolicy collectPolicyFor(const kube::Node& node) const;
 
@@ -98,7 +99,7 @@ class ColocationConfig {
   bool known_ = false;
 };
 
-// Applies the node's annotation and labels, and says which of them it had to ignore.
+// Applies the node's annotation and labels, and returns a warning for each one that is invalid.
 Warnings applyOverrides(const kube::Node& node, Strategy& strategy);
 
 }  // namespace ebb::colocation

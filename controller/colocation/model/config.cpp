@@ -17,7 +17,7 @@ Json overlaid(Json base, json::View overlay) {
   if (!overlay) return base;
   Json patch = overlay.toJson();
   patch.erase("nodeSelector");
-  // Koordinator cannot tell an unset bandwidth from zero, so a layer that sets anything resets it.
+  // Koordinator treats an unset bandwidth as zero, so an overlay that sets any field resets the bandwidth.
   if (base.contains(kBandwidth) && !patch.empty()) base[kBandwidth] = "0";
   base.merge_patch(patch);
   return base;
@@ -40,7 +40,8 @@ Result<PerNode<std::string>> readSection(const SloSection& section, std::string_
   return values;
 }
 
-// The API server would add these, and the stored spec would then never equal the wanted one.
+// Adds the defaults that the API server would add. Otherwise the stored spec would never equal the desired
+// one.
 void addNetworkDefaults(Json& qosStrategy) {
   for (Json& qosClass : qosStrategy) {
     if (!qosClass.contains("networkQOS")) continue;
@@ -50,7 +51,7 @@ void addNetworkDefaults(Json& qosStrategy) {
   }
 }
 
-// Empty if the node does not say.
+// Returns empty text if the node has no bandwidth annotation.
 Result<std::string> bandwidthOf(const kube::Node& node) {
   const auto annotation = node.annotations.find(kBandwidthAnnotation);
   if (annotation == node.annotations.end()) return std::string();
@@ -74,10 +75,10 @@ std::vector<Problem> Config::load(const StringMap& data) {
     const Warnings texts =
         outcome ? *outcome : Warnings{outcome.error().message + "; the last good value stays"};
     for (const std::string& text : texts) problems.push_back({key, fmt::format("{}: {}", key, text)});
-    // kubectl's --from-file names a key after the file, extension and all.
+    // kubectl's --from-file uses the file name as the key, including its extension.
     for (const auto& entry : data) {
       if (!data.contains(key) && lowercase(entry.first).starts_with(key))
-        problems.push_back({key, fmt::format("{}: not read; name the key {}", entry.first, key)});
+        problems.push_back({key, fmt::format("{} is ignored; rename the key to {}", entry.first, key)});
     }
   };
   const auto loadSection = [&](const SloSection& section) -> Result<Warnings> {

@@ -1,4 +1,4 @@
-// Koordinator's slo-controller-config, and the specs that follow from it for each node.
+// Reads Koordinator's slo-controller-config, and builds each node's NodeMetric and NodeSLO specs from it.
 #pragma once
 
 #include "base/flags.h"
@@ -15,30 +15,30 @@ struct ConfigLocation {
 
 struct Problem {
   std::string key;
-  std::string message;  // with the key, the position, and what happens now
+  std::string message;  // includes the key, the position and the consequence
 };
 
 class Config {
  public:
   explicit Config(bool colocateByDefault) : colocation_(colocateByDefault) {}
 
-  // A key that is absent goes back to its defaults; one that is bad keeps its last good value.
+  // An absent key returns to its defaults. An invalid key keeps its last good value.
   std::vector<Problem> load(const StringMap& data);
 
   [[nodiscard]] const ColocationConfig& colocation() const { return colocation_; }
 
-  // `current` is the object's spec now, or null. It stands in for a key that has been bad since this
-  // process started, being all that is left of the last good value.
+  // `current` is the object's current spec, or null. It is used for a key that has been invalid since this
+  // process started, because it is the only remaining copy of the last good value.
   [[nodiscard]] Json metricSpec(const kube::Node& node, const Json& current) const;
   [[nodiscard]] Json sloSpec(const kube::Node& node, const Json& current) const;
 
  private:
   ColocationConfig colocation_;
-  // By key, as JSON, for those that have been good.
+  // Holds the last good value of each key, as JSON.
   std::map<std::string, PerNode<std::string>> sections_;
 };
 
-// The node's own settings that cannot be used, and why.
+// Returns a warning for each of the node's annotations and labels that is invalid.
 Warnings ignoredOverrides(const kube::Node& node);
 
 }  // namespace ebb::colocation

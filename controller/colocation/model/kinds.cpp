@@ -21,7 +21,7 @@ std::vector<Usage> usagesIn(json::View list, std::string_view key) {
   return usages;
 }
 
-// The API server notes who last set each field.
+// The API server records in managedFields who last set each field.
 bool lastWrittenByKoordlet(json::View metadata) {
   return std::ranges::any_of(metadata["managedFields"].items(), [](json::View entry) {
     return entry["manager"].text() == "koordlet" && entry["fieldsV1"]["f:status"]["f:updateTime"];
@@ -56,7 +56,7 @@ NodeSlo parseNodeSlo(json::View object) {
 
 ConfigMap parseConfigMap(json::View object) {
   ConfigMap map{json::decode<Meta>(object["metadata"]), json::decode<StringMap>(object["data"])};
-  // kubectl puts a file that is not UTF-8 there. It must read as a mistake, not as an absent key.
+  // kubectl puts a file that is not UTF-8 into binaryData. Such a key must count as invalid, not as absent.
   for (const auto& [key, value] : object["binaryData"].members()) map.data.emplace(key, "\xff");
   return map;
 }

@@ -1,4 +1,4 @@
-// Koordinator's objects, cut down to what ebbtrace reads.
+// Defines Koordinator's kinds, with only the fields that ebbtrace reads.
 #pragma once
 
 #include "controller/colocation/model/amount.h"
@@ -7,10 +7,10 @@
 
 namespace ebb::colocation {
 
-// In a pod's entry, under `extensions`. Koordinator's own entries have only a name.
+// This key is under `extensions` in a pod's entry. Koordinator's own entries identify a pod only by name.
 inline constexpr const char* kPodUidExtension = "ebbtrace.io/pod-uid";
 
-// Of a pod, or of a host application, which has no namespace or UID.
+// Holds the usage of a pod or a host application. A host application has no namespace or UID.
 struct Usage {
   std::string ns;
   std::string name;
@@ -20,10 +20,10 @@ struct Usage {
   std::string qos;
 };
 
-// A NodeMetric's status.
+// This is a NodeMetric's status.
 struct Report {
   WallTime at;
-  std::optional<Amount> node;  // only if it has both resources
+  std::optional<Amount> node;  // set only if both CPU and memory were reported
   Amount system;
   Amount prodReclaimable;
   std::vector<Usage> pods;

@@ -1,11 +1,11 @@
-// A setting for the cluster, and others for the nodes that a selector picks.
+// Holds a cluster-wide setting, and overrides for the nodes that match a selector.
 #pragma once
 
 #include "kube/selector.h"
 
 namespace ebb::colocation {
 
-// What was wrong with a value that could still be used.
+// Warnings describe problems in a value that could still be used.
 using Warnings = std::vector<std::string>;
 
 template <class T>
@@ -13,7 +13,7 @@ struct PerNode {
   T cluster;
   std::vector<std::pair<kube::Selector, T>> entries;
 
-  // `path` is the entry's, for the warning.
+  // `path` locates the entry in a warning.
   void add(json::View entry, const std::string& path, T value, Warnings& warnings) {
     if (auto selector = kube::Selector::parse(entry["nodeSelector"])) {
       entries.emplace_back(std::move(*selector), std::move(value));

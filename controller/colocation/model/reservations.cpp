@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMaxCpus = 8192;  // the kernel's own limit
 
-// Of a set such as "0-3,8".
+// Counts the CPUs in a set such as "0-3,8".
 Result<int64_t> countCpus(std::string_view set) {
   std::bitset<kMaxCpus> cpus;
   for (const std::string_view range : split(set, ", ")) {

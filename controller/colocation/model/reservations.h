@@ -1,4 +1,5 @@
-// What others have claimed of a node, by annotating it. An error says why an annotation counts for nothing.
+// Reads the resources that other components reserve through Node annotations. An error says why an annotation
+// is ignored.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@ inline constexpr std::array kExtendedResources{kBatchCpu, kBatchMemory, kMidCpu,
 
 Result<Amount> annotatedReservation(const kube::Node& node);
 
-// Batch resources that another scheduler, such as YARN, has handed out.
+// Returns the batch resources that another scheduler, such as YARN, has allocated.
 Result<Amount> thirdPartyBatch(const kube::Node& node);
 
 }  // namespace ebb::colocation

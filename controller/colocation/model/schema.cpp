@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMaxItems = 10'000;
 constexpr size_t kMaxInheritedBytes = 8 * kMiB;
 
-// The only parser here that tells where it stopped, and it tells by throwing.
+// Uses nlohmann's parser because only it reports the position of an error, which it does by throwing.
 Result<Json> parseWithPosition(std::string_view text) {
   if (text.size() > kMiB) return fail(Fault::Invalid, "it is over the limit of 1 MiB");
   if (!json::isUtf8(text)) return fail(Fault::Invalid, "it is not UTF-8 text; save the file as UTF-8");
@@ -27,7 +27,7 @@ Result<Json> parseWithPosition(std::string_view text) {
   }
 }
 
-// Each entry for some nodes is kept with a copy of the cluster's settings.
+// Limits memory use, because each per-node entry is stored with a copy of the cluster's settings.
 Result<> checkInheritance(Json settings) {
   for (const char* list : {"nodeConfigs", "nodeStrategies"}) {
     const size_t entries = settings.contains(list) ? settings[list].size() : 0;
@@ -56,7 +56,7 @@ std::string textOf(const Json& value) {
   return value.is_number() ? value.dump() : "";
 }
 
-// What `value` should have been, or nothing if it is of that type.
+// Describes the expected type, or returns empty text if `value` has that type.
 std::string_view expectation(Type type, const Json& value) {
   const auto unless = [](bool fits, std::string_view wanted) { return fits ? "" : wanted; };
   switch (type) {
@@ -74,14 +74,15 @@ std::string_view expectation(Type type, const Json& value) {
     case Type::IntegerOrText:
       return unless(isInteger(value) || value.is_string(), "a whole number or a string");
     case Type::Period:
-      return unless(parseDuration(textOf(value)).value_or(0s) >= 1s, "a duration from 1s, such as 5m");
+      return unless(parseDuration(textOf(value)).value_or(0s) >= 1s, "a duration of at least 1s, such as 5m");
     case Type::Object:
       return unless(value.is_object(), "an object");
   }
   return "";
 }
 
-// What `value`, which is of the field's type, should have been; or nothing if it is allowed.
+// Describes the allowed values, or returns empty text if `value` is allowed. `value` must have the field's
+// type.
 std::string allowance(const Field& field, const Json& value) {
   if (field.type == Type::Fraction && value <= 0) return "above 0";
   if (field.type == Type::Integer &&
@@ -115,7 +116,7 @@ class Reader {
   std::vector<std::string> outOfRange;
 
  private:
-  // Null if the field counts as unset.
+  // Returns null if the field counts as unset.
   Result<Json> all(const Field& field, const Json& value, const std::string& path) {
     if (field.count == Count::One) return one(field, value, path);
     const bool list = field.count == Count::List;

@@ -1,5 +1,5 @@
-// Reads JSON that a person wrote as Koordinator's Go types would: names match in any letter case, and
-// unknown fields and nulls are dropped. Unlike Go, it says where a mistake is.
+// Reads hand-written JSON in the same way as Koordinator's Go types: names match in any letter case, and
+// unknown fields and nulls are dropped. Unlike Go, it reports where a mistake is.
 #pragma once
 
 #include <limits>
@@ -40,22 +40,24 @@ Field integer(std::string_view name, int64_t least = Field().least, int64_t most
 Field percent(std::string_view name);
 Field choice(std::string_view name, std::vector<std::string> choices);
 Field object(std::string_view name, Fields members, Count count = Count::One);
-// A list of `members` with a nodeSelector beside them.
+// Describes a list whose entries have `members` and a nodeSelector.
 Field perNode(std::string_view name, Fields members);
 
 struct Reading {
-  // Names are spelt as in the schema. It has no null and no empty list, so it can serve as a merge patch.
+  // The document spells names as the schema does. It has no nulls or empty lists, so it can be used as a
+  // merge patch.
   json::Document document;
-  // Values of the right type that are not allowed. Each starts with its path, as in "nodeConfigs[2].x".
+  // Each message describes a value that has the right type but is not allowed. It starts with the value's
+  // path, such as "nodeConfigs[2].x".
   std::vector<std::string> outOfRange;
 };
 
 // An error names the line and column of bad syntax, or the path of a value of the wrong type.
 Result<Reading> read(std::string_view text, const Fields& fields);
-// A value out of range is an error too.
+// Works like `read`, but a value out of range is also an error.
 Result<json::Document> readStrictly(std::string_view text, const Fields& fields);
 
-// As Go prints whole seconds: "30s", "5m0s", "1h0m0s".
+// Formats whole seconds as Go does: "30s", "5m0s", "1h0m0s".
 std::string formatPeriod(Duration period);
 
 }  // namespace ebb::colocation::schema

@@ -1,5 +1,5 @@
-// The fields are those of Koordinator 1.8. The ranges are those of its NodeSLO definition: a value
-// outside them could never be stored, so it is better refused where it was written.
+// The fields are those of Koordinator 1.8, and the ranges come from its NodeSLO CRD. The API server would
+// reject a value outside them, so the error is reported for the ConfigMap, where the value was written.
 #include "controller/colocation/model/slo_sections.h"
 
 namespace ebb::colocation {
@@ -7,7 +7,7 @@ namespace {
 
 using namespace schema;
 
-// `fields`, and more of one type and lower bound.
+// Returns `fields` with more fields added, all of one type and lower bound.
 Fields with(Fields fields, Type type, std::initializer_list<const char*> names,
             int64_t least = Field().least) {
   for (const char* name : names) fields.push_back({name, type, Count::One, least});

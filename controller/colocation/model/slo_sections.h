@@ -1,4 +1,4 @@
-// The parts of a NodeSLO's spec, and the key of the ConfigMap that feeds each.
+// Lists the sections of a NodeSLO's spec, and the ConfigMap key that configures each one.
 #pragma once
 
 #include "controller/colocation/model/schema.h"
@@ -8,7 +8,7 @@ namespace ebb::colocation {
 struct SloSection {
   std::string key;
   std::string specField;
-  std::string defaults;  // JSON; null for the host applications, which are a list and do not merge
+  std::string defaults;  // JSON; null for host applications, which are a list and are not merged
   schema::Fields fields;
 };
 

@@ -1,18 +1,18 @@
-// Which of a quota's waiting pods may start.
+// Decides which of a quota's waiting pods may start.
 #pragma once
 
 #include "controller/quota/model/runtime.h"
 
 namespace ebb::quota {
 
-// A pod that is OverRuntime holds up those behind it, or small pods would starve a large one for ever.
-// One that is OverMax or OverMin does not: it waits for something that they do not take.
+// An OverRuntime pod blocks the pods behind it, because small pods could otherwise starve a large one. An
+// OverMax or OverMin pod does not block them, because they do not use what it waits for.
 EBB_NAMED_ENUM(Verdict, Fits, OverRuntime, OverMax, OverMin)
 
 struct Shortfall {
   std::string resource;
   int64_t asked = 0;
-  int64_t held = 0;  // by pods admitted before it
+  int64_t held = 0;  // held by the pods that were admitted before it
   int64_t limit = 0;
 };
 
@@ -22,10 +22,11 @@ struct Decision {
   std::vector<Shortfall> shortfalls;
 };
 
-// Why the quota admits no pod at all; empty if it may.
+// Returns the reason why the quota admits no pods, or empty text if it can admit pods.
 std::string whyClosed(const TreeNode& node, const ElasticQuota* object);
 
-// For the head of the queue: up to the first pod that holds up the rest, or until `most` fit.
+// Returns decisions in queue order. It stops after the first pod that blocks the rest, or when `most` pods
+// fit.
 std::vector<Decision> decide(const QuotaSpec& spec, QuotaUsage usage, const Queue& queue, size_t most);
 
 }  // namespace ebb::quota

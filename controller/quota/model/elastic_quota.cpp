@@ -25,7 +25,7 @@ constexpr std::array kReportAnnotations{std::pair("runtime", &Report::runtime),
 
 std::string prefixed(std::string_view key) { return fmt::format("quota.scheduling.koordinator.sh/{}", key); }
 
-// Absent if the annotation is, or is not JSON.
+// Returns an absent view if the annotation is missing or is not JSON.
 View embedded(View annotation, json::Document& document) {
   return annotation ? document.parse(annotation.text()).value_or(View()) : View();
 }

@@ -1,4 +1,4 @@
-// Koordinator's ElasticQuota, and the marks that tie a pod to one.
+// Defines Koordinator's ElasticQuota, and the labels and scheduling gate that connect a pod to one.
 #pragma once
 
 #include "ebb/api/pod.h"
@@ -12,7 +12,7 @@ inline constexpr const char* kRootQuota = "koordinator-root-quota";
 inline constexpr const char* kSystemQuota = "koordinator-system-quota";
 inline constexpr const char* kDefaultQuota = "koordinator-default-quota";
 
-// The Lease of Koordinator's scheduler, which keeps the same objects.
+// Koordinator's scheduler holds this Lease. It manages the same ElasticQuota objects.
 inline constexpr const char* kSchedulerLease = "koord-scheduler";
 inline constexpr const char* kSchedulerNamespace = "koordinator-system";
 
@@ -20,10 +20,10 @@ using PodPtr = std::shared_ptr<const Pod>;
 
 bool isGated(const Pod& pod);
 bool isPreemptible(const Pod& pod);
-// Empty if its labels name none.
+// Returns empty text if the pod's labels name no quota.
 std::string quotaNamedBy(const Pod& pod);
 
-// What a quota's author wrote.
+// Holds the settings that the user wrote in a quota.
 struct QuotaSpec {
   std::string parent = kRootQuota;
   Resources min;  // has the keys of `max`, and is never above it
@@ -32,12 +32,13 @@ struct QuotaSpec {
   std::vector<std::string> namespaces;
   bool isParent = false;
   bool lends = true;
-  std::vector<std::string> warnings;  // what was wrong, and how it was taken
+  std::vector<std::string> warnings;  // invalid settings, and how each was interpreted
 
   bool operator==(const QuotaSpec&) const = default;
 };
 
-// What is written back. Zeros are left out, so that they compare equal to absence.
+// Holds the totals that the controller writes to a quota. Zeros are omitted, so that a zero and a missing
+// value compare equal.
 struct Report {
   Resources used;
   Resources runtime;
@@ -54,7 +55,8 @@ struct ElasticQuota {
   Meta meta;
   QuotaSpec spec;
   Report report;
-  // UIDs of the pods last admitted. One that still has its gate counts as if it had none.
+  // These are the UIDs of the pods that were admitted last. Such a pod counts as admitted even while it still
+  // has its gate.
   std::vector<std::string> claims;
   bool claimsAreNewer = false;  // written in a form that this release cannot read
 };
@@ -65,7 +67,7 @@ extern const kube::Kind<ElasticQuota> kElasticQuotas;
 
 kube::Ref refTo(const ElasticQuota& quota);
 
-// Merge patches that hold only against that very version of the object.
+// These merge patches apply only if the object's resourceVersion has not changed.
 Json reportPatch(const ElasticQuota& quota, const Report& report);
 Json claimsPatch(const ElasticQuota& quota, const std::vector<std::string>& claims);
 

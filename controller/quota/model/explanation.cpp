@@ -9,15 +9,15 @@ std::string howChosen(const Origin& origin, const TreeNode& node) {
   if (origin.label == node.name) return "the pod's label names it";
   if (!origin.label.empty())
     return fmt::format("the pod's label names {}, which does not exist", origin.label);
-  if (node.key == keyOf(origin.ns, origin.ns)) return "it is named as the pod's namespace";
+  if (node.key == keyOf(origin.ns, origin.ns)) return "it has the same name as the pod's namespace";
   if (std::ranges::count(node.spec.namespaces, origin.ns) > 0) return "it lists the pod's namespace";
-  return "no other quota takes the pod";
+  return "no other quota matches the pod";
 }
 
 std::string detailOf(PodQuotaState podState, const Pod& pod) {
   if (podState == PodQuotaState::Bound) return fmt::format("It is on node {}, and counts.", pod.nodeName);
   if (podState == PodQuotaState::Claimed)
-    return "It is admitted, and the controller has yet to remove its gate.";
+    return "It is admitted, and the controller has not removed its gate yet.";
   if (podState == PodQuotaState::Released)
     return "It has finished or is being deleted, and no longer counts.";
   if (pod.gates.empty()) return "It counts, and waits for the scheduler, not for its quota.";
@@ -27,7 +27,7 @@ std::string detailOf(PodQuotaState podState, const Pod& pod) {
 std::string detailOf(Verdict verdict) {
   switch (verdict) {
     case Verdict::Fits:
-      return "It fits. If it stays gated, see that ebb-controller runs with --enable=quota.";
+      return "It fits. If it stays gated, check that ebb-controller runs with --enable=quota.";
     case Verdict::OverMax:
       return "It asks for more than the quota's max, so it cannot start until that is raised.";
     case Verdict::OverMin:

@@ -1,4 +1,4 @@
-// Where one pod stands with its quota, and why.
+// Explains a pod's state in its quota, for `ebb explain`.
 #pragma once
 
 #include "controller/quota/model/admission.h"
@@ -6,7 +6,7 @@
 
 namespace ebb::quota {
 
-// A pod that counts although it is on its way out.
+// Describes a pod that is being deleted but still counts against its quota.
 struct TerminatingPod {
   std::string pod;
   std::string node;
@@ -22,18 +22,19 @@ struct Explanation {
   std::string chosenBy;
   QuotaUsage usage;
   PodQuotaState podState = PodQuotaState::Released;
-  // One word for programs: a Verdict, Behind, Closed, or the Standing of a pod that is not waiting.
+  // The reason is one word for scripts to read: a Verdict, Behind, Closed, or the PodQuotaState of a pod that
+  // is not waiting.
   std::string reason;
   std::string detail;
-  std::vector<Shortfall> shortfalls;  // of this pod, or of the one that it is behind
-  size_t position = 0;                // in its queue, from 1
+  std::vector<Shortfall> shortfalls;  // of this pod, or of the pod that blocks it
+  size_t position = 0;                // in its queue, starting at 1
   size_t queued = 0;
-  std::vector<TerminatingPod> terminating;  // in the order of their names
+  std::vector<TerminatingPod> terminating;  // sorted by name
   size_t moreTerminating = 0;
   std::vector<std::string> warnings;
 };
 
-// The books must hold the pod.
+// `state` must contain the pod.
 Explanation explain(QuotaState& state, const PodPtr& pod);
 
 }  // namespace ebb::quota

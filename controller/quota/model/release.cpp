@@ -17,7 +17,8 @@ Duration untilExit(const Pod& pod, const ReleaseFacts& facts) {
   const bool recorded = record != nullptr && record->describes(pod);
   if (isAbandoned(pod, facts.removed)) {
     if (recorded) return saysExited(*record) ? kNoLonger : facts.agentPresentFor;
-    // Its record may be a moment behind; or never come, if nothing ran and healthy teardowns get none.
+    // Wait for the record, but only for a limited time. It may arrive a moment later. It never arrives if the
+    // pod ran nothing and the agent does not record healthy teardowns.
     return std::clamp(kRecordPatience - facts.abandonedFor, kNoLonger, facts.agentPresentFor);
   }
   const bool exited = recorded && pod.meta.deleting() && record->status.processesAlive == false;
@@ -38,7 +39,8 @@ std::optional<Release> releaseSpelt(std::string_view word) {
 bool isAbandoned(const Pod& pod, bool removed) {
   if (pod.nodeName.empty() || pod.isStatic()) return false;
   if (!pod.finished()) return removed;
-  // On an out-of-service node the collector gives no reason, but leaves the containers as they were.
+  // On an out-of-service node, the pod garbage collector sets no reason, but the containers still show as
+  // running.
   return pod.disruption == "DeletionByPodGC" ||
          ((removed || pod.meta.deleting()) && std::ranges::any_of(pod.containers, &Container::running));
 }
@@ -50,7 +52,7 @@ Duration countsFor(Release release, const Pod& pod, const ReleaseFacts& facts) {
   if (facts.removed || pod.finished()) return kNoLonger;
   if (!pod.meta.deletionAt || release == Release::Gone) return kIndefinitely;
   if (release == Release::Immediate) return kNoLonger;
-  // A grace period can be centuries, which nanoseconds cannot hold. Asking again in a day costs nothing.
+  // A grace period can be centuries, which would overflow in nanoseconds. The caller asks again after a day.
   return std::clamp<WallTime::duration>(*pod.meta.deletionAt - facts.now, 0s, 24h);
 }
 

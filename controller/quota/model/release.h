@@ -1,4 +1,4 @@
-// When a pod that is on its way out stops counting.
+// Decides when a terminating pod stops counting against its quota.
 #pragma once
 
 #include "ebb/api/records.h"
@@ -7,29 +7,30 @@ namespace ebb::quota {
 
 EBB_NAMED_ENUM(Release, Gone, Grace, Immediate, Exited)
 
-// As --quota-release spells them.
+// These convert to and from the values of --quota-release.
 std::string spelling(Release release);
 std::optional<Release> releaseSpelt(std::string_view word);
 
-// By then an agent has either written what it knows of a pod, or is absent.
+// After this time, an agent has either written its record of a pod or counts as absent.
 inline constexpr Duration kRecordPatience = kAgentAbsentAfter;
 
-// Whether the API has written the pod off without its kubelet's word that it stopped: by a forced
-// delete, or by the pod collector, which also calls it Failed.
+// Returns true if the API treats the pod as ended although its kubelet did not confirm that it stopped. A
+// forced delete causes this, and so does the pod garbage collector, which also marks the pod Failed.
 bool isAbandoned(const Pod& pod, bool removed);
 
-// Whether the record alone shows that a pod whose object has gone may still run.
+// Returns whether the record alone shows that a pod may still run after its Pod object was removed.
 bool outlivesItsObject(const PodTeardown& record);
 
 struct ReleaseFacts {
   bool removed = false;
   Duration abandonedFor{};
-  const PodTeardown* record = nullptr;  // of the pod's UID
+  const PodTeardown* record = nullptr;  // the record with the pod's UID
   Duration agentPresentFor{};
   WallTime now;
 };
 
-// How long the pod counts if nothing else happens: zero if it does not, and the maximum if no timer ends it.
+// Returns how much longer the pod counts if nothing else happens. The result is zero if it no longer counts,
+// and Duration::max() if there is no time limit.
 Duration countsFor(Release release, const Pod& pod, const ReleaseFacts& facts);
 
 }  // namespace ebb::quota

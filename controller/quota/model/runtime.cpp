@@ -10,7 +10,7 @@ namespace {
 using Wide = __int128;
 using UsageByQuota = std::map<std::string, QuotaUsage>;
 
-// Offers `spare` by weight to those that want more, and returns what they had no use for.
+// Divides `spare` by weight among the quotas that want more, and returns the amount that they did not need.
 Wide offer(Wide spare, const std::vector<Bid>& bids, std::vector<int64_t>& shares) {
   Wide weights = 0;
   for (size_t i = 0; i < bids.size(); ++i) weights += shares[i] < bids[i].want ? bids[i].weight : 0;
@@ -98,11 +98,11 @@ std::vector<int64_t> share(int64_t pool, const std::vector<Bid>& bids) {
   Wide spare = pool;
   for (const Bid& bid : bids) {
     const int64_t min = mins > pool ? static_cast<int64_t>(Wide{bid.min} * pool / mins) : bid.min;
-    // One that does not lend wants its min at least, so it keeps it.
+    // A quota that does not lend always wants at least its min, so it keeps its min.
     shares.push_back(std::min(bid.want, min));
     spare -= shares.back();
   }
-  // A round leaves an excess only by satisfying someone, so this ends.
+  // The loop ends, because a round leaves an excess only if it fully satisfies at least one quota.
   while (spare > 0) spare = offer(spare, bids, shares);
   return shares;
 }

@@ -1,19 +1,20 @@
-// What each quota may use now: requests are summed up the tree, and the pool is shared down it.
+// Calculates each quota's runtime, which is the amount that it may use now. Requests are summed from the
+// leaves to the root, and then the cluster's resources are divided from the root to the leaves.
 #pragma once
 
 #include "controller/quota/model/usage.h"
 
 namespace ebb::quota {
 
-// One quota's bid for one resource.
+// Describes one quota's demand for one resource.
 struct Bid {
   int64_t min = 0;
   int64_t want = 0;  // its request, capped by its max
   int64_t weight = 0;
 };
 
-// The runtime of each sibling. Rounding is Koordinator's, half up, so together they can pass the pool
-// by under one unit each.
+// Returns the runtime of each sibling quota. It rounds half up, as Koordinator does, so the sum can exceed
+// the pool by less than one unit for each quota.
 std::vector<int64_t> share(int64_t pool, const std::vector<Bid>& bids);
 
 struct QuotaUsage {
@@ -22,7 +23,7 @@ struct QuotaUsage {
   Resources nonPreemptibleAdmitted;
 };
 
-// By quota name. `allocatable` is that of all Nodes.
+// Returns the usage by quota name. `allocatable` is the sum over all Nodes.
 std::map<std::string, QuotaUsage> usageByQuota(const UsageTotals& totals, const Sum& allocatable);
 
 }  // namespace ebb::quota

@@ -5,7 +5,7 @@
 namespace ebb::quota {
 namespace {
 
-// Most updates are of a running pod's status.
+// Most updates change only a running pod's status, and cannot affect a decision.
 bool costsTheSame(const Pod& a, const Pod& b) {
   return !isGated(a) && a.requests == b.requests && a.meta.labels == b.meta.labels;
 }
@@ -133,7 +133,7 @@ void QuotaState::count(Entry& entry) {
   const bool counts = lasts > Duration::zero();
   const PodQuotaState podState = counts ? podStateOf(*pod) : PodQuotaState::Released;
   if (std::exchange(entry.podState, podState) != podState) ++revision_;
-  // One released for want of an agent counts again if the agent returns.
+  // Keep a pod that was released because its agent is absent. It counts again if the agent returns.
   if (entry.removed && !counts && !(record && outlivesItsObject(*record))) {
     entries_.erase(uid);
     return;
@@ -147,7 +147,7 @@ void QuotaState::count(Entry& entry) {
 
 PodQuotaState QuotaState::podStateOf(const Pod& pod) const {
   if (!isGated(pod)) return pod.nodeName.empty() ? PodQuotaState::Admitted : PodQuotaState::Bound;
-  // Only a finalizer keeps it, and the scheduler would not take it.
+  // A gated pod that is being deleted exists only because of a finalizer, and will never be scheduled.
   if (pod.meta.deleting()) return PodQuotaState::Released;
   return claims_.contains(pod.meta.uid) ? PodQuotaState::Claimed : PodQuotaState::Waiting;
 }

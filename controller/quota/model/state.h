@@ -1,5 +1,5 @@
-// Turns what the API shows of pods, records, quotas and Nodes into a ledger. A pod's standing is a
-// function of the latest of each, so their order does not matter and nothing is released twice.
+// Calculates quota usage from pods, records, quotas and Nodes. A pod's state depends only on the latest
+// version of each object, so the order of updates does not matter and no pod is released twice.
 #pragma once
 
 #include <unordered_map>
@@ -12,11 +12,11 @@ namespace ebb::quota {
 class QuotaState {
  public:
   using RecordPtr = std::shared_ptr<const PodTeardown>;
-  // How much longer that node's agent counts as present.
+  // Returns how much longer the node's agent counts as present.
   using Presence = std::function<Duration(const std::string& node)>;
 
   struct Entry {
-    PodPtr pod;  // its last version, or as much of it as its record holds
+    PodPtr pod;  // its last version, or the part that its record contains
     bool removed = false;
     PodQuotaState podState = PodQuotaState::Released;
     std::optional<BootTime> abandonedAt;
@@ -32,10 +32,10 @@ class QuotaState {
   void changeAllocatable(const Resources& before, const Resources& after);
   void agentChanged(const std::string& node);
 
-  // Applies the passing of time, and says how soon that could matter again.
+  // Recounts the pods whose timers have expired, and returns the time until the next timer.
   std::optional<Duration> review();
 
-  // Grows with each change that can alter a decision.
+  // The revision increases with each change that can affect a decision.
   [[nodiscard]] uint64_t revision() const { return revision_; }
 
   const UsageTotals& totals();
@@ -44,10 +44,10 @@ class QuotaState {
   [[nodiscard]] Release release() const { return release_; }
   [[nodiscard]] QuotaPtr quota(const std::string& key) const { return valueOf(quotas_, key); }
   [[nodiscard]] const Entry* find(const std::string& uid) const;
-  // By UID.
+  // The key is the pod's UID.
   [[nodiscard]] const std::unordered_map<std::string, Entry>& entries() const { return entries_; }
   [[nodiscard]] const std::set<std::string>& claimed() const { return claimed_; }
-  // Abandoned pods that still count.
+  // Returns the number of abandoned pods (see isAbandoned) that still count.
   [[nodiscard]] size_t lingering() const;
 
  private:

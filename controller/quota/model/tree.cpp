@@ -7,7 +7,8 @@
 namespace ebb::quota {
 
 Tree::Tree(std::vector<QuotaPtr> quotas) {
-  // Where two want one name or namespace the older keeps it, so a newcomer cannot displace anyone.
+  // If two quotas have the same name or namespace binding, the older one keeps it. A new quota therefore
+  // cannot replace an existing one.
   std::ranges::sort(
       quotas, {}, [](const QuotaPtr& quota) { return std::pair(quota->meta.createdAt, quota->meta.key()); });
   nodes_[kRootQuota] = {.name = kRootQuota, .spec = {.isParent = true}};

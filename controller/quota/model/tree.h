@@ -1,5 +1,5 @@
-// The quotas as a tree, and which one a pod belongs to. Koordinator has a webhook refuse a tree that
-// breaks its rules; here any tree can arrive, so each breach has a meaning and a message.
+// Builds the quota tree, and finds the quota that a pod belongs to. Koordinator's webhook rejects an invalid
+// tree. ebbtrace has no webhook, so each kind of invalid tree has a defined behaviour and a message.
 #pragma once
 
 #include "controller/quota/model/elastic_quota.h"
@@ -8,16 +8,17 @@ namespace ebb::quota {
 
 struct TreeNode {
   std::string name;
-  std::string key;  // of its object; empty for a built-in quota that has none
+  std::string key;  // its object's key; empty for a built-in quota without an object
   QuotaSpec spec;
   std::vector<std::string> children;
-  std::string fault;  // why it has no place in the tree, and so admits nothing
+  std::string fault;  // why it is not in the tree, and so admits no pods
 
-  // Stands beside the tree: it may use its max, and what it uses comes out of the root's pool.
+  // A built-in quota is outside the tree. It may use its max, and its usage is subtracted from the root's
+  // pool.
   [[nodiscard]] bool builtIn() const { return name == kSystemQuota || name == kDefaultQuota; }
 };
 
-// All that decides a pod's quota.
+// Holds the properties of a pod that determine its quota.
 struct Origin {
   std::string ns;
   std::string label;
@@ -27,7 +28,7 @@ struct Origin {
 };
 
 struct QuotaProblem {
-  std::string key;  // of the object
+  std::string key;  // the ElasticQuota's key
   std::string message;
 
   auto operator<=>(const QuotaProblem&) const = default;
@@ -41,7 +42,7 @@ class Tree {
   [[nodiscard]] const TreeNode& at(const std::string& name) const { return nodes_.at(name); }
   [[nodiscard]] const std::map<std::string, TreeNode>& nodes() const { return nodes_; }
 
-  // The root and all that hang from it, each before its children.
+  // Returns the root and all its descendants, with each parent before its children.
   [[nodiscard]] const std::vector<std::string>& topDown() const { return topDown_; }
   [[nodiscard]] const std::vector<QuotaProblem>& problems() const { return problems_; }
 

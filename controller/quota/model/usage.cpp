@@ -23,7 +23,7 @@ void addUsage(Usage& usage, const Usage& more) {
 void Sum::add(const Resources& amounts, int sign) {
   for (const auto& [name, amount] : amounts) {
     const auto entry = amounts_.try_emplace(name).first;
-    // A record is not validated as a Pod is, and must not be able to mint quota.
+    // A record is not validated as a Pod is, so ignore a negative request, which would free quota.
     entry->second += static_cast<__int128>(std::max<int64_t>(amount, 0)) * sign;
     if (entry->second == 0) amounts_.erase(entry);
   }

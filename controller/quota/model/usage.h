@@ -1,4 +1,4 @@
-// Running totals by quota. Entering or striking a pod costs the same in a cluster of any size.
+// Keeps running totals for each quota. Adding or removing a pod costs the same in a cluster of any size.
 #pragma once
 
 #include <set>
@@ -7,13 +7,13 @@
 
 namespace ebb::quota {
 
-// Amounts by resource, wide enough that taking back an absurd request restores the total exactly.
+// Sums amounts by resource. It uses 128 bits, so that removing a huge request restores the total exactly.
 class Sum {
  public:
   void add(const Resources& amounts, int sign = 1);
   void add(const Sum& other);
 
-  // Saturating, and without zeros.
+  // Returns the sums of the resources in `names`, limited to the range of int64_t and without zeros.
   [[nodiscard]] Resources of(const Resources& names) const;
   [[nodiscard]] bool empty() const { return amounts_.empty(); }
 
@@ -21,13 +21,13 @@ class Sum {
   std::map<std::string, __int128, std::less<>> amounts_;
 };
 
-// Claimed: admitted, with its gate still on. Admitted: past the gate, or never had it, and has no node yet.
+// A Claimed pod is admitted but still has its gate. An Admitted pod has no gate and no node yet.
 EBB_NAMED_ENUM(PodQuotaState, Released, Waiting, Claimed, Admitted, Bound)
 
 struct Usage {
   Sum request;   // all pods
-  Sum admitted;  // all but the waiting
-  Sum used;      // the bound
+  Sum admitted;  // all pods except the waiting ones
+  Sum used;      // the pods that are bound to a node
 };
 
 struct Totals {
@@ -35,7 +35,7 @@ struct Totals {
   Usage nonPreemptible;
 };
 
-// Higher priority first, then older first.
+// Sorts pods with higher priority first, and then older pods first.
 struct AdmissionOrder {
   bool operator()(const PodPtr& a, const PodPtr& b) const;
 };
@@ -45,15 +45,15 @@ using Queue = std::set<PodPtr, AdmissionOrder>;
 class UsageTotals {
  public:
   void add(const PodPtr& pod, PodQuotaState podState) { update(pod, podState, 1); }
-  // Undoes an `enter` of the same arguments.
+  // Reverses an `add` with the same arguments.
   void remove(const PodPtr& pod, PodQuotaState podState) { update(pod, podState, -1); }
 
-  // Moves totals, not pods: its cost follows the number of namespaces and of waiting pods.
+  // Moves totals instead of single pods, so its cost depends on the number of namespaces and of waiting pods.
   void setTree(Tree tree);
 
   [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] const Totals& of(const std::string& quota) const;
-  // By quota; none is empty.
+  // The key is the quota's name. No queue is empty.
   [[nodiscard]] const std::map<std::string, Queue>& queues() const { return queues_; }
 
  private:

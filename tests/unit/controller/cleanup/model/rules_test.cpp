@@ -84,7 +84,7 @@ TEST(Rules, AWrongOneIsRefusedWithItsLineAndTheReason) {
       {"  node: name\n- {group: a.io/v1, kind: G, node: name}", "line 4: \"a.io/v1\" has a version"},
       {"  node: name\n- {apiVersion: a.io, kind: G, node: name}", "line 4: \"a.io\" has no version"},
       {"  node: name\n- {group: a.io., kind: G, node: name}", "line 4: \"a.io.\" is not a valid group"},
-      {"  node: name: x", "line 3: not YAML"},
+      {"  node: name: x", "line 3: this is not YAML"},
   };
   for (const auto& [rest, reason] : cases)
     EXPECT_THAT(refusalOf("- group: a.io\n  kind: Widget\n" + rest), HasSubstr("rules.yaml: " + reason));
@@ -93,9 +93,9 @@ TEST(Rules, AWrongOneIsRefusedWithItsLineAndTheReason) {
 }
 
 TEST(Rules, AnEmptyOrEndlessFileIsRefused) {
-  EXPECT_THAT(loadRules("/dev/null").error().message, HasSubstr("is empty"));
+  EXPECT_THAT(loadRules("/dev/null").error().message, HasSubstr("the file has no rules"));
   for (const char* cutShort : {"# ours\n", "version: 1\n", "version: 1\nrules:\n"})
-    EXPECT_THAT(refusalOf(cutShort), HasSubstr("is empty"));
+    EXPECT_THAT(refusalOf(cutShort), HasSubstr("the file has no rules"));
   EXPECT_TRUE(parseRules("rules: []", "rules.yaml"));
   EXPECT_THAT(loadRules("/dev/zero").error().message, HasSubstr("over the limit"));
 }
@@ -104,7 +104,7 @@ TEST(Rules, AreLimitedInNumber) {
   std::string text;
   for (size_t i = 0; i <= kMaxRules; ++i)
     text += fmt::format("- {{group: a.io, kind: K{}, node: name}}\n", i);
-  EXPECT_THAT(refusalOf(text), HasSubstr("line 101: over the limit"));
+  EXPECT_THAT(refusalOf(text), HasSubstr("line 101: the file is over the limit"));
 }
 
 TEST(Rules, AUsersReplacesABuiltInOneOnlyWhereTheyOverlap) {

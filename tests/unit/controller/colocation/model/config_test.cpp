@@ -103,7 +103,7 @@ TEST_F(Configuration, AMistakeIsLocatedAndChangesNothing) {
 }
 
 TEST_F(Configuration, AFileThatKubectlStoredElsewhereIsNotPassedOver) {
-  EXPECT_THAT(load("colocation-config.json", "{}"), HasSubstr("name the key colocation-config"));
+  EXPECT_THAT(load("colocation-config.json", "{}"), HasSubstr("rename the key to colocation-config"));
   const Json utf16{{"binaryData", {{"colocation-config", "//57AH0A"}}}};
   const auto problems = config.load(parseConfigMap(testing::parsed(utf16).root()).data);
   ASSERT_EQ(problems.size(), 1U);
