@@ -1,4 +1,4 @@
-# All from Debian 12; `./run build` installs them.
+# Debian 12 has all of these dependencies, and `./run build` installs them.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -13,7 +13,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
-# Its CMake package would also ask for an HTTP server that is not used.
+# This uses pkg-config because the CMake package also requires an HTTP server that ebbtrace does not use.
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 find_program(BPF_CLANG NAMES clang-16 clang REQUIRED)

@@ -1,4 +1,4 @@
-# `cmake --install`, and `cpack` for a tarball and a .deb.
+# Defines what `cmake --install` installs, and how `cpack` builds a tarball and a .deb.
 include(GNUInstallDirs)
 
 file(CREATE_LINK ebb ${PROJECT_BINARY_DIR}/kubectl-ebb SYMBOLIC)

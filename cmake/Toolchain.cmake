@@ -1,4 +1,4 @@
-# How everything is compiled.
+# Sets the compiler options, and defines the functions that declare libraries and programs.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -22,21 +22,21 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror -Wno-missing-fie
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # GCC 12 reports these inside std::string and std::optional, wrongly.
+  # GCC 12 wrongly reports these warnings inside std::string and std::optional.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict> -Wno-maybe-uninitialized)
 endif()
 if(EBB_SANITIZE)
-  # Unoptimized, and a folder at a time, this takes a fraction of the plain build's time.
+  # An unoptimized build that compiles each folder as one unit takes a fraction of the usual time.
   set(CMAKE_CXX_FLAGS_RELEASE "-O0")
   set(CMAKE_UNITY_BUILD ON)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   add_compile_options(-fsanitize=${EBB_SANITIZE} -fno-sanitize-recover=all -g1)
-  # A kernel that randomizes 32 bits of an address can put a movable program in the sanitizer's way.
+  # If the kernel randomizes 32 address bits, a position-independent program can overlap the sanitizer's memory.
   add_link_options(-fsanitize=${EBB_SANITIZE} -no-pie)
 endif()
 
-# A library of every source file but main.cpp in the current folder and its FOLDERS. USES lists the libraries whose
-# headers it may include; tests/contract/test_layers.py checks that.
+# Declares a library of every source file except main.cpp in the current folder and its FOLDERS. USES lists the
+# libraries whose headers it may include, which tests/contract/test_layers.py checks.
 function(ebb_library name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES;PRIVATE;FOLDERS")
   list(TRANSFORM ARG_FOLDERS APPEND /*.cpp)

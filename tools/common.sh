@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What every script of the project starts with.
+# Defines the settings and functions that all of the project's scripts use.
 
 set -euo pipefail
 shopt -s inherit_errexit nullglob
@@ -8,7 +8,7 @@ repo=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 EBB_BUILD=$(realpath -m "${EBB_BUILD:-$repo/build}")
 EBB_BIN=$(realpath -m "${EBB_BIN:-$EBB_BUILD/bin}")
 export EBB_BUILD EBB_BIN PYTHONDONTWRITEBYTECODE=1
-# Every wait is this many times as long, for slow machines such as emulated ones.
+# Every wait is multiplied by this factor. Increase it for slow machines, such as emulated ones.
 export EBB_PATIENCE=${EBB_PATIENCE:-1}
 
 # Debian keeps bpftool off an ordinary user's PATH.

@@ -64,7 +64,7 @@ def main() -> None:
     tree = root_file_system(arguments.built)
     size = sum(len(entry.content) for entry in tree.values() if isinstance(entry, File))
     if size > SIZE_LIMIT:
-        sys.exit(f"the image would be {size / 1e6:.0f} MB unpacked, and may be {SIZE_LIMIT / 1e6:.0f}")
+        sys.exit(f"the image would be {size / 1e6:.0f} MB unpacked, and the limit is {SIZE_LIMIT / 1e6:.0f} MB")
 
     if arguments.unpacked:
         with tarfile.open(fileobj=io.BytesIO(pack(tree))) as tar:

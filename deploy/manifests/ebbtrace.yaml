@@ -68,7 +68,7 @@ rules:
     verbs: [create]
 ---
 # Source: ebbtrace/templates/viewer-rbac.yaml
-# Records name every tenant's pods and processes, so this is bound to nobody and is not part of `view`.
+# Records name the pods and processes of every namespace, so this role has no binding and is not part of `view`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -80,15 +80,15 @@ rules:
   - apiGroups: [ebbtrace.io]
     resources: [podteardowns, nodeteardowns, nodetracers]
     verbs: [get, list, watch]
-  # ebb why, check, stuck and doctor.
+  # These rules are for ebb why, check, stuck and doctor.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
-  # ebb explain.
+  # These rules are for ebb explain.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [slo-controller-config], verbs: [get]}
   - {apiGroups: [scheduling.sigs.k8s.io], resources: [elasticquotas], verbs: [list]}
   - {apiGroups: [slo.koordinator.sh], resources: [nodemetrics, nodeslos], verbs: [get, list]}
-  # ebb stale, and ebb clean without --apply.
+  # These rules are for ebb stale, and for ebb clean without --apply.
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
@@ -193,7 +193,7 @@ spec:
     matchLabels:
       app.kubernetes.io/name: ebbtrace
       app.kubernetes.io/component: agent
-  # No surge: two agents on one node would share its pins, its outbox and its port.
+  # maxSurge is 0 because two agents on one node would share the BPF pins, the state file and the port.
   updateStrategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
   template:
@@ -202,7 +202,7 @@ spec:
         app.kubernetes.io/name: ebbtrace
         app.kubernetes.io/component: agent
       annotations:
-        # Otherwise the autoscaler evicts the agent at the start of the very teardown it is there to record.
+        # Otherwise the autoscaler evicts the agent at the start of the teardown that it should record.
         cluster-autoscaler.kubernetes.io/enable-ds-eviction: "false"
     spec:
       serviceAccountName: ebb-agent
@@ -211,9 +211,9 @@ spec:
         - operator: Exists
       nodeSelector:
         kubernetes.io/os: linux
-      # A task iterator sees only its opener's PID namespace.
+      # A BPF task iterator sees only the PID namespace of the process that opens it.
       hostPID: true
-      # The pod network is one of the things being watched.
+      # The agent traces the removal of pod networks, so it must not depend on one.
       hostNetwork: true
       enableServiceLinks: false
       containers:
@@ -227,7 +227,7 @@ spec:
             - --state-dir=/var/lib/ebbtrace
             - --record=all
             - --listen=127.0.0.1:9464
-            # No quota waits for a pod's exit, so that is not worth a write of its own.
+            # No quota waits for a pod's exit, so the agent does not need an extra write to report it.
             - --overdue-exit=0s
           env:
             - name: NODE_NAME
@@ -255,7 +255,7 @@ spec:
           securityContext:
             readOnlyRootFilesystem: true
             privileged: true
-          # Never the node's root or the kubelet's folder: a copy of a pod's mount would keep it busy.
+          # Never mount the node's root or the kubelet's folder. A copy of a pod's mount would keep that mount busy.
           volumeMounts:
             - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
             - {name: pins, mountPath: /sys/fs/bpf}
@@ -267,7 +267,7 @@ spec:
         - {name: state, hostPath: {path: /var/lib/ebbtrace, type: DirectoryOrCreate}}
 ---
 # Source: ebbtrace/templates/controller.yaml
-# It has no disruption budget and no local storage, so it holds up no drain.
+# The controller has no PodDisruptionBudget and no local storage, so it never blocks a drain.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -344,7 +344,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
 ---
 # Source: ebbtrace/templates/agent-policy.yaml
-# RBAC cannot say "its own node". The token that the kubelet mounts into a pod names the node, so a policy can.
+# RBAC cannot limit an agent to its own node. This policy can, because a pod's service account token names the node.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

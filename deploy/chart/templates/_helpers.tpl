@@ -1,4 +1,4 @@
-{{/* Names are fixed, not taken from the release: a cluster has one set of records, so one installation. */}}
+{{/* Names do not depend on the release, because a cluster has one set of records and so one installation. */}}
 
 {{/* Takes the component: agent, controller or viewer. */}}
 {{- define "ebb.labels" -}}
@@ -18,7 +18,7 @@ image: {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppV
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 
-{{/* Takes the host to ask, or "" for the pod's own address. */}}
+{{/* Takes the host to probe, or "" for the pod's own address. */}}
 {{- define "ebb.probes" -}}
 startupProbe:
   httpGet: {path: /healthz, port: metrics{{ with . }}, host: {{ quote . }}{{ end }}}

@@ -1,5 +1,5 @@
 {{- if and .Values.admissionPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) -}}
-# RBAC cannot say "its own node". The token that the kubelet mounts into a pod names the node, so a policy can.
+# RBAC cannot limit an agent to its own node. This policy can, because a pod's service account token names the node.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

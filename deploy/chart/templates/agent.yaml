@@ -10,7 +10,7 @@ spec:
   selector:
     matchLabels:
       {{- include "ebb.labels" "agent" | nindent 6 }}
-  # No surge: two agents on one node would share its pins, its outbox and its port.
+  # maxSurge is 0 because two agents on one node would share the BPF pins, the state file and the port.
   updateStrategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
   template:
@@ -18,7 +18,7 @@ spec:
       labels:
         {{- include "ebb.labels" "agent" | nindent 8 }}
       annotations:
-        # Otherwise the autoscaler evicts the agent at the start of the very teardown it is there to record.
+        # Otherwise the autoscaler evicts the agent at the start of the teardown that it should record.
         cluster-autoscaler.kubernetes.io/enable-ds-eviction: "false"
     spec:
       serviceAccountName: ebb-agent
@@ -27,9 +27,9 @@ spec:
         - operator: Exists
       nodeSelector:
         {{- toYaml (merge (dict "kubernetes.io/os" "linux") $agent.nodeSelector) | nindent 8 }}
-      # A task iterator sees only its opener's PID namespace.
+      # A BPF task iterator sees only the PID namespace of the process that opens it.
       hostPID: true
-      # The pod network is one of the things being watched.
+      # The agent traces the removal of pod networks, so it must not depend on one.
       hostNetwork: true
       enableServiceLinks: false
       containers:
@@ -43,7 +43,7 @@ spec:
             - --record={{ $agent.record }}
             - --listen={{ $agent.listen }}
             {{- if not (and (has "quota" .Values.controller.enable) (eq .Values.controller.quotaRelease "exited")) }}
-            # No quota waits for a pod's exit, so that is not worth a write of its own.
+            # No quota waits for a pod's exit, so the agent does not need an extra write to report it.
             - --overdue-exit=0s
             {{- end }}
             {{- with $agent.enable }}
@@ -77,7 +77,7 @@ spec:
             appArmorProfile: {type: Unconfined}
             {{- end }}
             {{- end }}
-          # Never the node's root or the kubelet's folder: a copy of a pod's mount would keep it busy.
+          # Never mount the node's root or the kubelet's folder. A copy of a pod's mount would keep that mount busy.
           volumeMounts:
             - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
             - {name: pins, mountPath: /sys/fs/bpf}

@@ -17,7 +17,7 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
-  {{- /* A feature's cluster-wide rules are the file permissions/FEATURE.yaml. */}}
+  {{- /* A feature's cluster-wide rules are in the file permissions/FEATURE.yaml. */}}
   {{- range .Values.controller.enable }}
   {{- with $.Files.Get (printf "permissions/%s.yaml" .) }}
   {{- trim . | nindent 2 }}

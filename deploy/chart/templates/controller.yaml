@@ -1,7 +1,7 @@
 {{- $controller := .Values.controller -}}
 {{- $cleanup := ternary $controller.cleanup (dict) (has "cleanup" $controller.enable) -}}
 {{- if $controller.enabled -}}
-# It has no disruption budget and no local storage, so it holds up no drain.
+# The controller has no PodDisruptionBudget and no local storage, so it never blocks a drain.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-# Records name every tenant's pods and processes, so this is bound to nobody and is not part of `view`.
+# Records name the pods and processes of every namespace, so this role has no binding and is not part of `view`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,15 +8,15 @@ rules:
     resources: [podteardowns, nodeteardowns, nodetracers]
     verbs: [get, list, watch]
   {{- if not (.Values.viewer).recordsOnly }}
-  # ebb why, check, stuck and doctor.
+  # These rules are for ebb why, check, stuck and doctor.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
-  # ebb explain.
+  # These rules are for ebb explain.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [slo-controller-config], verbs: [get]}
   - {apiGroups: [scheduling.sigs.k8s.io], resources: [elasticquotas], verbs: [list]}
   - {apiGroups: [slo.koordinator.sh], resources: [nodemetrics, nodeslos], verbs: [get, list]}
-  # ebb stale, and ebb clean without --apply.
+  # These rules are for ebb stale, and for ebb clean without --apply.
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
