@@ -25,7 +25,7 @@ YAML = {
 KUBECONFIGS = {
     **YAML,
     "size": ("#" * (17 << 20), "over the limit of 16384 KiB"),
-    "marks": ("[" * (15 << 20), "over 500000 words and marks"),
+    "marks": ("[" * (15 << 20), "over 500000 tokens"),
     "most marks": ("[" * 500_000, "nested over 128"),
     "values": ("[" + "1," * 400_000 + "]", "over 200000 values"),
 }

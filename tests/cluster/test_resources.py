@@ -101,7 +101,7 @@ def test_follows_pods_reports_and_overrides(lender):
         await_memory("busy", 48 * G)
         configure({"colocation-config": {"enable": False}})
         wait_for(lambda: lent("busy") == {})
-        assert "offers nothing: colocation is switched off" in ebb("explain", "node/busy")
+        assert "offers nothing: colocation is disabled" in ebb("explain", "node/busy")
 
     unknown = run("ebb", "explain", "node/busy", check=False)
     assert unknown.returncode == 1 and "there is no node busy" in unknown.stderr

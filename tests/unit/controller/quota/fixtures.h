@@ -47,7 +47,7 @@ inline Pod runningPod(const std::string& ns, const std::string& name, int64_t si
   return pod;
 }
 
-// Books of a cluster of 100 cores whose agents stay present until a test says otherwise.
+// The quota state of a cluster of 100 cores whose agents stay present until a test says otherwise.
 struct Office {
   explicit Office(Release release = Release::Exited)
       : state(release, clock, [this](const std::string& /*node*/) { return agentLeft(); }) {

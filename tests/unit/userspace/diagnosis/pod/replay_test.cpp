@@ -116,7 +116,7 @@ TEST(Replay, RefusesATimeThatNoClockGives) {
                         time + "}\n")
                   .error()
                   .message,
-              "line 2: bootNs is not a time since boot, in whole nanoseconds");
+              "line 2: bootNs must be a time since boot, in whole nanoseconds");
   }
 }
 
