@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ebbtrace VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Says why Kubernetes pods and nodes are slow to go")
+project(ebbtrace VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Explains why Kubernetes pods and nodes terminate slowly")
 
 option(EBB_TESTS "Build the tests" OFF)
 set(EBB_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")

@@ -34,8 +34,7 @@ void DeletionTracker::see(const kube::Change<Pod>& change) {
   const bool released = observed.last && !observed.last->meta.finalizers.empty() &&
                         pod->meta.finalizers.empty() && pod->finished();
   if (!released) observed.last = pod;
-  if (!observed.stoppedAt && std::ranges::none_of(pod->containers, &Container::running))
-    observed.stoppedAt = added ? observed.deletedAt : now;
+  if (!observed.stoppedAt && !pod->containersRun()) observed.stoppedAt = added ? observed.deletedAt : now;
   if (!change.after) observed.goneAt = now;
   changed(pod->nodeName, lock);
 }

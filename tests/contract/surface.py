@@ -106,6 +106,8 @@ def _source() -> Iterator[Name]:
             for expression in re.findall(r"\.reason = ([^,;]*)[,;]", source):
                 yield from (("Event and explain reasons", each) for each in re.findall(r'"([A-Z]\w+)"', expression))
             yield from (("JSON keys", key) for key in re.findall(r'\bfield\("(\w+)", self\.', source))
+            for members in re.findall(r"\bEBB_FIELDS\(([^)]*)\);", source):
+                yield from (("JSON keys", key) for key in re.findall(r"\w+", members))
             yield from (("annotations and labels", key) for key in re.findall(r'"(ebbtrace\.io/[\w-]+)"', source))
             queue = r'(?:: Job|: Reconciler|: QueuedSink|queue_|WorkQueue \w+)[({]"([\w-]+)"'
             yield from (("queues", name) for name in re.findall(queue, source))

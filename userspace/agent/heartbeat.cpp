@@ -44,9 +44,9 @@ std::set<std::string> findingsIn(const NodeTracer& record) {
 std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thread>& mains) {
   std::vector<DeafContainer> deaf;
   for (const Thread& main : mains) {
-    const auto spec = std::ranges::find(pod.containers, main.container, &Container::id);
+    const Container* spec = pod.container(main.container);
     const Signal signal = diagnosis::forecastStop(main);
-    if (spec == pod.containers.end() || main.container.empty() || signal.fate != Fate::Ignored) continue;
+    if (spec == nullptr || main.container.empty() || signal.fate != Fate::Ignored) continue;
     DeafContainer& entry =
         deaf.emplace_back(DeafContainer{PodRef::of(pod), spec->name, main.process.comm,
                                         signal.child ? Code::SignalNotForwarded : Code::SignalIgnored});

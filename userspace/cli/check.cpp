@@ -95,15 +95,9 @@ Result<int> check(Session& session, const CheckOptions& options) {
   const Forecast forecast = EBB_TRY(forecastFor(EBB_TRY(session.client()), subject.name));
   const bool fits =
       forecast.upperMs && (options.deadline == 0s || *forecast.upperMs <= toMillis(options.deadline));
-  if (options.format == "text") {
-    Page page = Page::forStandardOutput();
-    render(forecast, options.deadline, fits, page);
-    print(page);
-  } else {
-    Json data = json::encode(forecast);
-    data["fits"] = fits;
-    printData(data, options.format);
-  }
+  Json data = json::encode(forecast);
+  data["fits"] = fits;
+  printAs(options.format, data, [&](Page& page) { render(forecast, options.deadline, fits, page); });
   return fits ? 0 : 1;
 }
 

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/stale.h"
+#include "cli/commands.h"
 #include "cli/stale_report.h"
 #include "controller/cleanup/api/apply.h"
 

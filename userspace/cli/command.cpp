@@ -68,4 +68,11 @@ void print(const Page& page) {
   std::fflush(stdout);
 }
 
+void printAs(const std::string& format, const Json& data, const std::function<void(Page&)>& draw) {
+  if (format != "text") return printData(data, format);
+  Page page = Page::forStandardOutput();
+  draw(page);
+  print(page);
+}
+
 }  // namespace ebb::cli

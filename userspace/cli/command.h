@@ -55,5 +55,7 @@ void declareOutput(Flags& command, std::string& format, const std::vector<std::s
 // Prints the data in `format`, which is "json" or "yaml".
 void printData(const Json& data, const std::string& format);
 void print(const Page& page);
+// Prints what `draw` puts on a page if `format` is "text", and otherwise prints `data`.
+void printAs(const std::string& format, const Json& data, const std::function<void(Page&)>& draw);
 
 }  // namespace ebb::cli

@@ -1,4 +1,4 @@
-// Declares the commands about teardowns. Each is defined in the file with its name.
+// Declares every command of `ebb`. Each is defined in the file with its name, and listed in main.cpp.
 #pragma once
 
 #include "cli/command.h"
@@ -11,5 +11,8 @@ Command stuckCommand(Flags& program);
 Command topCommand(Flags& program);
 Command replayCommand(Flags& program);
 Command doctorCommand(Flags& program);
+Command explainCommand(Flags& program);
+Command staleCommand(Flags& program);
+Command cleanCommand(Flags& program);
 
 }  // namespace ebb::cli

@@ -15,11 +15,7 @@ struct CheckResult {
   Health health = Health::Ok;
   std::string detail;
 
-  static void fields(auto& self, auto&& field) {
-    field("topic", self.topic);
-    field("health", self.health);
-    field("detail", self.detail);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(topic, health, detail); }
 };
 
 struct Permission {
@@ -170,19 +166,14 @@ class Doctor {
 Result<int> doctor(Session& session, const std::string& format) {
   const std::string ns = session.explicitNamespace().empty() ? "ebb-system" : session.explicitNamespace();
   const auto findings = EBB_TRY(Doctor(EBB_TRY(session.client()), ns).examine());
-  if (format == "text") {
-    static const std::map<Health, Style> kStyles{
-        {Health::Ok, Style::Green}, {Health::Warning, Style::Yellow}, {Health::Problem, Style::Red}};
-    std::vector<Row> rows;
-    rows.reserve(findings.size());
-    for (const auto& [topic, health, detail] : findings)
-      rows.push_back({{lowercase(nameOf(health)), kStyles.at(health)}, topic, detail});
-    Page page = Page::forStandardOutput();
-    page.table(rows);
-    print(page);
-  } else {
-    printData(json::encode(findings), format);
-  }
+
+  static const std::map<Health, Style> kStyles{
+      {Health::Ok, Style::Green}, {Health::Warning, Style::Yellow}, {Health::Problem, Style::Red}};
+  std::vector<Row> rows;
+  rows.reserve(findings.size());
+  for (const auto& [topic, health, detail] : findings)
+    rows.push_back({{lowercase(nameOf(health)), kStyles.at(health)}, topic, detail});
+  printAs(format, json::encode(findings), [&](Page& page) { page.table(rows); });
   return std::ranges::count(findings, Health::Problem, &CheckResult::health) == 0 ? 0 : 1;
 }
 

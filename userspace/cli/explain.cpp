@@ -1,6 +1,6 @@
 #include "cli/explain.h"
 
-#include "cli/explain_pod.h"
+#include "cli/commands.h"
 
 namespace ebb::cli {
 

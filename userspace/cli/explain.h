@@ -1,4 +1,4 @@
-// Declares `ebb explain`, which shows how a node's batch capacity is calculated, or why a gated pod waits.
+// The two parts of `ebb explain`: why a gated pod waits, and how a node's batch capacity is calculated.
 #pragma once
 
 #include "cli/command.h"
@@ -6,7 +6,7 @@
 
 namespace ebb::cli {
 
-Command explainCommand(Flags& program);
+Result<int> explainPod(Session& session, const Subject& subject, const std::string& format);
 
 Result<int> explainNode(Session& session, const Subject& subject, const colocation::ConfigLocation& location,
                         const std::string& format);

@@ -20,12 +20,7 @@ struct NodeExplanation {
   std::vector<std::string> warnings;
 
   static void fields(auto& self, auto&& field) {
-    field("node", self.node);
-    field("strategy", self.strategy);
-    field("offer", self.offer);
-    field("reason", self.reason);
-    field("onNode", self.onNode);
-    field("warnings", self.warnings);
+    EBB_FIELDS(node, strategy, offer, reason, onNode, warnings);
   }
 };
 
@@ -155,8 +150,7 @@ std::string comparison(const NodeExplanation& explanation) {
                      formatDuration(colocation::timesOf(strategy.updateSeconds, 1s)));
 }
 
-Page pageOf(const NodeExplanation& explanation) {
-  Page page = Page::forStandardOutput();
+void render(const NodeExplanation& explanation, Page& page) {
   if (const auto& offer = explanation.offer) {
     page.line({{fmt::format("node/{} can offer {}m of batch-cpu and {} of batch-memory", explanation.node,
                             offer->batch.offered.cpu, inMebibytes(offer->batch.offered.memory)),
@@ -176,7 +170,6 @@ Page pageOf(const NodeExplanation& explanation) {
   }
   page.labelled("Node has", comparison(explanation));
   for (const std::string& warning : explanation.warnings) page.labelled("Warning", warning);
-  return page;
 }
 
 }  // namespace
@@ -185,11 +178,7 @@ Result<int> explainNode(Session& session, const Subject& subject, const colocati
                         const std::string& format) {
   const kube::Client client = EBB_TRY(session.client());
   const NodeExplanation explanation = EBB_TRY(gatherExplanation(client, subject.name, location));
-  if (format == "text") {
-    print(pageOf(explanation));
-  } else {
-    printData(json::encode(explanation), format);
-  }
+  printAs(format, json::encode(explanation), [&](Page& page) { render(explanation, page); });
   return 0;
 }
 

@@ -1,4 +1,4 @@
-#include "cli/explain_pod.h"
+#include "cli/explain.h"
 
 #include <array>
 
@@ -122,8 +122,7 @@ std::vector<Row> figuresTable(const Explanation& explanation) {
   return rows;
 }
 
-Page pageOf(const Explanation& explanation) {
-  Page page = Page::forStandardOutput();
+void render(const Explanation& explanation, Page& page) {
   const bool waiting = explanation.podState == quota::PodQuotaState::Waiting;
   page.line(
       {{"pod/" + explanation.pod->meta.name, Style::Bold},
@@ -149,18 +148,13 @@ Page pageOf(const Explanation& explanation) {
     page.line();
     page.table(figuresTable(explanation), "  ");
   }
-  return page;
 }
 
 }  // namespace
 
 Result<int> explainPod(Session& session, const Subject& subject, const std::string& format) {
   const Explanation explanation = EBB_TRY(gatherExplanation(EBB_TRY(session.client()), subject));
-  if (format == "text") {
-    print(pageOf(explanation));
-  } else {
-    printData(dataOf(explanation), format);
-  }
+  printAs(format, dataOf(explanation), [&](Page& page) { render(explanation, page); });
   return 0;
 }
 

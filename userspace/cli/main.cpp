@@ -1,8 +1,5 @@
 // This is the entry point of `ebb`. When it is installed as kubectl-ebb, it also runs as `kubectl ebb`.
-#include "cli/command.h"
 #include "cli/commands.h"
-#include "cli/explain.h"
-#include "cli/stale.h"
 
 int main(int argc, char** argv) {
   using namespace ebb;

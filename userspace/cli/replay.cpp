@@ -43,19 +43,15 @@ Result<int> replay(const ReplayOptions& options) {
   diagnosis::Replay replay;
   const std::string flaw = EBB_TRY(readInto(replay, options.path));
   const std::vector<PodTeardown> records = replay.records();
-  if (options.format == "text") {
-    Page page = Page::forStandardOutput();
+  Json all = Json::array();
+  for (const PodTeardown& record : records) all.push_back(kube::toObject(record));
+  printAs(options.format, all, [&](Page& page) {
     for (const PodTeardown& record : records) {
       if (&record != &records.front()) page.line();
       render(PodReport{record}, page);
     }
     if (records.empty()) page.line({"The capture contains no teardown."});
-    print(page);
-  } else {
-    Json all = Json::array();
-    for (const PodTeardown& record : records) all.push_back(kube::toObject(record));
-    printData(all, options.format);
-  }
+  });
   if (!flaw.empty())
     fmt::print(stderr, "ebb: {} {}; replayed its first {}\n", printable(options.path), printable(flaw),
                counted(replay.linesRead(), "line"));

@@ -1,4 +1,4 @@
-#include "cli/stale.h"
+#include "cli/commands.h"
 
 #include <algorithm>
 
@@ -24,13 +24,7 @@ void renderScan(Page& page, const cleanup::ScanResult& scan) {
 
 Result<int> listStale(Session& session, const ScanOptions& options) {
   const cleanup::ScanResult scan = EBB_TRY(scanCluster(session, options, cleanup::Scope::Everything));
-  if (options.format == "text") {
-    Page page = Page::forStandardOutput();
-    renderScan(page, scan);
-    print(page);
-  } else {
-    printData(toData(scan.findings), options.format);
-  }
+  printAs(options.format, toData(scan.findings), [&](Page& page) { renderScan(page, scan); });
   int status = 0;
   for (const Error& gap : scan.gaps) status = exitStatus("ebb", gap);
   return status;

@@ -40,20 +40,17 @@ Result<int> stuck(Session& session, const std::string& format) {
   if (!nodes) return nodes.error();
   std::erase_if(*nodes, [](const NodeTeardown& record) { return record.status.causes.empty(); });
 
-  if (format != "text") {
-    Json all = Json::array();
-    for (const PodTeardown& record : pods) all.push_back(kube::toObject(record));
-    for (const NodeTeardown& record : *nodes) all.push_back(kube::toObject(record));
-    printData(all, format);
-    return 0;
-  }
+  Json all = Json::array();
+  for (const PodTeardown& record : pods) all.push_back(kube::toObject(record));
+  for (const NodeTeardown& record : *nodes) all.push_back(kube::toObject(record));
+
   const auto age = [&](const TeardownStatus& teardown) {
     return formatDuration(std::max<Duration>(client.clock().wall() - teardown.startedAt, 0s));
   };
   const auto code = [](const TeardownStatus& teardown) {
     return Span(nameOf(teardown.causes.front().code), Style::Red);
   };
-  Page page = Page::forStandardOutput();
+
   std::vector<Row> rows{{"NAMESPACE", "POD", "NODE", "FOR", "CAUSE", "PROCESSES"}};
   for (const auto& [meta, spec, status] : pods)
     rows.push_back(
@@ -61,8 +58,7 @@ Result<int> stuck(Session& session, const std::string& format) {
   for (const auto& [meta, spec, status] : *nodes)
     rows.push_back({"-", "-", spec.node.name, age(status), code(status), "-"});
   if (rows.size() == 1) rows = {{"Nothing is overdue."}};
-  page.table(rows);
-  print(page);
+  printAs(format, all, [&](Page& page) { page.table(rows); });
   return 0;
 }
 

@@ -18,10 +18,7 @@ Result<int> top(Session& session, const TopOptions& options) {
   const std::string& ns = session.explicitNamespace();
   std::erase_if(records, [&](const PodTeardown& record) { return !ns.empty() && record.spec.pod.ns != ns; });
   const auto ranks = diagnosis::rankWorkloads(records, after(client.clock().wall(), -options.since));
-  if (options.format != "text") {
-    printData(json::encode(ranks), options.format);
-    return 0;
-  }
+
   std::vector<Row> rows{{"NAMESPACE", "WORKLOAD", "TEARDOWNS", "WASTED", "P50", "P99", "USUAL CAUSE"}};
   for (const diagnosis::Rank& rank : ranks) {
     rows.push_back({rank.ns, lowercase(rank.workload.kind) + "/" + rank.workload.name,
@@ -31,9 +28,7 @@ Result<int> top(Session& session, const TopOptions& options) {
   }
   if (ranks.empty())
     rows = {{fmt::format("No teardown has finished in the last {}.", formatDuration(options.since))}};
-  Page page = Page::forStandardOutput();
-  page.table(rows);
-  print(page);
+  printAs(options.format, json::encode(ranks), [&](Page& page) { page.table(rows); });
   return 0;
 }
 

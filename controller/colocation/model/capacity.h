@@ -19,11 +19,7 @@ struct Charge {
   ChargeSource standing = ChargeSource::Reported;
   Amount amount;
 
-  static void fields(auto& self, auto&& field) {
-    field("pod", self.pod);
-    field("standing", self.standing);
-    field("amount", self.amount);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(pod, standing, amount); }
 };
 
 EBB_NAMED_ENUM(Policy, usage, request, maxUsageRequest)  // NOLINT(readability-identifier-naming)
@@ -42,17 +38,8 @@ struct Batch {
   Amount offered;
 
   static void fields(auto& self, auto&& field) {
-    field("cpuPolicy", self.cpuPolicy);
-    field("memoryPolicy", self.memoryPolicy);
-    field("margin", self.margin);
-    field("system", self.system);
-    field("withheld", self.withheld);
-    field("pods", self.pods);
-    field("charges", self.charges);
-    field("uncapped", self.uncapped);
-    field("origin", self.origin);
-    field("thirdParty", self.thirdParty);
-    field("offered", self.offered);
+    EBB_FIELDS(cpuPolicy, memoryPolicy, margin, system, withheld, pods, charges, uncapped, origin, thirdParty,
+               offered);
   }
 };
 
@@ -67,12 +54,7 @@ struct Mid {
 
   static void fields(auto& self, auto&& field) {
     field("static", self.fixed);
-    field("reclaimable", self.reclaimable);
-    field("unused", self.unused);
-    field("unallocated", self.unallocated);
-    field("ofUnallocated", self.ofUnallocated);
-    field("cap", self.cap);
-    field("offered", self.offered);
+    EBB_FIELDS(reclaimable, unused, unallocated, ofUnallocated, cap, offered);
   }
 };
 
@@ -88,12 +70,7 @@ struct CapacityResult {
   [[nodiscard]] Resources resources() const;
 
   static void fields(auto& self, auto&& field) {
-    field("reportedAt", self.reportedAt);
-    field("staleAfter", self.staleAfter);
-    field("capacity", self.capacity);
-    field("reserved", self.reserved);
-    field("batch", self.batch);
-    field("mid", self.mid);
+    EBB_FIELDS(reportedAt, staleAfter, capacity, reserved, batch, mid);
   }
 };
 

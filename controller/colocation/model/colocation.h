@@ -49,7 +49,6 @@ struct Strategy {
   int64_t midStaticMemoryPercent = 0;
 
   static void fields(auto& self, auto&& field) {
-    field("enable", self.enable);
     field("metricAggregateDurationSeconds", self.collect.meanSeconds);
     field("metricReportIntervalSeconds", self.collect.reportSeconds);
     field("metricAggregatePolicy", self.collect.windows);
@@ -65,10 +64,10 @@ struct Strategy {
     field("batchMemoryThresholdPercent", self.batchMemoryCapPercent);
     field("midCPUThresholdPercent", self.midCpuCapPercent);
     field("midMemoryThresholdPercent", self.midMemoryCapPercent);
-    field("midUnallocatedPercent", self.midUnallocatedPercent);
     field("midReclaimMode", self.midMode);
     field("midStaticCPUReservedPercent", self.midStaticCpuPercent);
     field("midStaticMemoryReservedPercent", self.midStaticMemoryPercent);
+    EBB_FIELDS(enable, midUnallocatedPercent);
   }
 };
 

@@ -41,8 +41,7 @@ bool isAbandoned(const Pod& pod, bool removed) {
   if (!pod.finished()) return removed;
   // On an out-of-service node, the pod garbage collector sets no reason, but the containers still show as
   // running.
-  return pod.disruption == "DeletionByPodGC" ||
-         ((removed || pod.meta.deleting()) && std::ranges::any_of(pod.containers, &Container::running));
+  return pod.disruption == "DeletionByPodGC" || ((removed || pod.meta.deleting()) && pod.containersRun());
 }
 
 bool outlivesItsObject(const PodTeardown& record) { return record.status.forced && !saysExited(record); }

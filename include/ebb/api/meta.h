@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/fields.h"
 #include "ebb/api/labels.h"
 
 namespace ebb {
@@ -54,14 +55,10 @@ struct Meta {
 
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);
-    field("name", self.name);
-    field("uid", self.uid);
-    field("resourceVersion", self.resourceVersion);
-    field("labels", self.labels);
-    field("finalizers", self.finalizers);
     field("creationTimestamp", self.createdAt);
     field("deletionTimestamp", self.deletionAt);
     field("deletionGracePeriodSeconds", self.deletionGraceSeconds);
+    EBB_FIELDS(name, uid, resourceVersion, labels, finalizers);
   }
 };
 

@@ -24,10 +24,7 @@ struct Process {
 
   bool operator==(const Process&) const = default;
 
-  static void fields(auto& self, auto&& field) {
-    field("pid", self.pid);
-    field("comm", self.comm);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(pid, comm); }
 };
 
 struct Signal {
@@ -37,13 +34,7 @@ struct Signal {
   std::optional<Process> sender;
   std::optional<Process> child;  // the target's oldest running child
 
-  static void fields(auto& self, auto&& field) {
-    field("number", self.number);
-    field("fate", self.fate);
-    field("disposition", self.disposition);
-    field("sender", self.sender);
-    field("child", self.child);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(number, fate, disposition, sender, child); }
 };
 
 struct KernelEvent {
@@ -74,14 +65,7 @@ struct KernelEvent {
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    field("podUid", self.podUid);
-    field("kind", self.kind);
-    field("container", self.container);
-    field("process", self.process);
-    field("role", self.role);
-    field("signal", self.signal);
-    field("exitStatus", self.exitStatus);
-    field("fingerprint", self.fingerprint);
+    EBB_FIELDS(podUid, kind, container, process, role, signal, exitStatus, fingerprint);
   }
 };
 
@@ -101,14 +85,8 @@ struct PodSeen {
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    field("podUid", self.podUid);
     field("time", self.wall);
-    field("pod", self.pod);
-    field("nodeUid", self.nodeUid);
-    field("nodeGone", self.nodeGone);
-    field("gone", self.gone);
-    field("late", self.late);
-    field("nodeShuttingDown", self.nodeShuttingDown);
+    EBB_FIELDS(podUid, pod, nodeUid, nodeGone, gone, late, nodeShuttingDown);
   }
 };
 
@@ -123,9 +101,7 @@ struct Occupancy {
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    field("podUid", self.podUid);
-    field("exists", self.exists);
-    field("populated", self.populated);
+    EBB_FIELDS(podUid, exists, populated);
   }
 };
 
@@ -150,22 +126,9 @@ struct Thread {
   [[nodiscard]] bool leads() const { return tid == process.pid; }
 
   static void fields(auto& self, auto&& field) {
-    field("container", self.container);
-    field("process", self.process);
-    field("parent", self.parent);
-    field("child", self.child);
-    field("tid", self.tid);
-    field("pidNamespace", self.pidNamespace);
-    field("role", self.role);
-    field("state", self.state);
-    field("exiting", self.exiting);
     field("startedBootNs", self.startedAt);
-    field("switches", self.switches);
-    field("pending", self.pending);
-    field("blocked", self.blocked);
-    field("caught", self.caught);
-    field("ignored", self.ignored);
-    field("stack", self.stack);
+    EBB_FIELDS(container, process, parent, child, tid, pidNamespace, role, state, exiting, switches, pending,
+               blocked, caught, ignored, stack);
   }
 };
 
@@ -174,11 +137,7 @@ struct Mount {
   std::string path;  // relative to the pod's directory
   std::optional<Process> holder;
 
-  static void fields(auto& self, auto&& field) {
-    field("volume", self.volume);
-    field("path", self.path);
-    field("holder", self.holder);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(volume, path, holder); }
 };
 
 // Holds the state of an overdue pod's threads, cgroups and mounts.
@@ -196,13 +155,7 @@ struct Inspection {
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    field("podUid", self.podUid);
-    field("threads", self.threads);
-    field("unreaped", self.unreaped);
-    field("frozen", self.frozen);
-    field("mounts", self.mounts);
-    field("strangers", self.strangers);
-    field("truncated", self.truncated);
+    EBB_FIELDS(podUid, threads, unreaped, frozen, mounts, strangers, truncated);
   }
 };
 

@@ -19,11 +19,7 @@ struct Hook {
 
   bool operator==(const Hook&) const = default;
 
-  static void fields(auto& self, auto&& field) {
-    field("kind", self.kind);
-    field("sleepSeconds", self.sleepSeconds);
-    field("fingerprint", self.fingerprint);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, sleepSeconds, fingerprint); }
 };
 
 struct Container {
@@ -36,13 +32,7 @@ struct Container {
   std::string exitReason;
 
   static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("id", self.id);
-    field("preStop", self.preStop);
-    field("sidecar", self.sidecar);
-    field("running", self.running);
-    field("exitCode", self.exitCode);
-    field("exitReason", self.exitReason);
+    EBB_FIELDS(name, id, preStop, sidecar, running, exitCode, exitReason);
   }
 };
 
@@ -53,10 +43,7 @@ struct Workload {
 
   bool operator==(const Workload&) const = default;
 
-  static void fields(auto& self, auto&& field) {
-    field("kind", self.kind);
-    field("name", self.name);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, name); }
 };
 
 struct Pod {
@@ -79,6 +66,13 @@ struct Pod {
   bool unschedulable = false;  // the scheduler found no node for it
   bool mustSpread = false;     // it has a DoNotSchedule topology spread constraint
 
+  // Returns null if no container has this short id.
+  [[nodiscard]] const Container* container(const std::string& id) const {
+    const auto found = std::ranges::find(containers, id, &Container::id);
+    return found == containers.end() ? nullptr : &*found;
+  }
+  // The pod garbage collector marks a pod Failed without asking its node, so the phase cannot answer this.
+  [[nodiscard]] bool containersRun() const { return std::ranges::any_of(containers, &Container::running); }
   [[nodiscard]] bool isStatic() const { return !staticUid.empty(); }
   [[nodiscard]] const std::string& cgroupUid() const { return isStatic() ? staticUid : meta.uid; }
   [[nodiscard]] bool finished() const { return phase == PodPhase::Succeeded || phase == PodPhase::Failed; }
@@ -87,20 +81,8 @@ struct Pod {
 
   static void fields(auto& self, auto&& field) {
     field("metadata", self.meta);
-    field("workload", self.workload);
-    field("nodeName", self.nodeName);
-    field("staticUid", self.staticUid);
-    field("disruption", self.disruption);
-    field("stopReason", self.stopReason);
-    field("runtimeClass", self.runtimeClass);
-    field("containers", self.containers);
-    field("requests", self.requests);
-    field("graceSeconds", self.graceSeconds);
-    field("priority", self.priority);
-    field("phase", self.phase);
-    field("qos", self.qos);
-    field("ready", self.ready);
-    field("sharesPids", self.sharesPids);
+    EBB_FIELDS(workload, nodeName, staticUid, disruption, stopReason, runtimeClass, containers, requests,
+               graceSeconds, priority, phase, qos, ready, sharesPids);
   }
 };
 

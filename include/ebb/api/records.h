@@ -35,10 +35,7 @@ struct Phase {
 
   bool operator==(const Phase&) const = default;
 
-  static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("durationMs", self.durationMs);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(name, durationMs); }
 };
 
 struct Cause {
@@ -56,16 +53,7 @@ struct Cause {
   bool ongoing = false;
 
   static void fields(auto& self, auto&& field) {
-    field("code", self.code);
-    field("container", self.container);
-    field("costMs", self.costMs);
-    field("ongoing", self.ongoing);
-    field("basis", self.basis);
-    field("detail", self.detail);
-    field("fix", self.fix);
-    field("culprit", self.culprit);
-    field("stack", self.stack);
-    field("pods", self.pods);
+    EBB_FIELDS(code, container, costMs, ongoing, basis, detail, fix, culprit, stack, pods);
   }
 };
 
@@ -73,10 +61,7 @@ struct NodeRef {
   std::string name;
   std::string uid;
 
-  static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("uid", self.uid);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(name, uid); }
 };
 
 struct PodRef {
@@ -89,8 +74,7 @@ struct PodRef {
 
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);
-    field("name", self.name);
-    field("uid", self.uid);
+    EBB_FIELDS(name, uid);
   }
 };
 
@@ -121,12 +105,7 @@ struct TeardownStatus {
   }
 
   static void fields(auto& self, auto&& field) {
-    field("state", self.state);
-    field("startedAt", self.startedAt);
-    field("durationMs", self.durationMs);
-    field("phases", self.phases);
-    field("causes", self.causes);
-    field("truncated", self.truncated);
+    EBB_FIELDS(state, startedAt, durationMs, phases, causes, truncated);
   }
 };
 
@@ -142,14 +121,7 @@ struct ContainerStop {
   std::optional<int32_t> exitCode;
 
   static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("process", self.process);
-    field("signal", self.signal);
-    field("fate", self.fate);
-    field("signalMs", self.signalMs);
-    field("killMs", self.killMs);
-    field("exitMs", self.exitMs);
-    field("exitCode", self.exitCode);
+    EBB_FIELDS(name, process, signal, fate, signalMs, killMs, exitMs, exitCode);
   }
 };
 
@@ -173,12 +145,7 @@ struct PodTeardown {
     }
 
     static void fields(auto& self, auto&& field) {
-      field("pod", self.pod);
-      field("node", self.node);
-      field("workload", self.workload);
-      field("graceSeconds", self.graceSeconds);
-      field("requests", self.requests);
-      field("quotaLabels", self.quotaLabels);
+      EBB_FIELDS(pod, node, workload, graceSeconds, requests, quotaLabels);
     }
   };
 
@@ -203,11 +170,7 @@ struct PodTeardown {
 
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
-      field("trigger", self.trigger);
-      field("evidence", self.evidence);
-      field("processesAlive", self.processesAlive);
-      field("forced", self.forced);
-      field("containers", self.containers);
+      EBB_FIELDS(trigger, evidence, processesAlive, forced, containers);
     }
   };
 
@@ -221,8 +184,7 @@ struct PodTeardown {
 
   static void fields(auto& self, auto&& field) {
     field("metadata", self.meta);
-    field("spec", self.spec);
-    field("status", self.status);
+    EBB_FIELDS(spec, status);
   }
 };
 
@@ -235,9 +197,7 @@ struct DrainedPod {
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
-    field("startMs", self.startMs);
-    field("endMs", self.endMs);
-    field("critical", self.critical);
+    EBB_FIELDS(startMs, endMs, critical);
   }
 };
 
@@ -246,10 +206,7 @@ struct NodeTeardown {
     NodeRef node;
     int64_t episode = 1;
 
-    static void fields(auto& self, auto&& field) {
-      field("node", self.node);
-      field("episode", self.episode);
-    }
+    static void fields(auto& self, auto&& field) { EBB_FIELDS(node, episode); }
   };
 
   struct Status : TeardownStatus {
@@ -261,11 +218,7 @@ struct NodeTeardown {
 
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
-      field("outcome", self.outcome);
-      field("trigger", self.trigger);
-      field("nodeGoneMs", self.nodeGoneMs);
-      field("pods", self.pods);
-      field("cleaned", self.cleaned);
+      EBB_FIELDS(outcome, trigger, nodeGoneMs, pods, cleaned);
     }
   };
 
@@ -275,8 +228,7 @@ struct NodeTeardown {
 
   static void fields(auto& self, auto&& field) {
     field("metadata", self.meta);
-    field("spec", self.spec);
-    field("status", self.status);
+    EBB_FIELDS(spec, status);
   }
 };
 
@@ -288,13 +240,7 @@ struct DeafContainer {
   Extensible<Code> code = Code::SignalIgnored;  // or SignalNotForwarded
   std::vector<std::string> handles;             // other common stop signals that it handles
 
-  static void fields(auto& self, auto&& field) {
-    field("pod", self.pod);
-    field("container", self.container);
-    field("process", self.process);
-    field("code", self.code);
-    field("handles", self.handles);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(pod, container, process, code, handles); }
 };
 
 struct StrayCgroup {
@@ -303,12 +249,7 @@ struct StrayCgroup {
   WallTime since;
   bool populated = false;
 
-  static void fields(auto& self, auto&& field) {
-    field("podUid", self.podUid);
-    field("path", self.path);
-    field("since", self.since);
-    field("populated", self.populated);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(podUid, path, since, populated); }
 };
 
 struct NodeTracer {
@@ -331,16 +272,8 @@ struct NodeTracer {
     std::vector<StrayCgroup> heldCgroups;    // removed, but not yet freed by the kernel
 
     static void fields(auto& self, auto&& field) {
-      field("heartbeatAt", self.heartbeatAt);
-      field("version", self.version);
-      field("kernel", self.kernel);
-      field("hierarchy", self.hierarchy);
-      field("sees", self.sees);
-      field("lostEvents", self.lostEvents);
-      field("sampledPods", self.sampledPods);
-      field("deaf", self.deaf);
-      field("orphanCgroups", self.orphanCgroups);
-      field("heldCgroups", self.heldCgroups);
+      EBB_FIELDS(heartbeatAt, version, kernel, hierarchy, sees, lostEvents, sampledPods, deaf, orphanCgroups,
+                 heldCgroups);
     }
   };
 
@@ -350,8 +283,7 @@ struct NodeTracer {
 
   static void fields(auto& self, auto&& field) {
     field("metadata", self.meta);
-    field("spec", self.spec);
-    field("status", self.status);
+    EBB_FIELDS(spec, status);
   }
 };
 

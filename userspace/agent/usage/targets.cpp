@@ -71,7 +71,7 @@ std::optional<std::string> whyKoordletReports(const colocation::Pods& pods,
                                               const SamplingPolicy& policy, WallTime now) {
   for (const auto& pod : pods) {
     if (pod->meta.labels["koord-app"] == "koordlet" && pod->workload && pod->workload->kind == "DaemonSet" &&
-        std::ranges::any_of(pod->containers, &Container::running))
+        pod->containersRun())
       return fmt::format("koordlet runs here, as pod {}", pod->meta.key());
   }
   // koordlet may also run outside a pod, or with other labels. It uses this node's clock, so the times are

@@ -18,11 +18,7 @@ struct PodForecast {
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
-    field("prospect", self.prospect);
-    field("code", self.code);
-    field("reason", self.reason);
-    field("lowerMs", self.lowerMs);
-    field("upperMs", self.upperMs);
+    EBB_FIELDS(prospect, code, reason, lowerMs, upperMs);
   }
 };
 
@@ -33,13 +29,7 @@ struct Forecast {
   std::vector<PodForecast> pods;  // worst first
   std::vector<std::string> unknowns;
 
-  static void fields(auto& self, auto&& field) {
-    field("node", self.node);
-    field("lowerMs", self.lowerMs);
-    field("upperMs", self.upperMs);
-    field("pods", self.pods);
-    field("unknowns", self.unknowns);
-  }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(node, lowerMs, upperMs, pods, unknowns); }
 };
 
 struct Candidate {

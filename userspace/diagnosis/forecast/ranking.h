@@ -17,11 +17,7 @@ struct Rank {
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);
     Workload::fields(self.workload, field);
-    field("teardowns", self.teardowns);
-    field("wastedMs", self.wastedMs);
-    field("p50Ms", self.p50Ms);
-    field("p99Ms", self.p99Ms);
-    field("usualCause", self.usualCause);
+    EBB_FIELDS(teardowns, wastedMs, p50Ms, p99Ms, usualCause);
   }
 };
 

@@ -10,9 +10,6 @@
 namespace ebb::diagnosis {
 namespace {
 
-// The pod garbage collector marks a pod Failed without asking its node, so use the containers' states.
-bool containersRun(const Pod& pod) { return std::ranges::any_of(pod.containers, &Container::running); }
-
 Cause unseen(std::string_view detail, const char* phase) {
   Cause cause = causeOf(Code::Unexplained, Basis::Inferred, detail, phase);
   cause.fix =
@@ -22,10 +19,10 @@ Cause unseen(std::string_view detail, const char* phase) {
 }
 
 std::optional<Cause> whileStopping(const ApiObservations& seen, bool forced, bool overdue) {
-  if (seen.node == NodeHealth::Gone && containersRun(seen.last)) {
+  if (seen.node == NodeHealth::Gone && seen.last.containersRun()) {
     return causeOf(Code::NodeDeletedUndrained, Basis::Inferred, "The Node was deleted before the pod.");
   }
-  if (seen.node == NodeHealth::Silent && containersRun(seen.last)) return nodeUnreachable();
+  if (seen.node == NodeHealth::Silent && seen.last.containersRun()) return nodeUnreachable();
   if (forced)
     return causeOf(Code::ForceDeletedAlive, Basis::Inferred,
                    "The Pod object was removed while its status showed running containers.");
@@ -64,7 +61,7 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   status.state = seen.gone ? State::Complete : State::InProgress;
   status.startedAt = seen.startedAt;
   status.durationMs = std::max<int64_t>(toMillis(seen.elapsed), 0);
-  status.forced = seen.gone && seen.sawFirstDelete && containersRun(seen.last) && !seen.first.isStatic();
+  status.forced = seen.gone && seen.sawFirstDelete && seen.last.containersRun() && !seen.first.isStatic();
 
   const int64_t stopped =
       std::clamp<int64_t>(toMillis(seen.finishedAfter.value_or(seen.elapsed)), 0, status.durationMs);
@@ -92,7 +89,7 @@ PodTeardown diagnoseFromApi(const Pod& pod, NodeHealth node, const std::string& 
        .last = pod,
        .startedAt = requested,
        .elapsed = now - requested,
-       .finishedAfter = containersRun(pod) ? std::nullopt : std::optional(Duration::zero()),
+       .finishedAfter = pod.containersRun() ? std::nullopt : std::optional(Duration::zero()),
        .node = node,
        .nodeUid = nodeUid});
 }

@@ -30,14 +30,9 @@ Moment emptySince(const Events& events) {
   return since;
 }
 
-const Container* specIn(const PodSeen& view, const std::string& id) {
-  const auto found = std::ranges::find(view.pod.containers, id, &Container::id);
-  return found == view.pod.containers.end() ? nullptr : &*found;
-}
-
 const Container* specOf(const PodMilestones& milestones, const std::string& id) {
   for (const PodSeen& view : milestones.views) {
-    if (const Container* spec = specIn(view, id)) return spec;
+    if (const Container* spec = view.pod.container(id)) return spec;
   }
   return nullptr;
 }
@@ -199,7 +194,7 @@ bool ranAtDeletion(const PodMilestones& milestones, const ContainerMilestones& c
   if (!container.emptied || *container.emptied >= milestones.first->at) return true;
   if (!container.signalSeen) return false;
   // The kubelet reports a container as `running` until its whole pod has stopped.
-  const Container* before = specIn(milestones.views.front(), container.id);
+  const Container* before = milestones.views.front().pod.container(container.id);
   const bool recent = *container.emptied >= milestones.first->at - 1min;
   return before != nullptr && (before->running || (recent && milestones.unannounced()));
 }

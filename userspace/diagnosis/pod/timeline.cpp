@@ -123,11 +123,7 @@ void Timeline::add(Observation observation) {
 
 void Timeline::prune(BootTime now) {
   const Pod* pod = views.empty() ? nullptr : &views.back().pod;
-  const auto specOf = [&](const std::string& id) -> const Container* {
-    if (pod == nullptr) return nullptr;
-    const auto found = std::ranges::find(pod->containers, id, &Container::id);
-    return found == pod->containers.end() ? nullptr : &*found;
-  };
+  const auto specOf = [&](const std::string& id) { return pod == nullptr ? nullptr : pod->container(id); };
   // If the watch is down, the pod may have been deleted without the agent knowing. So keep all events of a
   // pod that has stopped but is not reported as finished.
   bool stopped = false;

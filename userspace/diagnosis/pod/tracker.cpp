@@ -250,8 +250,7 @@ bool Tracker::needs(const std::string& podUid, const std::string& container, Dur
   if (open_.contains(podUid) || sinceRemoval < 1min) return true;
   // The API may be behind, so a container that it still shows may be needed for a record later.
   const Pod& pod = known->views.back().pod;
-  return !pod.finished() &&
-         (container.empty() || std::ranges::count(pod.containers, container, &Container::id) > 0);
+  return !pod.finished() && (container.empty() || pod.container(container) != nullptr);
 }
 
 }  // namespace ebb::diagnosis
