@@ -1,6 +1,7 @@
 // Traces the signals that are sent to a pod's processes, the fate of each signal, and OOM kills.
 #pragma once
 
+#include "ebb/bpf/runtime_name.h"
 #include "tasks.bpf.h"
 
 #define SIGNAL_BIT(signal) (1ULL << (((signal)-1) & 63))
@@ -53,6 +54,14 @@ static __always_inline enum ebb_fate fate_of(struct task_struct* task, __u32 sig
   return task->blocked.sig[0] & SIGNAL_BIT(signal) ? EBB_BLOCKED : EBB_FATAL;
 }
 
+// The runtime's signal replaces that of any other sender, and never the reverse. Otherwise a repeated signal
+// changes nothing, and a different signal means that the previous one was a reload, not a stop.
+static __noinline int replaces_stop(const struct ebb_cgroup* owner, const struct ebb_signal* signal) {
+  const int from_runtime = ebb_is_runtime(signal->sender.comm);
+  if (from_runtime != ebb_is_runtime(owner->stop.sender.comm)) return from_runtime;
+  return owner->stop.number != signal->number;
+}
+
 // Saves the stop signal, forward or kill in the cgroup's map entry, in case the event is lost. Returns
 // whether the entry changed. Such an event is exempt from the rate limit.
 static __always_inline int remember(struct ebb_cgroup* owner, enum ebb_event_kind kind, __u64 now,
@@ -69,9 +78,7 @@ static __always_inline int remember(struct ebb_cgroup* owner, enum ebb_event_kin
     if (owner->killed_ns || (role != EBB_INIT && target->pid != owner->main.pid)) return 0;
     owner->killed_ns = now;
   } else {
-    // A repeated signal changes nothing. A different signal means that the previous one was a reload, not a
-    // stop.
-    if (owner->stop.number == signal->number || (owner->main_role == EBB_INIT && role != EBB_INIT)) return 0;
+    if (!replaces_stop(owner, signal) || (owner->main_role == EBB_INIT && role != EBB_INIT)) return 0;
     owner->stop_ns = now;
     owner->stop = *signal;
     owner->forwarded_ns = 0;

@@ -137,6 +137,17 @@ spec:
                 processesAlive:
                   description: This says whether the pod's processes are still running. It is absent if that is unknown.
                   type: boolean
+                mayStart:
+                  description: >-
+                    This is true if the pod has no processes, but the kubelet may still start a container. It is absent
+                    unless processesAlive is false.
+                  type: boolean
+                mountedVolumes:
+                  description: >-
+                    These volumes are still mounted after the pod has stopped. The list is absent until the agent has
+                    checked them. A forced delete is safe only if the list is present and empty.
+                  type: array
+                  items: {type: string}
                 forced:
                   description: This is true if the Pod object was removed while its containers were running.
                   type: boolean

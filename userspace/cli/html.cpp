@@ -166,7 +166,7 @@ std::string toHtml(const PodReport& report) {
   }
   const std::string facts =
       fmt::format("Node: {}. Evidence: {}. Processes: {}. {}", report.record.spec.node.name,
-                  nameOf(status.evidence), processesAndForce(status), report.note);
+                  nameOf(status.evidence), processesAndForce(report.record), report.note);
   return page(headline(report.record), facts, status, chart);
 }
 

@@ -88,8 +88,16 @@ std::vector<std::string> ruledOut(const PodTeardown::Status& status) {
   return cleared;
 }
 
+std::string whatIsMounted(const PodTeardown::Status& status) {
+  if (!status.mountedVolumes) return "a volume may still be mounted";
+  const bool one = status.mountedVolumes->size() == 1;
+  return fmt::format("{} {} {} still mounted", one ? "volume" : "volumes", firstFewOf(*status.mountedVolumes),
+                     one ? "is" : "are");
+}
+
 std::string evidenceOf(const PodTeardown& record) {
   const std::string& node = record.spec.node.name;
+  if (node.empty()) return "the API only; the pod was never scheduled";
   if (record.status.evidence == Evidence::Kernel) return "the kernel of " + node;
   if (record.status.evidence == Evidence::Partial)
     return fmt::format("the kernel of {}, but some events were lost or missed", node);
@@ -137,7 +145,7 @@ std::string summary(const Cause& cause) {
   if (const size_t pods = cause.pods ? cause.pods->size() : 0; pods > 0) {
     const std::string_view culprit = rowOf(diagnosis::kCauses, cause.code).culprit;
     text += ": " + counted(pods, "pod");
-    if (!culprit.empty())
+    if (!culprit.empty() && !cause.culprit.empty())
       text += fmt::format(" wait{} on {} {}", pods == 1 ? "s" : "", culprit, cause.culprit);
   }
   return fmt::format("{} ({}, {})", text,
@@ -158,11 +166,19 @@ std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status)
   return "";
 }
 
-std::string processesAndForce(const PodTeardown::Status& status) {
+std::string processesAndForce(const PodTeardown& record) {
+  const PodTeardown::Status& status = record.status;
+  if (record.spec.node.name.empty())
+    return fmt::format("none, because the pod never had a node{}",
+                       status.complete() ? "" : "; a forced delete is safe, but would not help");
   if (status.complete()) return status.processesAlive == false ? "gone" : "not seen to exit";
   if (!status.processesAlive) return "unknown, so a forced delete is not safe";
   if (*status.processesAlive)
     return status.forced ? "alive, but the Pod was removed" : "alive, so a forced delete is not safe";
+  if (!status.stoppedForGood())
+    return "none now, but the kubelet may still start a container, so a forced delete is not safe";
+  if (!status.safeToForce())
+    return fmt::format("gone, but {}, so a forced delete is not safe", whatIsMounted(status));
   if (status.hasCause(Code::Finalizer)) return "gone; a forced delete is safe, but would not help";
   return "gone, so a forced delete is safe, but it frees only the pod's name";
 }
@@ -188,7 +204,7 @@ void render(const PodReport& report, Page& page) {
   if (status.truncated) page.labelled("", "the record was truncated to its size limits");
   for (const ContainerStop& stop : status.containers) page.labelled("", describeStop(stop));
   if (const auto cleared = ruledOut(status); !cleared.empty()) page.labelled("not", join(cleared, ", "));
-  page.labelled("processes", processesAndForce(status));
+  page.labelled("processes", processesAndForce(report.record));
   if (!report.note.empty()) page.labelled("note", report.note);
 }
 

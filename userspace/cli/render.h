@@ -20,7 +20,7 @@ std::string summary(const Cause& cause);
 std::string firstFewOf(const std::vector<std::string>& names);
 // Returns the code of the node's most costly cause that lists the pod, or an empty string.
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status);
-std::string processesAndForce(const PodTeardown::Status& status);
+std::string processesAndForce(const PodTeardown& record);
 
 // Returns the pods on the critical path first. Within each group, the pod that was removed last comes first.
 std::vector<const DrainedPod*> inDisplayOrder(const NodeTeardown::Status& status);

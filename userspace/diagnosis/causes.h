@@ -49,11 +49,22 @@ inline constexpr auto kCauses = std::to_array<CauseInfo>({
      "Make the parent process reap the task: send it SIGCONT if it is stopped, or end it."},
     {Code::SlowExit,
      "Wait. The kernel needs about 100 ms to free each GiB of memory, and less with huge pages."},
-    // Decided in pod/platform_causes.cpp.
-    {Code::KubeletLate, "Check the kubelet's load and log, and check that the container runtime answers it."},
+    // Decided in pod/daemon_causes.cpp if the agent sees the fault. Otherwise pod/platform_causes.cpp infers
+    // them
+    // from the phase, and pod/container_causes.cpp from a missing SIGKILL.
+    {Code::KubeletLate, "Check the kubelet's load and log, and check that the container runtime answers it.",
+     "process"},
     {Code::RuntimeStalled,
      "Read the container runtime's log, and restart or upgrade the runtime. Check that no security profile "
-     "stops it from sending signals."},
+     "stops it from sending signals.",
+     "process"},
+    // Decided in pod/startup_causes.cpp, which also reports a postStart hook as SlowHook and a CNI ADD as
+    // SlowNetwork.
+    {Code::SlowStart,
+     "Check the pod's Events for the image pull. Repair the registry or the path to it, or use a smaller "
+     "image.",
+     "image", Ends::AtDeadline},
+    // Decided in pod/platform_causes.cpp.
     {Code::SlowNetwork,
      "Check the CNI agent on this node, and keep it running until the node's other pods are deleted.",
      "CNI plugin"},

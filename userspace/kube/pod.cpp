@@ -39,7 +39,9 @@ Hook parseHook(View hook) {
 }
 
 Container parseContainer(View spec, const std::vector<View>& statuses) {
-  Container container{.name = spec["name"].string(), .preStop = parseHook(spec["lifecycle"]["preStop"])};
+  Container container{.name = spec["name"].string(),
+                      .preStop = parseHook(spec["lifecycle"]["preStop"]),
+                      .postStart = parseHook(spec["lifecycle"]["postStart"]).kind};
   for (const View status : statuses) {
     if (status["name"].text() != container.name) continue;
     // The id has the form "containerd://<id>".
@@ -50,6 +52,7 @@ Container parseContainer(View spec, const std::vector<View>& statuses) {
     container.exitCode = decode<std::optional<int32_t>>(terminated["exitCode"]);
     container.exitReason = terminated["reason"].text();
   }
+  if (container.id.empty()) container.image = spec["image"].text();
   return container;
 }
 
@@ -63,6 +66,7 @@ void parseContainers(View spec, View status, Pod& pod) {
   const auto initStatuses = status["initContainerStatuses"].items();
   for (const View init : spec["initContainers"].items()) {
     Container& container = pod.containers.emplace_back(parseContainer(init, initStatuses));
+    container.init = true;
     container.sidecar = init["restartPolicy"].text() == "Always";
     Resources now = parseResources(init["resources"]["requests"]);
     addTo(now, running);

@@ -42,12 +42,17 @@ void limit(std::vector<T>& items, size_t most, Inspection& inspection) {
 }
 
 // Handles all the pods in one pass, because the mount table and /proc are large on a full node.
-void addMounts(std::vector<Inspection>& inspections) {
+void addMounts(std::vector<Inspection>& inspections, const NodeDaemons& node) {
   if (std::ranges::all_of(inspections, containersRun)) return;
-  // PID 1 has the same mounts as the kubelet.
-  const std::string mountinfo = readFile("/proc/1/mountinfo").value_or("");
+  // The kubelet can have a mount namespace of its own. Otherwise PID 1 has the same mounts.
+  const auto kubelet = std::ranges::find(node.shared, Component::Kubelet, &Daemon::component);
+  const bool runs = kubelet != node.shared.end() && kubelet->state != DaemonState::Missing;
+  const std::string mountinfo =
+      readFile(fmt::format("/proc/{}/mountinfo", runs ? kubelet->process.pid : 1)).value_or("");
   for (Inspection& inspection : inspections) {
     if (containersRun(inspection)) continue;
+    // If no daemon is visible, the agent is probably not in the node's PID namespace.
+    inspection.mountsUnknown = mountinfo.empty() || node.shared.empty();
     inspection.mounts = mountsOfPod(mountinfo, inspection.podUid);
     limit(inspection.mounts, kMaxNamedPerPod, inspection);
   }
@@ -66,13 +71,15 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
   for (const ebb_thread& thread : sampled) addresses.insert(stackOf(thread).begin(), stackOf(thread).end());
   symbols_.learn(std::move(addresses));
 
+  const NodeDaemons node = daemons_.scan();
   std::vector<Inspection> inspections;
   for (const std::string& podUid : podUids) {
     Inspection& inspection = inspections.emplace_back(Inspection{.at = now, .podUid = podUid});
     addThreads(inspection, sampled);
     addLeftovers(inspection);
+    addDaemons(inspection, node);
   }
-  addMounts(inspections);
+  addMounts(inspections, node);
   return inspections;
 }
 
@@ -113,10 +120,21 @@ void Inspector::addLeftovers(Inspection& inspection) {
   limit(inspection.strangers, kMaxNamedPerPod, inspection);
 }
 
+void Inspector::addDaemons(Inspection& inspection, const NodeDaemons& node) {
+  std::vector<std::string> containerIds;
+  for (KnownCgroup& cgroup : tracer_.cgroupsOf(inspection.podUid)) {
+    if (!cgroup.container.empty()) containerIds.push_back(std::move(cgroup.container));
+  }
+  inspection.daemons = daemons_.daemonsOfPod(node, containerIds);
+  limit(inspection.daemons, kMaxNamedPerPod, inspection);
+  if (const auto setup = node.networkSetups.find(inspection.podUid); setup != node.networkSetups.end())
+    inspection.networkSetup = setup->second;
+}
+
 std::vector<std::string> Inspector::abilities() const {
   std::vector<std::string> all{"cgroups", "signals", "exits", "oom-kills", "cni-plugins"};
   // Without the node's PID namespace, PID 1 is this process and the iterator sees no other pod.
-  if (::getpid() != 1) all.insert(all.end(), {"threads", "mounts"});
+  if (::getpid() != 1) all.insert(all.end(), {"threads", "mounts", "daemons"});
   if (symbols_.readable()) all.emplace_back("kernel-stacks");
   if (tracer_.programs().pinned()) all.emplace_back("while-down");
   return all;

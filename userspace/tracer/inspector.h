@@ -1,14 +1,15 @@
-// Inspects the current threads, cgroups and mounts of pods. This is the slow part of tracing, so run it on
-// its own thread.
+// Inspects the current threads, cgroups, mounts and daemons of pods. This is the slow part of tracing, so run
+// it on its own thread.
 #pragma once
 
+#include "tracer/daemons.h"
 #include "tracer/symbols.h"
 #include "tracer/tracer.h"
 
 namespace ebb::tracer {
 
 inline constexpr size_t kMaxThreadsPerPod = 64;
-inline constexpr size_t kMaxNamedPerPod = 16;  // for each of: mounts, leftover processes, unreaped tasks
+inline constexpr size_t kMaxNamedPerPod = 16;  // for each list but the threads
 
 class Inspector {
  public:
@@ -25,10 +26,12 @@ class Inspector {
  private:
   void addThreads(Inspection& inspection, const std::vector<ebb_thread>& sampled);
   void addLeftovers(Inspection& inspection);
+  void addDaemons(Inspection& inspection, const NodeDaemons& node);
 
   Tracer& tracer_;
   const Clock& clock_;
   Symbols symbols_;
+  DaemonScanner daemons_;
   std::mutex iterator_;
 };
 

@@ -9,7 +9,7 @@ constexpr Duration kNoLonger = Duration::zero();
 constexpr Duration kIndefinitely = Duration::max();
 
 bool saysExited(const PodTeardown& record) {
-  return record.status.complete() || record.status.processesAlive == false;
+  return record.status.complete() || record.status.stoppedForGood();
 }
 
 Duration untilExit(const Pod& pod, const ReleaseFacts& facts) {
@@ -21,7 +21,7 @@ Duration untilExit(const Pod& pod, const ReleaseFacts& facts) {
     // pod ran nothing and the agent does not record healthy teardowns.
     return std::clamp(kRecordPatience - facts.abandonedFor, kNoLonger, facts.agentPresentFor);
   }
-  const bool exited = recorded && pod.meta.deleting() && record->status.processesAlive == false;
+  const bool exited = recorded && pod.meta.deleting() && record->status.stoppedForGood();
   return exited || facts.removed || pod.finished() ? kNoLonger : kIndefinitely;
 }
 
@@ -44,7 +44,9 @@ bool isAbandoned(const Pod& pod, bool removed) {
   return pod.disruption == "DeletionByPodGC" || ((removed || pod.meta.deleting()) && pod.containersRun());
 }
 
-bool outlivesItsObject(const PodTeardown& record) { return record.status.forced && !saysExited(record); }
+bool outlivesItsObject(const PodTeardown& record) {
+  return (record.status.forced || record.status.mayStart == true) && !saysExited(record);
+}
 
 Duration countsFor(Release release, const Pod& pod, const ReleaseFacts& facts) {
   if (release == Release::Exited) return untilExit(pod, facts);

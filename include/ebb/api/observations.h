@@ -18,6 +18,11 @@ EBB_NAMED_ENUM(Fate, Unknown, Ignored, Handled, Blocked, Fatal, TooLate)
 EBB_NAMED_ENUM(Disposition, Default, Ignore, Handler)
 EBB_NAMED_ENUM(ThreadState, Running, Sleeping, Uninterruptible, Zombie)
 
+EBB_NAMED_ENUM(Component, Runtime, Shim, Kubelet)
+// Stopped means that no thread can run, as after SIGSTOP. Missing means that the agent saw the daemon
+// earlier, and it has no process now.
+EBB_NAMED_ENUM(DaemonState, Running, Stopped, Missing)
+
 struct Process {
   uint32_t pid = 0;
   std::string comm;  // already printable
@@ -140,7 +145,21 @@ struct Mount {
   static void fields(auto& self, auto&& field) { EBB_FIELDS(volume, path, holder); }
 };
 
-// Holds the state of an overdue pod's threads, cgroups and mounts.
+// Describes a process that takes part in stopping a pod.
+struct Daemon {
+  Component component = Component::Runtime;
+  Process process;
+  DaemonState state = DaemonState::Running;
+  BootTime startedAt;
+  std::vector<uint32_t> blockedTids;  // threads in uninterruptible sleep, or stopped by a debugger
+
+  static void fields(auto& self, auto&& field) {
+    field("startedBootNs", self.startedAt);
+    EBB_FIELDS(component, process, state, blockedTids);
+  }
+};
+
+// Holds the state of an overdue pod's threads, cgroups and mounts, and of the daemons that stop it.
 struct Inspection {
   static constexpr const char* kType = "inspection";
 
@@ -152,10 +171,18 @@ struct Inspection {
   std::vector<Mount> mounts;
   std::vector<Process> strangers;  // processes in the pod's cgroup but in none of its containers
   bool truncated = false;
+  std::vector<Daemon> daemons;          // only those that the agent could identify
+  std::optional<Process> networkSetup;  // a CNI plugin that is running ADD for this pod
+  bool mountsUnknown = false;           // the agent cannot read the kubelet's mount table
+
+  [[nodiscard]] bool sees(Component component) const {
+    return std::ranges::count(daemons, component, &Daemon::component) > 0;
+  }
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    EBB_FIELDS(podUid, threads, unreaped, frozen, mounts, strangers, truncated);
+    EBB_FIELDS(podUid, threads, unreaped, frozen, mounts, strangers, truncated, daemons, networkSetup,
+               mountsUnknown);
   }
 };
 

@@ -30,9 +30,12 @@ struct Container {
   bool running = false;
   std::optional<int32_t> exitCode;
   std::string exitReason;
+  bool init = false;
+  HookKind postStart = HookKind::None;
+  std::string image;  // kept only until the container has started
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(name, id, preStop, sidecar, running, exitCode, exitReason);
+    EBB_FIELDS(name, id, preStop, sidecar, running, exitCode, exitReason, init, postStart, image);
   }
 };
 

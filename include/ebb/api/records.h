@@ -27,7 +27,7 @@ EBB_NAMED_ENUM(PhaseName, Notice, Hook, Shutdown, Kill, Runtime, Network, Cleanu
 EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlocked, SlowHook, SlowShutdown,
                KilledAtDeadline, NodeUnreachable, NodeDeletedUndrained, Finalizer, VolumeStuck,
                RuntimeStalled, SlowNetwork, BlockedInKernel, ForceDeletedAlive, KubeletLate, CgroupHeld,
-               PidNamespaceHeld, SlowExit, OomKilled, Frozen)
+               PidNamespaceHeld, SlowExit, OomKilled, Frozen, SlowStart)
 
 struct Phase {
   Extensible<PhaseName> name;
@@ -155,6 +155,26 @@ struct PodTeardown {
     bool forced = false;  // the object was removed without waiting for the node
     std::vector<ContainerStop> containers;
     std::string trigger = "Deletion";
+    // These two are set only while no process runs. The volumes are absent until the agent has checked them.
+    std::optional<bool> mayStart;  // the kubelet may still start a container
+    std::optional<std::vector<std::string>> mountedVolumes;
+
+    // Returns whether the kubelet has removed the pod's cgroup. It does that after it unmounts the volumes.
+    [[nodiscard]] bool cleanedUp() const {
+      return complete() || phases.empty() || phases.back().name == PhaseName::Api;
+    }
+
+    // Returns whether no container runs and none can start. An older agent does not write `mayStart`, and an
+    // older CRD drops it. Then a pod in which no container has run may still be starting.
+    [[nodiscard]] bool stoppedForGood() const {
+      return processesAlive == false && !mayStart.value_or(containers.empty() && !cleanedUp());
+    }
+
+    // Returns whether a forced delete is safe: the pod has stopped for good, and no volume is mounted.
+    [[nodiscard]] bool safeToForce() const {
+      const bool assumedUnmounted = !mayStart && cleanedUp() && !hasCause(Code::VolumeStuck);
+      return stoppedForGood() && (mountedVolumes ? mountedVolumes->empty() : assumedUnmounted);
+    }
 
     // Notes that the agent missed a part of the teardown.
     void markPartial() {
@@ -170,7 +190,7 @@ struct PodTeardown {
 
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
-      EBB_FIELDS(trigger, evidence, processesAlive, forced, containers);
+      EBB_FIELDS(trigger, evidence, processesAlive, forced, containers, mayStart, mountedVolumes);
     }
   };
 

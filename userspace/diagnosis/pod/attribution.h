@@ -2,6 +2,9 @@
 // overlap, and TimeAttributor then decides which cause gets the time.
 #pragma once
 
+#include <functional>
+
+#include "diagnosis/pod/kernel_causes.h"
 #include "diagnosis/pod/phase_intervals.h"
 
 namespace ebb::diagnosis {
@@ -13,17 +16,52 @@ struct Attribution {
   std::optional<Cause> cause;
 };
 
+// Describes one inspection for a function that looks for a fault in it.
+struct Sample {
+  const Inspection& inspection;
+  const Inspection* previous;  // null for the first inspection
+  bool current;                // the teardown is open, and there is no later inspection
+
+  // Returns the verb for a fault's detail, in the present tense only if the fault still lasts.
+  [[nodiscard]] const char* tense(const char* present, const char* past) const {
+    return current ? present : past;
+  }
+};
+
+using Detector = std::function<std::optional<Cause>(const Sample&)>;
+
+// Returns the intervals in which `detect` finds a fault. Each starts at the last inspection without the
+// fault.
+std::vector<Attribution> whileDetected(const PodMilestones& milestones, const Detector& detect);
+
 // Finds the causes in a container's preStop hook, stop signal and exit.
 std::vector<Attribution> containerCauses(const PodMilestones& milestones,
                                          const ContainerMilestones& container, const Thresholds& thresholds);
 
-// Finds the cause of an overdue phase in the kubelet, the runtime, the network, volumes or the API.
-std::optional<Cause> platformCause(const PodMilestones& milestones, const PhaseInterval& interval);
+// Returns the intervals in which the kubelet, the runtime or the pod's shim could not work.
+std::vector<Attribution> daemonFaults(const PodMilestones& milestones);
 
-// Finds a kernel cause that delayed an overdue Runtime phase but ended before the phase did. Older kernels
-// report a cgroup as empty as soon as its init begins to exit, so there PidNamespaceHeld falls into this
-// phase.
-std::optional<Attribution> pastKernelHold(const PodMilestones& milestones, const PhaseInterval& interval);
+// Returns the intervals for which a restart or a blocked thread of the kubelet or the runtime may account.
+std::vector<Attribution> daemonSuspicions(const PodMilestones& milestones);
+
+// Returns a fault or a restart of a daemon that overlaps [from, to].
+std::optional<Cause> daemonFaultIn(const PodMilestones& milestones, BootTime from, BootTime to);
+
+// Returns the kernel cause that keeps a container from finishing its exit. If the container waits for its
+// shim to reap a task, it returns the shim's fault instead.
+std::optional<Cause> kernelCauseOrShim(const PodMilestones& milestones, Inspections inspections,
+                                       const std::string& container);
+
+// Returns the intervals in which the kubelet was finishing the pod's start.
+std::vector<Attribution> startupCauses(const PodMilestones& milestones);
+
+// Returns what the evidence offers for an overdue phase, strongest evidence first. The intervals may extend
+// beyond the phase.
+std::vector<Attribution> platformCauses(const PodMilestones& milestones, const PhaseInterval& interval,
+                                        const Thresholds& thresholds);
+
+// Names the component that had to act in an overdue phase, if the agent has ruled out everything else.
+std::optional<Cause> causeByElimination(const PodMilestones& milestones, const PhaseInterval& interval);
 
 // Returns the time from the deletion of the pod's Node to the deletion of the pod, if the Node was first.
 std::optional<Attribution> waitUnderDeletedNode(const PodMilestones& milestones);

@@ -5,7 +5,6 @@
 
 #include "diagnosis/causes.h"
 #include "diagnosis/pod/attribution.h"
-#include "diagnosis/pod/kernel_causes.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -139,6 +138,10 @@ Cause slowHook(const ContainerMilestones& container) {
       what + (outlasted ? ", and it used up the grace period." : " before the stop signal is sent."));
 }
 
+bool isOfDaemon(const Cause& cause) {
+  return (cause.code == Code::KubeletLate || cause.code == Code::RuntimeStalled) && !cause.culprit.empty();
+}
+
 // Returns the latest time at which the runtime should have sent SIGKILL.
 BootTime deadlineOf(const PodMilestones& milestones, const ContainerMilestones& container) {
   const auto grace = std::chrono::seconds(milestones.graceSeconds() > 0 ? milestones.graceSeconds()
@@ -161,6 +164,8 @@ std::optional<Cause> missingKill(const PodMilestones& milestones, const Containe
                                named(container.main)));
   }
   if (late.to - late.from < thresholds.platform) return std::nullopt;
+  // The runtime also gives up the stop when the kubelet that asked for it exits.
+  if (auto fault = daemonFaultIn(milestones, *container.signalled, late.to)) return fault;
   return causeOf(
       Code::RuntimeStalled, Basis::Inferred,
       fmt::format("The grace period ended, but the runtime sent no SIGKILL to {}.", named(container.main)));
@@ -201,8 +206,11 @@ std::vector<Attribution> containerCauses(const PodMilestones& milestones,
     if (container.hookEnded && *container.hookEnded + thresholds.workload < hook.to)
       hook.to = *container.hookEnded;
     if (hook.to - hook.from >= thresholds.workload) {
-      hook.cause = kernelCause(milestones.inspectionsIn(hook.from, hook.to), container.id, SIGKILL)
-                       .value_or(slowHook(container));
+      hook.cause = kernelCauseOrShim(milestones, milestones.inspectionsIn(hook.from, hook.to), container.id);
+      // A hook of unknown length that was not seen is only one possible reason for the delay.
+      if (!hook.cause && !container.hookSeen && container.hook.kind != HookKind::Sleep)
+        hook.cause = daemonFaultIn(milestones, hook.from, hook.to);
+      if (!hook.cause) hook.cause = slowHook(container);
     }
   }
   if (container.signalled) {
@@ -217,11 +225,12 @@ std::vector<Attribution> containerCauses(const PodMilestones& milestones,
     Attribution dying{*ended, container.emptied.value_or(milestones.end)};
     const bool overdue = dying.to - dying.from >= thresholds.platform;
     if (overdue)
-      dying.cause = kernelCause(milestones.inspectionsIn(dying.from, dying.to), container.id, SIGKILL);
+      dying.cause =
+          kernelCauseOrShim(milestones, milestones.inspectionsIn(dying.from, dying.to), container.id);
     if (!overdue || dying.cause) attributions.push_back(std::move(dying));
   }
   for (Attribution& attribution : attributions) {
-    if (attribution.cause) attribution.cause->container = container.name;
+    if (attribution.cause && !isOfDaemon(*attribution.cause)) attribution.cause->container = container.name;
   }
   return attributions;
 }

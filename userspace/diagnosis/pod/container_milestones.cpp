@@ -4,6 +4,9 @@
 #include <csignal>
 #include <map>
 
+#include "diagnosis/pod/startup.h"
+#include "ebb/bpf/runtime_name.h"
+
 namespace ebb::diagnosis {
 namespace {
 
@@ -30,6 +33,11 @@ Moment emptySince(const Events& events) {
   return since;
 }
 
+Moment emptiedAt(const Events& events, const PodMilestones& milestones) {
+  const Moment since = emptySince(events);
+  return since ? since : milestones.removed;
+}
+
 const Container* specOf(const PodMilestones& milestones, const std::string& id) {
   for (const PodSeen& view : milestones.views) {
     if (const Container* spec = view.pod.container(id)) return spec;
@@ -37,16 +45,27 @@ const Container* specOf(const PodMilestones& milestones, const std::string& id) 
   return nullptr;
 }
 
-// Finds the stop signal. The runtime sends it only to a main process, but a reload or a failed liveness probe
-// looks the same, so the time of the signal decides.
+// A signal from the BPF map of an older agent may have no sender.
+bool isFromRuntimeToMain(const KernelEvent& event) {
+  return event.signal && event.role != Role::Descendant && event.signal->fate != Fate::TooLate &&
+         (!event.signal->sender || ebb_is_runtime(event.signal->sender->comm.c_str()) != 0);
+}
+
+// An image can stop on one of these signals, but they usually ask for a reload.
+bool mayBeReload(const KernelEvent& event) {
+  const auto number = static_cast<int>(event.signal->number);
+  return number == SIGHUP || number == SIGUSR1 || number == SIGUSR2 || number == SIGWINCH;
+}
+
+// Finds the stop signal. The runtime sends the same signal after a failed liveness probe, and any signal on
+// request, so the time of the signal decides.
 const KernelEvent* findStop(const Events& events, const PodMilestones& milestones, bool hasEnded) {
-  const auto toMain = [](const KernelEvent& e) {
-    return e.signal && e.role != Role::Descendant && e.signal->fate != Fate::TooLate;
-  };
   const BootTime noticed = milestones.first->at - kWatchLag;
-  if (const auto* stop = firstOf(events, EventKind::Signal,
-                                 [&](const KernelEvent& e) { return toMain(e) && e.at >= noticed; })) {
-    return stop;
+  for (const bool orReload : {false, true}) {
+    const KernelEvent* stop = firstOf(events, EventKind::Signal, [&](const KernelEvent& e) {
+      return isFromRuntimeToMain(e) && e.at >= noticed && (orReload || !mayBeReload(e));
+    });
+    if (stop != nullptr) return stop;
   }
   // The agent saw the deletion late. Take the first signal in the last series of equal signals, if it can
   // have been a stop signal.
@@ -54,7 +73,7 @@ const KernelEvent* findStop(const Events& events, const PodMilestones& milestone
   const Duration grace =
       std::chrono::seconds(std::max(milestones.graceSeconds(), milestones.first->pod.graceSeconds));
   for (const KernelEvent* event : events) {
-    if (event->kind != EventKind::Signal || !toMain(*event)) continue;
+    if (event->kind != EventKind::Signal || !isFromRuntimeToMain(*event)) continue;
     if (stop == nullptr || stop->signal->number != event->signal->number || event->at - stop->at > grace)
       stop = event;
   }
@@ -165,6 +184,10 @@ void inferHook(const Events& events, const PodMilestones& milestones, BootTime n
                ContainerMilestones& container) {
   if (container.hookSeen || container.hook.kind == HookKind::None || container.signalled == milestones.start)
     return;
+  // While the kubelet is starting a pod, the delay before the stop signal has other reasons.
+  if (awaitsFirstStart(milestones.first->pod) &&
+      (container.hook.kind != HookKind::Sleep || !container.signalled))
+    return;
   const BootTime until = container.signalled.value_or(container.ended().value_or(now));
   if (milestones.stoppedByKubelet()) {
     // The time at which the kubelet began is unknown, but the spec gives the length of a finished sleep.
@@ -199,11 +222,37 @@ bool ranAtDeletion(const PodMilestones& milestones, const ContainerMilestones& c
   return before != nullptr && (before->running || (recent && milestones.unannounced()));
 }
 
-// The sandbox has no entry in the pod's status, and gets SIGKILL without a stop signal.
-bool isSandbox(const Events& events, const ContainerMilestones& container, const Container* spec) {
-  const bool pause = std::ranges::any_of(
-      events, [](const KernelEvent* e) { return e->process && e->process->comm == "pause"; });
-  return spec == nullptr && (pause || !container.signalSeen);
+bool runsPause(const std::string& id, const Events& events, const PodMilestones& milestones) {
+  const Thread* main =
+      milestones.inspections.empty() ? nullptr : mainThread(milestones.inspections.front(), id);
+  return (main != nullptr && main->process.comm == "pause") ||
+         std::ranges::any_of(events,
+                             [](const KernelEvent* e) { return e->process && e->process->comm == "pause"; });
+}
+
+// Finds the sandboxes, and removes them from `byContainer`. A sandbox has no entry in the pod's status, and
+// gets SIGKILL without a stop signal. The same is true of a container that is still starting, but that one
+// appears while a sandbox runs.
+void takeSandboxes(std::map<std::string, Events>& byContainer, PodMilestones& milestones) {
+  std::vector<std::tuple<bool, BootTime, std::string>> unlisted;
+  for (const auto& [id, events] : byContainer) {
+    if (specOf(milestones, id) == nullptr)
+      unlisted.emplace_back(!runsPause(id, events, milestones), events.front()->at, id);
+  }
+  std::ranges::sort(unlisted);
+  Moment runsUntil;
+  for (const auto& [notPause, appeared, id] : unlisted) {
+    const Events& events = byContainer.at(id);
+    const Moment emptied = emptiedAt(events, milestones);
+    if (notPause && (runsUntil > appeared || findStop(events, milestones, emptied.has_value()) != nullptr))
+      continue;
+    runsUntil = std::max(runsUntil, Moment(emptied.value_or(BootTime::max())));
+    milestones.sandboxAppeared = appeared;
+    milestones.sandboxKilled =
+        timeOfEvent(firstOf(events, EventKind::Kill, [](const auto& /*any*/) { return true; }));
+    byContainer.erase(id);
+  }
+  milestones.sandboxStopped = runsUntil == BootTime::max() ? Moment() : runsUntil;
 }
 
 // A container that has just started has no ID in the status yet. Returns its spec if only one can match.
@@ -242,18 +291,13 @@ void readContainers(const Timeline& timeline, BootTime now, PodMilestones& miles
     if (!event.container.empty()) byContainer[event.container].push_back(&event);
   }
 
-  bool sandboxRuns = false;
+  takeSandboxes(byContainer, milestones);
   for (const auto& [id, events] : byContainer) {
-    ContainerMilestones container{.id = id, .name = id, .emptied = emptySince(events)};
-    if (!container.emptied) container.emptied = milestones.removed;
+    ContainerMilestones container{
+        .id = id, .name = id, .appeared = events.front()->at, .emptied = emptiedAt(events, milestones)};
     readStop(events, milestones, container);
-    const Container* spec = specOf(milestones, id);
-    if (isSandbox(events, container, spec)) {
-      sandboxRuns |= !container.emptied;
-      milestones.sandboxStopped = std::max(milestones.sandboxStopped, container.emptied);
-      continue;
-    }
     if (!ranAtDeletion(milestones, container)) continue;
+    const Container* spec = specOf(milestones, id);
     if (spec == nullptr) spec = onlyUnidentified(milestones, byContainer);
     if (spec != nullptr)
       std::tie(container.name, container.hook, container.sidecar) =
@@ -264,8 +308,8 @@ void readContainers(const Timeline& timeline, BootTime now, PodMilestones& miles
       milestones.start = std::min(milestones.start, sign.value_or(milestones.start));
     milestones.containers.push_back(std::move(container));
   }
-  if (sandboxRuns) milestones.sandboxStopped.reset();
-  milestones.hadSandbox = sandboxRuns || milestones.sandboxStopped >= milestones.start;
+  milestones.hadSandbox =
+      milestones.sandboxAppeared && milestones.sandboxStopped.value_or(BootTime::max()) >= milestones.start;
 
   const bool appsRun = std::ranges::any_of(
       milestones.containers, [](const ContainerMilestones& c) { return !c.sidecar && !c.emptied; });

@@ -5,6 +5,7 @@
 #include "diagnosis/causes.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/pod/attribution.h"
+#include "diagnosis/pod/startup.h"
 #include "diagnosis/time_attribution.h"
 
 namespace ebb::diagnosis {
@@ -21,6 +22,9 @@ Cause unexplained(const PodMilestones& milestones, PhaseName phase) {
     detail += " Some of the pod's events were lost.";
   } else if (const std::string& runtime = milestones.first->pod.runtimeClass; !runtime.empty()) {
     detail += fmt::format(" Runtime class {} may hide its processes from the node's kernel.", runtime);
+  } else if (phase == PhaseName::Notice && awaitsFirstStart(milestones.first->pod)) {
+    detail +=
+        " The pod was deleted during its start, and the kubelet finishes starting a pod before it stops it.";
   } else if (milestones.partial) {
     detail += " The agent did not see all of this teardown.";
   }
@@ -54,15 +58,25 @@ std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<P
     attribute(attribution);
   };
   std::ranges::for_each(attributions, explain);
+  const auto unexplainedIn = [&](BootTime from, BootTime to) {
+    return explained.freeIn(offsetOf(milestones, from), offsetOf(milestones, to));
+  };
   for (const PhaseInterval& interval : intervals) {
-    const int64_t from = offsetOf(milestones, interval.from);
-    const int64_t to = offsetOf(milestones, interval.to);
-    const Duration allowed = thresholds.*rowOf(kPhases, interval.phase).unexplainedAfter;
-    if (explained.freeIn(from, to) < toMillis(allowed)) continue;
-    if (auto held = pastKernelHold(milestones, interval)) explain(*held);
-    if (explained.freeIn(from, to) < toMillis(allowed)) continue;
-    attributor.attribute(
-        from, to, platformCause(milestones, interval).value_or(unexplained(milestones, interval.phase)));
+    const int64_t allowed = toMillis(thresholds.*rowOf(kPhases, interval.phase).unexplainedAfter);
+    if (unexplainedIn(interval.from, interval.to) < allowed) continue;
+    for (Attribution& candidate : platformCauses(milestones, interval, thresholds)) {
+      candidate.from = std::max(candidate.from, interval.from);
+      candidate.to = std::min(candidate.to, interval.to);
+      // A step that took its usual short time is not a cause, even in an overdue phase.
+      const int64_t cost = unexplainedIn(candidate.from, candidate.to);
+      if (cost > 0 && cost >= std::min(allowed, unexplainedIn(interval.from, interval.to) / 2))
+        explain(candidate);
+    }
+    if (unexplainedIn(interval.from, interval.to) < allowed) continue;
+    Attribution rest{
+        interval.from, interval.to,
+        causeByElimination(milestones, interval).value_or(unexplained(milestones, interval.phase))};
+    attribute(rest);
   }
   return attributor.causes();
 }
@@ -97,6 +111,8 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
   status.causes = causesOf(milestones, intervals, thresholds, TimeAttributor(status));
   status.evidence = milestones.partial ? Evidence::Partial : Evidence::Kernel;
   status.processesAlive = milestones.processesAlive;
+  if (milestones.processesAlive == false) status.mayStart = !milestones.cannotStart;
+  status.mountedVolumes = milestones.mountedVolumes;
   status.forced = milestones.outlivedItsObject();
   for (const ContainerMilestones& container : milestones.containers)
     status.containers.push_back(stopOf(milestones, container));
@@ -130,9 +146,11 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
   if (milestones->complete || intervals.empty()) return diagnosis;
   diagnosis.overdueAt =
       intervals.back().from + thresholds.*rowOf(kPhases, intervals.back().phase).overdueAfter;
-  const bool seemsAlive = !milestones->gone && milestones->last->pod.phase == PodPhase::Running;
-  if (milestones->processesAlive == false && milestones->emptied && seemsAlive && thresholds.exit > 0s)
-    diagnosis.exitOverdueAt = *milestones->emptied + thresholds.exit;
+  diagnosis.awaitsKubelet = milestones->gone && diagnosis.record.status.mayStart == true;
+  const bool seemsAlive = !milestones->gone && !milestones->last->pod.finished();
+  if (thresholds.exit > 0s && diagnosis.awaitsKubelet) diagnosis.quotaRecordAt = milestones->gone;
+  if (thresholds.exit > 0s && seemsAlive && diagnosis.record.status.stoppedForGood())
+    diagnosis.quotaRecordAt = *std::max(milestones->emptied, milestones->cannotStart) + thresholds.exit;
   return diagnosis;
 }
 

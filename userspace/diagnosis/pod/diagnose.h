@@ -8,8 +8,11 @@ namespace ebb::diagnosis {
 
 struct Diagnosis {
   PodTeardown record;
-  Moment overdueAt;      // when the current phase becomes overdue; may be in the future
-  Moment exitOverdueAt;  // set if the processes have exited but the API shows the pod as running
+  Moment overdueAt;  // when the current phase becomes overdue; may be in the future
+  // When the controller needs a record to count the pod's quota. The API shows a stopped pod as running, or
+  // has removed a pod that may still start.
+  Moment quotaRecordAt;
+  bool awaitsKubelet = false;  // the Pod object is removed, but a container may still start
 };
 
 // Returns nothing if the pod is not terminating.

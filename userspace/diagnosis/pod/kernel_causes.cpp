@@ -62,8 +62,8 @@ const Thread* stuckThread(Inspections inspections, const std::string& container,
   return findLasting(inspections, container, [&](const Thread& before, const Thread& now) {
     const bool asleep =
         now.state == ThreadState::Uninterruptible || (now.state == ThreadState::Sleeping && now.exiting);
-    const bool wanted = now.exiting || hasSignal(now.pending & ~now.blocked, signal);
-    return asleep && wanted && !waitsForItsNamespace(now) && before.switches == now.switches &&
+    const bool exitingOrSignalled = now.exiting || hasSignal(now.pending & ~now.blocked, signal);
+    return asleep && exitingOrSignalled && !waitsForItsNamespace(now) && before.switches == now.switches &&
            before.stack == now.stack;
   });
 }

@@ -1,5 +1,6 @@
-// Finds causes in the inspections of a pod's threads and cgroups. A state counts only if two inspections in a
-// row show it, because runc freezes a cgroup briefly at every kill, and any write can be in state D briefly.
+// Finds causes in the inspections of a pod's threads and cgroups. A stuck or frozen state counts only if two
+// inspections in a row show it, because runc freezes a cgroup briefly at every kill, and any write can be in
+// state D briefly. SlowExit needs only one inspection.
 #pragma once
 
 #include <span>

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "diagnosis/pod/container_milestones.h"
+#include "diagnosis/pod/startup.h"
 
 namespace ebb::diagnosis {
 namespace {
-
-Moment earliest(Moment a, Moment b) { return a && b ? std::min(a, b) : std::max(a, b); }
 
 // Holds the time of the last event of each kind in the pod's cgroups.
 struct CgroupEvents {
@@ -104,9 +104,11 @@ void readStayingObject(PodMilestones& milestones) {
 void readDeletedObject(PodMilestones& milestones) {
   if (!milestones.last->gone) return;
   milestones.gone = milestones.last->at;
-  if (!milestones.last->late &&
-      milestones.first->at - kWatchLag <= milestones.removed.value_or(BootTime::max()))
-    return;
+  // The cgroup of a pod that had finished before its deletion is long gone, which shows no gap in the watch.
+  const bool heardOnTime = milestones.first->at - kWatchLag <= milestones.removed.value_or(BootTime::max()) ||
+                           milestones.last->at - milestones.first->at > kWatchLag ||
+                           milestones.views.front().pod.finished();
+  if (!milestones.last->late && heardOnTime) return;
   // The Pod was removed while the agent was not watching. The agent caused that delay, so it is not counted.
   if (milestones.removed) milestones.gone = std::min(*milestones.gone, *milestones.removed);
   for (const PodSeen& view : milestones.views) {
@@ -119,6 +121,22 @@ void readObject(PodMilestones& milestones) {
   readDeletedObject(milestones);
   milestones.settled = milestones.gone;
   if (milestones.stoppedByKubelet() && !isDeleting(*milestones.last)) readStayingObject(milestones);
+}
+
+// The kubelet removes the pod's cgroup only after it has unmounted the volumes. An inspection is better
+// evidence, if it was taken since the pod's last change.
+void readVolumes(const Timeline& timeline, PodMilestones& milestones) {
+  if (milestones.processesAlive != false || !milestones.cannotStart) return;
+  const Moment removed = milestones.removed ? lastCgroupEvents(timeline).removed : Moment();
+  const auto since = milestones.inspectionsIn(
+      *std::max({milestones.emptied, milestones.cannotStart, removed}), BootTime::max());
+  if (since.empty() || since.back().mountsUnknown) {
+    if (removed) milestones.mountedVolumes.emplace();
+    return;
+  }
+  std::set<std::string> volumes;
+  for (const Mount& mount : since.back().mounts) volumes.insert(mount.volume);
+  milestones.mountedVolumes.emplace(volumes.begin(), volumes.end());
 }
 
 // A node shutdown stops pods in groups by priority. A pod's wait for its group is not part of its teardown.
@@ -195,7 +213,9 @@ std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime n
     milestones.orphaned = orphaned->at;
     milestones.start = std::min(milestones.start, orphaned->at);
   }
-  milestones.complete = milestones.settled && milestones.removed;
+  milestones.cannotStart = whenStartsEnded(timeline, milestones, now);
+  readVolumes(timeline, milestones);
+  milestones.complete = milestones.settled && milestones.removed && milestones.cannotStart;
   milestones.end = std::max(milestones.start,
                             milestones.complete ? std::max(*milestones.settled, *milestones.removed) : now);
   return milestones;

@@ -10,6 +10,9 @@ namespace ebb::diagnosis {
 
 using Moment = std::optional<BootTime>;
 
+// Returns the earlier of two times, or the only one that is set.
+inline Moment earliest(Moment a, Moment b) { return a && b ? std::min(a, b) : std::max(a, b); }
+
 // The kubelet and the agent see a deletion on separate watches, so the kubelet may act first.
 inline constexpr Duration kWatchLag = 2s;
 // The kubelet waits at least this long after the stop signal, even if the grace period has ended.
@@ -20,6 +23,7 @@ struct ContainerMilestones {
   std::string name;
   Hook hook;
   bool sidecar = false;
+  BootTime appeared;  // the first event of its cgroup
 
   Moment hookStarted;
   Moment hookEnded;
@@ -62,7 +66,10 @@ struct PodMilestones {
 
   std::vector<ContainerMilestones> containers;  // those running at the start, without the sandbox
   bool hadSandbox = false;
+  Moment sandboxAppeared;
+  Moment sandboxKilled;
   Moment sandboxStopped;
+  Moment cannotStart;              // from this time, the kubelet starts no more containers
   std::vector<PluginRun> plugins;  // up to the first DEL that succeeded
   Moment networkDown;
   Moment emptied;
@@ -71,6 +78,7 @@ struct PodMilestones {
   Moment settled;  // when the Pod was removed, or was reported as finished if nobody deleted it
 
   std::optional<bool> processesAlive;
+  std::optional<std::vector<std::string>> mountedVolumes;
   bool lostEvents = false;
   bool partial = false;
 

@@ -21,9 +21,16 @@ const ContainerMilestones& leadOf(const PodMilestones& milestones) {
   });
 }
 
+// Without a container to signal, the kubelet's first visible step is to stop the sandbox or its network.
+Moment noticedWithoutContainers(const PodMilestones& milestones) {
+  if (milestones.stoppedByKubelet()) return milestones.start;
+  if (!milestones.hadSandbox && milestones.first->pod.phase != PodPhase::Pending) return milestones.deleted;
+  return earliest(milestones.cannotStart,
+                  milestones.plugins.empty() ? Moment() : milestones.plugins.front().started);
+}
+
 std::vector<PhaseEnd> containerPhaseEnds(const PodMilestones& milestones) {
-  if (milestones.containers.empty())
-    return {{PhaseName::Notice, milestones.stoppedByKubelet() ? milestones.start : milestones.deleted}};
+  if (milestones.containers.empty()) return {{PhaseName::Notice, noticedWithoutContainers(milestones)}};
   const ContainerMilestones& lead = leadOf(milestones);
   // A hook, or the workload itself, can end a container that was never signalled.
   const Moment stopped = lead.signalled ? lead.signalled : lead.ended();

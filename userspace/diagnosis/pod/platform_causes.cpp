@@ -1,31 +1,43 @@
 // Decides why Kubernetes or the node was slow, before the containers were signalled or after they exited.
 #include <algorithm>
-#include <csignal>
 
 #include "diagnosis/causes.h"
 #include "diagnosis/pod/attribution.h"
-#include "diagnosis/pod/kernel_causes.h"
+#include "diagnosis/pod/startup.h"
 
 namespace ebb::diagnosis {
 namespace {
 
-Cause slowNetwork(const PodMilestones& milestones) {
-  const auto failed =
-      std::ranges::find_if(milestones.plugins, [](const PluginRun& run) { return run.status != 0; });
-  if (failed != milestones.plugins.end()) {
-    return causeOf(
-        Code::SlowNetwork, Basis::Observed,
+// The delay outlasts its fault by up to this time, because the kubelet retries with backoff or is starting.
+constexpr Duration kRecoveryTime = 30s;
+
+// Charges the plugins only for the time in which they ran, or in which a failed DEL waited for its retry.
+std::vector<Attribution> networkCauses(const PodMilestones& milestones, const Thresholds& thresholds) {
+  const auto& runs = milestones.plugins;
+  const auto failed = std::ranges::find_if(runs, [](const PluginRun& run) { return run.status != 0; });
+  if (failed != runs.end()) {
+    const std::string detail =
         fmt::format("CNI plugin {} {} its DEL with exit status {}.", failed->name,
-                    milestones.networkDown ? "failed" : "keeps failing", exitCodeOf(failed->status)),
-        failed->name);
+                    milestones.networkDown ? "failed" : "keeps failing", exitCodeOf(failed->status));
+    return {{runs.front().started, milestones.networkDown.value_or(milestones.end),
+             causeOf(Code::SlowNetwork, Basis::Observed, detail, failed->name)}};
   }
-  const PluginRun& slowest = *std::ranges::max_element(milestones.plugins, {}, [&](const PluginRun& run) {
-    return run.ended.value_or(milestones.end) - run.started;
-  });
-  return causeOf(Code::SlowNetwork, Basis::Observed,
-                 fmt::format("CNI plugin {} {} its DEL.", slowest.name,
-                             slowest.ended ? "was slow to finish" : "has not finished"),
-                 slowest.name);
+  std::vector<Attribution> found;
+  Duration longest{};
+  for (const PluginRun& run : runs) {
+    if (found.empty() || run.started - found.back().to >= thresholds.workload) {
+      found.push_back({.from = run.started});
+      longest = Duration::min();
+    }
+    found.back().to = run.ended.value_or(milestones.end);
+    if (found.back().to - run.started <= longest) continue;
+    longest = found.back().to - run.started;
+    found.back().cause = causeOf(Code::SlowNetwork, Basis::Observed,
+                                 fmt::format("CNI plugin {} {} its DEL.", run.name,
+                                             run.ended ? "was slow to finish" : "has not finished"),
+                                 run.name);
+  }
+  return found;
 }
 
 // A stalled kubelet leaves every volume mounted. So a mount that no process holds counts only if the kubelet
@@ -40,38 +52,93 @@ const Mount* stuckMount(const PodMilestones& milestones, const Inspection& inspe
   return inspection.mounts.empty() || !kubeletWorks ? nullptr : &inspection.mounts.front();
 }
 
-// The kubelet retries with backoff, so the delay lasts longer than its cause. Check every inspection.
-std::optional<Cause> leftover(const PodMilestones& milestones, Inspections inspections) {
+std::optional<Cause> cgroupHeld(const Sample& sample) {
+  if (sample.inspection.strangers.empty()) return std::nullopt;
+  const Process& stranger = sample.inspection.strangers.front();
+  return causeOf(
+      Code::CgroupHeld, Basis::Observed,
+      fmt::format("The containers have exited, but {} {} in the pod's cgroup, which blocks its removal.",
+                  named(stranger), sample.tense("is", "was")),
+      stranger.comm);
+}
+
+Cause volumeStuck(const Mount& mount, bool stillMounted, bool nameHolder) {
+  const std::string holder =
+      mount.holder && nameHolder ? fmt::format(", held by {}", named(*mount.holder)) : "";
+  return causeOf(Code::VolumeStuck, Basis::Observed,
+                 fmt::format("The processes have exited, but volume {} {} mounted at {}{}.", mount.volume,
+                             stillMounted ? "is still" : "stayed", mount.path, holder),
+                 mount.volume);
+}
+
+// Finds what keeps the kubelet from removing the pod's cgroup or volumes. The kubelet retries with backoff,
+// so the cause is kept after its fault has ended. While a volume is still mounted, only its present holder is
+// named.
+std::optional<Cause> cgroupOrVolumeCause(const PodMilestones& milestones, Inspections inspections) {
   const Mount* mount = nullptr;
-  for (const Inspection& inspection : inspections) {
-    if (!inspection.strangers.empty()) {
-      const Process& stranger = inspection.strangers.front();
-      return causeOf(
-          Code::CgroupHeld, Basis::Observed,
-          fmt::format("The containers have exited, but {} is in the pod's cgroup and blocks its removal.",
-                      named(stranger)),
-          stranger.comm);
-    }
-    const Mount* found = stuckMount(milestones, inspection);
-    if (found != nullptr && (mount == nullptr || !mount->holder)) mount = found;
+  for (auto inspection = inspections.rbegin(); inspection != inspections.rend(); ++inspection) {
+    const Sample sample{*inspection, nullptr,
+                        !milestones.complete && &*inspection == &milestones.inspections.back()};
+    if (auto cause = cgroupHeld(sample)) return cause;
+    const Mount* found = stuckMount(milestones, *inspection);
+    if (found != nullptr && sample.current) return volumeStuck(*found, true, true);
+    if (found != nullptr && (mount == nullptr || (!mount->holder && found->holder))) mount = found;
   }
   if (mount == nullptr) return std::nullopt;
-  const std::string holder = mount->holder ? fmt::format(", held by {}", named(*mount->holder)) : "";
-  return causeOf(Code::VolumeStuck, Basis::Observed,
-                 fmt::format("The processes have exited, but volume {} is still mounted at {}{}.",
-                             mount->volume, mount->path, holder),
-                 mount->volume);
+  const bool stillMounted = !milestones.complete && milestones.mountedVolumes &&
+                            std::ranges::count(*milestones.mountedVolumes, mount->volume) > 0;
+  return volumeStuck(*mount, stillMounted, !stillMounted);
 }
 
 // The kubelet's last step is to delete the pod with a grace period of 0. After that, only a finalizer can
 // keep the Pod object.
-std::optional<Cause> finalizer(const PodMilestones& milestones) {
-  for (auto view = milestones.views.rbegin(); view != milestones.views.rend(); ++view) {
-    const Meta& meta = view->pod.meta;
-    if (view->gone || meta.finalizers.empty() || meta.deletionGraceSeconds != 0) continue;
-    return finalizerHolds(meta.finalizers, "The kubelet has finished its cleanup");
+std::optional<Attribution> finalizer(const PodMilestones& milestones, const PhaseInterval& interval,
+                                     const Thresholds& thresholds) {
+  std::optional<Attribution> held;
+  for (const PodSeen& view : milestones.views) {
+    const Meta& meta = view.pod.meta;
+    if (view.gone || meta.finalizers.empty() || meta.deletionGraceSeconds != 0) continue;
+    const bool kubeletWasSlow = !view.late && view.at - interval.from >= thresholds.platform;
+    if (!held) held = {kubeletWasSlow ? view.at : interval.from, interval.to};
+    held->cause = finalizerHolds(meta.finalizers, "The kubelet has finished its cleanup");
+  }
+  return held;
+}
+
+// Finds a kernel cause in a phase in which no container was signalled or is left. Older kernels report a
+// cgroup as empty as soon as its init begins to exit, so there PidNamespaceHeld falls into the Runtime phase.
+std::optional<Attribution> kernelHold(const PodMilestones& milestones, const PhaseInterval& interval) {
+  Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
+  if (auto cause = kernelCauseOrShim(milestones, inspections, ""))
+    return Attribution{interval.from, interval.to, std::move(cause)};
+  for (; !inspections.empty(); inspections = inspections.first(inspections.size() - 1)) {
+    auto cause = kernelCauseOrShim(milestones, inspections, "");
+    // SlowExit is based on one inspection, which says nothing about the time before it.
+    if (cause && cause->code != Code::SlowExit)
+      return Attribution{interval.from, inspections.back().at, std::move(cause)};
   }
   return std::nullopt;
+}
+
+// A sleep hook is assumed to end at the stop signal, but the sleep may have come first and the fault after
+// it.
+Duration longestInferredSleep(const PodMilestones& milestones) {
+  Duration longest{};
+  for (const ContainerMilestones& c : milestones.containers) {
+    if (c.hook.kind == HookKind::Sleep && c.hookStarted && c.signalled)
+      longest = std::max(longest, *c.signalled - *c.hookStarted);
+  }
+  return longest;
+}
+
+// Returns whether the agent looked at the pod, and would have seen a fault of the kubelet or the runtime. An
+// agent that can see no daemon at all has only the phase to judge by.
+bool othersAreRuledOut(const PodMilestones& milestones, Inspections inspections) {
+  if (inspections.empty() || milestones.lostEvents || !milestones.processesAlive.has_value()) return false;
+  return std::ranges::all_of(inspections, [](const Inspection& inspection) {
+    return inspection.daemons.empty() ||
+           (inspection.sees(Component::Kubelet) && inspection.sees(Component::Runtime));
+  });
 }
 
 Cause deletedUndrained() {
@@ -82,47 +149,65 @@ Cause deletedUndrained() {
 
 }  // namespace
 
-std::optional<Cause> platformCause(const PodMilestones& milestones, const PhaseInterval& interval) {
-  const Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
-  const auto kubeletLate = [&](const char* detail) -> std::optional<Cause> {
-    // KubeletLate is inferred from missing activity, so it needs an inspection and no lost events.
-    if (milestones.lostEvents || inspections.empty() || !milestones.processesAlive.has_value())
-      return std::nullopt;
-    return causeOf(Code::KubeletLate, Basis::Inferred, detail);
+std::vector<Attribution> platformCauses(const PodMilestones& milestones, const PhaseInterval& interval,
+                                        const Thresholds& thresholds) {
+  const auto in = [&](std::initializer_list<PhaseName> phases) { return isOneOf(interval.phase, phases); };
+  std::vector<Attribution> found;
+  const auto add = [&](std::optional<Attribution> one) {
+    if (one && one->cause) found.push_back(std::move(*one));
   };
+  const std::vector<Attribution> faults = daemonFaults(milestones);
+  const std::vector<Attribution> startup = startupCauses(milestones);
+
+  if (in({PhaseName::Notice, PhaseName::Runtime})) add(kernelHold(milestones, interval));
+  if (in({PhaseName::Network})) std::ranges::for_each(networkCauses(milestones, thresholds), add);
+  if (in({PhaseName::Api})) add(finalizer(milestones, interval, thresholds));
+  std::ranges::for_each(faults, add);
+  std::ranges::for_each(startup, add);
+  if (in({PhaseName::Cleanup, PhaseName::Api})) {
+    add(Attribution{interval.from, interval.to,
+                    cgroupOrVolumeCause(milestones, milestones.inspectionsIn(interval.from, interval.to))});
+  }
+  const Duration earlier = in({PhaseName::Notice}) ? longestInferredSleep(milestones) : Duration();
+  for (const auto& weaker : {faults, daemonSuspicions(milestones)}) {
+    for (const Attribution& fault : weaker)
+      add(Attribution{fault.from - earlier, fault.to + kRecoveryTime, fault.cause});
+  }
+  return found;
+}
+
+std::optional<Cause> causeByElimination(const PodMilestones& milestones, const PhaseInterval& interval) {
+  const Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
+  if (!othersAreRuledOut(milestones, inspections)) return std::nullopt;
+  const auto inferred = [](Code code, const char* detail) { return causeOf(code, Basis::Inferred, detail); };
+  const bool noticed =
+      earliest(milestones.firstAction(), milestones.cannotStart).value_or(BootTime::max()) <= interval.from;
   switch (interval.phase) {
     case PhaseName::Notice:
-      if (auto cause = kernelCause(inspections, "", SIGKILL)) return cause;
-      return kubeletLate("The pod was deleted, but for a long time nothing on the node acted on it.");
+      // The kubelet may be waiting for a volume, an image or a hook.
+      if (!containersToStart(milestones.first->pod).empty()) return std::nullopt;
+      return inferred(Code::KubeletLate,
+                      "The pod was deleted, but for a long time nothing on the node acted on it.");
     case PhaseName::Runtime:
-      if (auto cause = kernelCause(inspections, "", SIGKILL)) return cause;
-      return causeOf(Code::RuntimeStalled, Basis::Inferred,
-                     "The containers have exited, but the runtime is slow to stop the pod's sandbox.");
+      if (!noticed) return std::nullopt;
+      return inferred(Code::RuntimeStalled,
+                      "The containers have exited, but the runtime is slow to stop the pod's sandbox.");
     case PhaseName::Network:
-      return slowNetwork(milestones);
+      return inferred(Code::RuntimeStalled,
+                      "The sandbox has stopped, but the runtime was slow to call the CNI plugins.");
     case PhaseName::Cleanup:
-      if (auto cause = leftover(milestones, inspections)) return cause;
-      return kubeletLate("The pod's cgroup is empty and not in use, but the kubelet is slow to remove it.");
+      if (inspections.back().sees(Component::Shim))
+        return inferred(Code::RuntimeStalled,
+                        "The pod's cgroup is empty, but the pod's shim is slow to exit.");
+      return inferred(Code::KubeletLate,
+                      "The pod's cgroup is empty and not in use, but the kubelet is slow to remove it.");
     case PhaseName::Api:
-      if (auto cause = finalizer(milestones)) return cause;
-      if (auto cause = leftover(milestones, inspections)) return cause;
-      return kubeletLate(
+      return inferred(
+          Code::KubeletLate,
           "Nothing of the pod is left on the node, but the kubelet is slow to delete the Pod object.");
     default:
       return std::nullopt;
   }
-}
-
-std::optional<Attribution> pastKernelHold(const PodMilestones& milestones, const PhaseInterval& interval) {
-  Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
-  if (interval.phase != PhaseName::Runtime || kernelCause(inspections, "", SIGKILL)) return std::nullopt;
-  for (; !inspections.empty(); inspections = inspections.first(inspections.size() - 1)) {
-    auto cause = kernelCause(inspections, "", SIGKILL);
-    // SlowExit is based on one inspection, which says nothing about the time before it.
-    if (cause && cause->code != Code::SlowExit)
-      return Attribution{interval.from, inspections.back().at, std::move(cause)};
-  }
-  return std::nullopt;
 }
 
 std::optional<Attribution> waitUnderDeletedNode(const PodMilestones& milestones) {

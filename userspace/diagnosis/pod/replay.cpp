@@ -22,7 +22,8 @@ bool hasPossibleTimes(const Observation& observation) {
     return std::min(seen->wall, requested) > WallTime() && std::max(seen->wall, requested) <= kLatest;
   }
   const auto* inspection = std::get_if<Inspection>(&observation);
-  return inspection == nullptr || std::ranges::all_of(inspection->threads, isPossible, &Thread::startedAt);
+  return inspection == nullptr || (std::ranges::all_of(inspection->threads, isPossible, &Thread::startedAt) &&
+                                   std::ranges::all_of(inspection->daemons, isPossible, &Daemon::startedAt));
 }
 
 size_t itemsIn(json::View value) {

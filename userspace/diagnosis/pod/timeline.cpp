@@ -97,8 +97,13 @@ std::string changeKey(const Inspection& inspection) {
     if (thread.state == ThreadState::Uninterruptible) key += fmt::format(" {}", thread.switches);
   }
   for (const Mount& mount : inspection.mounts)
-    key += fmt::format("|{} {}", mount.path, mount.holder.has_value());
-  return key + fmt::format("|{} {}", inspection.strangers.size(), inspection.unreaped.size());
+    key += fmt::format("|{} {}", mount.path, mount.holder ? mount.holder->pid : 0);
+  for (const Daemon& daemon : inspection.daemons) {
+    const bool blocked = daemon.component == Component::Shim && !daemon.blockedTids.empty();
+    key += fmt::format("|{} {} {}", daemon.process.pid, nameOf(daemon.state), blocked);
+  }
+  return key + fmt::format("|{} {} {}", inspection.strangers.size(), inspection.unreaped.size(),
+                           inspection.networkSetup.has_value());
 }
 
 void addTo(Timeline& timeline, Inspection&& inspection) {

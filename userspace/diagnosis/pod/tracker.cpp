@@ -16,7 +16,7 @@ constexpr Duration kUnknownPodPatience = 15min;
 constexpr size_t kMaxTimelines = 2048;
 
 // Returns a key that changes only when the record should be written again.
-std::string changeKey(const PodTeardown::Status& status) {
+std::string changeKey(const PodTeardown::Status& status, bool overdue) {
   std::vector<std::string> causes;
   causes.reserve(status.causes.size());
   for (const Cause& cause : status.causes)
@@ -25,7 +25,10 @@ std::string changeKey(const PodTeardown::Status& status) {
   // A change of the first cause needs a write. A change in the order of the others does not.
   if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
   const int alive = status.processesAlive ? static_cast<int>(*status.processesAlive) : -1;
-  return fmt::format("{} {} {}", nameOf(status.state), alive, join(causes, "|"));
+  // Every teardown unmounts its volumes, which is worth a write only if the pod is overdue.
+  const std::string volumes = overdue && status.mountedVolumes ? join(*status.mountedVolumes, ",") + ";" : "";
+  return fmt::format("{} {} {} {} {}", nameOf(status.state), alive, status.mayStart == true, volumes,
+                     join(causes, "|"));
 }
 
 // These events still arrive after a teardown is complete, and must not start a new timeline.
@@ -52,6 +55,9 @@ PodTeardown continued(PodTeardown earlier, const PodTeardown::Status& since) {
   status.state = since.state;
   status.markPartial();
   status.processesAlive = false;
+  // After a reboot, the kubelet does not start a pod that was deleted before it.
+  status.mayStart = status.trigger != "Deletion" && !since.stoppedForGood();
+  status.mountedVolumes = since.mountedVolumes;
   return earlier;
 }
 
@@ -84,13 +90,15 @@ BootTime nextReview(const Diagnosis& diagnosis, bool awaitingInspection, BootTim
   const bool settled = diagnosis.overdueAt && now - *diagnosis.overdueAt > 10s;
   if (awaitingInspection || (mayRun && !settled)) return tickAfter(now, kTick);
   BootTime next = tickAfter(now, kInspectionPeriod);
-  for (const Moment limit : {diagnosis.overdueAt, diagnosis.exitOverdueAt}) {
+  for (const Moment limit : {diagnosis.overdueAt, diagnosis.quotaRecordAt}) {
     if (limit > now) next = std::min(next, tickAfter(*limit, kTick));
   }
   return next;
 }
 
-bool isSuspect(const Timeline& timeline, const PodTeardown::Status& status, Moment overdueSince) {
+bool isSuspect(const Timeline& timeline, const Diagnosis& diagnosis, Moment overdueSince) {
+  const PodTeardown::Status& status = diagnosis.record.status;
+  if (diagnosis.awaitsKubelet || (overdueSince && status.mayStart == true)) return true;
   // The pod may have been stuck before the agent started, so inspect it without waiting.
   const bool unseen = status.evidence == Evidence::Partial && timeline.inspections.empty();
   return !status.complete() && !wasFoundEmpty(timeline, overdueSince) &&
@@ -166,18 +174,20 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
 
   const PodTeardown::Status& status = diagnosis->record.status;
   Review review{.closed = status.complete(), .wasWritten = pod.written || pod.inherited};
+  pod.stoppedForGood = status.stoppedForGood();
   const Moment overdueSince = diagnosis->overdueAt <= now ? diagnosis->overdueAt : Moment();
   const bool waiting = awaitsInspection(pod.timeline, overdueSince, now);
   schedule(podUid, pod, review.closed ? Moment() : nextReview(*diagnosis, waiting, now));
   const Duration rest = (waiting ? kTick : kInspectionPeriod) - kTick / 2;
-  review.inspect =
-      isSuspect(pod.timeline, status, overdueSince) && (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
+  review.inspect = isSuspect(pod.timeline, *diagnosis, overdueSince) &&
+                   (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
   if (review.inspect) pod.inspectedAt = now;
 
-  const bool holdsQuota = diagnosis->exitOverdueAt && now >= diagnosis->exitOverdueAt;
+  const bool holdsQuota = diagnosis->quotaRecordAt && now >= diagnosis->quotaRecordAt;
   const bool notable = review.closed || pod.written || !status.causes.empty() || holdsQuota;
   const bool urgent = status.forced && !pod.written;
-  if (std::string key = changeKey(status); notable && (!waiting || urgent) && key != pod.written) {
+  if (std::string key = changeKey(status, overdueSince.has_value());
+      notable && (!waiting || urgent) && key != pod.written) {
     pod.written = std::move(key);
     review.record = pod.inherited ? continued(*pod.inherited, status) : std::move(diagnosis->record);
   }
@@ -235,6 +245,10 @@ std::vector<std::string> Tracker::known() const {
   uids.reserve(pods_.size());
   for (const auto& [uid, pod] : pods_) uids.push_back(uid);
   return uids;
+}
+
+bool Tracker::stoppedForGood(const std::string& podUid) const {
+  return open_.contains(podUid) && pods_.at(podUid).stoppedForGood;
 }
 
 const Timeline* Tracker::timeline(const std::string& podUid) const {

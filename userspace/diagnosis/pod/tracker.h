@@ -53,6 +53,8 @@ class Tracker {
   [[nodiscard]] const std::set<std::string>& open() const { return open_; }
   [[nodiscard]] std::vector<std::string> known() const;
   [[nodiscard]] const Timeline* timeline(const std::string& podUid) const;
+  // Returns whether the last review of an open teardown found that no container runs and none can start.
+  [[nodiscard]] bool stoppedForGood(const std::string& podUid) const;
 
   // Returns whether the BPF map's entry for a removed cgroup may still be needed for a record.
   [[nodiscard]] bool needs(const std::string& podUid, const std::string& container,
@@ -64,6 +66,7 @@ class Tracker {
     Moment due;              // its time in `schedule_`
     Moment occupancyReadAt;  // unset if the cgroups may have changed since the read
     bool readIsCurrent = false;
+    bool stoppedForGood = false;
     Moment inspectedAt;
     std::optional<std::string> written;  // the changeKey of the last record that was returned
     std::unique_ptr<PodTeardown> inherited;

@@ -1,0 +1,23 @@
+#include "diagnosis/pod/attribution.h"
+
+namespace ebb::diagnosis {
+
+std::vector<Attribution> whileDetected(const PodMilestones& milestones, const Detector& detect) {
+  std::vector<Attribution> found;
+  const Inspection* previous = nullptr;
+  for (const Inspection& inspection : milestones.inspections) {
+    const bool isLast = &inspection == &milestones.inspections.back();
+    const BootTime from = previous != nullptr ? previous->at : milestones.start;
+    auto cause = detect({inspection, std::exchange(previous, &inspection), isLast && !milestones.complete});
+    if (!cause) continue;
+    const bool continues = !found.empty() && found.back().to == from &&
+                           found.back().cause->code == cause->code &&
+                           found.back().cause->culprit == cause->culprit;
+    if (!continues) found.push_back({.from = from});
+    found.back().to = isLast ? milestones.end : inspection.at;
+    found.back().cause = std::move(cause);
+  }
+  return found;
+}
+
+}  // namespace ebb::diagnosis

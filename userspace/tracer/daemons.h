@@ -1,0 +1,41 @@
+// Finds the kubelet, the container runtime and each pod's shim in /proc, and reads whether they can run.
+#pragma once
+
+#include <map>
+
+#include "ebb/api/observations.h"
+
+namespace ebb::tracer {
+
+// Holds the daemons that one scan of /proc found.
+struct NodeDaemons {
+  struct Shim {
+    Daemon daemon;
+    std::string commandLine;  // it contains the ID of the sandbox or container that the shim serves
+  };
+
+  std::vector<Daemon> shared;  // the runtime and the kubelet
+  std::vector<Shim> shims;
+  std::map<std::string, Process> networkSetups;  // by pod UID
+};
+
+class DaemonScanner {
+ public:
+  // Scans once, so that a daemon that exits later is reported as missing.
+  explicit DaemonScanner(std::string proc = "/proc") : proc_(std::move(proc)) { scan(); }
+
+  NodeDaemons scan();
+
+  // Returns the shared daemons, and the shims that serve one of these containers.
+  [[nodiscard]] std::vector<Daemon> daemonsOfPod(const NodeDaemons& node,
+                                                 const std::vector<std::string>& containerIds) const;
+
+ private:
+  [[nodiscard]] Daemon withThreadStates(Daemon daemon) const;
+  void addShared(Component component, const std::vector<Daemon>& candidates, NodeDaemons& node);
+
+  std::string proc_;
+  std::map<Component, Daemon> lastSeen_;
+};
+
+}  // namespace ebb::tracer
