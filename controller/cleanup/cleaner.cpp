@@ -9,14 +9,14 @@ namespace ebb::controller {
 namespace {
 
 constexpr Duration kDiscoveryPeriod = 10s;
-constexpr Duration kSweepPeriod = 5min;
-// A sweep reads every cached object, so the events within this time share one sweep.
-constexpr Duration kSweepDelay = 1s;
+constexpr Duration kScanPeriod = 5min;
+// A scan reads every cached object, so the events within this time share one scan.
+constexpr Duration kScanDelay = 1s;
 constexpr Duration kRecheckDelay = 5s;
 constexpr size_t kMaxUnsentEvents = 10'000;
 
 constexpr metrics::Metric kBraked{"ebb_cleanup_braked",
-                                  "1 while the brake stops the sweep for stale objects."};
+                                  "1 while the brake stops the scan for stale objects."};
 constexpr metrics::Metric kDeleted{"ebb_cleanup_deleted_total", "Stale objects deleted, by kind."};
 constexpr metrics::Metric kDryRuns{"ebb_cleanup_dry_run_total",
                                    "Stale objects that only --cleanup-dry-run kept, by kind."};
@@ -46,7 +46,7 @@ void CleanupReconciler::noteNode(const kube::Change<kube::Node>& change) {
   if (quarantine_.watched(change.latest().meta.name)) {
     queue_.add(change.latest().meta.name);
   } else if (!change.after || braked_) {
-    sweep_(kSweepDelay);
+    scan_(kScanDelay);
   }
 }
 
@@ -56,7 +56,7 @@ void CleanupReconciler::noteObject(const kube::Change<cleanup::Reference>& chang
   if (quarantine_.watched(node)) {
     queue_.add(node);
   } else {
-    sweep_(kSweepDelay);
+    scan_(kScanDelay);
   }
 }
 
@@ -68,28 +68,28 @@ Result<Requeue> CleanupReconciler::discover(bool strict) {
   return Requeue{kDiscoveryPeriod};
 }
 
-Result<Requeue> CleanupReconciler::sweep() {
-  const Sweep sweep = quarantine_.sweep(kinds_.all(), clock().now());
-  for (const std::string& node : sweep.nodes) queue_.add(node);
-  metrics::set(kBraked, {}, sweep.brake ? 1 : 0);
-  const bool wasBraked = braked_.exchange(sweep.brake.has_value());
-  if (wasBraked && !sweep.brake) log::info("cleanup: the brake is off");
-  if (wasBraked || !sweep.brake) return Requeue{kSweepPeriod};
+Result<Requeue> CleanupReconciler::scan() {
+  const Scan found = quarantine_.scan(kinds_.all(), clock().now());
+  for (const std::string& node : found.nodes) queue_.add(node);
+  metrics::set(kBraked, {}, found.brake ? 1 : 0);
+  const bool wasBraked = braked_.exchange(found.brake.has_value());
+  if (wasBraked && !found.brake) log::info("cleanup: the brake is off");
+  if (wasBraked || !found.brake) return Requeue{kScanPeriod};
   const std::string note = fmt::format(
       "the brake is on, because {}; read the plan with `ebb clean`, and if it is right run "
       "`ebb clean --apply --confirm PLAN_HASH`",
-      *sweep.brake);
+      *found.brake);
   log::warn("cleanup: {}", note);
   announce({.regarding = {kube::kLeases.resource, "ebb-controller", cluster_.ns},
             .reason = "CleanupBraked",
-            .action = "Sweep",
+            .action = "Sweep",  // a released value
             .note = note,
             .occasion = formatSeconds(clock().wall())});
-  return Requeue{kSweepPeriod};
+  return Requeue{kScanPeriod};
 }
 
 Result<Requeue> CleanupReconciler::reconcile(const std::string& node) {
-  const std::vector<Candidate> objects = quarantine_.admitted(node, kinds_.of(node));
+  const std::vector<Candidate> objects = quarantine_.eligible(node, kinds_.of(node));
   if (objects.empty()) return {};
   const cleanup::NodeLiveness liveness = EBB_TRY(cleanup::readLiveness(client_, node));
   const QuarantineReview review = quarantine_.review(node, objects, liveness, clock().now(), clock().wall());
@@ -111,16 +111,17 @@ Result<Requeue> CleanupReconciler::reconcile(const std::string& node) {
 }
 
 Result<bool> CleanupReconciler::remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness) {
-  const cleanup::Finding finding = cleanup::judge(*candidate.rule, *candidate.resource, *candidate.object);
+  const cleanup::Finding finding =
+      cleanup::findingFor(*candidate.rule, *candidate.resource, *candidate.object);
   const Meta& meta = finding.meta;
   const metrics::Labels labels{{"kind", finding.resource.kind}};
   const std::string evidence = fmt::format(
       "{} (uid {}, version {}): {} gives Node {}, {}; quarantine {}; {}", finding.title(), meta.uid,
       meta.resourceVersion, candidate.rule->describeSource(), finding.node,
-      quarantine_.watched(finding.node) ? "whose deletion was watched" : "which a sweep found missing",
+      quarantine_.watched(finding.node) ? "whose deletion was watched" : "which a scan found missing",
       formatDuration(options_.quarantine), liveness.describe(clock().wall()));
   if (options_.dryRun) {
-    quarantine_.dismiss(candidate);
+    quarantine_.markHandled(candidate);
     metrics::count(kDryRuns, labels);
     log::info("cleanup: dry run: would delete {}", evidence);
     return true;
@@ -133,7 +134,7 @@ Result<bool> CleanupReconciler::remove(const Candidate& candidate, const cleanup
     quarantine_.restartQuarantine(finding.node);
     return false;
   }
-  quarantine_.dismiss(candidate);
+  quarantine_.markHandled(candidate);
   metrics::count(kDeleted, labels);
   const std::string note = fmt::format("deleted {}; a live read found no such Node", evidence);
   log::info("cleanup: {}", note);

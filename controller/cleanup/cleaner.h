@@ -33,7 +33,7 @@ class CleanupReconciler final : public Reconciler {
   void noteNode(const kube::Change<kube::Node>& change);
   void noteObject(const kube::Change<cleanup::Reference>& change);
 
-  Result<Requeue> sweep();
+  Result<Requeue> scan();
   // Returns false if a live read found the Node.
   Result<bool> remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness);
 
@@ -46,7 +46,7 @@ class CleanupReconciler final : public Reconciler {
   std::atomic<bool> braked_ = false;
   std::deque<kube::Event> unsent_;
   Task discover_ = addTask("discover", [this] { return discover(/*strict=*/false); });
-  Task sweep_ = addTask("sweep", [this] { return sweep(); });
+  Task scan_ = addTask("scan", [this] { return scan(); });
   Task sendEvents_ = addTask("events", [this] { return sendEvents(); });
   WatchedKinds kinds_;  // last, because its threads use the other members
 };

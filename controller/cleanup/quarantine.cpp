@@ -35,7 +35,7 @@ bool QuarantineTracker::isStale(const Candidate& candidate) const {
          cleanup::deletable(*candidate.rule, *candidate.object);
 }
 
-Sweep QuarantineTracker::sweep(const std::vector<Candidate>& all, BootTime now) {
+Scan QuarantineTracker::scan(const std::vector<Candidate>& all, BootTime now) {
   const std::scoped_lock lock(mutex_);
   std::vector<cleanup::Tally> tallies;
   std::map<const cleanup::Rule*, size_t> tallyOf;
@@ -43,13 +43,13 @@ Sweep QuarantineTracker::sweep(const std::vector<Candidate>& all, BootTime now) 
   std::set<std::string> withStaleObjects;
   for (const Candidate& candidate : all) {
     const std::string& node = candidate.object->node;
-    const bool left = isStale(candidate);
-    if (left) withStaleObjects.insert(node);
+    const bool stale = isStale(candidate);
+    if (stale) withStaleObjects.insert(node);
     if (node.empty() || isWatched(node)) continue;
     const auto [index, added] = tallyOf.try_emplace(candidate.rule, tallies.size());
     if (added) tallies.push_back({candidate.resource->kind});
     ++tallies[index->second].total;
-    if (!left) continue;
+    if (!stale) continue;
     ++tallies[index->second].stale;
     suspects.push_back(candidate.object.get());
   }
@@ -59,16 +59,16 @@ Sweep QuarantineTracker::sweep(const std::vector<Candidate>& all, BootTime now) 
     const std::optional<BootTime>& watchedAt = entry.second.watchedAt;
     return !withStaleObjects.contains(entry.first) && (!watchedAt || now - *watchedAt > kMemory);
   });
-  std::set<std::string> passedBefore;
+  std::set<std::string> foundBefore;
   for (auto& [node, each] : entries_) {
-    passedBefore.merge(each.passed);
-    each.passed.clear();
+    foundBefore.merge(each.foundWhileUnbraked);
+    each.foundWhileUnbraked.clear();
   }
-  Sweep result{brake_};
+  Scan result{brake_};
   if (brake_) return result;
   for (const cleanup::Reference* object : suspects) {
-    entries_[object->node].passed.insert(object->meta.uid);
-    if (!passedBefore.contains(object->meta.uid)) result.nodes.insert(object->node);
+    entries_[object->node].foundWhileUnbraked.insert(object->meta.uid);
+    if (!foundBefore.contains(object->meta.uid)) result.nodes.insert(object->node);
   }
   return result;
 }
@@ -77,29 +77,29 @@ void QuarantineTracker::updateBrake(const std::vector<cleanup::Tally>& tallies,
                                     const std::vector<const cleanup::Reference*>& suspects) {
   if (auto reason = cleanup::reasonToBrake(!nodes_.empty(), tallies)) {
     brake_ = std::move(reason);
-    stopped_.clear();
-    for (const cleanup::Reference* object : suspects) stopped_.insert(object->meta.uid);
+    heldBack_.clear();
+    for (const cleanup::Reference* object : suspects) heldBack_.insert(object->meta.uid);
     return;
   }
   // The brake stays on below the threshold. Otherwise, while Nodes re-register, the objects of the later ones
   // would be deleted.
   if (std::ranges::none_of(suspects,
-                           [&](const auto* object) { return stopped_.contains(object->meta.uid); })) {
+                           [&](const auto* object) { return heldBack_.contains(object->meta.uid); })) {
     brake_.reset();
-    stopped_.clear();
+    heldBack_.clear();
   }
 }
 
-std::vector<Candidate> QuarantineTracker::admitted(const std::string& node,
+std::vector<Candidate> QuarantineTracker::eligible(const std::string& node,
                                                    std::vector<Candidate> objects) const {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(node);
   if (found == entries_.end()) return {};
-  const NodeEntry& open = found->second;
+  const NodeEntry& entry = found->second;
   std::erase_if(objects, [&](const Candidate& candidate) {
     const std::string& uid = candidate.object->meta.uid;
-    return !isStale(candidate) || open.dismissed.contains(uid) ||
-           !(open.watchedAt || open.passed.contains(uid));
+    return !isStale(candidate) || entry.handled.contains(uid) ||
+           !(entry.watchedAt || entry.foundWhileUnbraked.contains(uid));
   });
   return objects;
 }
@@ -110,15 +110,15 @@ QuarantineReview QuarantineTracker::review(const std::string& node, const std::v
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(node);
   if (found == entries_.end()) return {};
-  NodeEntry& open = found->second;
-  auto earlier = std::exchange(open.staleSince, {});
-  if (liveness.renewedSince(std::exchange(open.liveness, liveness))) earlier.clear();
+  NodeEntry& entry = found->second;
+  auto earlier = std::exchange(entry.staleSince, {});
+  if (liveness.renewedSince(std::exchange(entry.liveness, liveness))) earlier.clear();
 
   const bool alive = liveness.aliveFor(wall) > Duration::zero();
-  QuarantineReview verdict{.foundAlive = !std::exchange(open.alive, alive) && alive};
+  QuarantineReview verdict{.foundAlive = !std::exchange(entry.alive, alive) && alive};
   for (const Candidate& candidate : objects) {
     const std::string& uid = candidate.object->meta.uid;
-    const BootTime since = open.staleSince[uid] = earlier.try_emplace(uid, now).first->second;
+    const BootTime since = entry.staleSince[uid] = earlier.try_emplace(uid, now).first->second;
     const Duration wait = std::max(since + period_ - now, liveness.aliveFor(wall));
     if (wait == Duration::zero()) {
       verdict.due.push_back(candidate);
@@ -129,10 +129,10 @@ QuarantineReview QuarantineTracker::review(const std::string& node, const std::v
   return verdict;
 }
 
-void QuarantineTracker::dismiss(const Candidate& candidate) {
+void QuarantineTracker::markHandled(const Candidate& candidate) {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(candidate.object->node);
-  if (found != entries_.end()) found->second.dismissed.insert(candidate.object->meta.uid);
+  if (found != entries_.end()) found->second.handled.insert(candidate.object->meta.uid);
 }
 
 void QuarantineTracker::restartQuarantine(const std::string& node) {

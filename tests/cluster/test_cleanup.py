@@ -82,7 +82,7 @@ def test_the_nodes_teardown_lists_what_was_cleaned():
             f"{obj['kind']}/{obj['metadata']['name']}" for obj in left))
 
 
-def test_a_sweep_finds_what_was_missed_at_a_limited_rate(proxy):
+def test_a_scan_finds_what_was_missed_at_a_limited_rate(proxy):
     left = [*litter("missed"), *litter("missed-too")]
     controller = proxy.route(cleaner("--cleanup-rate=5"))
     began = time.monotonic()
@@ -188,7 +188,7 @@ def test_objects_stay_for_as_long_as_their_node_is_heard_from():
         assert intact(kept[1])
 
 
-def test_no_nodes_at_all_brakes_the_sweep_and_no_watched_deletion(bystander):
+def test_no_nodes_at_all_brakes_the_scan_and_no_watched_deletion(bystander):
     api.delete(bystander)
     left = csi_node("unseen")
     with cleaner():

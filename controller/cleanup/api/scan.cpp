@@ -33,7 +33,7 @@ class Scanner {
 
     std::vector<Tally> tallies;
     tallies.reserve(kinds_.size());
-    for (const Suspects& kind : kinds_) tallies.push_back(judgeAll(kind));
+    for (const Suspects& kind : kinds_) tallies.push_back(addFindings(kind));
     result_.brake = reasonToBrake(!nodes_.empty(), tallies);
     skipLiveNodes();
     if (scope == Scope::Everything) {
@@ -92,13 +92,13 @@ class Scanner {
     return {};
   }
 
-  Tally judgeAll(const Suspects& kind) {
+  Tally addFindings(const Suspects& kind) {
     Tally tally{.kind = kind.resource.kind, .total = kind.total};
     for (const Reference& object : kind.objects) {
       if (!suspect(*kind.rule, object)) continue;
-      Finding finding = judge(*kind.rule, kind.resource, object);
+      Finding finding = findingFor(*kind.rule, kind.resource, object);
       if (finding.action == Action::Delete) ++tally.stale;
-      if (object.claim) addClaim(judgeClaim(finding, *object.claim));
+      if (object.claim) addClaim(findingForClaim(finding, *object.claim));
       result_.findings.push_back(std::move(finding));
     }
     return tally;

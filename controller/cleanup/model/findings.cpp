@@ -31,7 +31,7 @@ std::string Finding::reason() const {
   return text;
 }
 
-Finding judge(const Rule& rule, const kube::Resource& resource, const Reference& object) {
+Finding findingFor(const Rule& rule, const kube::Resource& resource, const Reference& object) {
   Finding finding{.resource = resource,
                   .meta = object.meta,
                   .node = object.node,
@@ -60,7 +60,7 @@ void holdBackIfAlive(Finding& finding, const NodeLiveness& liveness, WallTime no
     holdBack(finding, "the node is alive: " + liveness.describe(now));
 }
 
-Finding judgeClaim(const Finding& volume, const Meta& claim) {
+Finding findingForClaim(const Finding& volume, const Meta& claim) {
   return {.resource = {"", "v1", "persistentvolumeclaims", "PersistentVolumeClaim"},
           .meta = claim,
           .node = volume.node,

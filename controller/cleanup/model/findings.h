@@ -26,13 +26,13 @@ struct Finding {
 };
 
 // Returns the finding for an object whose Node no longer exists.
-Finding judge(const Rule& rule, const kube::Resource& resource, const Reference& object);
+Finding findingFor(const Rule& rule, const kube::Resource& resource, const Reference& object);
 
 // Turns a deletion into a report.
 void holdBack(Finding& finding, std::string advice);
 void holdBackIfAlive(Finding& finding, const NodeLiveness& liveness, WallTime now);
 
-Finding judgeClaim(const Finding& volume, const Meta& claim);
+Finding findingForClaim(const Finding& volume, const Meta& claim);
 
 // Adds what the kernel saw of a pod whose Node no longer exists or, with `nodeSilent`, has stopped reporting.
 void addEvidence(Finding& pod, const PodTeardown* record, bool nodeSilent);

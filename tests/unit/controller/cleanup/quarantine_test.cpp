@@ -7,7 +7,7 @@
 namespace ebb::controller {
 namespace {
 
-// A docket with a minute's quarantine, in a cluster of one Node and some CSINodes.
+// A tracker with a minute's quarantine, in a cluster of one Node and some CSINodes.
 struct World {
   World() { join("bystander"); }
 
@@ -28,13 +28,13 @@ struct World {
     for (int i = 0; i < size; ++i) litter(fmt::format("n{}", i));
   }
 
-  Sweep sweep() { return quarantine.sweep(objects, clock.now()); }
+  Scan scan() { return quarantine.scan(objects, clock.now()); }
   QuarantineReview review(const std::string& node, const cleanup::NodeLiveness& liveness = {}) {
     std::vector<Candidate> own = objects;
     std::erase_if(own, [&](const Candidate& each) { return each.object->node != node; });
-    return quarantine.review(node, quarantine.admitted(node, own), liveness, clock.now(), clock.wall());
+    return quarantine.review(node, quarantine.eligible(node, own), liveness, clock.now(), clock.wall());
   }
-  size_t ripeAfterQuarantine(const std::string& node) {
+  size_t dueAfterQuarantine(const std::string& node) {
     review(node);
     clock.advance(60s);
     return review(node).due.size();
@@ -48,9 +48,9 @@ struct World {
   int made = 0;
 };
 
-struct DocketTest : ::testing::Test, World {};
+struct Quarantine : ::testing::Test, World {};
 
-TEST_F(DocketTest, TimeSpentWithoutTheLeaseDoesNotCountAsQuarantine) {
+TEST_F(Quarantine, TimeSpentWithoutTheLeaseDoesNotCountAsQuarantine) {
   litter("a");
   leave("a");
   review("a");
@@ -59,7 +59,7 @@ TEST_F(DocketTest, TimeSpentWithoutTheLeaseDoesNotCountAsQuarantine) {
   EXPECT_EQ(review("a").again, 60s);
 }
 
-TEST_F(DocketTest, EachObjectSitsOutAQuarantineOfItsOwn) {
+TEST_F(Quarantine, EachObjectSitsOutAQuarantineOfItsOwn) {
   litter("a");
   leave("a");
   EXPECT_EQ(review("a").again, 60s);
@@ -72,7 +72,7 @@ TEST_F(DocketTest, EachObjectSitsOutAQuarantineOfItsOwn) {
   EXPECT_EQ(verdict.again, 45s);
 }
 
-TEST_F(DocketTest, ANodeThatCameBackStartsTheQuarantineAgain) {
+TEST_F(Quarantine, ANodeThatCameBackStartsTheQuarantineAgain) {
   litter("a");
   leave("a");
   review("a");
@@ -82,7 +82,7 @@ TEST_F(DocketTest, ANodeThatCameBackStartsTheQuarantineAgain) {
   EXPECT_EQ(review("a").again, 60s);
 }
 
-TEST_F(DocketTest, AHeartbeatThatMovesHoldsThoughEveryClockSaysItIsOld) {
+TEST_F(Quarantine, AHeartbeatThatMovesHoldsThoughEveryClockSaysItIsOld) {
   litter("a");
   leave("a");
   review("a", {.lease = {"first"}});
@@ -92,7 +92,7 @@ TEST_F(DocketTest, AHeartbeatThatMovesHoldsThoughEveryClockSaysItIsOld) {
   EXPECT_EQ(review("a", {.lease = {"second"}}).due.size(), 1);
 }
 
-TEST_F(DocketTest, AFreshHeartbeatOutlastsTheQuarantineAndIsNewsOnce) {
+TEST_F(Quarantine, AFreshHeartbeatOutlastsTheQuarantineAndIsNewsOnce) {
   litter("a");
   leave("a");
   const cleanup::NodeLiveness liveness{.tracer = {"stamp", clock.wall() + 90s}};
@@ -103,56 +103,56 @@ TEST_F(DocketTest, AFreshHeartbeatOutlastsTheQuarantineAndIsNewsOnce) {
   EXPECT_FALSE(verdict.foundAlive);
 }
 
-TEST_F(DocketTest, ADeletionLearntFromARelistWaitsForASweep) {
+TEST_F(Quarantine, ADeletionLearntFromARelistWaitsForAScan) {
   litter("a");
   leave("a", /*late=*/true);
-  EXPECT_EQ(ripeAfterQuarantine("a"), 0);
-  EXPECT_EQ(sweep().nodes, std::set<std::string>{"a"});
-  EXPECT_TRUE(sweep().nodes.empty());
-  EXPECT_EQ(ripeAfterQuarantine("a"), 1);
+  EXPECT_EQ(dueAfterQuarantine("a"), 0);
+  EXPECT_EQ(scan().nodes, std::set<std::string>{"a"});
+  EXPECT_TRUE(scan().nodes.empty());
+  EXPECT_EQ(dueAfterQuarantine("a"), 1);
 }
 
-TEST_F(DocketTest, TheBrakeTakesBackWhatAnEarlierSweepPassed) {
+TEST_F(Quarantine, TheBrakeTakesBackWhatAnEarlierScanFound) {
   litter("early");
-  sweep();
+  scan();
   review("early");
   litterFleet(20);
-  EXPECT_TRUE(sweep().brake);
-  EXPECT_EQ(ripeAfterQuarantine("early"), 0);
+  EXPECT_TRUE(scan().brake);
+  EXPECT_EQ(dueAfterQuarantine("early"), 0);
 }
 
-TEST_F(DocketTest, WatchedDeletionsNeitherTripTheBrakeNorWaitAtIt) {
+TEST_F(Quarantine, WatchedDeletionsNeitherTripTheBrakeNorWaitAtIt) {
   litterFleet(100);
   for (int i = 0; i < 100; ++i) leave(fmt::format("n{}", i));
-  EXPECT_FALSE(sweep().brake);
+  EXPECT_FALSE(scan().brake);
   for (int i = 0; i < 21; ++i) litter(fmt::format("unseen{}", i));
-  EXPECT_TRUE(sweep().brake);
-  EXPECT_EQ(ripeAfterQuarantine("n0"), 1);
+  EXPECT_TRUE(scan().brake);
+  EXPECT_EQ(dueAfterQuarantine("n0"), 1);
 }
 
-TEST_F(DocketTest, TheBrakeHoldsWhileAFleetRejoins) {
+TEST_F(Quarantine, TheBrakeHoldsWhileAFleetRejoins) {
   litterFleet(30);
-  EXPECT_TRUE(sweep().brake);
+  EXPECT_TRUE(scan().brake);
   for (int i = 0; i < 29; ++i) join(fmt::format("n{}", i));
-  EXPECT_TRUE(sweep().brake);
-  EXPECT_EQ(ripeAfterQuarantine("n29"), 0);
+  EXPECT_TRUE(scan().brake);
+  EXPECT_EQ(dueAfterQuarantine("n29"), 0);
   objects.pop_back();
-  EXPECT_FALSE(sweep().brake);
+  EXPECT_FALSE(scan().brake);
 }
 
-TEST_F(DocketTest, AWatchedDeletionIsForgottenOnceItIsOldAndCleanedUp) {
+TEST_F(Quarantine, AWatchedDeletionIsForgottenOnceItIsOldAndCleanedUp) {
   litter("littered");
   leave("littered");
   leave("clean");
-  sweep();
+  scan();
   EXPECT_TRUE(quarantine.watched("clean"));
   clock.advance(QuarantineTracker::kMemory + 1s);
-  sweep();
+  scan();
   EXPECT_FALSE(quarantine.watched("clean"));
   EXPECT_TRUE(quarantine.watched("littered"));
 }
 
-TEST(DocketProperty, NothingIsRipeUntilItsNodeHasBeenGoneForAWholeQuarantine) {
+TEST(QuarantineProperty, NothingIsDueUntilItsNodeHasBeenGoneForAWholeQuarantine) {
   EXPECT_TRUE(rc::check([] {
     World world;
     world.litter("a");
@@ -166,7 +166,7 @@ TEST(DocketProperty, NothingIsRipeUntilItsNodeHasBeenGoneForAWholeQuarantine) {
         world.join("a");
         goneSince.reset();
       } else if (step == 3) {
-        world.sweep();
+        world.scan();
       } else {
         world.clock.advance(25s);
       }
