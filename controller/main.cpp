@@ -2,10 +2,12 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/flags.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/output.h"
 #include "base/version.h"
 #include "controller/cleanup/feature.h"
 #include "controller/colocation/feature.h"
@@ -32,8 +34,7 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
   const auto transport = kube::makeHttpTransport(EBB_TRY(kube::loadConfig(options.sources)),
                                                  fmt::format("ebb-controller/{}", kVersion), systemClock());
   const kube::Client client(transport, clock);
-  kube::Election election(client, {kube::kLeases.resource, "ebb-controller", options.ns},
-                          kube::processIdentity(), kube::isDeadLocalProcess);
+  kube::Election election(client, ownLease(options.ns), kube::processIdentity(), kube::isDeadLocalProcess);
 
   // This stays unset until the cluster has been listed, which can take minutes in a large cluster.
   std::atomic<BootTime> campaignedAt{};
@@ -72,6 +73,9 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
 int main(int argc, char** argv) {
   using namespace ebb;
   using namespace ebb::controller;
+  reserveStandardStreams();
+  // If the reader of standard output exits, the write fails and the controller goes on.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
   // The threads are mostly idle, so they share one heap to save memory.
   ::mallopt(M_ARENA_MAX, 1);
 

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "controller/cleanup/api/heartbeats.h"
-#include "kube/guarded_delete.h"
 
 namespace ebb::controller {
 namespace {
@@ -80,7 +79,7 @@ Result<Requeue> CleanupReconciler::scan() {
       "`ebb clean --apply --confirm PLAN_HASH`",
       *found.brake);
   log::warn("cleanup: {}", note);
-  announce({.regarding = {kube::kLeases.resource, "ebb-controller", cluster_.ns},
+  announce({.regarding = ownLease(cluster_.ns),
             .reason = "CleanupBraked",
             .action = "Sweep",  // a released value
             .note = note,
@@ -98,19 +97,27 @@ Result<Requeue> CleanupReconciler::reconcile(const std::string& node) {
     log::info("cleanup: Node {} is gone, but {}, so its objects stay", node,
               liveness.describe(clock().wall()));
 
-  // A kind that cannot be deleted must not keep the other kinds from being deleted.
+  // An object that cannot be deleted must not keep the others from being deleted.
   Result<Requeue> result = Requeue{review.again};
   for (const Candidate& candidate : review.due) {
-    const Result<bool> removed = remove(candidate, liveness);
-    if (removed && !*removed && result) result->within(kRecheckDelay);
-    if (removed) continue;
-    result = removed.error();
-    if (!removed.failedWith(Fault::Forbidden) && !removed.failedWith(Fault::Invalid)) break;
+    const Result<kube::Removal> removal = remove(candidate, liveness);
+    if (removal.failedWith(Fault::Cancelled) || removal.failedWith(Fault::Throttled)) return removal.error();
+    if (!removal) {
+      if (result) result = removal.error();
+    } else if (*removal == kube::Removal::NodeExists) {
+      // The Node store is behind. If it misses both the Node's creation and its deletion, no event will
+      // follow.
+      quarantine_.restartQuarantine(node);
+      if (result) result->within(kRecheckDelay);
+    } else {
+      quarantine_.markHandled(candidate);
+    }
   }
   return result;
 }
 
-Result<bool> CleanupReconciler::remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness) {
+Result<kube::Removal> CleanupReconciler::remove(const Candidate& candidate,
+                                                const cleanup::NodeLiveness& liveness) {
   const cleanup::Finding finding =
       cleanup::findingFor(*candidate.rule, *candidate.resource, *candidate.object);
   const Meta& meta = finding.meta;
@@ -121,20 +128,15 @@ Result<bool> CleanupReconciler::remove(const Candidate& candidate, const cleanup
       quarantine_.watched(finding.node) ? "whose deletion was watched" : "which a scan found missing",
       formatDuration(options_.quarantine), liveness.describe(clock().wall()));
   if (options_.dryRun) {
-    quarantine_.markHandled(candidate);
     metrics::count(kDryRuns, labels);
     log::info("cleanup: dry run: would delete {}", evidence);
-    return true;
+    return kube::Removal::Deleted;
   }
 
   if (!client_.sleep(limit_.take(clock().now()))) return fail(Fault::Cancelled, "stopped");
-  if (!EBB_TRY(
-          kube::removeIfNodeGone(client_, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node))) {
-    // The Node store is behind. If it misses both the Node's creation and its deletion, no event will follow.
-    quarantine_.restartQuarantine(finding.node);
-    return false;
-  }
-  quarantine_.markHandled(candidate);
+  const kube::Removal removal =
+      EBB_TRY(kube::removeIfNodeGone(client_, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node));
+  if (removal != kube::Removal::Deleted) return removal;
   metrics::count(kDeleted, labels);
   const std::string note = fmt::format("deleted {}; a live read found no such Node", evidence);
   log::info("cleanup: {}", note);
@@ -145,7 +147,7 @@ Result<bool> CleanupReconciler::remove(const Candidate& candidate, const cleanup
             .action = "Delete",
             .note = note,
             .warning = false});
-  return true;
+  return removal;
 }
 
 // No later reconcile would send the Event of a deleted object, so a task retries it.
@@ -157,11 +159,13 @@ void CleanupReconciler::announce(kube::Event event) {
 
 Result<Requeue> CleanupReconciler::sendEvents() {
   while (!unsent_.empty()) {
-    Result<> sent = kube::publish(client_, unsent_.front());
-    // An Event that is refused, for example by a namespace's quota, must not block the others.
-    const bool refused = sent.failedWith(Fault::Invalid) || sent.failedWith(Fault::Forbidden);
-    if (sent || refused) unsent_.pop_front();
-    if (!sent) return sent.error();
+    kube::Event event = std::move(unsent_.front());
+    unsent_.pop_front();
+    const Result<> sent = kube::publishUnlessRefused(client_, event);
+    if (sent) continue;
+    // The Event moves to the end, in case the error concerns only this Event.
+    unsent_.push_back(std::move(event));
+    return sent.error();
   }
   return {};
 }

@@ -8,6 +8,7 @@
 #include "controller/cleanup/watched_kinds.h"
 #include "controller/runtime/reconciler.h"
 #include "kube/events.h"
+#include "kube/guarded_delete.h"
 
 namespace ebb::controller {
 
@@ -34,8 +35,8 @@ class CleanupReconciler final : public Reconciler {
   void noteObject(const kube::Change<cleanup::Reference>& change);
 
   Result<Requeue> scan();
-  // Returns false if a live read found the Node.
-  Result<bool> remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness);
+  // A dry run counts as a deletion.
+  Result<kube::Removal> remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness);
 
   void announce(kube::Event event);
   Result<Requeue> sendEvents();

@@ -96,9 +96,9 @@ Result<> NodeObjectReconciler<T>::remove(const Meta& object) {
   // A finalizer holds the object, so another delete would change nothing.
   if (object.deleting()) return {};
   const kube::Resource& resource = resourceOf<T>();
-  const bool removed = EBB_TRY(kube::removeIfNodeGone(client_, {resource, object.name},
+  const auto removal = EBB_TRY(kube::removeIfNodeGone(client_, {resource, object.name},
                                                       {object.uid, object.resourceVersion}, object.name));
-  if (!removed) return {};
+  if (removal != kube::Removal::Deleted) return {};
   log::info("deleted {} {}: the API server has no Node of that name", resource.kind, object.name);
   countWrite(resource, "delete");
   cluster_.noteCleaned(object.name, fmt::format("{}/{}", resource.kind, object.name));

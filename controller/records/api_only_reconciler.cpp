@@ -7,6 +7,9 @@
 namespace ebb::controller {
 namespace {
 
+// After a pod is removed, its agent has this long to write a record with better evidence.
+constexpr Duration kAgentWritesWithin = 10s;
+
 bool sameVerdict(const PodTeardown::Status& a, const PodTeardown::Status& b) {
   const auto key = [](const Cause& cause) { return std::tie(cause.detail, cause.ongoing); };
   return a.state == b.state && std::ranges::equal(a.causes, b.causes, {}, key, key);
@@ -31,8 +34,10 @@ ApiOnlyReconciler::ApiOnlyReconciler(Cluster& cluster, std::shared_ptr<DeletionT
   cluster.podTeardowns.onChange([this, wake](const kube::Change<PodTeardown>& change) {
     if (!change.after || change.after->status.complete()) return;
     wake(change.after->spec.node.name);
-    // The Node may already have rekeyered again, because Nodes arrive on a separate watch.
-    if (isOnlyOrphaned(change.after->status)) queue_.add(change.after->spec.node.name);
+    // These need work beside a live agent too. The Node may already have registered again, because Nodes
+    // arrive on a separate watch.
+    if (isOnlyOrphaned(change.after->status) || change.after->status.evidence == Evidence::ApiOnly)
+      queue_.add(change.after->spec.node.name);
   });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (!change.before) queue_.add(change.after->meta.name);
@@ -53,8 +58,11 @@ Result<Requeue> ApiOnlyReconciler::reconcile(const std::string& node) {
   std::erase_if(open, [](const auto& record) { return record->status.complete(); });
   for (const auto& record : open) EBB_TRY(withdrawIfStaying(*record));
   const Duration present = cluster_.agents.presentFor(node);
-  if (present > Duration::zero())
-    return deletions.pods.empty() && open.empty() ? Requeue{} : Requeue{present};
+  if (present > Duration::zero()) {
+    Requeue requeue = deletions.pods.empty() && open.empty() ? Requeue{} : Requeue{present};
+    for (const auto& record : open) EBB_TRY(finishIfOwn(*record, deletions, requeue));
+    return requeue;
+  }
 
   const auto current = cluster_.nodes.get(node);
   const auto tracer = cluster_.tracers.get(node);
@@ -70,12 +78,30 @@ Result<Requeue> ApiOnlyReconciler::reconcile(const std::string& node) {
     if (!observed.goneAt || *observed.goneAt > agentsUntil) EBB_TRY(writeRecord(observed, nodeUid));
   }
   for (const auto& record : open) {
-    const auto pod = cluster_.pods.get(record->spec.pod.key());
     const bool recorded =
         record->status.evidence == Evidence::ApiOnly && deletions.pods.contains(record->spec.pod.uid);
-    if (!recorded && (!pod || pod->meta.uid != record->spec.pod.uid)) EBB_TRY(close(*record));
+    if (!recorded && !hasPod(*record)) EBB_TRY(close(*record));
   }
   return requeue;
+}
+
+bool ApiOnlyReconciler::hasPod(const PodTeardown& record) const {
+  const auto pod = cluster_.pods.get(record.spec.pod.key());
+  return pod && pod->meta.uid == record.spec.pod.uid;
+}
+
+// An agent that has returned does not know of the records from its absence. It replaces one only if it has a
+// record of its own, which it may not have with --record=notable.
+Result<> ApiOnlyReconciler::finishIfOwn(const PodTeardown& record, const ObservedDeletions& deletions,
+                                        Requeue& requeue) {
+  if (record.status.evidence != Evidence::ApiOnly) return {};
+  const auto observed = deletions.pods.find(record.spec.pod.uid);
+  if (observed == deletions.pods.end()) return hasPod(record) ? Result<>() : close(record);
+  const std::optional<BootTime>& goneAt = observed->second.goneAt;
+  const Duration wait = goneAt.value_or(clock().now()) + kAgentWritesWithin - clock().now();
+  if (wait <= Duration::zero()) return writeRecord(observed->second, record.spec.node.uid);
+  requeue.within(wait);
+  return {};
 }
 
 Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::string& nodeUid) {
@@ -109,7 +135,7 @@ Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::
   return written;
 }
 
-// A record opens when a pod's Node is deleted. If the Node rekeyers again in time, the pod stays.
+// A record opens when a pod's Node is deleted. If the Node registers again in time, the pod stays.
 Result<> ApiOnlyReconciler::withdrawIfStaying(const PodTeardown& record) {
   const auto node = cluster_.nodes.get(record.spec.node.name);
   const auto pod = cluster_.pods.get(record.spec.pod.key());

@@ -15,6 +15,8 @@ class ApiOnlyReconciler final : public Reconciler {
   void onStartedLeading() override;
 
  private:
+  [[nodiscard]] bool hasPod(const PodTeardown& record) const;
+  Result<> finishIfOwn(const PodTeardown& record, const ObservedDeletions& deletions, Requeue& requeue);
   Result<> writeRecord(const ObservedPod& observed, const std::string& nodeUid);
   Result<> withdrawIfStaying(const PodTeardown& record);
   Result<> close(PodTeardown record);

@@ -9,6 +9,7 @@ namespace ebb::controller {
 DeletionTracker::DeletionTracker(Cluster& cluster)
     : nodeTeardowns(kube::kNodeTeardowns.parse,
                     [](const NodeTeardown& record) { return record.spec.node.name; }),
+      budgetIndex(cluster.pods, budgets),
       cluster_(cluster) {
   cluster.watches.add(nodeTeardowns, {kube::kNodeTeardowns.resource});
   cluster.watches.add(budgets, {kube::kBudgets.resource});
@@ -99,8 +100,7 @@ ObservedDeletions DeletionTracker::of(const std::string& node) const {
 diagnosis::NodeHealth DeletionTracker::healthOf(const std::string& name) const {
   const auto node = cluster_.nodes.get(name);
   if (!node) return diagnosis::NodeHealth::Gone;
-  return node->silent && cluster_.agents.absent(name) ? diagnosis::NodeHealth::Silent
-                                                      : diagnosis::NodeHealth::Heard;
+  return diagnosis::nodeHealth(node->silent, cluster_.agents.absent(name));
 }
 
 }  // namespace ebb::controller

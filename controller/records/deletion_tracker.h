@@ -3,6 +3,7 @@
 // only this feature needs.
 #pragma once
 
+#include "controller/records/budget_index.h"
 #include "controller/runtime/cluster.h"
 #include "diagnosis/pod/api_only.h"
 
@@ -50,6 +51,7 @@ class DeletionTracker : Immovable {
 
   kube::Store<NodeTeardown> nodeTeardowns;  // indexed by node name
   kube::Store<kube::DisruptionBudget> budgets{kube::parseBudget};
+  BudgetIndex budgetIndex;
 
  private:
   void see(const kube::Change<Pod>& change);

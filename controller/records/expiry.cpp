@@ -24,8 +24,9 @@ Expired expired(const std::vector<const TeardownStatus*>& records, const Retenti
   return result;
 }
 
-ExpiryReconciler::ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions, Retention retention)
-    : Reconciler("expiry", cluster), retention_(retention) {
+ExpiryReconciler::ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions,
+                                   const RecordExporter& exporter, Retention retention)
+    : Reconciler("expiry", cluster), exporter_(exporter), retention_(retention) {
   watch(cluster.podTeardowns, kube::kPodTeardowns.resource);
   watch(deletions.nodeTeardowns, kube::kNodeTeardowns.resource);
 }
@@ -46,9 +47,13 @@ Result<Requeue> ExpiryReconciler::expire(const kube::Store<Record>& store, const
   std::vector<const TeardownStatus*> statuses;
   statuses.reserve(records.size());
   for (const auto& record : records) statuses.push_back(&record->status);
-  const Expired due = expired(statuses, retention_, clock().wall());
+  Expired due = expired(statuses, retention_, clock().wall());
 
   for (const size_t index : due.now) {
+    if (exporter_.hasYetToTry(*records[index])) {
+      due.next = 0s;
+      continue;
+    }
     const Meta& meta = records[index]->meta;
     // The version is a precondition, because a node's finished episode can open again.
     EBB_TRY(orGone(client_.remove({resource, meta.name}, {meta.uid, meta.resourceVersion})));

@@ -1,8 +1,7 @@
 // Deletes old records, as --keep-for and --keep-records say.
 #pragma once
 
-#include "controller/records/deletion_tracker.h"
-#include "controller/runtime/reconciler.h"
+#include "controller/records/exporter.h"
 
 namespace ebb::controller {
 
@@ -22,7 +21,8 @@ Expired expired(const std::vector<const TeardownStatus*>& records, const Retenti
 
 class ExpiryReconciler final : public Reconciler {
  public:
-  ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions, Retention retention);
+  ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions, const RecordExporter& exporter,
+                   Retention retention);
 
  private:
   template <class Record>
@@ -30,6 +30,7 @@ class ExpiryReconciler final : public Reconciler {
   template <class Record>
   Result<Requeue> expire(const kube::Store<Record>& store, const kube::Resource& resource);
 
+  const RecordExporter& exporter_;
   Retention retention_;
 };
 

@@ -2,55 +2,166 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/metrics.h"
+#include "kube/election.h"
+
 namespace ebb::controller {
 namespace {
 
-// A record that ended longer ago than this is assumed to have been exported by the previous leader.
-constexpr Duration kFresh = 30s;
+constexpr metrics::Metric kExportErrors{"ebb_export_errors_total",
+                                        "Failed writes of a record to standard output. They are retried."};
+
+// A stop waits for the label of a record that was printed, but only this long.
+constexpr Duration kLabelTimeout = 3s;
+// A backlog uses at most half of the client's rate limit, so that new records do not wait behind it.
+constexpr Duration kBacklogInterval = 20ms;
+// The last leader may have stopped before it sent the Events of a record that it had labelled.
+constexpr Duration kRepeatEventsFor = 10min;
 
 RecordUpdate updateOf(std::shared_ptr<const PodTeardown> record) { return {.pod = std::move(record)}; }
 RecordUpdate updateOf(std::shared_ptr<const NodeTeardown> record) { return {.node = std::move(record)}; }
 
 }  // namespace
 
-RecordExporter::RecordExporter(Cluster& cluster, DeletionTracker& deletions, std::vector<RecordSink*> sinks)
-    : QueuedSink("announce", cluster), deletions_(deletions), sinks_(std::move(sinks)) {
+RecordExporter::RecordExporter(Cluster& cluster, DeletionTracker& deletions, std::vector<RecordSink*> sinks,
+                               Output output)
+    : Reconciler("announce", cluster),
+      deletions_(deletions),
+      sinks_(std::move(sinks)),
+      output_(std::move(output)) {
   cluster.podTeardowns.onChange([this](const auto& change) { noteChange(change); });
   deletions.nodeTeardowns.onChange([this](const auto& change) { noteChange(change); });
+  metrics::count(kExportErrors, {}, 0);
+}
+
+std::string RecordExporter::keyFor(const PodTeardown& record) {
+  return keyOf(kube::kPodTeardowns.resource.kind, record.meta.name);
+}
+
+std::string RecordExporter::keyFor(const NodeTeardown& record) {
+  return keyOf(kube::kNodeTeardowns.resource.kind, record.meta.name);
 }
 
 void RecordExporter::onStartedLeading() {
-  QueuedSink::onStartedLeading();
-  for (const auto& record : cluster_.podTeardowns.all()) noteChange<PodTeardown>({nullptr, record, true});
-  for (const auto& record : deletions_.nodeTeardowns.all()) noteChange<NodeTeardown>({nullptr, record, true});
+  upgradeTimeIsRead_ = false;
+  backlog_.clear();
+  queueBacklog(deletions_.nodeTeardowns);
+  queueBacklog(cluster_.podTeardowns);
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key, progress] : unlabelled_) queue_.add(key);
+}
+
+template <class Record>
+void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
+  auto records = store.all();
+  std::ranges::sort(records, std::greater{}, [](const auto& record) { return record->status.endedAt(); });
+  for (const auto& record : records) {
+    if (needsExport(*record)) {
+      queue_.add(keyFor(*record), std::ssize(backlog_) * kBacklogInterval);
+      backlog_.insert(keyFor(*record));
+    } else if (!record->status.complete() ||
+               record->status.endedAt() > after(clock().wall(), -kRepeatEventsFor)) {
+      RecordUpdate update = updateOf(record);
+      update.newCauses = record->status.causes;
+      if (!update.newCauses.empty()) passToSinks(update);
+    }
+  }
 }
 
 template <class Record>
 void RecordExporter::noteChange(const kube::Change<Record>& change) {
-  if (!change.after) return;
-  const auto& status = change.after->status;
-  if (change.late && !change.before && status.complete() && clock().wall() - status.endedAt() > kFresh)
-    return;
-  const auto before = change.before ? change.before->status : typename Record::Status();
+  if (!change.after || !queue_.enabled()) return;
+  const Record& record = *change.after;
   RecordUpdate update = updateOf(change.after);
-  update.finished = status.complete() && !(before.complete() && before.durationMs == status.durationMs);
-  std::ranges::copy_if(status.causes, std::back_inserter(update.newCauses),
-                       [&](const Cause& cause) { return !before.hasCause(cause.code); });
-  if (update.finished || !update.newCauses.empty()) accept(update);
+  std::ranges::copy_if(record.status.causes, std::back_inserter(update.newCauses), [&](const Cause& cause) {
+    return !change.before || !change.before->status.hasCause(cause.code);
+  });
+  if (!update.newCauses.empty()) passToSinks(update);
+  if (!needsExport(record)) return;
+  // An agent of the first release drops the label when it writes a record again.
+  if (const std::string label = exportLabelOf(record);
+      change.before && change.before->meta.labels[kExportedLabel] == label)
+    setStep(keyFor(record), label, Step::Printed);
+  queue_.add(keyFor(record));
 }
 
-Result<> RecordExporter::deliver(const RecordUpdate& update) {
-  RecordUpdate whole = update;
-  if (update.finished) {
-    const auto stored =
-        client_.get(update.pod ? kube::Ref{kube::kPodTeardowns.resource, update.pod->meta.name}
-                               : kube::Ref{kube::kNodeTeardowns.resource, update.node->meta.name});
-    EBB_TRY(orGone(stored));
-    whole.json = stored ? stored->root().serialized()
-                        : json::dump(update.pod ? kube::toObject(*update.pod) : kube::toObject(*update.node));
-  }
-  for (RecordSink* sink : sinks_) sink->accept(whole);
+Result<Requeue> RecordExporter::reconcile(const std::string& key) {
+  EBB_TRY(readUpgradeTime());
+  const std::string name = key.substr(key.find('/') + 1);
+  EBB_TRY(key.starts_with(kube::kPodTeardowns.resource.kind) ? exportRecord(kube::kPodTeardowns, key, name)
+                                                             : exportRecord(kube::kNodeTeardowns, key, name));
+  backlog_.erase(key);
+  forget(key);
   return {};
+}
+
+Result<> RecordExporter::readUpgradeTime() {
+  if (upgradeTimeIsRead_) return {};
+  const auto lease = client_.get(ownLease(cluster_.ns));
+  EBB_TRY(orGone(lease));
+  firstReleaseLedUntil_ =
+      lease ? parseTime((*lease)["metadata"]["annotations"][kube::kFirstReleaseLedUntil].text())
+            : std::nullopt;
+  upgradeTimeIsRead_ = true;
+  return {};
+}
+
+template <class Record>
+Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std::string& key,
+                                      const std::string& name) {
+  // The store may not have the label yet, and it keeps only the fields that this release knows.
+  const kube::Ref ref{kind.resource, name};
+  const auto stored = client_.get(ref);
+  if (!stored) return orGone(stored);
+  const auto record = std::make_shared<const Record>(kind.parse(stored->root()));
+  if (!needsExport(*record)) return {};
+
+  const std::string label = exportLabelOf(*record);
+  const Step done =
+      printedByFirstRelease(stored->root(), firstReleaseLedUntil_) ? Step::Printed : stepOf(key, label);
+  if (done == Step::None) {
+    RecordUpdate update = updateOf(record);
+    update.json = stored->root().serialized();
+    update.finished = true;
+    if (backlog_.contains(key)) update.newCauses = record->status.causes;
+    passToSinks(update);
+    setStep(key, label, Step::PassedToSinks);
+  }
+  if (done != Step::Printed) EBB_TRY(print(stored->root()));
+  setStep(key, label, Step::Printed);
+
+  // The end of the term must not cancel this request, or the next leader would print the record again. The
+  // label names a version, so it is true even if the record has changed meanwhile.
+  const kube::Client client = cluster_.client.until({}).withTimeoutNoRetry(kLabelTimeout);
+  return orGone(client.mergePatch(ref, {{"metadata", {{"labels", {{kExportedLabel, label}}}}}}));
+}
+
+Result<> RecordExporter::print(json::View record) {
+  Json object = record.toJson();
+  object["metadata"] = {{"name", record["metadata"]["name"].text()}};
+  Result<> written = output_(json::dump(object) + "\n");
+  if (!written) metrics::count(kExportErrors);
+  return written;
+}
+
+void RecordExporter::passToSinks(const RecordUpdate& update) {
+  for (RecordSink* sink : sinks_) sink->accept(update);
+}
+
+RecordExporter::Step RecordExporter::stepOf(const std::string& key, const std::string& label) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = unlabelled_.find(key);
+  return found != unlabelled_.end() && found->second.first == label ? found->second.second : Step::None;
+}
+
+void RecordExporter::setStep(const std::string& key, const std::string& label, Step step) {
+  const std::scoped_lock lock(mutex_);
+  unlabelled_[key] = {label, step};
+}
+
+void RecordExporter::forget(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  unlabelled_.erase(key);
 }
 
 }  // namespace ebb::controller

@@ -1,24 +1,62 @@
-// Finds new causes and newly finished records, and passes them to the sinks. The stores keep only the fields
-// that this release knows, so it reads a finished record from the API server first.
+// Prints each finished record as one line of JSON, and then labels it, so that no later leader prints it
+// again. It also passes finished records and new causes to the sinks. The keys are "Kind/name".
 #pragma once
 
 #include "controller/records/deletion_tracker.h"
-#include "controller/records/sinks.h"
+#include "controller/records/export_label.h"
+#include "controller/runtime/reconciler.h"
+#include "ebb/api/record_sink.h"
 
 namespace ebb::controller {
 
-class RecordExporter final : public QueuedSink {
+class RecordExporter final : public Reconciler {
  public:
-  RecordExporter(Cluster& cluster, DeletionTracker& deletions, std::vector<RecordSink*> sinks);
+  using Output = std::function<Result<>(std::string_view line)>;
+
+  RecordExporter(Cluster& cluster, DeletionTracker& deletions, std::vector<RecordSink*> sinks, Output output);
+
+  Result<Requeue> reconcile(const std::string& key) override;
+  void onStartedLeading() override;
+
+  // Returns whether the record should not expire yet. One try is enough, or the records would grow without
+  // limit while the output is broken. Any thread may call it.
+  [[nodiscard]] bool hasYetToTry(const auto& record) const {
+    return needsExport(record) && stepOf(keyFor(record), exportLabelOf(record)) == Step::None;
+  }
 
  private:
-  void onStartedLeading() override;
+  // The last step that is done for one version of a record. The label is set after these.
+  enum class Step : uint8_t { None, PassedToSinks, Printed };
+
+  static std::string keyFor(const PodTeardown& record);
+  static std::string keyFor(const NodeTeardown& record);
+
   template <class Record>
   void noteChange(const kube::Change<Record>& change);
-  Result<> deliver(const RecordUpdate& update) override;
+  template <class Record>
+  void queueBacklog(const kube::Store<Record>& store);
+  template <class Record>
+  Result<> exportRecord(const kube::Kind<Record>& kind, const std::string& key, const std::string& name);
+
+  Result<> readUpgradeTime();
+  Result<> print(json::View record);
+  void passToSinks(const RecordUpdate& update);
+
+  [[nodiscard]] Step stepOf(const std::string& key, const std::string& label) const;
+  void setStep(const std::string& key, const std::string& label, Step step);
+  void forget(const std::string& key);
 
   DeletionTracker& deletions_;
   std::vector<RecordSink*> sinks_;
+  Output output_;
+  bool upgradeTimeIsRead_ = false;  // in this term
+  std::optional<WallTime> firstReleaseLedUntil_;
+  std::set<std::string> backlog_;  // the keys of records that finished before this term
+
+  mutable std::mutex mutex_;
+  // Holds the label and the step of each export that has begun. It outlasts a term, because this process may
+  // lose the Lease between printing a record and labelling it.
+  std::map<std::string, std::pair<std::string, Step>> unlabelled_;
 };
 
 }  // namespace ebb::controller

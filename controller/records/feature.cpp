@@ -1,9 +1,11 @@
 #include "controller/records/feature.h"
 
+#include "base/output.h"
 #include "controller/records/api_only_reconciler.h"
 #include "controller/records/expiry.h"
 #include "controller/records/exporter.h"
 #include "controller/records/node_reconciler.h"
+#include "controller/records/sinks.h"
 
 namespace ebb::controller {
 
@@ -17,10 +19,9 @@ Feature recordsFeature(Flags& flags) {
     auto shared = std::make_shared<DeletionTracker>(cluster);
     reconcilers.add<NodeTeardownReconciler>(cluster, shared);
     reconcilers.add<ApiOnlyReconciler>(cluster, shared);
-    const std::vector<RecordSink*> sinks{&reconcilers.add<EventSink>(cluster),
-                                         &reconcilers.add<JsonLineSink>(cluster), nodeMetrics.get()};
-    reconcilers.add<RecordExporter>(cluster, *shared, sinks);
-    reconcilers.add<ExpiryReconciler>(cluster, *shared, *retention);
+    const std::vector<RecordSink*> sinks{&reconcilers.add<EventSink>(cluster), nodeMetrics.get()};
+    const auto& exporter = reconcilers.add<RecordExporter>(cluster, *shared, sinks, writeOutput);
+    reconcilers.add<ExpiryReconciler>(cluster, *shared, exporter, *retention);
     return {};
   };
 }

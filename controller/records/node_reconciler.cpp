@@ -12,6 +12,8 @@ namespace {
 
 // A drain changes a pod every few milliseconds, so only a new outcome or cause is written at once.
 constexpr Duration kMinBetweenWrites = 1s;
+// If the store lacks an open record this long after it was written, someone has deleted it.
+constexpr Duration kMaxStoreLag = 2s;
 constexpr size_t kMaxCleaned = 256;
 
 std::string verdictOf(const NodeTeardown& record) {
@@ -123,7 +125,7 @@ std::map<std::string, const NodeTeardown*> NodeTeardownReconciler::nodesNamed(
 // `described` caches each budget's cause, because building it reads every pod of the namespace.
 std::optional<Cause> NodeTeardownReconciler::budgetAgainst(const Pod& pod,
                                                            std::map<std::string, Cause>& described) const {
-  const auto [conflicting, budget] = kube::checkBudgets(pod, deletions_->budgets.inNamespace(pod.meta.ns));
+  const auto [conflicting, budget] = kube::checkBudgets(pod, deletions_->budgetIndex.selecting(pod));
   if (!conflicting.empty()) return diagnosis::evictionAmbiguous(conflicting);
   if (!budget || budget->allowed > 0) return std::nullopt;
   const std::string key = budget->meta.key();
@@ -157,7 +159,10 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node,
   for (const auto& [uid, observed] : deletions.pods) {
     const Pod& pod = *observed.first;
     if (pod.evictable())
-      facts.pods.push_back({{pod.meta.ns, pod.meta.name, uid}, observed.deletedAt, observed.goneAt});
+      facts.pods.push_back({.pod = PodRef::of(pod),
+                            .deletedAt = observed.deletedAt,
+                            .goneAt = observed.goneAt,
+                            .evicted = kube::wasEvicted(pod)});
   }
   std::map<std::string, Cause> budgets;
   for (const auto& pod : cluster_.pods.indexed(node.name)) {
@@ -177,7 +182,9 @@ Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown*
     // Another controller wrote the record, so only the wall clock can give its age.
     const Duration age = std::max<Duration>(facts.wall - stored->status.startedAt,
                                             std::chrono::milliseconds(stored->status.durationMs));
-    tracked_[node.uid] = {{*stored, facts.now - age}, contentOf(stored->status), verdictOf(*stored)};
+    const std::string content = contentOf(stored->status);
+    tracked_[node.uid] = {
+        {*stored, facts.now - age}, content, content, verdictOf(*stored), stored->status.outcome};
   }
   const auto known = tracked_.find(node.uid);
   auto episode = diagnosis::advance(
@@ -191,30 +198,46 @@ Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown*
   }
   if (!episode) return {};
 
-  if (episode->record.status.nodeGoneMs && !cluster_.nodes.get(node.name) &&
-      (deletions.nodes.contains(node.uid) || deletions.nodes.empty())) {
-    const std::scoped_lock lock(mutex_);
-    auto& cleaned = episode->record.status.cleaned;
-    for (std::string& object : cleaned_[node.name]) {
-      if (cleaned.size() < kMaxCleaned) cleaned.push_back(std::move(object));
-    }
-    cleaned_.erase(node.name);
-  }
+  const bool takesCleaned = episode->record.status.nodeGoneMs && !cluster_.nodes.get(node.name) &&
+                            (deletions.nodes.contains(node.uid) || deletions.nodes.empty());
+  const size_t cleaned = takesCleaned ? copyCleaned(node.name, episode->record.status.cleaned) : 0;
   Tracked& tracked = tracked_[node.uid];
   tracked.episode = std::move(*episode);
+  NodeTeardown& record = tracked.episode.record;
+  const bool isStored = stored != nullptr && stored->spec.episode == record.spec.episode;
+  if (open && !isStored && facts.now - tracked.writtenAt > kMaxStoreLag) tracked.written.clear();
+
   Result<> written = write(tracked);
-  const bool settled =
-      stored != nullptr && stored->meta.resourceVersion == tracked.episode.record.meta.resourceVersion;
-  if (written.failedWith(Fault::Conflict) || written.failedWith(Fault::NotFound)) {
+  // Another leader has changed the record, so the next attempt starts from the stored version.
+  if (written.failedWith(Fault::Conflict)) tracked_.erase(node.uid);
+  if (!written || tracked.written != contentOf(record.status)) return written;
+  dropCleaned(node.name, cleaned);
+  if (open || (isStored && contentOf(stored->status) != tracked.stored)) return {};
+  if (facts.now - tracked.writtenAt > DeletionTracker::kRemembered) {
     tracked_.erase(node.uid);
-  } else if (!open && written && settled && tracked.written == contentOf(tracked.episode.record.status)) {
-    if (facts.now - tracked.writtenAt > DeletionTracker::kRemembered) {
-      tracked_.erase(node.uid);
-    } else {
-      requeue.within(DeletionTracker::kRemembered + 1s);
-    }
+  } else {
+    requeue.within(DeletionTracker::kRemembered + 1s);
   }
-  return written;
+  return {};
+}
+
+// Returns how many objects were waiting. They go on waiting until the record is written.
+size_t NodeTeardownReconciler::copyCleaned(const std::string& node, std::vector<std::string>& listed) const {
+  const std::scoped_lock lock(mutex_);
+  const auto waiting = cleaned_.find(node);
+  if (waiting == cleaned_.end()) return 0;
+  for (const std::string& object : waiting->second) {
+    if (listed.size() < kMaxCleaned && std::ranges::count(listed, object) == 0) listed.push_back(object);
+  }
+  return waiting->second.size();
+}
+
+void NodeTeardownReconciler::dropCleaned(const std::string& node, size_t count) {
+  if (count == 0) return;
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string>& waiting = cleaned_.at(node);
+  waiting.erase(waiting.begin(), waiting.begin() + static_cast<ptrdiff_t>(count));
+  if (waiting.empty()) cleaned_.erase(node);
 }
 
 Result<> NodeTeardownReconciler::write(Tracked& tracked) {
@@ -227,17 +250,39 @@ Result<> NodeTeardownReconciler::write(Tracked& tracked) {
       now - tracked.writtenAt < kMinBetweenWrites)
     return {};
 
-  const kube::Resource& resource = kube::kNodeTeardowns.resource;
-  const Json object = kube::toObject(record);
-  const auto reply =
-      EBB_TRY(record.meta.resourceVersion.empty()
-                  ? client_.create(resource, object)
-                  : client_.replace({resource, object["metadata"]["name"].get<std::string>()}, object));
-  record.meta.resourceVersion = reply["metadata"]["resourceVersion"].text();
+  auto reply = send(record);
+  if (reply.failedWith(Fault::Conflict)) {
+    // The exporter's label changes the version, and leaves the status as this reconciler wrote it.
+    const NodeTeardown current = EBB_TRY(client_.get(kube::kNodeTeardowns, kube::nameFor(record)));
+    if (contentOf(current.status) != tracked.stored) return reply.error();
+    record.meta = current.meta;
+    reply = send(record);
+  }
+  // A missing record is created again, unless that would export the same outcome twice.
+  const bool hasExpired = record.status.outcome && record.status.outcome == tracked.writtenOutcome;
+  if (reply.failedWith(Fault::NotFound) && !hasExpired) {
+    record.meta = {};
+    reply = send(record);
+  }
+  EBB_TRY(orGone(reply));
+  if (reply) {
+    record.meta = reply->meta;
+    tracked.stored = contentOf(reply->status);
+  }
   tracked.written = std::move(content);
   tracked.writtenVerdict = std::move(verdict);
   tracked.writtenAt = now;
+  tracked.writtenOutcome = record.status.outcome;
   return {};
+}
+
+Result<NodeTeardown> NodeTeardownReconciler::send(const NodeTeardown& record) {
+  const kube::Resource& resource = kube::kNodeTeardowns.resource;
+  const Json object = kube::toObject(record);
+  const auto reply = EBB_TRY(record.meta.resourceVersion.empty()
+                                 ? client_.create(resource, object)
+                                 : client_.replace({resource, kube::nameFor(record)}, object));
+  return kube::kNodeTeardowns.parse(reply.root());
 }
 
 }  // namespace ebb::controller

@@ -19,7 +19,9 @@ class NodeTeardownReconciler final : public Reconciler {
   struct Tracked {
     diagnosis::Episode episode;
     std::string written;
+    std::string stored;  // like `written`, but without the fields that an older CRD lacks
     std::string writtenVerdict;
+    std::optional<Extensible<Outcome>> writtenOutcome;
     BootTime writtenAt;
   };
 
@@ -31,7 +33,10 @@ class NodeTeardownReconciler final : public Reconciler {
                                                    std::map<std::string, Cause>& described) const;
   Result<> update(const NodeRef& node, const NodeTeardown* stored, const ObservedDeletions& deletions,
                   Requeue& requeue);
+  size_t copyCleaned(const std::string& node, std::vector<std::string>& listed) const;
+  void dropCleaned(const std::string& node, size_t count);
   Result<> write(Tracked& tracked);
+  Result<NodeTeardown> send(const NodeTeardown& record);
 
   std::shared_ptr<DeletionTracker> deletions_;
   std::map<std::string, Tracked> tracked_;  // by the Node's UID

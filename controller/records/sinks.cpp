@@ -1,7 +1,5 @@
 #include "controller/records/sinks.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/metrics.h"
 #include "kube/events.h"
 
@@ -34,47 +32,36 @@ kube::Event eventFor(const RecordUpdate& update, const Cause& cause) {
 void QueuedSink::accept(const RecordUpdate& update) {
   const std::scoped_lock lock(mutex_);
   if (!queue_.enabled()) return;
-  if (waiting_.size() >= kMaxWaiting) waiting_.pop_front();
-  waiting_.push_back(update);
-  if (waiting_.size() == 1) deliverOldest_(0s);
+  if (waiting_.size() >= kMaxWaiting) waiting_.erase(waiting_.begin());
+  queue_.add(waiting_.emplace(fmt::format("{:012}", ++accepted_), update).first->first);
 }
 
 void QueuedSink::onStartedLeading() {
   const std::scoped_lock lock(mutex_);
-  waiting_.clear();
+  for (const auto& [key, update] : waiting_) queue_.add(key);
 }
 
-Result<Requeue> QueuedSink::deliverOldest() {
+Result<Requeue> QueuedSink::reconcile(const std::string& key) {
   std::unique_lock lock(mutex_);
-  if (waiting_.empty()) return {};
-  RecordUpdate update = std::move(waiting_.front());
-  waiting_.pop_front();
+  const auto found = waiting_.find(key);
+  if (found == waiting_.end()) return {};
+  const RecordUpdate update = found->second;
   lock.unlock();
-  const Result<> delivered = deliver(update);
-  if (delivered) return Requeue{0s};
+  EBB_TRY(deliver(update));
   lock.lock();
-  waiting_.push_front(std::move(update));
-  return delivered.error();
+  waiting_.erase(key);
+  return {};
+}
+
+void EventSink::accept(const RecordUpdate& update) {
+  if (!update.newCauses.empty())
+    QueuedSink::accept({.pod = update.pod, .node = update.node, .newCauses = update.newCauses});
 }
 
 // Each Event has a fixed name, so sending one twice creates it once.
 Result<> EventSink::deliver(const RecordUpdate& update) {
-  for (const Cause& cause : update.newCauses) {
-    const kube::Event event = eventFor(update, cause);
-    const Result<> sent = kube::publish(client_, event);
-    // An Event that fails is not retried, because the record has the same information.
-    if (!sent && !sent.failedWith(Fault::Cancelled))
-      log::warn("cannot create an Event for {}: {}", event.regarding.name, sent.error().message);
-  }
-  return {};
-}
-
-Result<> JsonLineSink::deliver(const RecordUpdate& update) {
-  if (!update.finished) return {};
-  Json object = Json::parse(update.json);
-  object["metadata"] = {{"name", object["metadata"]["name"]}};
-  fmt::print("{}\n", json::dump(object));
-  std::fflush(stdout);
+  for (const Cause& cause : update.newCauses)
+    EBB_TRY(kube::publishUnlessRefused(client_, eventFor(update, cause)));
   return {};
 }
 

@@ -8,6 +8,9 @@
 
 namespace ebb::controller {
 
+// Returns the Lease that the leader holds.
+inline kube::Ref ownLease(const std::string& ns) { return {kube::kLeases.resource, "ebb-controller", ns}; }
+
 struct Cluster : Immovable {
   Cluster(kube::Client reader, std::string ownNamespace);
 

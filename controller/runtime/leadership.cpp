@@ -8,17 +8,19 @@ namespace {
 
 constexpr metrics::Metric kLeader{"ebb_controller_leader", "1 while this controller holds the lease."};
 
-// Refuses writes unless this process leads. That stops a leader that was paused past its term at its next
-// write. It cannot cancel a write that has been sent, so writes still need preconditions.
+// Refuses requests unless this process leads. That stops a leader that was paused past its term at its next
+// write. It cannot cancel a write that has been sent, so writes still need preconditions. It also discards a
+// read that ends after the term, because the next leader may have acted on the object by then.
 class LeaderTransport final : public kube::Transport {
  public:
   LeaderTransport(std::shared_ptr<kube::Transport> inner, const kube::Election& election)
       : inner_(std::move(inner)), election_(election) {}
 
   Result<kube::Response> send(const kube::Request& request, const std::stop_token& stop) override {
-    if (request.method != "GET" && !election_.leading())
-      return fail(Fault::Cancelled, "this controller is no longer the leader");
-    return inner_->send(request, stop);
+    const Error deposed{Fault::Cancelled, "this controller is no longer the leader"};
+    if (!election_.leading()) return deposed;
+    auto response = inner_->send(request, stop);
+    return request.method == "GET" && !election_.leading() ? deposed : std::move(response);
   }
 
  private:

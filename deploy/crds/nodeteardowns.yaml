@@ -130,6 +130,9 @@ spec:
                         description: >-
                           This is true if the pod is on the critical path, which determined how long the teardown took.
                         type: boolean
+                      evicted:
+                        description: This is true if the pod was evicted through the Eviction API, as in a drain.
+                        type: boolean
                 cleaned:
                   description: >-
                     The controller deleted these objects after the Node was deleted. Each is given as Kind/name.

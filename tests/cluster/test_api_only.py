@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import Controller, api, causes, ebb, install_crds, kubectl, lab, phases, pod, record_of, run, wait_for
+from harness import (Controller, api, causes, ebb, holds_for, install_crds, kubectl, lab, phases, pod, record_of, run,
+                     wait_for)
+from harness.leftovers import Operator, ago, tracer
 from harness.node import process
 from harness.pods import pretend_running
 from harness.records import why
@@ -23,6 +25,11 @@ def refusal(*command, **options):
     done = run(*command, check=False, **options)
     assert done.returncode != 0 and len(done.stderr.splitlines()) == 1, done.stderr
     return done.stderr
+
+
+def stuck_on(node_name):
+    records = json.loads(ebb("stuck", "-o", "json"))
+    return [each for each in records if each["spec"]["node"].get("name", "") == node_name]
 
 
 def kubeconfig(path, server=None, **user):
@@ -92,6 +99,93 @@ def test_unknown_subjects_are_refused():
     assert "\\x1b" in refusal("ebb", "why", "node/\x1b[2J")
     assert "neither pod nor node" in refusal("ebb", "why", "deploy/web")
     assert run("ebb", "check", "node/nope", check=False).returncode == 2
+
+
+def test_a_command_whose_output_cannot_be_written_fails(crds):
+    _, leaving = node_with_pod("unprinted")
+    api.delete(leaving)
+    for command, status in [("top", 1), ("stuck -o json", 1), ("stale", 1), ("clean", 1), ("--help", 1), ("doctor", 2),
+                            ("check node/unprinted", 2), ("why pod/unprinted -o html", 1), ("why pod/unprinted -w", 1)]:
+        done = run("sh", "-c", f"exec ebb {command} >/dev/full", check=False, timeout=20)
+        assert (command, done.returncode) == (command, status)
+        assert done.stderr == "ebb: cannot write to standard output: No space left on device\n"
+    assert "cannot write to standard output" in refusal("sh", "-c", "exec ebb top >&-")
+    assert run("sh", "-c", "exec ebb top >/dev/full 2>&1", check=False).returncode == 1
+    api.delete(leaving, grace=0)
+
+
+def test_a_node_whose_agent_reports_is_not_unreachable(crds):
+    node, leaving = node_with_pod("half-heard", ready="Unknown")
+    api.patch(node, {"spec": {"unschedulable": True}})
+    agent = tracer("half-heard", age=0)
+
+    def verdicts():
+        forecast = json.loads(run("ebb", "check", "node/half-heard", "-o", "json", check=False).stdout)
+        return [forecast["pods"][0]["code"] == "NodeUnreachable",
+                *("NodeUnreachable" in causes(why(f"{kind}/half-heard")) for kind in ("pod", "node")),
+                any("NodeUnreachable" in causes(each) for each in stuck_on("half-heard"))]
+
+    api.delete(leaving)
+    assert verdicts() == [False] * 4
+    api.patch(agent, {"status": {"heartbeatAt": ago(100)}})
+    assert verdicts() == [True] * 4
+    for each in (leaving, agent, node):
+        api.delete(each, grace=0)
+
+
+def test_stuck_reads_each_node_once(crds, proxy, tmp_path):
+    node, first = node_with_pod("crowded", ready="Unknown")
+    pods = [first, *(pretend_running(api.create(pod(f"crowded-{n}", spec={"nodeName": "crowded"}))) for n in range(4))]
+    for each in pods:
+        api.delete(each)
+    assert ebb("stuck", f"--kubeconfig={proxy.route(Operator(tmp_path)).kubeconfig}").count("crowded-") == 4
+    assert len(proxy.requests("GET", "/v1/nodes/crowded$")) == len(proxy.requests("GET", "/nodetracers/crowded$")) == 1
+    for each in (*pods, node):
+        api.delete(each, grace=0)
+
+
+def test_a_pod_that_never_had_a_node_is_stuck_on_its_finalizer(crds):
+    held = api.create(pod("unscheduled", metadata={"finalizers": ["a.b/c"]}, spec={"nodeSelector": {"no": "where"}}))
+    assert "node/" not in refusal("ebb", "why", "pod/unscheduled")
+    api.delete(held)
+    [record] = wait_for(lambda: stuck_on(""), interval=0.5)
+    assert (causes(record), record["status"]["processesAlive"]) == (["Finalizer"], False)
+    assert ["default", "unscheduled", "-"] in [line.split()[:3] for line in ebb("stuck").splitlines()]
+    answer = ebb("why", "pod/unscheduled")
+    assert "never had a node" in answer and not any(word in answer for word in ("kubelet", "agent", "not safe"))
+    api.patch(held, {"metadata": {"finalizers": None}})
+
+
+def test_a_cordon_is_a_blocked_drain_only_after_an_eviction(crds):
+    def guarded(name):
+        """A cordoned Node with a pod that two budgets keep from eviction, and another pod."""
+        node, kept = node_with_pod(name, metadata={"labels": {"app": "guarded"}})
+        api.patch(node, {"spec": {"unschedulable": True}})
+        return node, kept, pretend_running(api.create(pod(f"{name}-other", spec={"nodeName": name})))
+
+    def blocked(name):
+        return any("EvictionBlocked" in causes(each) for each in stuck_on(name))
+
+    for name in ("first", "second"):
+        kubectl("create", "pdb", name, "--selector=app=guarded", "--min-available=1")
+    by_hand, drained = guarded("by-hand"), guarded("drained")
+    with Controller() as controller:
+        api.delete(by_hand[2], grace=0)
+        api.evict(drained[2])
+        api.delete(drained[2], grace=0)
+        wait_for(lambda: api.get("NodeTeardown", f"{drained[0]['metadata']['uid']}-1"))
+        controller.stop()
+        controller.start()
+        wait_for(lambda: blocked("drained"), interval=0.5)
+        holds_for(1.5, lambda: not stuck_on("by-hand"), interval=0.5)
+        assert "EvictionBlocked" not in causes(why("node/by-hand"))
+
+        record = api.get("NodeTeardown", f"{drained[0]['metadata']['uid']}-1")
+        api.delete(record)
+        wait_for(lambda: blocked("drained") and api.get("NodeTeardown", record["metadata"]["name"]), interval=0.5)
+        for each in (by_hand[1], drained[1], by_hand[0], drained[0]):
+            api.delete(each, grace=0)
+    kubectl("delete", "pdb", "--all")
 
 
 def test_the_controller_stands_in_for_an_absent_agent_and_never_overrules_one(crds):

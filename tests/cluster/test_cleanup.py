@@ -147,6 +147,25 @@ def test_an_event_that_could_not_be_sent_is_sent_later(proxy):
         wait_for(lambda: api.list("Event", fieldSelector="reason=StaleObjectDeleted,involvedObject.name=unannounced"))
 
 
+def test_a_refused_event_is_logged_and_not_sent_again(proxy):
+    with proxy.route(cleaner()) as controller, proxy.answering(403, "POST", "/events") as fault:
+        lose_a_node("refused")
+        wait_for(lambda: "refused the Event StaleObjectDeleted for CSINode refused" in controller.log())
+        left = litter("several")
+        wait_for(lambda: controller.log().count("refused the Event") == 1 + len(left))
+        assert len(fault.hits) == 1 + len(left)
+
+
+def test_a_kind_that_cannot_be_deleted_does_not_keep_the_others(proxy):
+    with proxy.route(cleaner()) as controller:
+        with proxy.answering(500, "DELETE", "/leases/gone$"):
+            stubborn, *others = litter("gone")
+            wait_until_gone(*others)
+            wait_for(lambda: "the proxy answers 500" in controller.log())
+            assert intact(stubborn)
+        wait_until_gone(stubborn)
+
+
 def test_a_lagging_watch_does_not_cost_a_replacement_its_objects(proxy):
     former = node("reused")
     inherited = csi_node("reused", ownerReferences=owned_by(former))

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from harness import (NODE, Agent, api, causes, ebb, kubectl, lab, node, phases, pod, pre_stop, record_of, run,
-                     start_pod, start_pods, timestamps, wait_for, wait_until_gone, workload)
+from harness import (NODE, Agent, Controller, api, causes, ebb, install_crds, kubectl, lab, node, phases, pod,
+                     pre_stop, record_of, run, start_pod, start_pods, timestamps, wait_for, wait_until_gone, workload)
 from harness.agents import CALM, LISTEN, PINS, metric
 from harness.proxy import Proxy
 
@@ -149,6 +149,40 @@ def test_healthy_teardowns_can_be_left_to_the_metrics(crds):
         record_of(pods[1])
         wait_for(lambda: metric("ebb_pod_teardown_duration_seconds_count") == 2)
         assert not api.get("PodTeardown", pods[0]["metadata"]["uid"])
+
+
+@pytest.mark.full
+def test_an_open_record_is_written_again_after_the_definitions_were_deleted(agent):
+    deaf = start_pod("redefined", workload("no-handler"), grace=600)
+    with Controller():
+        api.delete(deaf)
+        first = record_of(deaf, state="InProgress")
+        kubectl("delete", "--filename", lab.REPO / "deploy/crds")
+        install_crds("crds")
+        wait_for(lambda: causes(record_of(deaf, state="InProgress")) == ["SignalIgnored"])
+        again = record_of(deaf, state="InProgress")
+        assert again["status"]["evidence"] == "Kernel" and again["metadata"]["uid"] != first["metadata"]["uid"]
+        run("kill", "-KILL", node.main_pid(deaf))
+        assert causes(record_of(deaf)) == ["SignalIgnored"]
+
+
+@pytest.mark.full
+def test_a_record_from_an_agents_absence_is_closed_though_the_agent_writes_none(crds):
+    stranded = start_pod("stranded")
+    with Agent("--record=notable", *CALM) as agent, Controller():
+        with agent.paused(), lab.component("kubelet").paused():
+            # This saves the 90 s after which the agent counts as absent.
+            api.delete(api.get("NodeTracer", NODE))
+            api.patch(api.get("Node", NODE), {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}},
+                      "status")
+            api.patch(stranded, {"metadata": {"finalizers": ["a.b/c"]}})
+            api.delete(stranded)
+            assert causes(record_of(stranded, state="InProgress")) == ["NodeUnreachable"]
+        wait_for(lambda: api.get("NodeTracer", NODE), timeout=60)
+        api.patch(stranded, {"metadata": {"finalizers": None}})
+        record = record_of(stranded, timeout=40)
+    assert record["status"]["evidence"] == "ApiOnly" and "NodeUnreachable" in causes(record)
+    wait_for(lambda: not api.get("Node", NODE)["spec"].get("taints"), timeout=60)
 
 
 def test_a_second_agent_is_refused_and_purge_removes_what_a_killed_one_left(agent):

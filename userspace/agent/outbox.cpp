@@ -9,6 +9,11 @@
 namespace ebb::agent {
 namespace {
 
+constexpr const char* kSendKey = "records";
+constexpr const char* kCheckKey = "open records";
+// The agent has no watch on its records, so it lists them, but only while it has an open one.
+constexpr Duration kCheckPeriod = 10s;
+
 PodTeardown recordIn(const std::string& object) {
   json::Document document;
   return kube::kPodTeardowns.parse(document.parse(object).value_or(json::View()));
@@ -26,7 +31,13 @@ bool isMoreComplete(const PodTeardown& stored, const PodTeardown& record) {
 }  // namespace
 
 Outbox::Outbox(Storage& storage, kube::Client client, size_t capacity, bool keepHealthy)
-    : storage_(storage), capacity_(capacity), client_(std::move(client)), keepHealthy_(keepHealthy) {
+    : storage_(storage),
+      capacity_(capacity),
+      client_(std::move(client)),
+      keepHealthy_(keepHealthy),
+      queue_("outbox", client_.clock(),
+             [this](const std::string& key) { return key == kSendKey ? sendMostUrgent() : resendMissing(); },
+             {50ms, 5s}) {
   for (std::string& object : storage.records()) {
     const PodTeardown record = recordIn(object);
     if (record.meta.name.empty()) {
@@ -54,15 +65,41 @@ void Outbox::restore(const std::vector<std::string>& found, const std::set<std::
 
 void Outbox::hold(const PodTeardown& record, std::string object) {
   // Otherwise the key is already queued, and adding it would cut its backoff short.
-  if (entries_.empty()) queue_.add("records");
-  Entry& entry = entries_[record.spec.pod.uid];
-  bytes_ += object.size() - entry.object.size();
-  entry = {std::move(object), record.status.complete(), !record.status.causes.empty(), ++serial_};
+  if (entries_.empty()) queue_.add(kSendKey);
+  insert(record.spec.pod.uid, {.object = std::move(object),
+                               .complete = record.status.complete(),
+                               .hasCause = !record.status.causes.empty(),
+                               .serial = ++serial_});
+}
+
+// Call this again for a pod's entry after its place in openInApi_ has changed.
+void Outbox::insert(const std::string& podUid, Entry entry) {
+  if (entries_.contains(podUid)) extract(podUid);
+  entry.closesOpenRecord = entry.complete && openInApi_.contains(podUid);
+  bytes_ += entry.object.size();
+  sendOrder_.emplace(entry.sendRank(), podUid);
+  dropOrder_.emplace(entry.dropRank(), podUid);
+  entries_.emplace(podUid, std::move(entry));
+}
+
+Outbox::Entry Outbox::extract(const std::string& podUid) {
+  Entry entry = std::move(entries_.extract(podUid).mapped());
+  bytes_ -= entry.object.size();
+  sendOrder_.erase(entry.sendRank());
+  dropOrder_.erase(entry.dropRank());
+  return entry;
 }
 
 void Outbox::noteOpen(const std::string& podUid) {
   const std::scoped_lock lock(mutex_);
   openInApi_.try_emplace(podUid);
+  if (entries_.contains(podUid)) insert(podUid, extract(podUid));
+}
+
+void Outbox::noteWithdrawn(const std::string& podUid) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto open = openInApi_.find(podUid); open != openInApi_.end()) open->second.object.clear();
+  if (const auto unsent = entries_.find(podUid); unsent != entries_.end()) unsent->second.withdrawn = true;
 }
 
 void Outbox::accept(const RecordUpdate& update) {
@@ -75,21 +112,16 @@ void Outbox::put(const PodTeardown& record, std::string object) {
   storage_.putRecord(record.spec.pod.uid, object);
   hold(record, std::move(object));
   while (entries_.size() > capacity_ || bytes_ > kMaxOutboxBytes) {
-    const auto cheapest = std::ranges::min_element(entries_, {}, [this](const auto& each) {
-      const Entry& entry = each.second;
-      return std::tuple(entry.complete && openInApi_.contains(each.first), entry.hasCause, entry.complete,
-                        entry.serial);
-    });
+    const std::string uid = dropOrder_.begin()->second;
     // A dropped open record is not counted, because its finished version follows.
-    countDropped("outbox_full", static_cast<size_t>(cheapest->second.complete));
-    remove(std::string(cheapest->first));
+    countDropped("outbox_full", static_cast<size_t>(entries_.at(uid).complete));
+    remove(uid);
   }
   showOutbox(entries_.size());
 }
 
 void Outbox::remove(const std::string& podUid) {
-  bytes_ -= entries_.at(podUid).object.size();
-  entries_.erase(podUid);
+  extract(podUid);
   storage_.removeRecord(podUid);
   showOutbox(entries_.size());
 }
@@ -97,11 +129,10 @@ void Outbox::remove(const std::string& podUid) {
 Result<kube::Requeue> Outbox::sendMostUrgent() {
   std::unique_lock lock(mutex_);
   if (entries_.empty()) return {};
-  // Healthy records are sent last, because an operator may be waiting for the others.
-  const auto [uid, entry] = *std::ranges::min_element(
-      entries_, {}, [](const auto& each) { return std::pair(each.second.healthy(), each.second.serial); });
+  const std::string uid = sendOrder_.begin()->second;
+  const Entry entry = entries_.at(uid);
   const bool probablyExists = openInApi_.contains(uid);
-  const std::string version = valueOf(openInApi_, uid);
+  const std::string version = probablyExists ? openInApi_.at(uid).version : "";
   lock.unlock();
 
   Json object = Json::parse(entry.object, nullptr, /*allow_exceptions=*/false);
@@ -117,7 +148,11 @@ Result<kube::Requeue> Outbox::sendMostUrgent() {
   const bool unchanged = current != entries_.end() && current->second.serial == entry.serial;
   if (!sent && !sent.failedWith(Fault::Invalid)) {
     // The record moves to the end, in case the error concerns only this record.
-    if (unchanged) current->second.serial = ++serial_;
+    if (unchanged) {
+      Entry moved = extract(uid);
+      moved.serial = ++serial_;
+      insert(uid, std::move(moved));
+    }
     return sent.error();
   }
   if (!sent) {
@@ -127,10 +162,46 @@ Result<kube::Requeue> Outbox::sendMostUrgent() {
   if (entry.complete) {
     openInApi_.erase(uid);
   } else if (sent) {
-    openInApi_[uid] = kept ? "" : *sent;
+    const bool withdrawn = current != entries_.end() && current->second.withdrawn;
+    openInApi_[uid] = kept ? OpenRecord() : OpenRecord{*sent, withdrawn ? "" : entry.object};
+    queue_.add(kCheckKey, kCheckPeriod);
   }
-  if (unchanged) remove(uid);
+  if (unchanged) {
+    remove(uid);
+  } else if (current != entries_.end()) {
+    insert(uid, extract(uid));
+  }
   return entries_.empty() ? kube::Requeue{} : kube::Requeue{0s};
+}
+
+// An open record is lost if it or its CRD is deleted. The controller may also have closed it, or written its
+// own, while this agent seemed absent.
+Result<kube::Requeue> Outbox::resendMissing() {
+  const auto isOwn = [](const auto& open) { return !open.second.object.empty(); };
+  std::unique_lock lock(mutex_);
+  const auto any = std::ranges::find_if(openInApi_, isOwn);
+  if (any == openInApi_.end()) return {};
+  const kube::Query query{.resource = kube::kPodTeardowns.resource,
+                          .labels = kube::aboutNode(recordIn(any->second.object).spec.node.name) + "," +
+                                    kube::inState(State::InProgress)};
+  lock.unlock();
+
+  // The server's cache may answer. If it is behind, a record is written again without need.
+  std::set<std::string> intact;
+  const auto note = [&](json::View object) {
+    const PodTeardown stored = kube::kPodTeardowns.parse(object);
+    if (stored.status.evidence != Evidence::ApiOnly) intact.insert(stored.spec.pod.uid);
+  };
+  EBB_TRY(client_.list(
+      query, note, [] {}, "0"));
+
+  lock.lock();
+  for (const auto& [uid, open] : openInApi_) {
+    if (!open.object.empty() && !intact.contains(uid) && !entries_.contains(uid))
+      hold(recordIn(open.object), open.object);
+  }
+  showOutbox(entries_.size());
+  return kube::Requeue{kCheckPeriod};
 }
 
 size_t Outbox::size() const {

@@ -1,5 +1,5 @@
 // The sink that writes records to the API server. It holds the latest record of each pod, on disk too, and
-// retries until the server has it.
+// retries until the server has it. It writes an open record again if the server loses it.
 #pragma once
 
 #include <map>
@@ -27,6 +27,8 @@ class Outbox final : public RecordSink {
   void put(const PodTeardown& record, std::string object = {});
   // Notes that the API has an open record of the pod which this outbox did not send.
   void noteOpen(const std::string& podUid);
+  // Notes that the pod stays after all, so the controller will delete its open record.
+  void noteWithdrawn(const std::string& podUid);
 
   // Writes all of its records into a storage that was emptied. It also takes the records `found` there,
   // unless their pods are still terminating.
@@ -40,30 +42,47 @@ class Outbox final : public RecordSink {
   [[nodiscard]] std::vector<PodTeardown> records() const;
 
  private:
+  // These sort the record that is sent first, or dropped first, to the front.
+  using SendRank = std::pair<bool, uint64_t>;
+  using DropRank = std::tuple<bool, bool, bool, uint64_t>;
+
   struct Entry {
     std::string object;
     bool complete = false;
     bool hasCause = false;
+    bool closesOpenRecord = false;
+    bool withdrawn = false;
     uint64_t serial = 0;
 
-    [[nodiscard]] bool healthy() const { return complete && !hasCause; }
+    // Healthy records are sent last, because an operator may be waiting for the others.
+    [[nodiscard]] SendRank sendRank() const { return {complete && !hasCause, serial}; }
+    [[nodiscard]] DropRank dropRank() const { return {closesOpenRecord, hasCause, complete, serial}; }
+  };
+
+  // Describes a record that is open in the API. Both fields are empty unless this outbox wrote it.
+  struct OpenRecord {
+    std::string version;  // can be replaced without a read
+    std::string object;
   };
 
   Result<kube::Requeue> sendMostUrgent();
+  Result<kube::Requeue> resendMissing();
   void hold(const PodTeardown& record, std::string object);
+  void insert(const std::string& podUid, Entry entry);
+  Entry extract(const std::string& podUid);
   void remove(const std::string& podUid);
 
   Storage& storage_;
   size_t capacity_;
   kube::Client client_;
   bool keepHealthy_;
-  kube::WorkQueue queue_{
-      "outbox", client_.clock(), [this](const auto& /*key*/) { return sendMostUrgent(); }, {50ms, 5s}};
+  kube::WorkQueue queue_;
   mutable std::mutex mutex_;
 
   std::map<std::string, Entry> entries_;
-  // The value is the version that this outbox wrote, if any. That version can be replaced without a read.
-  StringMap openInApi_;
+  std::map<SendRank, std::string> sendOrder_;
+  std::map<DropRank, std::string> dropOrder_;
+  std::map<std::string, OpenRecord, std::less<>> openInApi_;
   size_t bytes_ = 0;
   uint64_t serial_ = 0;
 };

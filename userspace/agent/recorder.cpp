@@ -48,7 +48,11 @@ void Recorder::observe(Observation observation) {
     capture_->write(observation);
   }
   const bool withdrawn = wasOpen && !tracker_.open().contains(uid);
-  if (withdrawn) metrics_.withdraw(uid);
+  if (withdrawn) {
+    metrics_.withdraw(uid);
+    // A static pod's record is named after its mirror Pod.
+    outbox_.noteWithdrawn(tracker_.timeline(uid)->views.back().pod.meta.uid);
+  }
   if (withdrawn || (!wasOpen && (isView || stops))) rewriteJournal(uid, stops);
 }
 

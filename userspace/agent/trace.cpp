@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/encode.h"
+#include "base/output.h"
 #include "diagnosis/causes.h"
 #include "tracer/tracer.h"
 
@@ -33,17 +34,16 @@ std::string describeStatus(uint32_t status) {
   return fmt::format("exited with {}", WEXITSTATUS(raw));
 }
 
-void print(const KernelEvent& event, WallTime time, bool asJson) {
+Result<> print(const KernelEvent& event, WallTime time, bool asJson) {
   if (asJson) {
     Json line = json::encode(event);
     line["time"] = formatMicros(time);
-    fmt::print("{}\n", json::dump(line));
-    return;
+    return writeOutput(json::dump(line) + "\n");
   }
   const std::string line =
       fmt::format("{}  {:36}  {:12}  {:11}  {}", formatMicros(time).substr(11, 15), event.podUid,
                   event.container.empty() ? "-" : event.container, nameOf(event.kind), describe(event));
-  fmt::print("{}\n", trimmed(line));
+  return writeOutput(fmt::format("{}\n", trimmed(line)));
 }
 
 }  // namespace
@@ -74,11 +74,12 @@ Result<> runTrace(tracer::Options options, bool asJson, const std::stop_token& s
   const auto pods = std::ranges::count(tracer->cgroups(), "", &tracer::KnownCgroup::container);
   fmt::print(stderr, "ready: tracing {} on cgroup {}; Ctrl-C stops\n",
              counted(static_cast<size_t>(pods), "pod"), tracer->hierarchy().description());
-  if (!asJson) fmt::print("{:15}  {:36}  {:12}  EVENT\n", "TIME (UTC)", "POD", "CONTAINER");
+  if (!asJson)
+    EBB_TRY(writeOutput(fmt::format("{:15}  {:36}  {:12}  EVENT\n", "TIME (UTC)", "POD", "CONTAINER")));
 
   for (uint64_t lost = 0;; events = tracer->poll()) {
-    for (const KernelEvent& event : events) print(event, after(clock.wall(), event.at - clock.now()), asJson);
-    if (std::fflush(stdout) != 0) return systemError("write the trace");
+    for (const KernelEvent& event : events)
+      EBB_TRY(print(event, after(clock.wall(), event.at - clock.now()), asJson));
     if (const uint64_t before = std::exchange(lost, tracer->losses().total()); lost > before) {
       fmt::print(stderr, "{} lost; a larger --ring-kib or --max-cgroups may help\n",
                  counted(lost - before, "event"));

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/output.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -79,7 +80,7 @@ std::optional<int> Flags::parse(int argc, char** argv) {
   } catch (const CLI::Success& done) {
     return app_->exit(done);
   } catch (const CLI::Error& error) {
-    fmt::print(stderr, "{0}: {1}; see `{0} --help`\n", app_->get_name(), printable(error.what()));
+    writeError(fmt::format("{0}: {1}; see `{0} --help`\n", app_->get_name(), printable(error.what())));
     return 2;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/output.h"
 #include "base/text.h"
 
 namespace ebb {
@@ -23,7 +24,7 @@ StopOnSignal::~StopOnSignal() { ::pthread_kill(waiter_.native_handle(), SIGINT);
 
 int exitStatus(std::string_view program, const Result<>& result, int failure) {
   if (result || result.failedWith(Fault::Cancelled)) return 0;
-  fmt::print(stderr, "{}: {}\n", program, printable(result.error().message));
+  writeError(fmt::format("{}: {}\n", program, printable(result.error().message)));
   return failure;
 }
 

@@ -106,6 +106,8 @@ Result<> applyPlan(const kube::Client& client, const Plan& plan, const CleanOpti
   Result<> result;
   for (cleanup::Finding finding : plan.scan.findings) {
     if (finding.action == cleanup::Action::Delete) {
+      // Without its output, nobody would know what the command has deleted.
+      EBB_TRY(outputStatus());
       if (!clock.sleep(limit.take(clock.now()), client.stopToken())) break;
       const auto spared = cleanup::saveAndRemove(client, finding, folder);
       if (!spared) {

@@ -56,17 +56,15 @@ void declareOutput(Flags& command, std::string& format, const std::vector<std::s
   command.choice("-o,--output", format, formats, "The output format");
 }
 
+void print(std::string_view text) { std::ignore = writeOutput(text); }
+
 void printData(const Json& data, const std::string& format) {
   const std::string text = json::dump(data, 2);
   const auto document = json::Document::of(text);
-  fmt::print("{}", format == "yaml" && document ? yaml::dump(document->root()) : text + "\n");
-  std::fflush(stdout);
+  print(format == "yaml" && document ? yaml::dump(document->root()) : text + "\n");
 }
 
-void print(const Page& page) {
-  fmt::print("{}", page.text());
-  std::fflush(stdout);
-}
+void print(const Page& page) { print(page.text()); }
 
 void printAs(const std::string& format, const Json& data, const std::function<void(Page&)>& draw) {
   if (format != "text") return printData(data, format);

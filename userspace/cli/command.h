@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/flags.h"
+#include "base/output.h"
 #include "cli/terminal.h"
 #include "kube/client.h"
 
@@ -52,6 +53,9 @@ struct Command {
 // Declares -o with "text", "json", "yaml" and any `more`.
 void declareOutput(Flags& command, std::string& format, const std::vector<std::string>& more = {});
 
+// These functions return no error, because `main` reports it. A command that goes on after it has printed
+// should check outputStatus.
+void print(std::string_view text);
 // Prints the data in `format`, which is "json" or "yaml".
 void printData(const Json& data, const std::string& format);
 void print(const Page& page);

@@ -48,9 +48,14 @@ Result<std::optional<Stored<T>>> newest(const kube::Client& client, const kube::
   return best;
 }
 
-NodeHealth healthOf(const std::optional<kube::Node>& node) {
+Result<NodeHealth> healthOf(const kube::Client& client, const std::optional<kube::Node>& node) {
   if (!node) return NodeHealth::Gone;
-  return node->silent ? NodeHealth::Silent : NodeHealth::Heard;
+  // The NodeTracer cannot change the result then, so this saves a request.
+  if (!node->silent) return NodeHealth::Heard;
+  const auto tracer = getIfThere(client, kube::kNodeTracers, node->meta.name);
+  if (!tracer && !tracer.failedWith(Fault::Forbidden)) return tracer.error();
+  // A user who may not read the NodeTracer does not know that the agent is absent.
+  return diagnosis::nodeHealth(node->silent, tracer && !isAlive(*tracer, client.clock().wall()));
 }
 
 Result<std::string> absentAgentNote(const kube::Client& client, const std::string& node) {
@@ -75,10 +80,11 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
                 [](const Pod& pod) { return !pod.evictable() || (pod.finished() && !pod.meta.deleting()); });
   if (!node && pods.empty()) return std::optional<NodeReport>();
   auto blocked = EBB_TRY(blockedByBudgets(client, pods, /*inTurn=*/false));
+  const NodeHealth health = EBB_TRY(healthOf(client, node));
 
   NodeReport report;
   diagnosis::NodeFacts facts{.node = {name, node ? node->meta.uid : ""},
-                             .health = healthOf(node),
+                             .health = health,
                              .now = client.clock().now(),
                              .wall = client.clock().wall()};
   const auto momentOf = [&](const Meta& meta) -> std::optional<BootTime> {
@@ -89,7 +95,8 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
   for (const Pod& pod : pods) {
     const auto block = blocked.extract(pod.meta.uid);
     facts.pods.push_back({PodRef::of(pod), momentOf(pod.meta), std::nullopt,
-                          block ? std::optional(block.mapped()) : std::nullopt});
+                          block ? std::optional(block.mapped()) : std::nullopt,
+                          pod.meta.deleting() && kube::wasEvicted(pod)});
     if (!pod.meta.deleting()) continue;
     facts.cordonedAt = std::min(facts.cordonedAt, *momentOf(pod.meta));
     report.pods[pod.meta.uid] =
@@ -115,13 +122,21 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
 
 }  // namespace
 
-Result<PodTeardown> fromApiAlone(const kube::Client& client, const Pod& pod) {
-  const auto node = client.get(kube::kNodes, pod.nodeName);
-  // A user may have permission to read Pods but not Nodes.
-  const NodeHealth health =
-      node.failedWith(Fault::NotFound) ? NodeHealth::Gone : healthOf(node.value_or(kube::Node()));
+Result<PodTeardown> ApiOnlyDiagnoser::diagnose(const Pod& pod) {
+  if (!nodes_.contains(pod.nodeName)) nodes_.emplace(pod.nodeName, EBB_TRY(read(pod.nodeName)));
+  const NodeState& node = nodes_.at(pod.nodeName);
+  return diagnosis::diagnoseFromApi(pod, node.health, node.uid, client_.clock().wall());
+}
+
+Result<ApiOnlyDiagnoser::NodeState> ApiOnlyDiagnoser::read(const std::string& name) const {
+  if (name.empty()) return NodeState();
+  const auto node = client_.get(kube::kNodes, name);
+  if (node.failedWith(Fault::NotFound)) return NodeState{NodeHealth::Gone};
   if (node.failedWith(Fault::Unavailable)) return node.error();
-  return diagnosis::diagnoseFromApi(pod, health, node ? node->meta.uid : "", client.clock().wall());
+  // A user may have permission to read Pods but not Nodes.
+  if (!node) return NodeState();
+  const NodeHealth health = EBB_TRY(healthOf(client_, *node));
+  return NodeState{health, node->meta.uid};
 }
 
 Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& subject) {
@@ -130,12 +145,15 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
   const auto pod = client.get(kube::kPods, subject.name, subject.ns);
   const bool recorded = stored && *stored;
   if (pod && pod->meta.deleting() && !(recorded && (*stored)->record.spec.pod.uid == pod->meta.uid)) {
-    PodTeardown record = EBB_TRY(fromApiAlone(client, *pod));
+    PodTeardown record = EBB_TRY(ApiOnlyDiagnoser(client).diagnose(*pod));
     std::string object = json::dump(kube::toObject(record));
     return PodReport{std::move(record), std::move(object), stored ? "" : stored.error().message};
   }
   if (!stored) return stored.error();
   if (!recorded) {
+    if (pod && pod->nodeName.empty())
+      return fail(Fault::NotFound, "pod {} in {} is not being deleted, and has no node yet", subject.name,
+                  subject.ns);
     if (pod)
       return fail(
           Fault::NotFound,
@@ -162,6 +180,12 @@ Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::strin
   if (!stored) {
     const auto node = EBB_TRY(getIfThere(client, kube::kNodes, name));
     if (auto report = EBB_TRY(nodeFromApiAlone(client, name, node))) return std::move(*report);
+    if (node && !kube::cordonOf(*node).empty())
+      return fail(
+          Fault::NotFound,
+          "node {0} is cordoned, but no pod is being evicted; if a drain is running, `ebb check node/{0}` "
+          "shows whether a disruption budget blocks it",
+          name);
     if (node)
       return fail(Fault::NotFound,
                   "node {0} is not being drained and has no recorded teardown; `ebb check node/{0}` "

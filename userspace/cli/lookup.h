@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "diagnosis/pod/api_only.h"
 #include "kube/core.h"
 #include "kube/records.h"
 
@@ -23,8 +24,24 @@ struct NodeReport {
 Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& subject);
 Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::string& name);
 
-// Builds a record from the Pod and its Node, for a pod that has no stored record.
-Result<PodTeardown> fromApiAlone(const kube::Client& client, const Pod& pod);
+// Builds a record from the Pod and its Node, for a pod that has no stored record. It reads each Node once.
+class ApiOnlyDiagnoser {
+ public:
+  explicit ApiOnlyDiagnoser(kube::Client client) : client_(std::move(client)) {}
+
+  Result<PodTeardown> diagnose(const Pod& pod);
+
+ private:
+  struct NodeState {
+    diagnosis::NodeHealth health = diagnosis::NodeHealth::Heard;
+    std::string uid;
+  };
+
+  [[nodiscard]] Result<NodeState> read(const std::string& name) const;
+
+  kube::Client client_;
+  std::map<std::string, NodeState> nodes_;
+};
 
 // Lists records. With `labels` it reads the API server's cache, which finds a label among 10,000 records a
 // hundred times faster than etcd. Returns an empty list if the CRD is not installed.

@@ -4,6 +4,7 @@
 int main(int argc, char** argv) {
   using namespace ebb;
   using namespace ebb::cli;
+  reserveStandardStreams();
   Flags program("ebb", "Explains why a pod or node is slow to delete, with evidence from the kernel.");
   Session session;
   session.declareFlags(program);
@@ -12,13 +13,15 @@ int main(int argc, char** argv) {
       topCommand(program),     replayCommand(program), doctorCommand(program),
       explainCommand(program), staleCommand(program),  cleanCommand(program),
   };
-  if (const auto status = program.parse(argc, argv)) return *status;
+  if (const auto status = program.parse(argc, argv))
+    return *status != 0 ? *status : exitStatus("ebb", outputStatus());
 
   for (const Command& command : commands) {
     if (!command.flags.chosen()) continue;
     const Result<int> status = command.run(session);
-    return status ? *status : exitStatus("ebb", status.error(), command.failure);
+    const Result<> result = status ? outputStatus() : status.error();
+    return result ? *status : exitStatus("ebb", result, command.failure);
   }
-  fmt::print(stderr, "{}", program.help());
+  writeError(program.help());
   return 2;
 }

@@ -90,6 +90,7 @@ std::vector<std::string> ruledOut(const PodTeardown::Status& status) {
 
 std::string evidenceOf(const PodTeardown& record) {
   const std::string& node = record.spec.node.name;
+  if (node.empty()) return "the API; the pod never had a node";
   if (record.status.evidence == Evidence::Kernel) return "the kernel of " + node;
   if (record.status.evidence == Evidence::Partial)
     return fmt::format("the kernel of {}, but some events were lost or missed", node);

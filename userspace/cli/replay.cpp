@@ -53,8 +53,8 @@ Result<int> replay(const ReplayOptions& options) {
     if (records.empty()) page.line({"The capture contains no teardown."});
   });
   if (!flaw.empty())
-    fmt::print(stderr, "ebb: {} {}; replayed its first {}\n", printable(options.path), printable(flaw),
-               counted(replay.linesRead(), "line"));
+    writeError(fmt::format("ebb: {} {}; replayed its first {}\n", printable(options.path), printable(flaw),
+                           counted(replay.linesRead(), "line")));
   return 0;
 }
 

@@ -18,7 +18,7 @@ Result<cleanup::ScanResult> scanCluster(Session& session, const ScanOptions& opt
   cleanup::ScanResult scan = EBB_TRY(cleanup::scan(client, rules, scope));
   if (const std::string& ns = session.explicitNamespace(); !ns.empty())
     std::erase_if(scan.findings, [&](const Finding& finding) { return finding.meta.ns != ns; });
-  for (const std::string& note : scan.skipped) fmt::print(stderr, "ebb: skipped {}\n", printable(note));
+  for (const std::string& note : scan.skipped) writeError(fmt::format("ebb: skipped {}\n", printable(note)));
   return scan;
 }
 

@@ -1,10 +1,12 @@
 // Implements `ebb stuck`, which lists the pods and nodes that are overdue now.
 #include <algorithm>
+#include <set>
 
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/render.h"
+#include "diagnosis/node/episode.h"
 
 namespace ebb::cli {
 namespace {
@@ -13,10 +15,12 @@ namespace {
 // installed.
 Result<std::vector<PodTeardown>> overduePods(const kube::Client& client, const std::string& ns) {
   auto records = EBB_TRY(podTeardowns(client, kube::inState(State::InProgress)));
+  std::set<std::pair<std::string, std::string>> recorded;
+  for (const PodTeardown& record : records) recorded.emplace(record.spec.pod.uid, record.spec.node.name);
+  ApiOnlyDiagnoser apiOnly(client);
   for (const Pod& pod : EBB_TRY(client.list(kube::kPods, {.ns = ns}))) {
-    const auto describes = [&](const PodTeardown& record) { return record.describes(pod); };
-    if (pod.meta.deleting() && !pod.nodeName.empty() && std::ranges::none_of(records, describes))
-      records.push_back(EBB_TRY(fromApiAlone(client, pod)));
+    if (pod.meta.deleting() && !recorded.contains({pod.meta.uid, pod.nodeName}))
+      records.push_back(EBB_TRY(apiOnly.diagnose(pod)));
   }
   std::erase_if(records, [&](const PodTeardown& record) {
     return record.status.causes.empty() || (!ns.empty() && record.spec.pod.ns != ns);
@@ -38,7 +42,7 @@ Result<int> stuck(Session& session, const std::string& format) {
   if (nodes.failedWith(Fault::UnknownKind) || !session.explicitNamespace().empty())
     nodes = std::vector<NodeTeardown>();
   if (!nodes) return nodes.error();
-  std::erase_if(*nodes, [](const NodeTeardown& record) { return record.status.causes.empty(); });
+  std::erase_if(*nodes, [](const NodeTeardown& record) { return !diagnosis::isOverdue(record.status); });
 
   Json all = Json::array();
   for (const PodTeardown& record : pods) all.push_back(kube::toObject(record));
@@ -53,8 +57,8 @@ Result<int> stuck(Session& session, const std::string& format) {
 
   std::vector<Row> rows{{"NAMESPACE", "POD", "NODE", "FOR", "CAUSE", "PROCESSES"}};
   for (const auto& [meta, spec, status] : pods)
-    rows.push_back(
-        {spec.pod.ns, spec.pod.name, spec.node.name, age(status), code(status), processesOf(status)});
+    rows.push_back({spec.pod.ns, spec.pod.name, spec.node.name.empty() ? "-" : spec.node.name, age(status),
+                    code(status), processesOf(status)});
   for (const auto& [meta, spec, status] : *nodes)
     rows.push_back({"-", "-", spec.node.name, age(status), code(status), "-"});
   if (rows.size() == 1) rows = {{"Nothing is overdue."}};

@@ -32,19 +32,19 @@ void show(Report report, const WhyOptions& options, WallTime now) {
   if (options.format == "json" || options.format == "yaml") {
     Json object = Json::parse(report.object, nullptr, /*allow_exceptions=*/false);
     object["metadata"].erase("managedFields");
-    if (options.watch && options.format == "yaml") fmt::print("---\n");
+    if (options.watch && options.format == "yaml") print("---\n");
     printData(object, options.format);
     return;
   }
   bringUpTo(report, now);
   if (options.format == "html") {
-    fmt::print("{}", toHtml(report));
+    print(toHtml(report));
     return;
   }
   Page page = Page::forStandardOutput();
   render(report, page);
   if (options.watch) page.line();
-  if (options.watch && page.fancy()) fmt::print("\x1b[H\x1b[2J");
+  if (options.watch && page.fancy()) print("\x1b[H\x1b[2J");
   print(page);
 }
 
@@ -70,7 +70,7 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
         report && report->record.status.complete() && !followed.empty() && subjectOf(*report) != followed;
     if (seenAt && (isOfAnother || report.failedWith(Fault::NotFound))) {
       if (clock.now() - *seenAt < kRecordPatience) continue;
-      fmt::print(stderr, "The teardown has ended, and left no record.\n");
+      writeError("The teardown has ended, and left no record.\n");
       break;
     }
     if (!report) {
@@ -78,7 +78,7 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
       if (seenAt) seenAt = clock.now();
       if (first && !report.failedWith(Fault::NotFound)) return report.error();
       if (std::exchange(shown, report.error().message) != report.error().message)
-        fmt::print(stderr, "waiting: {}\n", printable(shown));
+        writeError(fmt::format("waiting: {}\n", printable(shown)));
       continue;
     }
     if (!subjectOf(*report).empty()) followed = subjectOf(*report);
@@ -86,6 +86,7 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
     const bool complete = report->record.status.complete();
     const std::string key = changeKey(*report);
     if (std::exchange(shown, key) != key || redraws) show(std::move(*report), options, clock.wall());
+    EBB_TRY(outputStatus());
     if (complete) break;
   }
   return 0;

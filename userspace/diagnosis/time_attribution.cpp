@@ -27,15 +27,17 @@ void TimeAttributor::attribute(int64_t fromMs, int64_t toMs, Cause cause) {
   const auto same = std::ranges::find_if(causes_, [&](const Cause& known) {
     return known.code == cause.code && known.container == cause.container && known.culprit == cause.culprit;
   });
+  const auto index = static_cast<size_t>(same - causes_.begin());
+  std::vector<std::string> pods = cause.pods ? std::exchange(*cause.pods, {}) : std::vector<std::string>();
   if (same == causes_.end()) {
     causes_.push_back(std::move(cause));
-    return;
+  } else {
+    same->costMs += cause.costMs;
+    same->ongoing |= cause.ongoing;
   }
-  same->costMs += cause.costMs;
-  same->ongoing |= cause.ongoing;
-  if (!same->pods || !cause.pods) return;
-  for (std::string& pod : *cause.pods) {
-    if (std::ranges::count(*same->pods, pod) == 0) same->pods->push_back(std::move(pod));
+  std::optional<std::vector<std::string>>& listed = causes_[index].pods;
+  for (std::string& pod : pods) {
+    if (listed && listedPods_.emplace(index, pod).second) listed->push_back(std::move(pod));
   }
 }
 

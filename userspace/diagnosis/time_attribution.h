@@ -1,6 +1,8 @@
 // Attributes each millisecond of a teardown to at most one cause. The cause that is added first gets it.
 #pragma once
 
+#include <set>
+
 #include "ebb/api/records.h"
 
 namespace ebb::diagnosis {
@@ -29,6 +31,7 @@ class TimeAttributor {
   int64_t presentMs_ = 0;
   std::vector<std::pair<int64_t, int64_t>> free_{{0, INT64_MAX}};
   std::vector<Cause> causes_;
+  std::set<std::pair<size_t, std::string>> listedPods_;  // each with the index of its cause
 };
 
 }  // namespace ebb::diagnosis

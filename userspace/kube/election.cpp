@@ -23,6 +23,12 @@ std::string localPrefix() {
   return fmt::format("{}_{}_", host.nodename, hashOf(boot + std::to_string(pids.st_ino)));
 }
 
+std::string firstReleaseLedUntil(json::View lease) {
+  if (const json::View kept = lease["metadata"]["annotations"][kFirstReleaseLedUntil]) return kept.string();
+  const json::View renewed = lease["spec"]["renewTime"];
+  return renewed ? renewed.string() : "never";
+}
+
 }  // namespace
 
 std::string processIdentity() { return localPrefix() + std::to_string(::getpid()); }
@@ -43,8 +49,12 @@ Election::Election(const Client& client, Ref lease, std::string identity,
 
 Result<> Election::campaign() {
   const BootTime began = client_.clock().now();
-  const auto lease = client_.get(kLeases, lease_.name, lease_.ns);
-  if (!lease && !lease.failedWith(Fault::NotFound)) return lease.error();
+  const auto stored = client_.get(lease_);
+  EBB_TRY(orGone(stored));
+  const auto lease = stored ? std::optional(parseLease(stored->root())) : std::nullopt;
+  // A deleted Lease is created again with the value that it had.
+  if (stored || firstReleaseLedUntil_.empty())
+    firstReleaseLedUntil_ = firstReleaseLedUntil(stored ? stored->root() : json::View());
   if (lease) {
     // Measure the lease duration from when this process saw the Lease change, because its timestamps come
     // from another machine's clock.
@@ -72,7 +82,10 @@ Result<> Election::campaign() {
 Result<> Election::claim(const std::string& holder, const std::string& resourceVersion) {
   Json lease{{"apiVersion", lease_.resource.apiVersion()},
              {"kind", lease_.resource.kind},
-             {"metadata", {{"name", lease_.name}, {"resourceVersion", resourceVersion}}},
+             {"metadata",
+              {{"name", lease_.name},
+               {"resourceVersion", resourceVersion},
+               {"annotations", {{kFirstReleaseLedUntil, firstReleaseLedUntil_}}}}},
              {"spec",
               {{"holderIdentity", holder},
                {"leaseDurationSeconds", kLeaseDuration / 1s},

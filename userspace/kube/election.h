@@ -8,6 +8,10 @@
 
 namespace ebb::kube {
 
+// An annotation of the Lease. It holds the last renewal by a leader that did not know it, or "never". The
+// first release is such a leader, and it also does not label the records that it has exported.
+inline constexpr const char* kFirstReleaseLedUntil = "ebbtrace.io/first-release-led-until";
+
 class Election {
  public:
   static constexpr Duration kLeaseDuration = 15s;
@@ -36,6 +40,7 @@ class Election {
   std::string identity_;
   std::function<bool(std::string_view)> isDead_;
   std::string seenVersion_;
+  std::string firstReleaseLedUntil_;
   BootTime seenChangingAt_;
   std::atomic<BootTime> leadsUntil_{};
   bool withoutLease_ = false;

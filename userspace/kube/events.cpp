@@ -34,4 +34,12 @@ Result<> publish(const Client& client, const Event& event) {
   return orGone(created);
 }
 
+Result<> publishUnlessRefused(const Client& client, const Event& event) {
+  Result<> sent = publish(client, event);
+  if (!sent.failedWith(Fault::Invalid) && !sent.failedWith(Fault::Forbidden)) return sent;
+  log::warn("the API server refused the Event {} for {} {}: {}", event.reason, event.regarding.resource.kind,
+            keyOf(event.regarding.ns, event.regarding.name), sent.error().message);
+  return {};
+}
+
 }  // namespace ebb::kube

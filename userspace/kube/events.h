@@ -20,4 +20,7 @@ struct Event {
 
 Result<> publish(const Client& client, const Event& event);
 
+// Fails only if a retry could help. An Event that is refused, for example by a namespace's quota, is logged.
+Result<> publishUnlessRefused(const Client& client, const Event& event);
+
 }  // namespace ebb::kube

@@ -9,6 +9,9 @@ namespace ebb::kube {
 // schedulable node.
 std::string cordonOf(const Node& node);
 
+// Returns whether a terminating pod went through the Eviction API, which is how every drain removes pods.
+inline bool wasEvicted(const Pod& pod) { return pod.disruption == "EvictionByEvictionAPI"; }
+
 struct BudgetCheck {
   // Holds the keys of the budgets that select the pod, if there are several. Kubernetes refuses to evict such
   // a pod.

@@ -9,14 +9,15 @@ namespace ebb::kube {
 // that a Node was deleted.
 bool isNodeName(std::string_view name);
 
-// Reads the Node from the server, and deletes `object` if the Node does not exist. Returns true if it deleted
-// the object, and false if the Node exists or the object was already deleted. Fails with Conflict if the
+enum class Removal : uint8_t { Deleted, AlreadyGone, NodeExists };
+
+// Reads the Node from the server, and deletes `object` if the Node does not exist. Fails with Conflict if the
 // object was changed or replaced.
 //
 // `preconditions` must hold the UID and resourceVersion that were read before this call. That protects the
 // objects of a new Node with the same name. If the Node registers before the read, nothing is deleted. If it
 // creates or adopts the object after the read, the preconditions fail.
-Result<bool> removeIfNodeGone(const Client& client, const Ref& object, const Preconditions& preconditions,
-                              const std::string& nodeName);
+Result<Removal> removeIfNodeGone(const Client& client, const Ref& object, const Preconditions& preconditions,
+                                 const std::string& nodeName);
 
 }  // namespace ebb::kube

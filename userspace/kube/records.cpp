@@ -8,6 +8,7 @@ namespace {
 template <class T>
 Json objectOf(const T& record, const Kind<T>& kind, const std::string& name, StringMap labels) {
   labels[kNodeLabel] = hashOf(record.spec.node.name);
+  if (const auto exported = record.meta.labels.find(kExportedLabel)) labels[kExportedLabel] = *exported;
   Json metadata{{"name", name}, {"labels", json::encode(labels)}};
   if (!record.meta.resourceVersion.empty()) metadata["resourceVersion"] = record.meta.resourceVersion;
   return {{"apiVersion", kApiVersion},
@@ -35,13 +36,17 @@ const Kind<NodeTeardown> kNodeTeardowns{{"ebbtrace.io", "v1alpha1", "nodeteardow
 const Kind<NodeTracer> kNodeTracers{{"ebbtrace.io", "v1alpha1", "nodetracers", "NodeTracer"},
                                     json::decode<NodeTracer>};
 
+std::string nameFor(const NodeTeardown& record) {
+  return fmt::format("{}-{}", record.spec.node.uid, record.spec.episode);
+}
+
 Json toObject(const PodTeardown& record) {
   return objectOf(record, kPodTeardowns, record.spec.pod.uid,
                   teardownLabels(record.spec.pod.key(), record.status));
 }
 
 Json toObject(const NodeTeardown& record) {
-  return objectOf(record, kNodeTeardowns, fmt::format("{}-{}", record.spec.node.uid, record.spec.episode),
+  return objectOf(record, kNodeTeardowns, nameFor(record),
                   teardownLabels(record.spec.node.name, record.status));
 }
 
@@ -67,6 +72,8 @@ Result<std::string> overwrite(const Client& client, const Resource& resource, Js
   }
   if (current && keep && keep(current->root())) return versionOf(current);
   object["metadata"]["resourceVersion"] = EBB_TRY(versionOf(current));
+  if (const json::View exported = (*current)["metadata"]["labels"][kExportedLabel])
+    object["metadata"]["labels"][kExportedLabel] = exported.text();
   return versionOf(client.replace(ref, object));
 }
 

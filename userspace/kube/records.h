@@ -10,8 +10,10 @@ extern const Kind<PodTeardown> kPodTeardowns;
 extern const Kind<NodeTeardown> kNodeTeardowns;
 extern const Kind<NodeTracer> kNodeTracers;
 
+std::string nameFor(const NodeTeardown& record);
+
 // These return whole objects, with the name and labels that follow from the spec. From `meta` they keep only
-// the resource version, which makes a replace conditional.
+// kExportedLabel and the resource version, which makes a replace conditional.
 Json toObject(const PodTeardown& record);
 Json toObject(const NodeTeardown& record);
 Json toObject(const NodeTracer& record);
@@ -23,7 +25,7 @@ std::string inState(State state);
 
 // Creates the object or replaces the one with its name, and returns the new version. This takes one request
 // if `probablyExists` is correctly false, or if `object` has the current version. An existing object stays as
-// it is if `keep` returns true for it.
+// it is if `keep` returns true for it. Otherwise it keeps its kExportedLabel.
 Result<std::string> overwrite(const Client& client, const Resource& resource, Json object,
                               bool probablyExists, const std::function<bool(json::View)>& keep = {});
 

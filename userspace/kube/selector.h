@@ -13,11 +13,15 @@ class Selector {
 
   [[nodiscard]] bool matches(const Labels& labels) const;
 
+  bool operator==(const Selector&) const = default;
+
  private:
   struct Term {
     std::string key;
     std::vector<std::string> values;  // empty for any value
     bool wanted = true;
+
+    bool operator==(const Term&) const = default;
   };
 
   std::optional<std::vector<Term>> terms_;

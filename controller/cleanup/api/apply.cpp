@@ -33,8 +33,9 @@ std::string restorable(json::View object) {
 Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, const Finding& finding,
                                                  const std::string& folder) {
   constexpr const char* kChanged = "it has changed since the plan was made";
+  constexpr const char* kGone = "it was already deleted";
   const auto object = client.get(finding.ref());
-  if (object.failedWith(Fault::NotFound)) return "it was already deleted";
+  if (object.failedWith(Fault::NotFound)) return kGone;
   if (!object) return object.error();
   const json::View metadata = (*object)["metadata"];
   if (metadata["uid"].text() != finding.meta.uid ||
@@ -48,14 +49,15 @@ Result<std::optional<std::string>> saveAndRemove(const kube::Client& client, con
   EBB_TRY(makeDirectories(folder));
   const std::string path = folder + "/" + manifestName(finding);
   EBB_TRY(writeFile(path, restorable(object->root())));
-  const Result<bool> removed = kube::removeIfNodeGone(
+  const Result<kube::Removal> removed = kube::removeIfNodeGone(
       client, finding.ref(), {finding.meta.uid, finding.meta.resourceVersion}, finding.node);
   // After an error other than a conflict, the delete may have succeeded, so keep the copy.
   if (!removed && !removed.failedWith(Fault::Conflict)) return removed.error();
-  if (removed && *removed) return std::optional<std::string>();
+  if (removed && *removed == kube::Removal::Deleted) return std::optional<std::string>();
   // Remove the copy, so that restoring the folder cannot overwrite an object that still exists.
   if (::unlink(path.c_str()) != 0) return systemError("remove " + path);
-  return removed ? "its Node exists again, or it was already deleted" : kChanged;
+  if (!removed) return kChanged;
+  return *removed == kube::Removal::NodeExists ? "its Node exists again" : kGone;
 }
 
 }  // namespace ebb::cleanup

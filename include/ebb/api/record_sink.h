@@ -17,7 +17,8 @@ struct RecordUpdate {
   bool finished = false;
   // An earlier version was passed to the sinks. Only the agent sets this.
   bool replacesEarlier = false;
-  // The causes that the previous version did not have. Only the controller sets these.
+  // The causes that the previous version did not have. Only the controller sets these. A new leader may
+  // repeat them.
   std::vector<Cause> newCauses;
 };
 

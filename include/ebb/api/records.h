@@ -14,6 +14,7 @@ inline constexpr const char* kApiVersion = "ebbtrace.io/v1alpha1";
 inline constexpr const char* kSubjectLabel = "ebbtrace.io/subject";  // of the pod's or node's key
 inline constexpr const char* kNodeLabel = "ebbtrace.io/node";
 inline constexpr const char* kStateLabel = "ebbtrace.io/state";
+inline constexpr const char* kExportedLabel = "ebbtrace.io/exported";  // of the version that was printed
 
 inline constexpr Duration kHeartbeatPeriod = 30s;
 inline constexpr Duration kAgentAbsentAfter = 90s;
@@ -194,10 +195,11 @@ struct DrainedPod {
   std::optional<int64_t> startMs;  // absent until the pod is evicted or deleted
   std::optional<int64_t> endMs;    // absent until the Pod object is removed
   bool critical = false;           // the teardown would have been shorter without this pod
+  std::optional<bool> evicted;     // true if it went through the Eviction API, and otherwise absent
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
-    EBB_FIELDS(startMs, endMs, critical);
+    EBB_FIELDS(startMs, endMs, critical, evicted);
   }
 };
 

@@ -38,6 +38,8 @@ class Program:
         self.flags = [*flags, *([f"--enable={','.join(enable)}"] if enable else [])]
         self.process = None
         self.environment = None
+        # A file for standard output. By default it goes to the log.
+        self.output = None
         self._log = self.folder / "log"
         self._log.touch()
         # The chart's values, from which its permissions come.
@@ -69,8 +71,8 @@ class Program:
         earlier = len(self.log())
         with self._log.open("a") as log:
             command = [self.name, f"--kubeconfig={self.kubeconfig}", *self.flags]
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                                            env=self.environment)
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self.output or log,
+                                            stderr=log, env=self.environment)
         if wait:
             wait_for(lambda: not self.running or re.search(r"\bready\b", self.log()[earlier:]),
                      f"{self.name} to be ready", timeout=60)
@@ -113,3 +115,9 @@ class Agent(Program):
 class Controller(Program):
     def __init__(self, *flags, enable=()):
         super().__init__("controller", flags, enable)
+
+    def exported(self, name):
+        """The status in each line of JSON that it has printed for the record of that name, in all its runs."""
+        records = [json.loads(line) for line in self.log().splitlines(keepends=True)
+                   if line.startswith("{") and line.endswith("\n")]
+        return [record["status"] for record in records if record["metadata"]["name"] == name]

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnosis/causes.h"
+#include "diagnosis/pod/api_only.h"
 #include "diagnosis/pod/milestones.h"
 
 namespace ebb::diagnosis {
@@ -142,8 +143,10 @@ PodForecast forecastPod(const Candidate& candidate, const NodeTracer* tracer, bo
   const Pod& pod = candidate.pod;
   PodForecast forecast{.pod = PodRef::of(pod)};
   const auto past = comparableTeardowns(candidate);
+  const bool unreachable = nodeHealth(nodeSilent, tracer == nullptr) == NodeHealth::Silent;
   if (nodeSilent && !pod.finished())
-    raise(forecast, ForecastResult::Blocks, Code::NodeUnreachable, "its kubelet is not reporting");
+    raise(forecast, ForecastResult::Blocks, unreachable ? Code::NodeUnreachable : Code::KubeletLate,
+          "its kubelet is not reporting");
   if (candidate.blocked)
     raise(forecast, ForecastResult::Blocks, Code::EvictionBlocked, candidate.blocked->detail);
   if (const Cause* fault = ongoingFault(candidate))

@@ -1,5 +1,6 @@
 // Finds the pods that determined how long a node's teardown took, and decides the node's causes.
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/text.h"
 #include "diagnosis/causes.h"
@@ -42,14 +43,28 @@ std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
   return kept;
 }
 
+// Returns when the first evidence of a drain appeared. A cordon is none, and neither is a deleted pod.
+std::optional<int64_t> drainStartOf(const NodeTeardown::Status& status, const NodeFacts& facts,
+                                    BootTime start) {
+  if (status.trigger == kDrainingTaint) return 0;
+  int64_t first = facts.deletedAt ? std::max<int64_t>(toMillis(*facts.deletedAt - start), 0) : INT64_MAX;
+  for (const DrainedPod& pod : status.pods) {
+    if (pod.evicted == true) first = std::min(first, pod.startMs.value_or(first));
+  }
+  if (first != INT64_MAX) return first;
+  return facts.cordon == kDrainingTaint ? std::optional<int64_t>(0) : std::nullopt;
+}
+
 class Explainer {
  public:
   Explainer(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start)
-      : status_(status), facts_(facts), start_(start), earlier_(status.causes), attributor_(status) {
-    for (Cause& cause : earlier_) cause.ongoing = false;
-    for (const NodePod& nodePod : facts.pods) {
-      if (nodePod.blocked) blocked_[nodePod.pod.uid] = &*nodePod.blocked;
-    }
+      : status_(status),
+        facts_(facts),
+        start_(start),
+        drainStartMs_(drainStartOf(status, facts, start)),
+        attributor_(status) {
+    for (Cause cause : status.causes) remember(std::move(cause));
+    findBlocks();
   }
 
   std::vector<Cause> run() {
@@ -59,15 +74,15 @@ class Explainer {
     // The pod that was removed last comes first. Of the pods that remain, blocked ones come first, and then
     // the one that has been terminating longest.
     std::ranges::stable_sort(pods, {}, [&](const DrainedPod* pod) {
-      return std::tuple(-endOf(*pod), !blockOf(*pod), pod->startMs.value_or(INT64_MAX));
+      return std::tuple(-endOf(*pod), blockOf(*pod) == nullptr, pod->startMs.value_or(INT64_MAX));
     });
 
     int64_t cursor = INT64_MAX - kHandoverMs;
     for (DrainedPod* pod : pods) {
-      const bool acts = pod->startMs || blockOf(*pod) || status_.nodeGoneMs;
+      const bool blocked = blockOf(*pod) != nullptr;
+      const bool acts = pod->startMs || blocked || status_.nodeGoneMs;
       pod->critical = acts && cursor > 0 && endOf(*pod) <= cursor + kHandoverMs;
-      if (pod->critical)
-        cursor = blockOf(*pod) || isOrphan(*pod) ? 0 : pod->startMs.value_or(0) - kHandoverMs - 1;
+      if (pod->critical) cursor = blocked || isOrphan(*pod) ? 0 : pod->startMs.value_or(0) - kHandoverMs - 1;
     }
     std::ranges::stable_partition(pods, &DrainedPod::critical);
     for (const DrainedPod* pod : pods) attributePod(*pod);
@@ -80,25 +95,41 @@ class Explainer {
     return std::min(pod.endMs.value_or(status_.durationMs), status_.durationMs);
   }
 
-  // Finds a cause in the previous record, so that the record keeps the cause after the fault has ended.
-  [[nodiscard]] std::optional<Cause> remembered(Code code, const std::string& pod) const {
-    for (const Cause& cause : earlier_) {
-      if (cause.code != code) continue;
-      const bool names = pod.empty() ? !cause.pods || cause.pods->empty()
-                                     : cause.pods && std::ranges::count(*cause.pods, pod) > 0;
-      if (names) return cause;
-    }
-    return std::nullopt;
+  void remember(Cause cause) {
+    std::vector<std::string> pods = std::exchange(cause.pods, {}).value_or(std::vector<std::string>());
+    if (pods.empty()) pods.emplace_back();
+    cause.ongoing = false;
+    const auto shared = std::make_shared<const Cause>(std::move(cause));
+    for (std::string& pod : pods) earlier_[std::move(pod)].push_back(shared);
   }
 
-  [[nodiscard]] std::optional<Cause> blockOf(const DrainedPod& pod) const {
-    const Cause* block = valueOf(blocked_, pod.pod.uid);
+  // Finds a cause in the previous record, so that the record keeps the cause after the fault has ended. An
+  // empty `pod` finds a cause that names no pod.
+  [[nodiscard]] const Cause* remembered(Code code, const std::string& pod) const {
+    const auto found = earlier_.find(pod);
+    if (found == earlier_.end()) return nullptr;
+    const auto cause =
+        std::ranges::find_if(found->second, [&](const auto& each) { return each->code == code; });
+    return cause == found->second.end() ? nullptr : cause->get();
+  }
+
+  void findBlocks() {
     // Wait until the drain has had time to evict other pods. Before that, the budget may not have refused any
     // eviction.
-    const bool blockedNow = !pod.startMs && !status_.nodeGoneMs && block != nullptr &&
-                            status_.durationMs >= toMillis(kApiOverdue) && !status_.complete();
-    return blockedNow ? *block : remembered(Code::EvictionBlocked, pod.pod.key());
+    const bool refusing = drainStartMs_ && status_.durationMs - *drainStartMs_ >= toMillis(kApiOverdue) &&
+                          !status_.nodeGoneMs && !status_.complete();
+    std::map<std::string_view, const Cause*> blockedNow;
+    for (const NodePod& nodePod : facts_.pods) {
+      if (refusing && nodePod.blocked) blockedNow[nodePod.pod.uid] = &*nodePod.blocked;
+    }
+    for (const DrainedPod& pod : status_.pods) {
+      const auto now = pod.startMs ? blockedNow.end() : blockedNow.find(pod.pod.uid);
+      blocks_[&pod] =
+          now != blockedNow.end() ? now->second : remembered(Code::EvictionBlocked, pod.pod.key());
+    }
   }
+
+  [[nodiscard]] const Cause* blockOf(const DrainedPod& pod) const { return blocks_.at(&pod); }
 
   [[nodiscard]] bool isOrphan(const DrainedPod& pod) const {
     if (!status_.nodeGoneMs) return false;
@@ -124,11 +155,13 @@ class Explainer {
                         "80 s, and then gives them 2 s to stop."));
       end = std::min(end, *status_.nodeGoneMs);
     }
-    if (auto blocked = blockOf(pod))
-      attribute(pod, 0, std::min(pod.startMs.value_or(end), end), std::move(*blocked));
+    if (const Cause* block = blockOf(pod)) {
+      const int64_t until = std::min(pod.startMs.value_or(end), end);
+      attribute(pod, std::min(drainStartMs_.value_or(0), until), until, *block);
+    }
     if (!pod.startMs || *pod.startMs > end) return;
     if ((facts_.health == NodeHealth::Silent && !pod.endMs) ||
-        remembered(Code::NodeUnreachable, pod.pod.key())) {
+        remembered(Code::NodeUnreachable, pod.pod.key()) != nullptr) {
       attribute(pod, *pod.startMs, end, nodeUnreachable());
       return;
     }
@@ -152,7 +185,8 @@ class Explainer {
                                 : status_.phases.front().durationMs;
     const int64_t from = facts_.deletedAt ? std::max(toMillis(*facts_.deletedAt - start_), drained) : drained;
     const int64_t to = std::min(status_.nodeGoneMs.value_or(status_.durationMs), status_.durationMs);
-    std::optional<Cause> cause = remembered(Code::Finalizer, "");
+    std::optional<Cause> cause;
+    if (const Cause* earlier = remembered(Code::Finalizer, "")) cause = *earlier;
     if (facts_.deletedAt && !facts_.finalizers.empty() && to - from >= toMillis(kApiOverdue))
       cause = finalizerHolds(facts_.finalizers, "The node is empty");
     if (cause) attributor_.attribute(from, to, std::move(*cause));
@@ -161,8 +195,9 @@ class Explainer {
   NodeTeardown::Status& status_;
   const NodeFacts& facts_;
   BootTime start_;
-  std::vector<Cause> earlier_;
-  std::map<std::string, const Cause*, std::less<>> blocked_;  // by UID
+  std::optional<int64_t> drainStartMs_;
+  std::map<std::string, std::vector<std::shared_ptr<const Cause>>> earlier_;  // by the pod's key
+  std::unordered_map<const DrainedPod*, const Cause*> blocks_;
   TimeAttributor attributor_;
 };
 

@@ -15,8 +15,7 @@ bool isLeaving(const NodePod& nodePod, const NodeFacts& facts) {
 }
 
 // Returns the start time and the trigger of a new episode, if one begins. A cordon alone does not begin one.
-// The API does not record a refused eviction, so a cordoned node counts as being drained if budgets block all
-// of its remaining pods.
+// The API does not record a refused eviction, so only a taint can show a drain whose pods are all blocked.
 std::optional<std::pair<BootTime, std::string>> beginning(const NodeFacts& facts) {
   if (!facts.cordon.empty()) {
     std::optional<BootTime> first;
@@ -31,7 +30,8 @@ std::optional<std::pair<BootTime, std::string>> beginning(const NodeFacts& facts
       return t.goneAt || t.blocked;
     });
     const bool anyStays = std::ranges::any_of(facts.pods, [](const NodePod& t) { return !t.goneAt; });
-    if (onlyBlocked && anyStays && facts.now - facts.cordonedAt >= kApiOverdue)
+    if (facts.cordon == kDrainingTaint && onlyBlocked && anyStays &&
+        facts.now - facts.cordonedAt >= kApiOverdue)
       return std::pair(facts.cordonedAt, facts.cordon);
   }
   if (facts.deletedAt) return std::pair(*facts.deletedAt, "Deletion");
@@ -94,6 +94,7 @@ class Progress {
       const auto found = pods.find(pod.pod.uid);
       const NodePod* nodePod = found == pods.end() ? nullptr : found->second;
       if (!pod.startMs && nodePod != nullptr && nodePod->deletedAt) pod.startMs = offset(*nodePod->deletedAt);
+      if (nodePod != nullptr && nodePod->evicted) pod.evicted = true;
       if (nodePod != nullptr && nodePod->goneAt) pod.endMs = offset(*nodePod->goneAt);
       if (nodePod == nullptr) pod.endMs = unseenEnd(pod);
       if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
@@ -155,6 +156,13 @@ std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& f
   if (advances || facts.now - latest->start < std::chrono::milliseconds(status.durationMs) + 3min)
     explain(status, facts, latest->start);
   return latest;
+}
+
+bool isOverdue(const NodeTeardown::Status& status) {
+  const auto showsDrain = [](const DrainedPod& pod) { return pod.evicted || (pod.startMs && !pod.endMs); };
+  return !status.complete() && !status.causes.empty() &&
+         (std::ranges::any_of(status.causes, &Cause::ongoing) ||
+          std::ranges::any_of(status.pods, showsDrain));
 }
 
 }  // namespace ebb::diagnosis

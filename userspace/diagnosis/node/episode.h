@@ -20,6 +20,7 @@ struct NodePod {
   std::optional<BootTime> deletedAt;
   std::optional<BootTime> goneAt;
   std::optional<Cause> blocked;  // set if a disruption budget would refuse its eviction now
+  bool evicted = false;          // through the Eviction API
 };
 
 struct NodeFacts {
@@ -36,10 +37,18 @@ struct NodeFacts {
   WallTime wall;
 };
 
+// The Cluster Autoscaler starts its evictions 5 s after it sets this taint. Karpenter sets its own taint
+// minutes ahead, and starts them when it deletes the Node.
+inline constexpr std::string_view kDrainingTaint = "ToBeDeletedByClusterAutoscaler";
+
 // Returns the node's current episode: `latest` brought up to date, a new episode, or nothing.
 std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& facts);
 
 // Marks the critical path and fills in the causes, from the phases and the pods' own records.
 void explain(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start);
+
+// Returns whether something delays an open episode now. A pod that was deleted by hand from a cordoned node
+// opens an episode too, but its causes delay nothing after the pod is gone.
+bool isOverdue(const NodeTeardown::Status& status);
 
 }  // namespace ebb::diagnosis

@@ -44,6 +44,8 @@ std::optional<Cause> whileStopping(const ApiObservations& seen, bool forced, boo
 
 Cause afterStopping(const ApiObservations& seen) {
   const Meta& meta = seen.last.meta;
+  if (!meta.finalizers.empty() && seen.last.nodeName.empty())
+    return finalizerHolds(meta.finalizers, "The pod never had a node");
   if (!meta.finalizers.empty() && meta.deletionGraceSeconds == 0)
     return finalizerHolds(meta.finalizers, "The kubelet has finished its cleanup");
   if (seen.node == NodeHealth::Silent) return nodeUnreachable();
@@ -62,6 +64,7 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   status.startedAt = seen.startedAt;
   status.durationMs = std::max<int64_t>(toMillis(seen.elapsed), 0);
   status.forced = seen.gone && seen.sawFirstDelete && seen.last.containersRun() && !seen.first.isStatic();
+  if (seen.last.nodeName.empty()) status.processesAlive = false;
 
   const int64_t stopped =
       std::clamp<int64_t>(toMillis(seen.finishedAfter.value_or(seen.elapsed)), 0, status.durationMs);

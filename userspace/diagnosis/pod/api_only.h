@@ -8,6 +8,12 @@ namespace ebb::diagnosis {
 
 enum class NodeHealth : uint8_t { Heard, Silent, Gone };
 
+// Decides the health of a Node that exists. One whose agent still reports is reachable, whatever its kubelet
+// does.
+constexpr NodeHealth nodeHealth(bool kubeletSilent, bool agentAbsent) {
+  return kubeletSilent && agentAbsent ? NodeHealth::Silent : NodeHealth::Heard;
+}
+
 struct ApiObservations {
   const Pod& first;  // the first version seen that has a deletionTimestamp
   const Pod& last;

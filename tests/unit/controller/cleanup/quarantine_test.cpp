@@ -152,6 +152,15 @@ TEST_F(Quarantine, AWatchedDeletionIsForgottenOnceItIsOldAndCleanedUp) {
   EXPECT_TRUE(quarantine.watched("littered"));
 }
 
+TEST_F(Quarantine, ExpiryForgetsOnlyOldDeletions) {
+  leave("old");
+  clock.advance(1s);
+  leave("recent");
+  clock.advance(QuarantineTracker::kMemory);
+  quarantine.expire(clock.now());
+  EXPECT_EQ(quarantine.restartQuarantines(), std::vector<std::string>{"recent"});
+}
+
 TEST(QuarantineProperty, NothingIsDueUntilItsNodeHasBeenGoneForAWholeQuarantine) {
   EXPECT_TRUE(rc::check([] {
     World world;

@@ -24,11 +24,11 @@ class Absence : public ScriptedController {
       clock.advance(1s);
   }
 
-  void putOpenRecord(const char* code) {
+  void putOpenRecord(const char* code, const char* evidence = "Kernel") {
     Json record = objectNamed("pod-uid", "record-uid");
     record["spec"] = {{"pod", {{"namespace", "shop"}, {"name", "web"}, {"uid", "pod-uid"}}},
                       {"node", {{"name", "a"}, {"uid", "former-uid"}}}};
-    record["status"] = {{"state", "InProgress"}, {"evidence", "Kernel"}, {"causes", {{{"code", code}}}}};
+    record["status"] = {{"state", "InProgress"}, {"evidence", evidence}, {"causes", {{{"code", code}}}}};
     testing::put(cluster.podTeardowns, record);
   }
 
@@ -77,6 +77,41 @@ TEST_F(Absence, ARecordThatComesAfterItsNodeHasReturnedIsWithdrawnAtOnce) {
   api->reply(200, Json::object());
   EXPECT_TRUE(settle(apiOnly));
   EXPECT_EQ(methods(), "DELETE");
+}
+
+TEST_F(Absence, ItsOwnRecordIsFinishedIfAnAgentThatHasReturnedWritesNone) {
+  const Json pod{{"metadata",
+                  {{"namespace", "shop"},
+                   {"name", "web"},
+                   {"uid", "pod-uid"},
+                   {"deletionTimestamp", formatSeconds(clock.wall())}}},
+                 {"spec", {{"nodeName", "a"}}}};
+  testing::put(cluster.nodes, objectNamed("a", "former-uid"));
+  testing::put(cluster.pods, pod);
+  putOpenRecord("NodeUnreachable", "ApiOnly");
+  EXPECT_TRUE(settle(apiOnly));
+  stayInContactFor(20s);
+  cluster.pods.deleted(testing::parsed(pod).root(), /*late=*/false);
+  stayInContactFor(9s);
+  EXPECT_TRUE(settle(apiOnly));
+  EXPECT_EQ(methods(), "");
+
+  stayInContactFor(1s);
+  api->reply(200, Json::object());
+  EXPECT_TRUE(settle(apiOnly));
+  ASSERT_EQ(methods(), "PUT");
+  const Json status = lastBody()["status"];
+  EXPECT_EQ(status["state"], "Complete");
+  EXPECT_EQ(status["durationMs"], 20'000);
+  EXPECT_EQ(status["causes"][0]["code"], "NodeUnreachable");
+}
+
+TEST_F(Absence, AnEarlierLeadersRecordOfAPodThatIsGoneIsClosedBesideALiveAgent) {
+  putOpenRecord("NodeUnreachable", "ApiOnly");
+  api->reply(200, Json::object());
+  EXPECT_TRUE(settle(apiOnly));
+  ASSERT_EQ(methods(), "PATCH");
+  EXPECT_EQ(lastBody()["status"]["state"], "Complete");
 }
 
 TEST_F(Absence, ATracerGoesOnceItsAgentIsSilentAndALiveReadFindsNoNode) {

@@ -94,5 +94,43 @@ TEST_F(Runtime, LosingTheLeaseCancelsARequestThatHangsAndEmptiesTheQueue) {
   EXPECT_EQ(round, 3);
 }
 
+// Grants the Lease. Any other reply arrives after the Lease has run out, as if the process had been frozen.
+class LateApi final : public kube::Transport {
+ public:
+  explicit LateApi(const testing::FakeClock& clock) : clock_(clock) {}
+
+  Result<kube::Response> send(const kube::Request& request, const std::stop_token& /*stop*/) override {
+    if (request.path.find("/leases") == std::string::npos) clock_.advance(kube::Election::kLeaseDuration);
+    return kube::Response{200, R"({"metadata": {"resourceVersion": "1"}})"};
+  }
+
+ private:
+  const testing::FakeClock& clock_;
+};
+
+class OneReader final : public Reconciler {
+ public:
+  using Reconciler::Reconciler;
+
+  std::promise<bool> cancelled;
+  Task read = addTask("read", [this] {
+    cancelled.set_value(client_.getPath("/version").failedWith(Fault::Cancelled));
+    return Requeue();
+  });
+};
+
+TEST_F(Runtime, AReadThatEndsAfterTheTermIsDiscarded) {
+  const auto transport = std::make_shared<LateApi>(clock);
+  kube::Election election({transport, clock}, {kube::kLeases.resource, "lease", "ns"}, "me",
+                          [](std::string_view /*holder*/) { return false; });
+  Reconcilers reconcilers;
+  OneReader& reader = reconcilers.add<OneReader>("reader", cluster);
+  const std::stop_source stop;
+  EXPECT_TRUE(leadOrStandBy(election, transport, reconcilers, cluster.connectivity, stop.get_token(), [&] {
+    EXPECT_TRUE(reader.cancelled.get_future().get());
+    stop.request_stop();
+  }));
+}
+
 }  // namespace
 }  // namespace ebb::controller

@@ -148,6 +148,63 @@ TEST_F(Stored, ARecordWaitsOutAFailureAndReplacesWhatIsThere) {
   EXPECT_TRUE(storage->records().empty());
 }
 
+TEST_F(Stored, AFinishedRecordThatIsWrittenAgainKeepsItsExportLabel) {
+  PodTeardown stored = deafScene().record();
+  stored.status.evidence = Evidence::Partial;
+  const PodTeardown again = stored;
+  stored.meta.labels = {{kExportedLabel, "printed"}};
+  EXPECT_TRUE(replaces(again, stored));
+  EXPECT_EQ(Json::parse(api->requests.back().body)["metadata"]["labels"][kExportedLabel], "printed");
+}
+
+TEST_F(Stored, RecordsWithACauseAreSentFirstAndOneThatFailsGoesBehindThem) {
+  const auto storage = open();
+  Outbox outbox(*storage, client, 10);
+  outbox.put(healthyScene("healthy").record());
+  for (const char* uid : {"rewritten", "failing", "rewritten"}) outbox.put(deafScene(uid).record());
+  api->disconnect();
+  std::vector<std::string> sent;
+  for (int i = 0; i < 4; ++i, clock.advance(1s)) {
+    api->reply(201, Json::object());
+    outbox.queue().runOnce();
+    sent.push_back(Json::parse(api->requests.back().body)["metadata"]["name"]);
+  }
+  EXPECT_EQ(sent, (std::vector<std::string>{"failing", "rewritten", "failing", "healthy"}));
+}
+
+TEST_F(Stored, AnOpenRecordIsSentAgainUnlessItIsIntactOrWithdrawn) {
+  const auto storage = open();
+  Outbox outbox(*storage, client, 10);
+  for (const char* uid : {"intact", "lost", "replaced", "withdrawn", "withdrawn-early"}) {
+    outbox.put(openRecord(uid));
+    outbox.noteWithdrawn("withdrawn-early");
+    api->reply(201, Json::object());
+    EXPECT_EQ(outbox.queue().runOnce(), true);
+  }
+  outbox.noteWithdrawn("withdrawn");
+  PodTeardown byController = openRecord("replaced");
+  byController.status.evidence = Evidence::ApiOnly;
+  api->reply(200, {{"metadata", {{"resourceVersion", "9"}}},
+                   {"items", {kube::toObject(openRecord("intact")), kube::toObject(byController)}}});
+  clock.advance(10s);
+  EXPECT_EQ(outbox.queue().runOnce(), true);
+  EXPECT_TRUE(outbox.holds("lost") && outbox.holds("replaced"));
+  EXPECT_EQ(outbox.size(), 2);
+}
+
+TEST_F(Stored, AnOutboxWithoutAnOpenRecordListsNothing) {
+  const auto storage = open();
+  Outbox outbox(*storage, client, 10);
+  for (const PodTeardown& record : {openRecord(), deafScene().record()}) {
+    outbox.put(record);
+    api->reply(200, {{"metadata", {{"resourceVersion", "7"}}}});
+    EXPECT_EQ(outbox.queue().runOnce(), true);
+  }
+  clock.advance(10s);
+  EXPECT_EQ(outbox.queue().runOnce(), true);
+  EXPECT_EQ(outbox.queue().size(), 0);
+}
+
 TEST_F(Stored, ATeardownIsFinishedFromTheJournalAfterACrash) {
   auto observations = deafScene().observations;
   std::ranges::stable_sort(observations, {}, timeOf);

@@ -7,7 +7,7 @@ namespace ebb::kube {
 namespace {
 
 struct GuardedDelete : ::testing::Test, testing::ScriptedCluster {
-  Result<bool> remove(const std::string& node = "a", const Preconditions& preconditions = {"u", "7"}) {
+  Result<Removal> remove(const std::string& node = "a", const Preconditions& preconditions = {"u", "7"}) {
     return removeIfNodeGone(client, {kube::kLeases.resource, "a", "ns"}, preconditions, node);
   }
 };
@@ -15,18 +15,18 @@ struct GuardedDelete : ::testing::Test, testing::ScriptedCluster {
 TEST_F(GuardedDelete, ReadsTheNodeFromStorageAndThenPinsUidAndVersion) {
   api->replyNotFound();
   api->reply(200, Json::object());
-  EXPECT_TRUE(remove().value());
+  EXPECT_EQ(remove().value(), Removal::Deleted);
   EXPECT_EQ(api->requests.at(0).path, "/api/v1/nodes/a");
   EXPECT_EQ(Json::parse(api->requests.at(1).body)["preconditions"],
             (Json{{"uid", "u"}, {"resourceVersion", "7"}}));
 }
 
-TEST_F(GuardedDelete, IsFalseIfTheNodeExistsOrTheObjectHasGone) {
+TEST_F(GuardedDelete, TellsANodeThatExistsFromAnObjectThatIsGone) {
   api->reply(200, Json::object());
-  EXPECT_FALSE(remove().value());
+  EXPECT_EQ(remove().value(), Removal::NodeExists);
   api->replyNotFound();
   api->replyNotFound();
-  EXPECT_FALSE(remove().value());
+  EXPECT_EQ(remove().value(), Removal::AlreadyGone);
 }
 
 TEST_F(GuardedDelete, AnyOtherAnswerAboutTheNodeIsAnError) {

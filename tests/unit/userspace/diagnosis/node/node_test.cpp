@@ -80,7 +80,38 @@ TEST_F(Episodes, UncordoningEndsOneAndTheNextDrainIsAnother) {
   EXPECT_EQ(episode->record.spec.episode, 2);
 }
 
+TEST_F(Episodes, NeitherACordonNorAnEarlyTaintIsADrainThoughBudgetsBlockEveryPod) {
+  nodePod("guarded").blocked = diagnosis::evictionBlocked("shop/web", 1, 1, {});
+  for (const char* cordon : {"Cordon", "karpenter.sh/disrupted"}) {
+    facts.cordon = cordon;
+    advanceTo(60'000);
+    EXPECT_FALSE(episode) << cordon;
+  }
+  facts.deletedAt = at(60'000);
+  EXPECT_EQ(advanceTo(66'000).causes.at(0).code, Code::EvictionBlocked);
+}
+
+TEST_F(Episodes, ABudgetBlocksACordonedNodeOnlyFromItsFirstEviction) {
+  nodePod("guarded").blocked = diagnosis::evictionBlocked("shop/web", 1, 1, {});
+  nodePod("deaf-by-hand").deletedAt = at(0);
+  EXPECT_TRUE(diagnosis::isOverdue(advanceTo(20'000)));
+  facts.pods.back().goneAt = at(31'000);
+  EXPECT_FALSE(advanceTo(100'000).hasCause(Code::EvictionBlocked));
+  EXPECT_FALSE(diagnosis::isOverdue(episode->record.status));
+
+  leaves("evicted", 200'000, 200'900);
+  facts.pods.back().evicted = true;
+  EXPECT_FALSE(advanceTo(201'000).hasCause(Code::EvictionBlocked));
+  // The record keeps the evidence after the controller has forgotten the pod.
+  facts.pods.pop_back();
+  const auto& status = advanceTo(500'000);
+  EXPECT_EQ(status.causes.at(0).code, Code::EvictionBlocked);
+  EXPECT_EQ(status.causes.at(0).costMs, 300'000);
+  EXPECT_TRUE(diagnosis::isOverdue(status));
+}
+
 TEST_F(Episodes, ABudgetIsBilledUntilItsPodIsEvicted) {
+  facts.cordon = diagnosis::kDrainingTaint;
   nodePod("guarded").blocked = diagnosis::evictionBlocked("shop/web", 1, 1, {"web-1"});
   EXPECT_EQ(advanceTo(6000).causes.at(0).code, Code::EvictionBlocked);
   facts.pods.clear();

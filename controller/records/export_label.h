@@ -1,0 +1,21 @@
+// Decides from a stored record whether it has been exported. This code does no I/O.
+#pragma once
+
+#include "base/json.h"
+#include "ebb/api/records.h"
+
+namespace ebb::controller {
+
+// Returns the value of kExportedLabel for this version of a finished record. A record is exported again only
+// if its outcome or its duration changes. The value is stored, so it must stay the same in every release.
+std::string exportLabelOf(const PodTeardown& record);
+std::string exportLabelOf(const NodeTeardown& record);
+
+bool needsExport(const auto& record) {
+  return record.status.complete() && record.meta.labels[kExportedLabel] != exportLabelOf(record);
+}
+
+// The first release sets no label. It printed the records that were last written while it was the leader.
+bool printedByFirstRelease(json::View record, std::optional<WallTime> firstReleaseLedUntil);
+
+}  // namespace ebb::controller

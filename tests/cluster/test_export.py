@@ -1,0 +1,186 @@
+# lab: --no-kubelet
+"""Each finished record is printed once and gets its Events, through outages, restarts and failovers."""
+
+import os
+import time
+import uuid
+from datetime import datetime
+
+import pytest
+
+from harness import Controller, api, component, install_crds, kubectl, pod, wait_for
+from harness.agents import metric
+from harness.leftovers import ago, csi_node, make, node, tidy
+from harness.pods import pretend_running
+
+PORT = 9465
+LISTEN = f"--listen=127.0.0.1:{PORT}"
+LABEL = "ebbtrace.io/exported"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    install_crds("crds")
+    api.create({"kind": "Node", "metadata": {"name": "bystander"}})
+    with component("kube-controller-manager").paused():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def tidied():
+    yield
+    tidy()
+
+
+def finished(age=0):
+    """Stores a pod's finished record as an agent would, and returns its name."""
+    uid = str(uuid.uuid4())
+    make("PodTeardown", uid, apiVersion="ebbtrace.io/v1alpha1",
+         spec={"pod": {"namespace": "default", "name": uid, "uid": uid}, "node": {"name": "bystander"}},
+         status={"state": "Complete", "evidence": "Kernel", "startedAt": ago(age + 2), "durationMs": 2000,
+                 "causes": [{"code": "SignalIgnored", "costMs": 2000}]})
+    return uid
+
+
+def has_event(name):
+    return api.list("Event", fieldSelector=f"reason=SignalIgnored,involvedObject.uid={name}")
+
+
+def labelled(name, kind="PodTeardown"):
+    return LABEL in api.get(kind, name)["metadata"].get("labels", {})
+
+
+def catch_up(controller):
+    """Returns when the controller has exported a new record, and so has handled what it had queued."""
+    last = finished()
+    wait_for(lambda: controller.exported(last))
+    if LISTEN in controller.flags:
+        wait_for(lambda: metric("ebb_queue_depth", PORT, queue="announce") == 0)
+
+
+def emptied(name):
+    """Drains a new Node, and returns it with the name of its record."""
+    drained = node(name)
+    leaving = pretend_running(make("Pod", name, spec=pod(name, spec={"nodeName": name})["spec"]))
+    kubectl("cordon", name)
+    api.delete(leaving, grace=0)
+    return drained, f"{drained['metadata']['uid']}-1"
+
+
+def outcomes(controller, name):
+    return [status["outcome"] for status in controller.exported(name)]
+
+
+def observed(outcome):
+    return metric("ebb_node_teardown_duration_seconds_count", PORT, outcome=outcome)
+
+
+def test_what_finished_while_no_controller_ran_is_exported_once_whatever_its_age():
+    names = [finished(age) for age in (0, 60, 86400)]
+    with Controller(LISTEN) as controller:
+        wait_for(lambda: all(controller.exported(name) and has_event(name) for name in names))
+        controller.stop()
+        controller.start()
+        catch_up(controller)
+    assert [len(controller.exported(name)) for name in names] == [1, 1, 1]
+
+
+def test_what_arrived_during_an_outage_is_exported(proxy):
+    with proxy.route(Controller(LISTEN)) as controller:
+        with proxy.down():
+            name = finished(age=60)
+        wait_for(lambda: controller.exported(name) and has_event(name))
+        catch_up(controller)
+    assert len(controller.exported(name)) == 1
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_a_failover_repeats_no_line_and_no_node_duration(end):
+    with Controller() as leader, Controller(LISTEN) as standby:
+        name, (_, episode) = finished(), emptied(f"before-{end}")
+        wait_for(lambda: leader.exported(name) and leader.exported(episode))
+        if end == "kill":
+            wait_for(lambda: labelled(name) and labelled(episode, "NodeTeardown"))
+        getattr(leader, end)()
+        catch_up(standby)
+        assert (standby.exported(name), standby.exported(episode), observed("Emptied")) == ([], [], 0)
+
+
+def test_a_stop_waits_for_the_label_of_a_printed_record(proxy):
+    with proxy.route(Controller()) as leader, Controller(LISTEN) as standby:
+        with proxy.hanging("PATCH", "/podteardowns/") as held:
+            name = finished()
+            wait_for(lambda: held.hits)
+            leader.process.terminate()
+        assert leader.process.wait(timeout=30) == 0
+        catch_up(standby)
+    assert (len(leader.exported(name)), standby.exported(name)) == (1, [])
+
+
+def test_a_label_or_an_event_that_fails_is_retried_and_the_line_is_not(proxy):
+    with proxy.route(Controller()) as controller:
+        with proxy.answering(500, "PATCH") as labels, proxy.answering(500, "POST", "/events") as events:
+            name = finished()
+            wait_for(lambda: len(events.hits) >= 3 and len(labels.hits) >= 3)
+        wait_for(lambda: labelled(name) and has_event(name))
+    assert len(controller.exported(name)) == 1
+
+
+def test_each_outcome_of_an_episode_is_exported_once():
+    with Controller("--cleanup-quarantine=0s", LISTEN, enable=["cleanup"]) as controller:
+        (_, returned), (doomed, deleted) = emptied("returned"), emptied("deleted")
+        wait_for(lambda: outcomes(controller, returned) == outcomes(controller, deleted) == ["Emptied"])
+        kubectl("uncordon", "returned")
+        api.delete(doomed)
+        wait_for(lambda: len(outcomes(controller, returned)) == len(outcomes(controller, deleted)) == 2)
+        # This write comes after the record's label, so it conflicts once.
+        csi_node("deleted")
+        wait_for(lambda: api.get("NodeTeardown", deleted)["status"].get("cleaned") == ["CSINode/deleted"])
+        catch_up(controller)
+        assert outcomes(controller, returned) == ["Emptied", "Returned"]
+        assert outcomes(controller, deleted) == ["Emptied", "Deleted"]
+        assert (observed("Returned"), observed("Deleted")) == (1, 1)
+
+
+def test_a_record_is_printed_before_it_expires():
+    names = [finished(age=3600) for _ in range(10)]
+    with Controller("--keep-records=0") as controller:
+        wait_for(lambda: not any(api.get("PodTeardown", name) for name in names))
+    assert [len(controller.exported(name)) for name in names] == [1] * 10
+
+
+def test_an_upgrade_repeats_nothing_that_the_first_release_printed():
+    with Controller():
+        pass
+    printed, amended = finished(age=60), finished(age=60)
+    written = datetime.fromisoformat(api.get("PodTeardown", amended)["metadata"]["creationTimestamp"])
+    wait_for(lambda: time.time() > written.timestamp() + 1)
+    # The first release replaces the whole Lease, also when it resigns.
+    lease = api.get("Lease", "ebb-controller", "ebb-system")
+    api.update({**lease, "metadata": {**lease["metadata"], "annotations": {}},
+                "spec": {"holderIdentity": "", "leaseDurationSeconds": 15, "renewTime": ago(0)}})
+    unprinted = finished(age=60)
+    api.patch(api.get("PodTeardown", amended), {"status": {"durationMs": 3000}})
+    with Controller(LISTEN) as controller:
+        wait_for(lambda: all(map(labelled, (printed, amended, unprinted))))
+        controller.stop()
+        missed = finished(age=3600)
+        controller.start()
+        wait_for(lambda: labelled(missed))
+    assert [len(controller.exported(name)) for name in (printed, amended, unprinted, missed)] == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("output", ["full disk", "closed pipe"])
+def test_a_line_that_cannot_be_written_is_counted_and_left_for_the_next_leader(output):
+    reader, writer = os.pipe()
+    os.close(reader)
+    controller = Controller(LISTEN)
+    with open("/dev/full", "w") as disk, open(writer, "w") as pipe:
+        controller.output = disk if output == "full disk" else pipe
+        with controller:
+            name = finished()
+            wait_for(lambda: metric("ebb_export_errors_total", PORT) > 0 and has_event(name))
+            assert "cannot write to standard output" in controller.log() and controller.running
+    controller.output = None
+    with controller:
+        wait_for(lambda: controller.exported(name))

@@ -1,0 +1,142 @@
+#include "controller/records/exporter.h"
+
+#include "controller/records/sinks.h"
+#include "unit/support/scripted_controller.h"
+
+namespace ebb::controller {
+namespace {
+
+class CountingSink final : public RecordSink {
+ public:
+  void accept(const RecordUpdate& update) override {
+    finished += static_cast<int>(update.finished);
+    causes += update.newCauses.size();
+  }
+
+  int finished = 0;
+  size_t causes = 0;
+};
+
+class Exporting : public ScriptedController {
+ public:
+  Exporting() {
+    record["status"] = {{"state", "Complete"}, {"outcome", "Emptied"}, {"durationMs", 900}, {"later", true}};
+  }
+
+  [[nodiscard]] NodeTeardown typed() const {
+    return kube::kNodeTeardowns.parse(testing::parsed(record).root());
+  }
+  void addLabel() { record["metadata"]["labels"][kExportedLabel] = exportLabelOf(typed()); }
+  void startTerm() {
+    exporter.queue().setEnabled(false);
+    exporter.startTerm(client);
+    api->replyNotFound();
+  }
+
+  // The watch delivers the record, and the server answers the read and then the patch.
+  bool deliver(int patchStatus = 200) {
+    testing::put(tracker.nodeTeardowns, record);
+    api->reply(200, record);
+    api->reply(patchStatus, Json::object());
+    return settle(exporter);
+  }
+
+  Json record = objectNamed("node-uid-1", "record-uid");
+  DeletionTracker tracker{cluster};
+  CountingSink sink;
+  std::vector<std::string> lines;
+  Result<> output;
+  RecordExporter exporter{cluster, tracker, {&sink}, [this](std::string_view line) {
+                            if (output) lines.emplace_back(line);
+                            return output;
+                          }};
+};
+
+TEST_F(Exporting, TheLabelsValueIsTheSameInEveryRelease) {
+  EXPECT_EQ(exportLabelOf(typed()), hashOf("Emptied 900"));
+  EXPECT_EQ(exportLabelOf(PodTeardown{.status = {{.durationMs = 900}}}), hashOf("900"));
+}
+
+TEST_F(Exporting, ARecordThatTheBacklogAndTheWatchBothBringIsPrintedOnceAsItIsStored) {
+  record["status"]["causes"] = {{{"code", "Finalizer"}}};
+  testing::put(tracker.nodeTeardowns, record);
+  startTerm();
+  EXPECT_TRUE(exporter.hasYetToTry(typed()));
+  EXPECT_TRUE(deliver());
+  ASSERT_EQ(lines.size(), 1);
+  EXPECT_EQ(Json::parse(lines[0])["status"], record["status"]);
+  EXPECT_EQ(lastBody()["metadata"]["labels"][kExportedLabel], exportLabelOf(typed()));
+  EXPECT_EQ(sink.causes, 1);
+
+  // The store is behind the label.
+  testing::put(tracker.nodeTeardowns, record);
+  addLabel();
+  api->reply(200, record);
+  EXPECT_TRUE(settle(exporter));
+  EXPECT_EQ(std::pair(lines.size(), sink.finished), std::pair(size_t{1}, 1));
+}
+
+TEST_F(Exporting, ALabelThatFailedIsSetInTheNextTermWithoutAnotherLine) {
+  startTerm();
+  EXPECT_FALSE(deliver(500));
+  startTerm();
+  EXPECT_TRUE(deliver());
+  EXPECT_EQ(methods(), "GET GET PATCH GET GET PATCH");
+  EXPECT_EQ(std::pair(lines.size(), sink.finished), std::pair(size_t{1}, 1));
+}
+
+TEST_F(Exporting, ALabelThatAWriterDroppedIsSetAgainWithoutALine) {
+  addLabel();
+  testing::put(tracker.nodeTeardowns, record);
+  startTerm();
+  record["metadata"].erase("labels");
+  EXPECT_TRUE(deliver());
+  EXPECT_EQ(methods(), "GET GET PATCH");
+  EXPECT_TRUE(lines.empty());
+}
+
+TEST_F(Exporting, ALineThatFailedIsRetriedAndMayExpire) {
+  startTerm();
+  output = fail(Fault::System, "the disk is full");
+  testing::put(tracker.nodeTeardowns, record);
+  api->reply(200, record);
+  EXPECT_FALSE(settle(exporter));
+  EXPECT_FALSE(exporter.hasYetToTry(typed()));
+  output = {};
+  EXPECT_TRUE(deliver());
+  EXPECT_EQ(std::pair(lines.size(), sink.finished), std::pair(size_t{1}, 1));
+}
+
+TEST_F(Exporting, TheFirstReleasePrintedOnlyWhatWasWrittenAWholeSecondBeforeItsEnd) {
+  const auto printed = [&](const char* ledUntil) {
+    return printedByFirstRelease(testing::parsed(record).root(), parseTime(ledUntil));
+  };
+  record["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z";
+  record["metadata"]["managedFields"] = {
+      {{"time", "2026-01-01T00:00:10Z"}, {"fieldsV1", {{"f:status", Json::object()}}}},
+      {{"time", "2026-01-01T00:00:50Z"}, {"fieldsV1", {{"f:metadata", Json::object()}}}}};
+  EXPECT_TRUE(printed("2026-01-01T00:00:11Z"));
+  EXPECT_FALSE(printed("2026-01-01T00:00:10.900000Z"));
+  EXPECT_FALSE(printed("never"));
+  addLabel();
+  EXPECT_FALSE(printed("2026-01-01T00:00:11Z"));
+}
+
+TEST_F(Exporting, AnEventThatFailsDelaysNoOtherAndOutlastsTheTerm) {
+  EventSink events(cluster);
+  events.startTerm(client);
+  for (const Code code : {Code::Finalizer, Code::EvictionBlocked, Code::SlowHook})
+    events.accept({.node = std::make_shared<const NodeTeardown>(), .newCauses = {{.code = code}}});
+  for (const int status : {500, 403, 201}) api->reply(status, Json::object());
+  EXPECT_FALSE(settle(events));
+  EXPECT_EQ(lastBody()["reason"], "SlowHook");
+
+  events.queue().setEnabled(false);
+  api->reply(201, Json::object());
+  EXPECT_TRUE(settle(events));
+  EXPECT_EQ(methods(), "POST POST POST POST");
+  EXPECT_EQ(lastBody()["reason"], "Finalizer");
+}
+
+}  // namespace
+}  // namespace ebb::controller
