@@ -3,20 +3,19 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "controller/cleanup/api/heartbeats.h"
-#include "kube/guarded_delete.h"
 
 namespace ebb::controller {
 namespace {
 
 constexpr Duration kDiscoveryPeriod = 10s;
-constexpr Duration kSweepPeriod = 5min;
-// A sweep reads every cached object, so the events within this time share one sweep.
-constexpr Duration kSweepDelay = 1s;
+constexpr Duration kScanPeriod = 5min;
+// A scan reads every cached object, so the events within this time share one scan.
+constexpr Duration kScanDelay = 1s;
 constexpr Duration kRecheckDelay = 5s;
 constexpr size_t kMaxUnsentEvents = 10'000;
 
 constexpr metrics::Metric kBraked{"ebb_cleanup_braked",
-                                  "1 while the brake stops the sweep for stale objects."};
+                                  "1 while the brake stops the scan for stale objects."};
 constexpr metrics::Metric kDeleted{"ebb_cleanup_deleted_total", "Stale objects deleted, by kind."};
 constexpr metrics::Metric kDryRuns{"ebb_cleanup_dry_run_total",
                                    "Stale objects that only --cleanup-dry-run kept, by kind."};
@@ -46,7 +45,7 @@ void CleanupReconciler::noteNode(const kube::Change<kube::Node>& change) {
   if (quarantine_.watched(change.latest().meta.name)) {
     queue_.add(change.latest().meta.name);
   } else if (!change.after || braked_) {
-    sweep_(kSweepDelay);
+    scan_(kScanDelay);
   }
 }
 
@@ -56,7 +55,7 @@ void CleanupReconciler::noteObject(const kube::Change<cleanup::Reference>& chang
   if (quarantine_.watched(node)) {
     queue_.add(node);
   } else {
-    sweep_(kSweepDelay);
+    scan_(kScanDelay);
   }
 }
 
@@ -68,28 +67,28 @@ Result<Requeue> CleanupReconciler::discover(bool strict) {
   return Requeue{kDiscoveryPeriod};
 }
 
-Result<Requeue> CleanupReconciler::sweep() {
-  const Sweep sweep = quarantine_.sweep(kinds_.all(), clock().now());
-  for (const std::string& node : sweep.nodes) queue_.add(node);
-  metrics::set(kBraked, {}, sweep.brake ? 1 : 0);
-  const bool wasBraked = braked_.exchange(sweep.brake.has_value());
-  if (wasBraked && !sweep.brake) log::info("cleanup: the brake is off");
-  if (wasBraked || !sweep.brake) return Requeue{kSweepPeriod};
+Result<Requeue> CleanupReconciler::scan() {
+  const Scan found = quarantine_.scan(kinds_.all(), clock().now());
+  for (const std::string& node : found.nodes) queue_.add(node);
+  metrics::set(kBraked, {}, found.brake ? 1 : 0);
+  const bool wasBraked = braked_.exchange(found.brake.has_value());
+  if (wasBraked && !found.brake) log::info("cleanup: the brake is off");
+  if (wasBraked || !found.brake) return Requeue{kScanPeriod};
   const std::string note = fmt::format(
       "the brake is on, because {}; read the plan with `ebb clean`, and if it is right run "
       "`ebb clean --apply --confirm PLAN_HASH`",
-      *sweep.brake);
+      *found.brake);
   log::warn("cleanup: {}", note);
-  announce({.regarding = {kube::kLeases.resource, "ebb-controller", cluster_.ns},
+  announce({.regarding = ownLease(cluster_.ns),
             .reason = "CleanupBraked",
-            .action = "Sweep",
+            .action = "Sweep",  // a released value
             .note = note,
             .occasion = formatSeconds(clock().wall())});
-  return Requeue{kSweepPeriod};
+  return Requeue{kScanPeriod};
 }
 
 Result<Requeue> CleanupReconciler::reconcile(const std::string& node) {
-  const std::vector<Candidate> objects = quarantine_.admitted(node, kinds_.of(node));
+  const std::vector<Candidate> objects = quarantine_.eligible(node, kinds_.of(node));
   if (objects.empty()) return {};
   const cleanup::NodeLiveness liveness = EBB_TRY(cleanup::readLiveness(client_, node));
   const QuarantineReview review = quarantine_.review(node, objects, liveness, clock().now(), clock().wall());
@@ -98,42 +97,46 @@ Result<Requeue> CleanupReconciler::reconcile(const std::string& node) {
     log::info("cleanup: Node {} is gone, but {}, so its objects stay", node,
               liveness.describe(clock().wall()));
 
-  // A kind that cannot be deleted must not keep the other kinds from being deleted.
+  // An object that cannot be deleted must not keep the others from being deleted.
   Result<Requeue> result = Requeue{review.again};
   for (const Candidate& candidate : review.due) {
-    const Result<bool> removed = remove(candidate, liveness);
-    if (removed && !*removed && result) result->within(kRecheckDelay);
-    if (removed) continue;
-    result = removed.error();
-    if (!removed.failedWith(Fault::Forbidden) && !removed.failedWith(Fault::Invalid)) break;
+    const Result<kube::Removal> removal = remove(candidate, liveness);
+    if (removal.failedWith(Fault::Cancelled) || removal.failedWith(Fault::Throttled)) return removal.error();
+    if (!removal) {
+      if (result) result = removal.error();
+    } else if (*removal == kube::Removal::NodeExists) {
+      // The Node store is behind. If it misses both the Node's creation and its deletion, no event will
+      // follow.
+      quarantine_.restartQuarantine(node);
+      if (result) result->within(kRecheckDelay);
+    } else {
+      quarantine_.markHandled(candidate);
+    }
   }
   return result;
 }
 
-Result<bool> CleanupReconciler::remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness) {
-  const cleanup::Finding finding = cleanup::judge(*candidate.rule, *candidate.resource, *candidate.object);
+Result<kube::Removal> CleanupReconciler::remove(const Candidate& candidate,
+                                                const cleanup::NodeLiveness& liveness) {
+  const cleanup::Finding finding =
+      cleanup::findingFor(*candidate.rule, *candidate.resource, *candidate.object);
   const Meta& meta = finding.meta;
   const metrics::Labels labels{{"kind", finding.resource.kind}};
   const std::string evidence = fmt::format(
       "{} (uid {}, version {}): {} gives Node {}, {}; quarantine {}; {}", finding.title(), meta.uid,
       meta.resourceVersion, candidate.rule->describeSource(), finding.node,
-      quarantine_.watched(finding.node) ? "whose deletion was watched" : "which a sweep found missing",
+      quarantine_.watched(finding.node) ? "whose deletion was watched" : "which a scan found missing",
       formatDuration(options_.quarantine), liveness.describe(clock().wall()));
   if (options_.dryRun) {
-    quarantine_.dismiss(candidate);
     metrics::count(kDryRuns, labels);
     log::info("cleanup: dry run: would delete {}", evidence);
-    return true;
+    return kube::Removal::Deleted;
   }
 
   if (!client_.sleep(limit_.take(clock().now()))) return fail(Fault::Cancelled, "stopped");
-  if (!EBB_TRY(
-          kube::removeIfNodeGone(client_, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node))) {
-    // The Node store is behind. If it misses both the Node's creation and its deletion, no event will follow.
-    quarantine_.restartQuarantine(finding.node);
-    return false;
-  }
-  quarantine_.dismiss(candidate);
+  const kube::Removal removal =
+      EBB_TRY(kube::removeIfNodeGone(client_, finding.ref(), {meta.uid, meta.resourceVersion}, finding.node));
+  if (removal != kube::Removal::Deleted) return removal;
   metrics::count(kDeleted, labels);
   const std::string note = fmt::format("deleted {}; a live read found no such Node", evidence);
   log::info("cleanup: {}", note);
@@ -144,7 +147,7 @@ Result<bool> CleanupReconciler::remove(const Candidate& candidate, const cleanup
             .action = "Delete",
             .note = note,
             .warning = false});
-  return true;
+  return removal;
 }
 
 // No later reconcile would send the Event of a deleted object, so a task retries it.
@@ -156,11 +159,13 @@ void CleanupReconciler::announce(kube::Event event) {
 
 Result<Requeue> CleanupReconciler::sendEvents() {
   while (!unsent_.empty()) {
-    Result<> sent = kube::publish(client_, unsent_.front());
-    // An Event that is refused, for example by a namespace's quota, must not block the others.
-    const bool refused = sent.failedWith(Fault::Invalid) || sent.failedWith(Fault::Forbidden);
-    if (sent || refused) unsent_.pop_front();
-    if (!sent) return sent.error();
+    kube::Event event = std::move(unsent_.front());
+    unsent_.pop_front();
+    const Result<> sent = kube::publishUnlessRefused(client_, event);
+    if (sent) continue;
+    // The Event moves to the end, in case the error concerns only this Event.
+    unsent_.push_back(std::move(event));
+    return sent.error();
   }
   return {};
 }

@@ -8,6 +8,7 @@
 #include "controller/cleanup/watched_kinds.h"
 #include "controller/runtime/reconciler.h"
 #include "kube/events.h"
+#include "kube/guarded_delete.h"
 
 namespace ebb::controller {
 
@@ -33,9 +34,9 @@ class CleanupReconciler final : public Reconciler {
   void noteNode(const kube::Change<kube::Node>& change);
   void noteObject(const kube::Change<cleanup::Reference>& change);
 
-  Result<Requeue> sweep();
-  // Returns false if a live read found the Node.
-  Result<bool> remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness);
+  Result<Requeue> scan();
+  // A dry run counts as a deletion.
+  Result<kube::Removal> remove(const Candidate& candidate, const cleanup::NodeLiveness& liveness);
 
   void announce(kube::Event event);
   Result<Requeue> sendEvents();
@@ -46,7 +47,7 @@ class CleanupReconciler final : public Reconciler {
   std::atomic<bool> braked_ = false;
   std::deque<kube::Event> unsent_;
   Task discover_ = addTask("discover", [this] { return discover(/*strict=*/false); });
-  Task sweep_ = addTask("sweep", [this] { return sweep(); });
+  Task scan_ = addTask("scan", [this] { return scan(); });
   Task sendEvents_ = addTask("events", [this] { return sendEvents(); });
   WatchedKinds kinds_;  // last, because its threads use the other members
 };

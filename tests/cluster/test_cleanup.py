@@ -82,7 +82,7 @@ def test_the_nodes_teardown_lists_what_was_cleaned():
             f"{obj['kind']}/{obj['metadata']['name']}" for obj in left))
 
 
-def test_a_sweep_finds_what_was_missed_at_a_limited_rate(proxy):
+def test_a_scan_finds_what_was_missed_at_a_limited_rate(proxy):
     left = [*litter("missed"), *litter("missed-too")]
     controller = proxy.route(cleaner("--cleanup-rate=5"))
     began = time.monotonic()
@@ -147,6 +147,25 @@ def test_an_event_that_could_not_be_sent_is_sent_later(proxy):
         wait_for(lambda: api.list("Event", fieldSelector="reason=StaleObjectDeleted,involvedObject.name=unannounced"))
 
 
+def test_a_refused_event_is_logged_and_not_sent_again(proxy):
+    with proxy.route(cleaner()) as controller, proxy.answering(403, "POST", "/events") as fault:
+        lose_a_node("refused")
+        wait_for(lambda: "refused the Event StaleObjectDeleted for CSINode refused" in controller.log())
+        left = litter("several")
+        wait_for(lambda: controller.log().count("refused the Event") == 1 + len(left))
+        assert len(fault.hits) == 1 + len(left)
+
+
+def test_a_kind_that_cannot_be_deleted_does_not_keep_the_others(proxy):
+    with proxy.route(cleaner()) as controller:
+        with proxy.answering(500, "DELETE", "/leases/gone$"):
+            stubborn, *others = litter("gone")
+            wait_until_gone(*others)
+            wait_for(lambda: "the proxy answers 500" in controller.log())
+            assert intact(stubborn)
+        wait_until_gone(stubborn)
+
+
 def test_a_lagging_watch_does_not_cost_a_replacement_its_objects(proxy):
     former = node("reused")
     inherited = csi_node("reused", ownerReferences=owned_by(former))
@@ -188,7 +207,7 @@ def test_objects_stay_for_as_long_as_their_node_is_heard_from():
         assert intact(kept[1])
 
 
-def test_no_nodes_at_all_brakes_the_sweep_and_no_watched_deletion(bystander):
+def test_no_nodes_at_all_brakes_the_scan_and_no_watched_deletion(bystander):
     api.delete(bystander)
     left = csi_node("unseen")
     with cleaner():
