@@ -33,7 +33,8 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
                                                  fmt::format("ebb-controller/{}", kVersion), systemClock());
   const kube::Client client(transport, clock);
   kube::Election election(client, {kube::kLeases.resource, "ebb-controller", options.ns},
-                          kube::processIdentity(), kube::isDeadLocalProcess);
+                          kube::processIdentity(), kube::isDeadLocalProcess,
+                          {{kube::kFeaturesAnnotation, join(options.enabled, ",")}});
 
   // This stays unset until the cluster has been listed, which can take minutes in a large cluster.
   std::atomic<BootTime> campaignedAt{};

@@ -7,7 +7,8 @@
 namespace ebb::controller {
 namespace {
 
-constexpr const char* kManagerLease = "koordinator-manager";
+using colocation::kManagerLease;
+
 // Each problem becomes an Event, and one ConfigMap can hold thousands of bad entries.
 constexpr size_t kMaxProblemsTold = 20;
 

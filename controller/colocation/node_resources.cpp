@@ -20,6 +20,7 @@ NodeResourceReconciler::NodeResourceReconciler(Cluster& cluster, kube::Store<col
   cluster.nodes.onChange(wakeByName);
   metrics.onChange(wakeByName);
   metrics.onSync([this] { queueAll(); });
+  metrics.onUnserved([this] { queueAll(); });
   cluster.pods.onChange([this](const kube::Change<Pod>& change) {
     if (change.before && change.after && countsAlike(*change.before, *change.after)) return;
     if (!change.latest().nodeName.empty()) queue_.add(change.latest().nodeName);
@@ -46,14 +47,17 @@ Duration NodeResourceReconciler::holdBack(const kube::Node& node,
 Result<Requeue> NodeResourceReconciler::reconcile(const std::string& name) {
   const auto node = cluster_.nodes.get(name);
   const auto config = config_();
-  if (!node || !config || !metrics_.synced()) {
+  const bool unserved = metrics_.unserved();
+  if (!node || !config || !(unserved || metrics_.synced())) {
     synced_.erase(name);
     return {};
   }
   const colocation::Strategy strategy = config->colocation().strategyFor(*node);
   const WallTime now = clock().wall();
-  const auto offer = colocation::computeCapacity(*node, cluster_.pods.indexed(name), metrics_.get(name).get(),
-                                                 strategy, now);
+  const Result<colocation::CapacityResult> offer =
+      unserved ? fail(Fault::NotFound, "the NodeMetric CRD is not installed")
+               : colocation::computeCapacity(*node, cluster_.pods.indexed(name), metrics_.get(name).get(),
+                                             strategy, now);
   Requeue requeue;
   // The limit prevents an overflow, because a report can be dated centuries ahead.
   if (offer) requeue.within(std::min<WallTime::duration>(offer->staleAfter - now, 24h) + 1ms);

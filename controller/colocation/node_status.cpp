@@ -29,7 +29,7 @@ Json patchFor(const Meta& node, const ExtendedResources& extended) {
   return {{"metadata",
            {{"uid", node.uid},
             {"resourceVersion", node.resourceVersion},
-            {"annotations", {{"node.koordinator.sh/originExtendedAllocatable", json::dump(origin)}}}}},
+            {"annotations", {{kOriginAnnotation, json::dump(origin)}}}}},
           {"status", {{"capacity", values}, {"allocatable", values}}}};
 }
 

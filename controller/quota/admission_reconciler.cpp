@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "controller/quota/model/admission.h"
+#include "controller/quota/wait_reconciler.h"
 
 namespace ebb::controller {
 namespace {
@@ -59,7 +60,7 @@ AdmissionReconciler::Plan AdmissionReconciler::planOf(quota::QuotaState& state) 
     waiting += queue.size();
     const quota::TreeNode& node = totals.tree().at(name);
     Batch batch{name, state.quota(node.key)};
-    if (!quota::whyClosed(node, batch.object.get()).empty()) continue;
+    if (!quota::whyClosed(node).empty()) continue;
     if (batch.object) {
       std::ranges::copy_if(batch.object->claims, std::back_inserter(batch.owed),
                            [&](const std::string& uid) { return state.claimed().contains(uid); });
@@ -90,8 +91,10 @@ Result<Requeue> AdmissionReconciler::admit() {
   });
   Result<Requeue> outcome;
   for (const Batch& batch : plan.batches) {
-    if (const Result<> admitted = admit(batch, plan.admitted); !admitted)
-      outcome = admitted.error().within(batch.name);
+    const Result<> admitted = admit(batch, plan.admitted);
+    if (admitted) continue;
+    reportRefusal(*batch.fit.front(), admitted.error());
+    outcome = admitted.error().within(batch.name);
   }
   decltype(ungating_) ungating;
   for (const PodPtr& pod : plan.admitted) {
@@ -150,6 +153,15 @@ Result<> AdmissionReconciler::probe(const Batch& batch) {
   return isOutdated(written) ? Result<>() : written.error();
 }
 
+// RBAC or an admission policy can keep a pod that fits at the gate for good.
+void AdmissionReconciler::reportRefusal(const Pod& pod, const Error& error) const {
+  if (error.fault != Fault::Forbidden && error.fault != Fault::Invalid) return;
+  const std::string detail =
+      fmt::format("It fits, but the API server refuses a write of ebb-controller: {}.", error.message);
+  if (const Result<> published = publishWait(client_, pod, "", {"Refused", detail}); !published)
+    log::debug("quota: pod {} gets no Event: {}", pod.meta.key(), published.error().message);
+}
+
 // The probe was a conditional write, so any later version of the pod includes it.
 void AdmissionReconciler::notePod(const kube::Change<Pod>& change) {
   const std::scoped_lock lock(probesMutex_);
@@ -188,7 +200,11 @@ Result<Requeue> AdmissionReconciler::reconcile(const std::string& uid) {
     if (gate != quota::kGate) gates.push_back({{"name", gate}});
   }
   const auto written = client_.mergePatch(refTo(*pod), patch);
-  if (!written) return isOutdated(written) ? Result<Requeue>() : written.error().within(pod->meta.key());
+  if (isOutdated(written)) return {};
+  if (!written) {
+    reportRefusal(*pod, written.error());
+    return written.error().within(pod->meta.key());
+  }
   metrics::count(kAdmissions);
   log::debug("quota: admitted pod {}", pod->meta.key());
   return {};

@@ -59,6 +59,7 @@ class AdmissionReconciler final : public Reconciler {
   Result<bool> belongToDefault(const std::vector<quota::PodPtr>& pods) const;
   Result<> claim(const Batch& batch);
   Result<> probe(const Batch& batch);
+  void reportRefusal(const Pod& pod, const Error& error) const;
   void notePod(const kube::Change<Pod>& change);
   void collectProbes();
   [[nodiscard]] bool isUngating(const Pod& pod) const;

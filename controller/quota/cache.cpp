@@ -40,6 +40,7 @@ QuotaCache::QuotaCache(Cluster& cluster, quota::Release release)
     });
   });
   quotas.onSync([this] { wake({}); });
+  quotas.onUnserved([this] { wake({}); });
   cluster.watches.add(quotas, {quota::kElasticQuotas.resource}, kube::Need::IfServed);
 }
 

@@ -20,6 +20,7 @@ class QuotaCache : Immovable {
 
   // Returns false while the kind is not served, or while Koordinator's scheduler manages the quotas.
   bool isActive();
+  [[nodiscard]] bool isStandingDown() const { return scheduler_.activeFor() > Duration::zero(); }
 
   kube::Store<quota::ElasticQuota> quotas{quota::kElasticQuotas.parse};
 

@@ -2,6 +2,7 @@
 
 #include "controller/quota/admission_reconciler.h"
 #include "controller/quota/status_reconciler.h"
+#include "controller/quota/wait_reconciler.h"
 
 namespace ebb::controller {
 
@@ -16,6 +17,7 @@ Feature quotaFeature(Flags& flags) {
         std::make_shared<QuotaCache>(cluster, quota::releaseSpelt(*release).value_or(quota::Release::Exited));
     reconcilers.add<AdmissionReconciler>(cluster, cache);
     reconcilers.add<QuotaStatusReconciler>(cluster, cache);
+    reconcilers.add<QuotaWaitReconciler>(cluster, cache);
     return {};
   };
 }

@@ -5,7 +5,7 @@
 # Prints what may follow the given words.
 _ebb_candidates() {
   local current=${*: -1} previous=${*: -2:1} commands command word
-  commands=$(ebb --help | sed -n '/^Subcommands:/,$s/^  \([a-z]\+\) .*/\1/p')
+  commands=$(ebb --help | sed -n '/^Subcommands:/,$s/^  \([a-z][a-z-]*\)\( .*\)\?$/\1/p')
   for word in "${@:1:$#-1}"; do
     if grep -qxF -- "$word" <<<"$commands"; then command=${command:-$word}; fi
   done

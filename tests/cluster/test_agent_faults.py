@@ -1,5 +1,6 @@
 """That no record is lost, or told twice, when the agent, its disk, its clock or the API fails."""
 
+import json
 import os
 import time
 from datetime import datetime
@@ -8,12 +9,14 @@ import pytest
 
 from harness import (NODE, Agent, api, causes, ebb, holds_for, kubectl, node, phases, pod, pre_stop, record_of, run,
                      start_pod, start_pods, timestamps, wait_for, wait_until_gone, workload)
-from harness.agents import CALM, LISTEN, PINS, metric, outbox, sql
+from harness.agents import LISTEN, PINS, metric, outbox, sql
 from harness.clocks import WrongClock
 from harness.pods import deaf
 from harness.proxy import Proxy
 
 KERNEL_PHASES = {"Shutdown", "Runtime", "Network", "Cleanup"}
+# However slow the machine, a healthy teardown then has no cause.
+PATIENT = "--overdue-platform=60s"
 
 pytestmark = pytest.mark.usefixtures("crds")
 
@@ -27,7 +30,7 @@ def end(stuck):
 
 
 def test_an_agent_killed_before_during_and_after_a_teardown_tells_it_once():
-    with Agent(*CALM, LISTEN) as agent:
+    with Agent(PATIENT, LISTEN) as agent:
         before, during, throughout = start_pods(deaf("before"), deaf("during", grace=600), deaf("throughout"))
         api.delete(during)
         record_of(during, "InProgress")
@@ -56,10 +59,14 @@ def test_an_agent_killed_before_during_and_after_a_teardown_tells_it_once():
 
 
 def test_a_write_whose_reply_is_lost_is_not_made_again():
-    with Proxy() as proxy, proxy.route(Agent(*CALM, LISTEN)):
+    with Proxy() as proxy, proxy.route(Agent(PATIENT, LISTEN)) as agent:
         healthy = start_pod("unanswered")
         with proxy.cutting(10, "POST", "podteardowns") as fault:
-            api.delete(healthy)
+            # A slow kubelet causes an earlier version of the record, which must not be the write that is tested.
+            with proxy.answering(503, "POST", "podteardowns") as refused:
+                api.delete(healthy)
+                wait_for(lambda: outbox(agent) == {uid(healthy): "Complete"} and refused.hits
+                         and json.loads(refused.hits[-1].body)["status"]["state"] == "Complete", timeout=60)
             wait_for(lambda: len(fault.hits) > 1, "the agent to try again", timeout=60)
             record = record_of(healthy)
         wait_for(lambda: metric("ebb_outbox_records") == 0)
@@ -67,7 +74,7 @@ def test_a_write_whose_reply_is_lost_is_not_made_again():
 
 
 def test_after_a_reboot_old_records_are_finished_and_old_observations_are_not_believed():
-    with Proxy() as proxy, proxy.route(Agent(*CALM)) as agent:
+    with Proxy() as proxy, proxy.route(Agent(PATIENT)) as agent:
         sent, unsent, held, finished = pods = start_pods(
             deaf("sent", grace=600), deaf("unsent", grace=600),
             pod("held", workload("no-handler"), grace=600, metadata={"finalizers": ["example.com/hold"]}),
@@ -88,7 +95,7 @@ def test_after_a_reboot_old_records_are_finished_and_old_observations_are_not_be
         wait_for(lambda: api.refresh(held)["metadata"]["deletionGracePeriodSeconds"] == 0)
         run("rm", "-r", PINS)
         sql(agent, "UPDATE boot SET id = 'earlier'")
-        agent.flags = [flag for flag in agent.flags if flag not in CALM]
+        agent.flags.remove(PATIENT)
         agent.start()
 
         wait_for(lambda: causes(record_of(held, "InProgress")) == ["SignalIgnored", "Finalizer"])
@@ -104,7 +111,7 @@ def test_pins_of_another_layout_are_replaced():
         (PINS / version).mkdir(parents=True)
         run("bpftool", "map", "create", PINS / version / "ebb_cgroups", "type", "hash", "key", 8, "value", 8,
             "entries", 1, "name", "ebb_old")
-    with Agent(*CALM):
+    with Agent(PATIENT):
         assert [path.name for path in PINS.iterdir()] == ["v1"]
         traced = start_pods(deaf("traced"))[0]
         api.delete(traced)
@@ -113,7 +120,7 @@ def test_pins_of_another_layout_are_replaced():
 
 @pytest.mark.parametrize("seconds", [0, pytest.param(300, marks=pytest.mark.full)])
 def test_a_drain_during_an_outage_arrives_once_though_the_agent_restarts(seconds):
-    with Proxy() as proxy, proxy.route(Agent(*CALM, LISTEN)) as agent:
+    with Proxy() as proxy, proxy.route(Agent(PATIENT, LISTEN)) as agent:
         heard, unheard, healthy = pods = start_pods(deaf("heard", grace=600), deaf("unheard"), pod("healthy"))
         api.evict(heard)
         record_of(heard, "InProgress")
@@ -136,7 +143,7 @@ def test_a_drain_during_an_outage_arrives_once_though_the_agent_restarts(seconds
 
 
 def test_a_stop_during_an_outage_keeps_what_the_api_has_yet_to_explain():
-    with Proxy() as proxy, proxy.route(Agent(*CALM)) as agent:
+    with Proxy() as proxy, proxy.route(Agent(PATIENT)) as agent:
         [unheard] = start_pods(deaf("unheard-of"))
         with proxy.down():
             api.delete(unheard)
@@ -147,7 +154,7 @@ def test_a_stop_during_an_outage_keeps_what_the_api_has_yet_to_explain():
 
 
 def test_a_full_outbox_drops_healthy_records_and_counts_them():
-    with Proxy() as proxy, proxy.route(Agent(*CALM, LISTEN, "--outbox-records=1")):
+    with Proxy() as proxy, proxy.route(Agent(PATIENT, LISTEN, "--outbox-records=1")):
         notable, *healthy = start_pods(deaf("notable"), pod("healthy-1"), pod("healthy-2"))
         with proxy.answering(503, "POST", "podteardowns"):
             api.delete(notable)
@@ -167,7 +174,7 @@ def small_disk(tmp_path):
 
 
 def test_a_full_disk_is_reported_and_the_file_catches_up_when_there_is_room(small_disk):
-    agent = Agent(*CALM, LISTEN, state_dir=small_disk / "state")
+    agent = Agent(PATIENT, LISTEN, state_dir=small_disk / "state")
     with Proxy() as proxy, proxy.route(agent):
         sent, waiting = start_pods(deaf("despite-the-disk"), deaf("waiting"))
         agent.kill()
@@ -187,7 +194,7 @@ def test_a_full_disk_is_reported_and_the_file_catches_up_when_there_is_room(smal
 
 
 def test_a_corrupt_state_file_is_reported_and_kept_for_a_look():
-    with Agent(*CALM, LISTEN) as agent:
+    with Agent(PATIENT, LISTEN) as agent:
         [survivor] = start_pods(deaf("survivor"))
         agent.kill()
         sql(agent, "PRAGMA wal_checkpoint(TRUNCATE)")
@@ -203,7 +210,7 @@ def test_a_corrupt_state_file_is_reported_and_kept_for_a_look():
 
 def test_a_wall_clock_that_is_off_and_steps_changes_no_phase(tmp_path):
     clock = WrongClock(tmp_path, 7200)
-    with clock.govern(Agent(*CALM)):
+    with clock.govern(Agent(PATIENT)):
         timed = start_pod("timed", workload("slow", 2000), lifecycle=pre_stop(workload("hook", 2000)))
         api.delete(timed)
         record_of(timed, state=None)
@@ -218,7 +225,7 @@ def test_a_wall_clock_that_is_off_and_steps_changes_no_phase(tmp_path):
 
 
 def test_a_pod_that_the_kubelet_stops_is_recorded_and_its_later_deletion_changes_nothing():
-    with Agent(*CALM, LISTEN) as agent:
+    with Agent(PATIENT, LISTEN) as agent:
         [overdue] = start_pods(deaf("past-its-deadline"))
         api.patch(overdue, {"spec": {"activeDeadlineSeconds": 1}})
         record = record_of(overdue)
@@ -233,7 +240,7 @@ def test_a_pod_that_the_kubelet_stops_is_recorded_and_its_later_deletion_changes
 
 @pytest.mark.full
 def test_a_cgroup_that_the_kernel_cannot_free_is_reported_and_not_taken_for_a_new_teardown():
-    with Agent(*CALM, LISTEN) as agent:
+    with Agent(PATIENT, LISTEN) as agent:
         pinning = start_pod("pinning")
         container_id = pinning["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
         [container_cgroup] = node.cgroup_of(pinning).glob(f"*{container_id}*")

@@ -156,14 +156,15 @@ def test_410_costs_one_list_which_finds_what_the_gap_hid(stage, form):
     stage.assert_relisted(1)
 
 
-def test_429_is_waited_out_without_a_list(stage):
+# The client returns an error after ten tries, and the watch's own backoff must then obey the header too.
+@pytest.mark.parametrize("tries", [3, pytest.param(12, marks=pytest.mark.full)])
+def test_429_is_waited_out_without_a_list(stage, tries):
     with stage.deletions() as happen, stage.proxy.answering(429, "GET", WATCHES, retry_after=1) as fault:
         stage.proxy.sever("GET", WATCHES)
         each_stream_meets(fault)
         happen()
-        each_stream_meets(fault, times=3)
-    # After ten tries it is an outage like any other.
-    assert all(min(pauses(requests)[:9]) >= 1 for requests in by_stream(fault.hits).values())
+        each_stream_meets(fault, times=tries)
+    assert all(min(pauses(requests)) >= 1 for requests in by_stream(fault.hits).values())
     stage.assert_relisted(0)
 
 

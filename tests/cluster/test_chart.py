@@ -115,7 +115,7 @@ def questions():
         tenant.quota("0", "0")
         tenant.pod("waiting", "1")
         yield ["why pod/leaving", "why node/drained", "check node/drained", "stuck", "top", "stale", "clean", "doctor",
-               "explain node/drained", f"explain pod/waiting -n {tenant.name}"]
+               "remove-batch-resources", "explain node/drained", f"explain pod/waiting -n {tenant.name}"]
 
 
 def refused_to_a_viewer(questions, values, folder):

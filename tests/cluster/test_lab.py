@@ -52,6 +52,16 @@ def test_a_memory_limit_is_enforced():
     assert boot_clock_ms() - timestamps(greedy)["term"] < 20_000, "it lasted until its grace period ended"
 
 
+def test_a_started_pod_is_stopped_without_waiting_for_another_listing_of_containers():
+    settled = start_pod("settled")
+    killing = f"involvedObject.uid={settled['metadata']['uid']},reason=Killing"
+    # No listing can finish, so a pod worker that waited for one would never begin.
+    with component("containerd").paused():
+        api.delete(settled)
+        wait_for(lambda: api.list("Event", fieldSelector=killing))
+    wait_until_gone(settled)
+
+
 def test_a_workload_notes_its_times():
     slow = start_pod("timed", workload("slow", 300), lifecycle=pre_stop(workload("hook", 200)))
     api.evict(slow)

@@ -70,7 +70,7 @@ def test_programs_installed_from_a_clone_explain_a_teardown(tmp_path):
 
 
 @pytest.mark.parametrize("typed, offered", [("wh", "why"), ("why --wa", "--watch"), ("why -o h", "html"),
-                                            ("check no", "node/")])
+                                            ("check no", "node/"), ("rem", "remove-batch-resources")])
 def test_completion(prefix, typed, offered):
     script = 'source "$0"; COMP_WORDS=(ebb "$@"); COMP_CWORD=$#; _ebb; echo "${COMPREPLY[@]}"'
     completion = prefix / "share/bash-completion/completions/ebb"

@@ -2,14 +2,15 @@
 """Quota accounting and admission, against the real API server and scheduler. No pod here ever runs."""
 
 import contextlib
+import re
 import signal
 
 import pytest
 import yaml
 
-from harness import Controller, api, holds_for, install_crds, run, wait_for
+from harness import Controller, api, holds_for, install_crds, pod, run, wait_for
 from harness.colocation import NAMESPACE, bare_node, define, existing, seconds_ago, undefine, warnings_about
-from harness.quotas import GATE, Tenant, bound, explain, explanation, gated, reported
+from harness.quotas import GATE, PREFIX, Tenant, bound, explain, explanation, gated, reported, why_waiting
 
 KINDS = ["ElasticQuota"]
 POD_WATCH = r"^/api/v1/pods\?"
@@ -46,10 +47,12 @@ def test_borrowing_is_written_back_and_then_nothing_is(whose, proxy):
     with Tenant() as tenant, proxy.route(quota_controller()):
         quotas = [tenant.quota("20", high, name) for name, high in (("a", "100"), ("b", "60"), ("c", "100"))]
         small = tenant.pod("a", "5", quota="a")
-        large = [tenant.pod("b", "80", quota="b"), tenant.pod("c", "70", quota="c", schedulingGates=[{"name": "x"}])]
+        large = tenant.pod("b", "80", quota="b", schedulingGates=[{"name": "x"}])
+        tenant.pod("c", "70", quota="c", schedulingGates=[{"name": "x"}])
+        waiting = tenant.pod("waiting", "1", quota="b")
         wait_for(lambda: [reported(quota, "used", "request", "child-request", "runtime") for quota in quotas] == [
-            ["5", "5", "5", "5"], ["0", "80", "80", "40625m"], ["0", "70", "70", "54375m"]])
-        assert bound(small) and gated(large[0])
+            ["5", "5", "5", "5"], ["0", "81", "81", "40625m"], ["0", "70", "70", "54375m"]])
+        assert bound(small) and gated(waiting) and wait_for(lambda: why_waiting(waiting)) and not why_waiting(large)
         settled = len(writes(proxy))
         holds_for(1.5, lambda: len(writes(proxy)) == settled)
 
@@ -88,6 +91,60 @@ def test_a_tree_shares_a_pool_that_follows_the_nodes(tenant):
         assert wait_for(lambda: warnings_about(orphan)) == [
             "InvalidQuota: it admits nothing: its parent typo does not exist"]
         assert gated(lost) and gated(vast)
+
+
+@pytest.mark.parametrize("limit", ["100", "500"], ids=["over-max", "over-the-cluster"])
+def test_a_pod_that_cannot_be_admitted_takes_nothing_from_a_sibling(tenant, limit):
+    stuck, busy = tenant.quota("0", limit, "stuck"), tenant.quota("0", "100", "busy")
+    huge = tenant.pod("huge", "101", quota="stuck")
+    pods = [tenant.pod(name, "50", quota="busy") for name in "ab"]
+    with quota_controller():
+        wait_for(lambda: reported(stuck, "request", "runtime") + reported(busy, "runtime") == ["101", "0", "100"])
+        wait_for(lambda: not any(map(gated, pods)))
+        assert gated(huge)
+
+
+def test_a_non_preemptible_pod_is_limited_only_by_the_resources_in_min(tenant):
+    quota = api.patch(tenant.quota("2", "2"), {"spec": {"max": {"memory": "1Gi"}}})
+
+    def firm(name):
+        return tenant.own(pod(name, namespace=tenant.name, metadata={"labels": {PREFIX + "preemptible": "false"}},
+                              spec={"schedulingGates": [GATE]}, resources={"requests": {"cpu": "1", "memory": "1Mi"}}))
+
+    first = firm("first")
+    with quota_controller():
+        wait_for(lambda: not gated(first))
+    api.patch(quota, {"spec": {"min": {"memory": "0"}}})
+    assert explanation(firm("second"))["reason"] == "OverMin"
+
+
+def test_each_waiting_pod_gets_one_event_that_says_why_and_names_a_command_that_works(tenant, proxy):
+    quota = tenant.quota("1", "2")
+    fits, huge, head, behind = (tenant.pod(*each) for each in (("a", "1"), ("b", "3"), ("c", "2"), ("d", "1")))
+    with proxy.route(quota_controller()) as controller:
+        wait_for(lambda: bound(fits) and all(map(why_waiting, (huge, head, behind))))
+        for each, words in ((huge, "more than the quota's max"), (head, "cpu: 2 asked + 1 held > 2"),
+                            (behind, f"behind {tenant.name}/c")):
+            note, = why_waiting(each)
+            assert words in note and f"quota {tenant.name}" in note
+            assert "waits for quota" in run(*re.search("`(ebb explain .*)`", note)[1].split()).stdout
+
+        # Other amounts are no new reason, and a new leader repeats nothing.
+        api.patch(quota, {"spec": {"max": {"cpu": "2500m"}}})
+        wait_for(lambda: reported(quota, "runtime") == ["2500m"])
+        assert len(proxy.requests("POST", f"/namespaces/{tenant.name}/events")) == 3
+        controller.stop()
+        controller.start()
+        wait_for(lambda: [each.status for each in proxy.requests("POST", f"/namespaces/{tenant.name}/events")]
+                 == [201] * 3 + [409] * 3)
+    assert not why_waiting(fits)
+
+
+def test_a_pod_whose_gate_cannot_be_removed_gets_an_event(tenant, proxy):
+    refused = tenant.pod("refused", "1")
+    with proxy.answering(403, "PATCH", "/pods/"), proxy.route(quota_controller()):
+        note, = wait_for(lambda: why_waiting(refused))
+    assert "the proxy answers 403" in note and "ebb explain pod/refused" in note
 
 
 def test_immediate_releases_as_deletion_starts_and_only_once(tenant):
@@ -157,6 +214,7 @@ def test_it_stands_down_while_koord_scheduler_renews_its_lease(tenant):
     with quota_controller() as controller:
         wait_for(lambda: "standing down" in controller.log())
         assert explanation(waiting)["reason"] == "StandingDown"
+        assert "koord-scheduler is active" in wait_for(lambda: why_waiting(waiting))[0]
         holds_for(A_WHILE, lambda: gated(waiting) and api.refresh(quota) == quota)
         api.patch(lease, {"spec": {"leaseDurationSeconds": 1}})
         wait_for(lambda: bound(waiting))
@@ -169,7 +227,7 @@ def test_without_its_definition_it_waits_for_one(tenant):
         wait_for(lambda: "the cluster has no elasticquotas" in controller.log())
         refusal = run("ebb", "explain", "pod/waiting", "-n", tenant.name, check=False)
         assert refusal.returncode == 1 and "the cluster has no elasticquotas" in refusal.stderr
-        assert gated(waiting)
+        assert gated(waiting) and "ElasticQuota CRD is not installed" in wait_for(lambda: why_waiting(waiting))[0]
         define("ours", KINDS)
         wait_for(lambda: bound(waiting))
 

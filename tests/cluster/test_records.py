@@ -27,8 +27,10 @@ def test_a_hook_and_a_shutdown_agree_with_the_workloads_own_clock(agent):
     record, own = record_of(timed), timestamps(timed)
     assert phases(record)["Hook"] == pytest.approx(own["term"] - own["hook-start"], abs=150)
     assert phases(record)["Shutdown"] == pytest.approx(own["exit"] - own["term"], abs=150)
+    # A hook costs time until the stop signal, so the runtime's delay after the hook is measured and not assumed.
+    ran, delay = own["hook-end"] - own["hook-start"], own["term"] - own["hook-end"]
     cost = record["status"]["causes"][0]["costMs"]
-    assert own["hook-end"] - own["hook-start"] - 150 <= cost <= phases(record)["Hook"]
+    assert cost >= int(ran) and cost == pytest.approx(ran + delay, abs=150)
 
 
 def test_twenty_at_once_get_twenty_right_records_for_one_write_each_if_healthy(crds):

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import (NODE, Agent, Controller, api, component, holds_for, install_crds, pod, start_pods,
-                     timestamps, wait_for, workload)
-from harness.colocation import DEFINITIONS, companion, configure, define, existing, lent, number, seconds_ago
+from harness import (NODE, Agent, Controller, api, component, container, holds_for, install_crds, pod,
+                     start_pods, timestamps, wait_for, workload)
+from harness.colocation import (DEFINITIONS, companion, configure, define, existing, lent, manager_lease, number,
+                                seconds_ago)
 
 MIB = 2**20
+HOLD = {"finalizers": ["example.com/held"]}
 # Any change is written at once, however large this machine is.
 EAGER = {"colocation-config": {"resourceDiffThreshold": 0.0001}}
 
@@ -67,7 +69,7 @@ def test_waits_quietly_for_a_nodemetric_and_never_makes_one(reporter):
 
 
 def test_capacity_returns_when_the_processes_exit_not_when_the_object_goes(lender):
-    big, burner = start_reported(holder("big", 256, metadata={"finalizers": ["example.com/held"]}),
+    big, burner = start_reported(holder("big", 256, metadata=HOLD),
                                  pod("burner", workload("burn"), resources={"limits": {"cpu": "100m"}}))
     wait_for(lambda: 256 * MIB <= used_by("big") < 280 * MIB and used_by("burner", "cpu") > 0)
     assert (entry_of("big")["priority"], entry_of("big")["qos"]) == ("koord-prod", "LS")
@@ -111,7 +113,18 @@ def test_every_exit_of_a_burst_is_reported(lender):
     wait_for(lambda: all(not entry_of(name) or used_by(name) == 0 for name in names))
 
 
-def test_reports_host_applications(lender):
+@pytest.mark.full
+def test_a_container_that_starts_late_is_reported_with_all_its_memory(lender):
+    slow_start = {"initContainers": [container("wait", ["sleep", "65"])]}
+    late = api.create(holder("late", 256, spec=slow_start))
+    wait_for(lambda: "ready" in timestamps(late), timeout=120, interval=0.5)
+    wait_for(lambda: used_by("late") >= 256 * MIB)
+    # The first minute ends, and then a periodic report follows.
+    holds_for(125, lambda: used_by("late") >= 240 * MIB, interval=1)
+    api.delete(late)
+
+
+def test_reports_a_host_application_until_its_cgroup_goes(lender):
     root = Path("/sys/fs/cgroup")
     cgroups = [root / "daemon"] if (root / "cgroup.controllers").exists() else [
         root / "memory/daemon", root / "cpuacct/daemon"]
@@ -125,28 +138,69 @@ def test_reports_host_applications(lender):
                 {"name": "daemon", "priority": "koord-prod", "qos": "LS", "cgroupPath": {"relativePath": "daemon"}}]}})
             wait_for(lambda: (entry := entry_of("daemon", "hostApplicationMetric"))
                      and number(entry["usage"]["resources"]["memory"]) >= 48 * MIB)
+            daemon.kill()
+            daemon.wait()
+            for cgroup in cgroups:
+                cgroup.rmdir()
+            wait_for(lambda: status() and not entry_of("daemon", "hostApplicationMetric"))
         finally:
             daemon.kill()
             configure(EAGER)
 
 
-def test_stands_down_while_koordlet_runs_or_reports(reporter, lender):
+def report_as(writer, age):
+    """Replaces the status as koordlet does."""
+    usage = {"resources": {"cpu": "1", "memory": "1Gi"}}
+    theirs = {"updateTime": seconds_ago(age), "nodeMetric": {"nodeUsage": usage, "systemUsage": usage}}
+    path = f"/apis/slo.koordinator.sh/v1alpha1/nodemetrics/{NODE}/status?fieldManager={writer}"
+    replace = [{"op": "add", "path": "/status", "value": theirs}]
+    return api.request("PATCH", path, replace, "application/json-patch+json")["status"]
+
+
+def test_reports_beside_a_koordlet_that_does_not_and_hands_over_in_both_directions(reporter, lender):
+    """The test plays koordlet and koord-manager."""
     labels = {"koord-app": "koordlet"}
     template = {"metadata": {"labels": labels}, "spec": pod("koordlet")["spec"]}
-    with existing({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "koordlet"},
-                   "spec": {"selector": {"matchLabels": labels}, "template": template}}):
-        wait_for(lambda: "standing down from reporting usage: koordlet runs here" in reporter.log())
-        api.delete(api.get("NodeMetric", NODE))
-        wait_for(lambda: api.get("NodeMetric", NODE))
-        holds_for(1.5, lambda: not status())
+    koordlet = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "koordlet"},
+                "spec": {"selector": {"matchLabels": labels}, "template": template}}
     wait_for(status)
+    with existing(manager_lease(3600)), existing(koordlet) as daemons:
+        wait_for(lambda: "standing down" in lender.log() and api.refresh(daemons)["status"]["numberReady"])
+        offered = lent(NODE)
+        early, later = start_pods(*(holder(name, 8, metadata=HOLD) for name in ("early", "later")))
+        wait_for(lambda: used_by("early") > 0)
+        api.delete(early)
+        # koord-manager would charge a pod without an entry its request.
+        wait_for(lambda: used_by("early") == 0)
 
-    path = f"/apis/slo.koordinator.sh/v1alpha1/nodemetrics/{NODE}/status?fieldManager=koordlet"
-    theirs = {"status": {"updateTime": seconds_ago(10)}}
-    wait_for(lambda: api.request("PATCH", path, theirs, "application/merge-patch+json")
-             and "koordlet wrote the last report" in reporter.log())
-    api.delete(api.get("NodeMetric", NODE))
-    wait_for(status)
+        theirs = report_as("koordlet", age=10)
+        wait_for(lambda: "standing down from reporting usage: koordlet wrote the last report" in reporter.log())
+        api.delete(later)
+        wait_for(lambda: api.refresh(later)["status"]["phase"] == "Succeeded")
+        holds_for(1, lambda: status() == theirs)
+
+        # This is koordlet's last report, and three report intervals have almost passed.
+        report_as("koordlet", age=3 * 60 - 2)
+        wait_for(lambda: used_by("later") == 0)
+        assert lent(NODE) == offered
+    for each in (early, later):
+        api.patch(each, {"metadata": {"finalizers": None}})
+
+
+def test_a_report_in_flight_does_not_replace_another_writers(reporter, lender, proxy):
+    reporter.stop()
+    try:
+        with proxy.route(Agent(enable=["report"])) as agent:
+            with proxy.hanging("PATCH", "/nodemetrics/") as held:
+                api.delete(api.get("NodeMetric", NODE))
+                wait_for(lambda: held.hits and api.get("NodeMetric", NODE))
+                theirs = report_as("another-agent", age=0)
+            wait_for(lambda: "another-agent wrote the last report" in agent.log()
+                     and all(each.status for each in held.hits))
+            assert status() == theirs
+    finally:
+        api.delete(api.get("NodeMetric", NODE))
+        reporter.start()
 
 
 @pytest.mark.full

@@ -7,9 +7,10 @@ import json
 import pytest
 import yaml
 
-from harness import Controller, api, ebb, holds_for, install_crds, pod, run, wait_for
-from harness.colocation import (bare_node, companion, configure, define, existing, lent, manager_lease, seconds_ago,
-                                undefine)
+from harness import REPO, Controller, api, component, ebb, holds_for, install_crds, pod, run, wait_for
+from harness.colocation import (bare_node, companion, configure, define, doctor, existing, lent, manager_lease,
+                                seconds_ago, undefine)
+from harness.pages import outputs_of, transcript
 from harness.proxy import Proxy
 
 G = 10**9
@@ -27,6 +28,13 @@ def lender(proxy):
     configure(None)
     with proxy.route(Controller(enable=["resources"])) as running:
         yield running
+
+
+@pytest.fixture
+def only_writer():
+    """The controller manager taints and annotates each new Node, and a write that races with it is repeated."""
+    with component("kube-controller-manager").paused():
+        yield
 
 
 @contextlib.contextmanager
@@ -50,12 +58,11 @@ def await_memory(node, amount):
 
 
 def patches(proxy, node):
-    """Without those that lost a race with the controller manager's own edits."""
-    return [each for each in proxy.requests("PATCH", f"/api/v1/nodes/{node}/status") if each.status != 409]
+    return proxy.requests("PATCH", f"/api/v1/nodes/{node}/status")
 
 
 @pytest.mark.parametrize("whose", [pytest.param("koordinator", marks=pytest.mark.outside), "ours"])
-def test_lends_what_is_unused_and_touches_nothing_else(proxy, whose):
+def test_lends_what_is_unused_and_touches_nothing_else(proxy, only_writer, whose):
     configure(None)
     undefine()
     name = f"lends-{whose}"
@@ -107,7 +114,7 @@ def test_follows_pods_reports_and_overrides(lender):
     assert unknown.returncode == 1 and "there is no node busy" in unknown.stderr
 
 
-def test_small_changes_and_staleness_are_written_by_timers(lender, proxy):
+def test_small_changes_and_staleness_are_written_by_timers(lender, proxy, only_writer):
     with measured_node("quiet"):
         await_memory("quiet", 66 * G)
         report("quiet", gone="1G")
@@ -141,3 +148,47 @@ def test_leaves_nodes_to_koord_manager(proxy):
         holds_for(0.5, lambda: lent("theirs") == {})
         api.delete(lease)
         await_memory("theirs", 66 * G)
+
+
+def test_resources_go_when_the_definition_went_while_no_controller_ran(lender):
+    with existing(bare_node("undefined")):
+        api.create(companion("NodeMetric", "undefined"))
+        report("undefined")
+        await_memory("undefined", 66 * G)
+        lender.stop()
+        undefine(["NodeMetric"])
+        try:
+            lender.start()
+            wait_for(lambda: lent("undefined") == lent("undefined", "capacity") == {})
+            wait_for(lambda: "the NodeMetric CRD is not installed" in lender.log())
+        finally:
+            define("ours", ["NodeMetric"])
+
+
+def test_the_doctor_reports_resources_that_nobody_maintains_and_the_manuals_command_removes_them(lender):
+    (command, printed), = (each for each in transcript(REPO / "docs/capacity.md") if "remove-batch" in each[0])
+    with measured_node("node-a") as node, measured_node("node-b"), existing(bare_node("never-lent")):
+        for name in ("node-a", "node-b"):
+            await_memory(name, 66 * G)
+        assert doctor("batch resources") == ["Ok: ebb-controller maintains them on 2 nodes"]
+        refusal = run("sh", "-c", command, check=False)
+        assert refusal.returncode == 1 and "ebb-controller maintains" in refusal.stderr
+
+        lender.stop()
+        assert doctor("batch resources")[0].startswith("Problem: ")
+        with existing(manager_lease(3600)):
+            assert doctor("batch resources") == ["Ok: koord-manager maintains them on 2 nodes"]
+
+        with Controller(enable=["slo"]) as without:
+            wait_for(lambda: "leading" in without.log())
+            finding, = doctor("batch resources")
+            assert finding.startswith("Problem: ") and "node-a, node-b;" in finding and f"`{command}`" in finding
+            assert "node/node-b" in ebb("remove-batch-resources") and lent("node-b")
+
+            assert outputs_of([command]) == [printed]
+            assert [lent(name, where) for name in ("node-a", "node-b") for where in ("capacity", "allocatable")] == [
+                {}] * 4
+            after = api.refresh(node)
+            assert after["status"]["allocatable"] == node["status"]["allocatable"]
+            assert "node.koordinator.sh/originExtendedAllocatable" not in after["metadata"].get("annotations", {})
+            assert doctor("batch resources") == []

@@ -4,8 +4,8 @@
 import pytest
 
 from harness import Controller, api, holds_for, install_crds, wait_for, wait_until_gone
-from harness.colocation import (KINDS, bare_node, companion, configure, define, existing, manager_lease, undefine,
-                                warnings_about)
+from harness.colocation import (KINDS, bare_node, companion, configure, define, doctor, existing, manager_lease,
+                                undefine, warnings_about)
 from harness.proxy import Proxy
 
 GROUP = "/apis/slo.koordinator.sh/"
@@ -13,7 +13,7 @@ EVERY_KEY = {
     "colocation-config": {"enable": True, "metricReportIntervalSeconds": 45, "metricAggregatePolicy": {
         "durations": ["90s"]}},
     "resource-threshold-config": {
-        "clusterStrategy": {"enable": True, "CPUSUPPRESSTHRESHOLDPERCENT": 50, "unheardOf": 1},
+        "clusterStrategy": {"enable": True, "CPUSUPPRESSTHRESHOLDPERCENT": 50},
         "nodeStrategies": [{"nodeSelector": {"matchLabels": {"pool": "hot"}}, "cpuSuppressThresholdPercent": 30}]},
     "resource-qos-config": {"clusterStrategy": {"beClass": {
         "networkQOS": {"enable": True, "egressLimit": "50M"}, "memoryQOS": {"wmarkMinAdj": 25},
@@ -128,6 +128,36 @@ def test_bad_configuration_keeps_the_last_good_one_and_stops_no_deletion(proxy):
         wait_for(lambda: (interval("n2"), suppression("n2")) == (60, 65))
         api.delete(node)
         wait_until_gone(*made)
+
+
+def test_a_misspelt_name_is_ignored_and_named_with_the_nearest_known_one(proxy):
+    configure({**EVERY_KEY, "cpu-normalization-config": {"enable": True}})
+    assert doctor("settings") == ["Ok: ConfigMap koordinator-system/slo-controller-config has no mistakes"]
+
+    misspelt = configure({
+        "colocation-config": {"enable": True, "metricReportIntervalSeconds": 45, "cpuReclaimTresholdPercent": 70,
+                              "extensions": {"theirs": 1}},
+        "resource-qos-config": {"nodeStrategies": [
+            {"name": "all", "nodeSelector": {}, "beClass": {"cpuQOS": {"enabled": True}}}]},
+        "cpu-brust-config": {}})
+    in_the_map = [("cpuReclaimTresholdPercent", "cpuReclaimThresholdPercent"),
+                  ("nodeStrategies[0].beClass.cpuQOS.enabled", "enable"), ("cpu-brust-config", "cpu-burst-config")]
+    on_the_node = [("degradeTimeMinute", "degradeTimeMinutes")]
+    annotations = {"node.koordinator.sh/colocation-strategy": '{"degradeTimeMinute": 1}'}
+
+    def name_exactly(messages, pairs):
+        return len(messages) == len(pairs) and all(
+            any(f" {typed} " in each and each.endswith(f" {nearest}") for each in messages) for typed, nearest in pairs)
+
+    with existing(bare_node("typos", annotations=annotations)) as node, Controller(enable=["slo"]):
+        wait_for(lambda: name_exactly(warnings_about(misspelt), in_the_map))
+        wait_for(lambda: name_exactly(warnings_about(node), on_the_node))
+        wait_for(lambda: interval("typos") == 45)
+        findings = doctor("settings")
+        assert name_exactly(findings, in_the_map + on_the_node)
+        assert all(each.startswith("Warning: ") for each in findings)
+    configure({"system-config": "{"})
+    assert doctor("settings")[0].startswith("Problem: ")
 
 
 def test_nothing_is_deleted_until_the_server_says_that_the_node_is_gone(proxy):

@@ -30,7 +30,7 @@ def _command_line(program: str, *words: str) -> Iterator[Name]:
         choices = re.fullmatch(r"TEXT:\{(.*)\}.*|([a-z,]+)", argument)
         for choice in (choices[1] or choices[2]).split(",") if choices else []:
             yield f"values of {command} {flags.split(',')[-1]}", choice
-    for subcommand in re.findall(r"^  (\w+)", subcommands, re.MULTILINE):
+    for subcommand in re.findall(r"^  (\w[\w-]*)", subcommands, re.MULTILINE):
         yield f"commands of {command}", subcommand
         yield from _command_line(program, *words, subcommand)
 

@@ -4,7 +4,9 @@
 
 namespace ebb {
 
-Error Error::within(std::string_view context) const { return fail(fault, "{}: {}", context, message); }
+Error Error::within(std::string_view context) const {
+  return {fault, fmt::format("{}: {}", context, message), retryAfter};
+}
 
 Error systemError(std::string_view action, int number) {
   Fault fault = Fault::System;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -31,6 +32,7 @@ enum class Fault : uint8_t {
 struct Error {
   Fault fault = Fault::System;
   std::string message;
+  std::chrono::nanoseconds retryAfter{};  // the least wait that the server asked for
 
   [[nodiscard]] Error within(std::string_view context) const;
 };

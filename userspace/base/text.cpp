@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <numeric>
 
 #include <fmt/format.h>
 
@@ -21,6 +22,25 @@ bool isHarmless(std::string_view character) {
   const bool reorders =
       within("\xe2\x80\xa8", "\xe2\x80\xae") || within("\xe2\x81\xa6", "\xe2\x81\xa9");  // NOLINT
   return !control && !reorders && json::isUtf8(character);
+}
+
+// Counts the insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
+size_t editDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), size_t{0});
+  std::vector<size_t> above = row;
+  std::vector<size_t> twoAbove = row;
+  for (size_t i = 1; i <= a.size(); ++i) {
+    twoAbove.swap(above);
+    above.swap(row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({above[j] + 1, row[j - 1] + 1, above[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        row[j] = std::min(row[j], twoAbove[j - 2] + 1);
+    }
+  }
+  return row.back();
 }
 
 }  // namespace
@@ -79,6 +99,17 @@ std::string_view trimmed(std::string_view text) {
 
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string nearestName(std::string_view word, const std::vector<std::string>& names) {
+  constexpr size_t kMaxCompared = 128;
+  const std::string typed = lowercase(word.substr(0, kMaxCompared));
+  // The distance is relative to the length. Otherwise a short name would be nearest to every abbreviation.
+  const auto nearest = std::ranges::min_element(names, {}, [&](const std::string& name) {
+    return static_cast<double>(editDistance(typed, lowercase(name))) /
+           static_cast<double>(std::max({typed.size(), name.size(), size_t{1}}));
+  });
+  return nearest == names.end() ? "" : *nearest;
 }
 
 std::string hashOf(std::string_view text) {

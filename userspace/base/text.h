@@ -1,4 +1,4 @@
-// These helpers escape, split, join, hash and parse text.
+// These helpers escape, split, join, compare, hash and parse text.
 #pragma once
 
 #include <charconv>
@@ -28,6 +28,10 @@ std::string_view trimmed(std::string_view text);
 
 // Returns text such as "1 pod" or "14 pods".
 std::string counted(size_t count, std::string_view noun);
+
+// Returns the name that `word` most resembles, in any letter case. The first one wins a tie. The result is
+// empty only if there are no names.
+std::string nearestName(std::string_view word, const std::vector<std::string>& names);
 
 // Returns the FNV-1a hash as sixteen hex digits. It is stored in labels, so the algorithm must never change.
 std::string hashOf(std::string_view text);

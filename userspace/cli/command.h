@@ -31,6 +31,8 @@ class Session {
   // Returns the namespace from -n, or else from the kubeconfig's context.
   Result<std::string> ns();
   [[nodiscard]] const std::string& explicitNamespace() const { return ns_; }
+  // Returns the namespace of ebbtrace itself.
+  [[nodiscard]] std::string ownNamespace() const { return ns_.empty() ? "ebb-system" : ns_; }
   Result<Subject> subject(const std::vector<std::string>& words);
 
  private:

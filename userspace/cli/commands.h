@@ -14,5 +14,6 @@ Command doctorCommand(Flags& program);
 Command explainCommand(Flags& program);
 Command staleCommand(Flags& program);
 Command cleanCommand(Flags& program);
+Command removeBatchResourcesCommand(Flags& program);
 
 }  // namespace ebb::cli

@@ -1,9 +1,12 @@
-// Implements `ebb doctor`, which checks the CRDs, the controller, the agents and the permissions.
+// Implements `ebb doctor`, which checks the CRDs, the controller, the agents, the permissions and the
+// colocation settings.
 #include <algorithm>
 
 #include "base/encode.h"
+#include "cli/batch_resources.h"
 #include "cli/commands.h"
 #include "cli/lookup.h"
+#include "controller/colocation/model/kinds.h"
 
 namespace ebb::cli {
 namespace {
@@ -28,7 +31,8 @@ std::string some(const std::vector<std::string>& names) { return truncated(join(
 
 class Doctor {
  public:
-  Doctor(kube::Client client, std::string ns) : client_(std::move(client)), ns_(std::move(ns)) {}
+  Doctor(kube::Client client, std::string ns, colocation::ConfigLocation location)
+      : client_(std::move(client)), ns_(std::move(ns)), location_(std::move(location)) {}
 
   Result<std::vector<CheckResult>> examine() {
     add("cluster", Health::Ok, "Kubernetes " + EBB_TRY(client_.getPath("/version"))["gitVersion"].string());
@@ -49,6 +53,8 @@ class Doctor {
                                     {kube::kNodeTracers.resource, "list watch delete"},
                                     {kube::kLeases.resource, "get create update", true}}));
     }
+    attempt("settings", settings());
+    attempt("batch resources", colocatedNodes());
     attempt("your access", access("", {{kube::kNodes.resource, "get"},
                                        {kube::kPods.resource, "get list"},
                                        {kube::kBudgets.resource, "list"},
@@ -61,6 +67,16 @@ class Doctor {
  private:
   void add(std::string topic, Health health, std::string detail) {
     findings_.push_back({std::move(topic), health, std::move(detail)});
+  }
+
+  // One ConfigMap can have thousands of mistakes.
+  void addSome(std::vector<CheckResult> results) {
+    constexpr size_t kMaxShown = 20;
+    if (const size_t all = results.size(); all > kMaxShown) {
+      results.resize(kMaxShown + 1);
+      results.back().detail = fmt::format("and {} more", all - kMaxShown);
+    }
+    findings_.insert(findings_.end(), results.begin(), results.end());
   }
 
   void attempt(const char* topic, const Result<>& result) {
@@ -127,6 +143,55 @@ class Doctor {
     return {};
   }
 
+  Result<> settings() {
+    const auto map = EBB_TRY(getIfThere(client_, colocation::kConfigMaps, location_.name, location_.ns));
+    if (!map) return {};
+    const auto problems = colocation::Config(/*colocateByDefault=*/true).load(map->data);
+    std::vector<CheckResult> results;
+    results.reserve(problems.size());
+    for (const colocation::Problem& problem : problems) {
+      results.push_back({"settings", problem.invalidatesKey ? Health::Problem : Health::Warning,
+                         fmt::format("ConfigMap {}: {}", map->meta.key(), problem.message)});
+    }
+    if (results.empty())
+      add("settings", Health::Ok, fmt::format("ConfigMap {} has no mistakes", map->meta.key()));
+    addSome(std::move(results));
+    return {};
+  }
+
+  Result<> colocatedNodes() {
+    std::map<std::string, std::vector<std::string>> byMistake;
+    std::vector<std::string> offering;
+    for (const kube::Node& node : EBB_TRY(client_.list(kube::kNodes))) {
+      for (const std::string& mistake : colocation::ignoredOverrides(node))
+        byMistake[mistake].push_back(node.meta.name);
+      if (hasBatchResources(node)) offering.push_back(node.meta.name);
+    }
+    std::vector<CheckResult> results;
+    results.reserve(byMistake.size());
+    for (const auto& [mistake, names] : byMistake)
+      results.push_back({"settings", Health::Warning, fmt::format("node {}: {}", some(names), mistake)});
+    addSome(std::move(results));
+    return offering.empty() ? Result<>() : batchResources(offering);
+  }
+
+  Result<> batchResources(const std::vector<std::string>& nodes) {
+    const Maintainer maintainer = EBB_TRY(findMaintainer(client_, ns_, location_));
+    if (maintainer.unknown)
+      return fail(Fault::Unavailable, "the leader is an older release, which does not list its features");
+    if (maintainer.name.empty()) {
+      add("batch resources", Health::Problem,
+          fmt::format(
+              "nobody maintains them on {}; run ebb-controller with --enable=resources, or remove them "
+              "with `ebb {} --apply`",
+              some(nodes), kRemoveBatchResources));
+    } else {
+      add("batch resources", Health::Ok,
+          fmt::format("{} maintains them on {}", maintainer.name, counted(nodes.size(), "node")));
+    }
+    return {};
+  }
+
   // `account` is a service account, or empty for the caller.
   Result<> access(const std::string& account, const std::vector<Permission>& needed) {
     const bool self = account.empty();
@@ -160,12 +225,13 @@ class Doctor {
 
   kube::Client client_;
   std::string ns_;
+  colocation::ConfigLocation location_;
   std::vector<CheckResult> findings_;
 };
 
-Result<int> doctor(Session& session, const std::string& format) {
-  const std::string ns = session.explicitNamespace().empty() ? "ebb-system" : session.explicitNamespace();
-  const auto findings = EBB_TRY(Doctor(EBB_TRY(session.client()), ns).examine());
+Result<int> doctor(Session& session, const std::string& format, const colocation::ConfigLocation& location) {
+  const auto findings =
+      EBB_TRY(Doctor(EBB_TRY(session.client()), session.ownNamespace(), location).examine());
 
   static const std::map<Health, Style> kStyles{
       {Health::Ok, Style::Green}, {Health::Warning, Style::Yellow}, {Health::Problem, Style::Red}};
@@ -184,7 +250,9 @@ Command doctorCommand(Flags& program) {
   Flags flags = program.command(
       "doctor", "Show what is installed, what each node's agent sees, and which permissions are missing");
   declareOutput(flags, *format);
-  return {flags, [format](Session& session) { return doctor(session, *format); }, 2};
+  const auto location = std::make_shared<colocation::ConfigLocation>();
+  location->declareFlags(flags);
+  return {flags, [format, location](Session& session) { return doctor(session, *format, *location); }, 2};
 }
 
 }  // namespace ebb::cli

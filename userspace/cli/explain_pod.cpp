@@ -1,7 +1,5 @@
 #include "cli/explain.h"
 
-#include <array>
-
 #include <nlohmann/json.hpp>
 
 #include "cli/lookup.h"
@@ -12,6 +10,7 @@ namespace ebb::cli {
 namespace {
 
 using quota::Explanation;
+using quota::quantityOf;
 
 // Returns the release mode that the controller wrote on the quotas, or its default if it wrote none.
 quota::Release releaseInUse(const std::vector<quota::QuotaPtr>& quotas) {
@@ -52,24 +51,9 @@ Result<Explanation> gatherExplanation(const kube::Client& client, const Subject&
   for (const auto& other : kube::shared(EBB_TRY(client.list(kube::kPods)))) state.setPod(other);
   state.setPod(pod);
   Explanation explanation = quota::explain(state, pod);
-  if (explanation.podState == quota::PodQuotaState::Waiting && EBB_TRY(koordinatorSchedules(client))) {
-    explanation.reason = "StandingDown";
-    explanation.detail = fmt::format(
-        "koord-scheduler is active, so ebb-controller admits no pods. Remove the gate {} from the pod.",
-        quota::kGate);
-    explanation.shortfalls.clear();
-  }
+  if (explanation.podState == quota::PodQuotaState::Waiting && EBB_TRY(koordinatorSchedules(client)))
+    explanation.setWait(quota::standingDown());
   return explanation;
-}
-
-std::string quantityOf(const std::string& resource, int64_t amount) {
-  if (resource == "cpu") return kube::encodeResources({{resource, amount}})[resource];
-  static constexpr std::array kSuffixes{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
-  const bool bytes =
-      resource.ends_with("memory") || resource.ends_with("storage") || resource.starts_with("hugepages-");
-  size_t power = 0;
-  for (; bytes && amount != 0 && amount % 1024 == 0; amount /= 1024) ++power;
-  return fmt::format("{}{}", amount, kSuffixes.at(power));
 }
 
 // Each name is both a column of the table and a JSON key.
@@ -116,8 +100,10 @@ std::vector<Row> figuresTable(const Explanation& explanation) {
   for (const auto& [key, amounts] : figuresOf(explanation)) rows[0].emplace_back(key, Style::Dim);
   for (const auto& [resource, max] : explanation.quota.spec.max) {
     Row& row = rows.emplace_back(Row{resource});
-    for (const auto& [key, amounts] : figuresOf(explanation))
-      row.emplace_back(quantityOf(resource, valueOf(*amounts, resource)));
+    for (const auto& [key, amounts] : figuresOf(explanation)) {
+      const bool unset = amounts == &explanation.quota.spec.min && !amounts->contains(resource);
+      row.emplace_back(unset ? "-" : quantityOf(resource, valueOf(*amounts, resource)));
+    }
   }
   return rows;
 }
@@ -131,10 +117,7 @@ void render(const Explanation& explanation, Page& page) {
   page.line();
   page.labelled("quota", fmt::format("{}: {}", explanation.quota.name, explanation.chosenBy));
   page.labelled("why", explanation.detail);
-  for (const auto& [resource, asked, held, limit] : explanation.shortfalls) {
-    page.labelled("short", fmt::format("{}: {} asked + {} held > {}", resource, quantityOf(resource, asked),
-                                       quantityOf(resource, held), quantityOf(resource, limit)));
-  }
+  for (const quota::Shortfall& each : explanation.shortfalls) page.labelled("short", quota::describe(each));
   if (waiting) page.labelled("queue", fmt::format("{} of {}", explanation.position, explanation.queued));
   for (const quota::TerminatingPod& pod : explanation.terminating)
     page.labelled("held by", fmt::format("{} on {}: {}", pod.pod, pod.node, pod.state));

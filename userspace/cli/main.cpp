@@ -8,9 +8,11 @@ int main(int argc, char** argv) {
   Session session;
   session.declareFlags(program);
   const std::vector<Command> commands{
-      whyCommand(program),     checkCommand(program),  stuckCommand(program),
-      topCommand(program),     replayCommand(program), doctorCommand(program),
-      explainCommand(program), staleCommand(program),  cleanCommand(program),
+      whyCommand(program),     checkCommand(program),
+      stuckCommand(program),   topCommand(program),
+      replayCommand(program),  doctorCommand(program),
+      explainCommand(program), staleCommand(program),
+      cleanCommand(program),   removeBatchResourcesCommand(program),
   };
   if (const auto status = program.parse(argc, argv)) return *status;
 

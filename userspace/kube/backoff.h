@@ -30,7 +30,7 @@ class Backoff {
     if (std::exchange(fault_, error.fault) != error.fault)
       log::write(routine ? log::Level::Debug : log::Level::Warning,
                  fmt::format("{}: {}; retrying", action_, error.message));
-    return withJitter(wait_, policy_.jitter);
+    return withJitter(std::max(wait_, error.retryAfter), policy_.jitter);
   }
 
   void reset() {

@@ -120,12 +120,14 @@ Result<std::string> Client::call(Request request, const Resource& subject) const
     if (response->status >= 200 && response->status < 300) return std::move(response->body);
 
     json::Document body;
-    const Error error =
+    Error error =
         errorFromStatus(response->status, parseReply(body, response->body).value_or(json::View()), subject);
     const bool transient = error.fault == Fault::Throttled || error.fault == Fault::Unavailable;
-    if (!transient || !response->retryAfter || tries == kMaxTries || timeout_) return error;
+    if (!transient || !response->retryAfter) return error;
+    error.retryAfter = *response->retryAfter;
+    if (tries == kMaxTries || timeout_) return error;
     // Add jitter, because every agent may have received the same Retry-After.
-    wait = withJitter(*response->retryAfter, 0.5);
+    wait = withJitter(error.retryAfter, 0.5);
   }
 }
 

@@ -56,5 +56,7 @@ inline const Kind<DisruptionBudget> kBudgets{{"policy", "v1", "poddisruptionbudg
 inline const Kind<Lease> kLeases{{"coordination.k8s.io", "v1", "leases", "Lease"}, parseLease};
 
 inline constexpr const char* kNodeLeaseNamespace = "kube-node-lease";
+// The leader lists its optional features in this annotation of the Lease ebb-controller, with commas.
+inline constexpr const char* kFeaturesAnnotation = "ebbtrace.io/features";
 
 }  // namespace ebb::kube

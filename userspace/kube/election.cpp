@@ -35,11 +35,12 @@ bool isDeadLocalProcess(std::string_view holder) {
 }
 
 Election::Election(const Client& client, Ref lease, std::string identity,
-                   std::function<bool(std::string_view)> isDead)
+                   std::function<bool(std::string_view)> isDead, StringMap annotations)
     : client_(client.withTimeoutNoRetry(kRenewDeadline / 2)),
       lease_(std::move(lease)),
       identity_(std::move(identity)),
-      isDead_(std::move(isDead)) {}
+      isDead_(std::move(isDead)),
+      annotations_(std::move(annotations)) {}
 
 Result<> Election::campaign() {
   const BootTime began = client_.clock().now();
@@ -72,7 +73,8 @@ Result<> Election::campaign() {
 Result<> Election::claim(const std::string& holder, const std::string& resourceVersion) {
   Json lease{{"apiVersion", lease_.resource.apiVersion()},
              {"kind", lease_.resource.kind},
-             {"metadata", {{"name", lease_.name}, {"resourceVersion", resourceVersion}}},
+             {"metadata",
+              {{"name", lease_.name}, {"resourceVersion", resourceVersion}, {"annotations", annotations_}}},
              {"spec",
               {{"holderIdentity", holder},
                {"leaseDurationSeconds", kLeaseDuration / 1s},

@@ -15,9 +15,9 @@ class Election {
   static constexpr Duration kRetryPeriod = 2s;
 
   // `isDead` returns true only if a holder has certainly exited. The election then does not wait for its
-  // Lease to expire.
+  // Lease to expire. The Lease has `annotations` while this process holds it.
   Election(const Client& client, Ref lease, std::string identity,
-           std::function<bool(std::string_view holder)> isDead);
+           std::function<bool(std::string_view holder)> isDead, StringMap annotations = {});
 
   // Acquires or renews the Lease if possible. Call it once in each retry period.
   Result<> campaign();
@@ -35,6 +35,7 @@ class Election {
   Ref lease_;
   std::string identity_;
   std::function<bool(std::string_view)> isDead_;
+  StringMap annotations_;
   std::string seenVersion_;
   BootTime seenChangingAt_;
   std::atomic<BootTime> leadsUntil_{};

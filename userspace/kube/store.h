@@ -36,9 +36,13 @@ class Store : public ReflectorStore {
   void onChange(Handler handler) { handlers_.push_back(std::move(handler)); }
   // The handler runs after each complete list.
   void onSync(std::function<void()> handler) { syncHandlers_.push_back(std::move(handler)); }
+  // The handler runs when `unserved` becomes true.
+  void onUnserved(std::function<void()> handler) { unservedHandlers_.push_back(std::move(handler)); }
 
   // Until this is true, a missing object may simply not have been listed.
-  [[nodiscard]] bool synced() const { return synced_; }
+  [[nodiscard]] bool synced() const { return listing_ == Listing::Complete; }
+  // Returns true while the server has no such kind. The store may still hold the objects of an earlier list.
+  [[nodiscard]] bool unserved() const { return listing_ == Listing::Unserved; }
 
   [[nodiscard]] Ptr get(std::string_view key) const {
     const std::scoped_lock lock(mutex_);
@@ -96,16 +100,22 @@ class Store : public ReflectorStore {
       for (const auto& [key, object] : incoming_) put(key, object, /*late=*/true, changes);
     }
     incoming_.clear();
-    synced_ = true;
+    listing_ = Listing::Complete;
     announce(changes);
     for (const auto& handler : syncHandlers_) handler();
   }
 
   void changed(json::View view, bool late) override { update(view, /*gone=*/false, late); }
   void deleted(json::View view, bool late) override { update(view, /*gone=*/true, late); }
-  void vanished() override { synced_ = false; }
+
+  void vanished() override {
+    if (listing_.exchange(Listing::Unserved) == Listing::Unserved) return;
+    for (const auto& handler : unservedHandlers_) handler();
+  }
 
  private:
+  enum class Listing : uint8_t { Pending, Complete, Unserved };
+
   void update(json::View view, bool gone, bool late) {
     const Ptr object = std::make_shared<const T>(parse_(view));
     const std::string key = object->meta.key();
@@ -148,8 +158,9 @@ class Store : public ReflectorStore {
   Indexer indexer_;
   std::vector<Handler> handlers_;
   std::vector<std::function<void()>> syncHandlers_;
+  std::vector<std::function<void()>> unservedHandlers_;
   std::map<std::string, Ptr, std::less<>> incoming_;
-  std::atomic<bool> synced_ = false;
+  std::atomic<Listing> listing_ = Listing::Pending;
 
   mutable std::mutex mutex_;
   std::map<std::string, Ptr, std::less<>> objects_;

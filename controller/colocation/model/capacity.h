@@ -8,6 +8,9 @@
 
 namespace ebb::colocation {
 
+// This annotation of a Node holds its batch resources before the share of other schedulers is subtracted.
+inline constexpr const char* kOriginAnnotation = "node.koordinator.sh/originExtendedAllocatable";
+
 // A Reported pod is running or pending and has an entry in the usage report. An Unreported pod has no entry,
 // so its request counts as its usage. A Departed pod has an entry but has finished or was removed, and its
 // processes may still run.

@@ -41,7 +41,8 @@ const schema::Fields& strategyFields() {
       percent("midUnallocatedPercent"),
       field("midReclaimMode", Type::Text),
       integer("midStaticCPUReservedPercent", 0),
-      integer("midStaticMemoryReservedPercent", 0)};
+      integer("midStaticMemoryReservedPercent", 0),
+      field("extensions", Type::Unused)};
   return kFields;
 }
 
@@ -91,7 +92,7 @@ Result<Warnings> ColocationConfig::load(std::string_view text) {
 
   PerNode<Strategy> loaded{defaults_};
   json::decodeInto(reading.document.root(), loaded.cluster);
-  Warnings warnings;
+  Warnings warnings = reading.unknown;
   noteUnknownWords(reading.document.root(), "", warnings);
   size_t index = 0;
   for (const json::View entry : reading.document["nodeConfigs"].items()) {
@@ -130,11 +131,13 @@ CollectPolicy ColocationConfig::collectPolicyFor(const kube::Node& node) const {
 Warnings applyOverrides(const kube::Node& node, Strategy& strategy) {
   Warnings ignored;
   if (const std::string text = valueOf(node.annotations, kStrategyAnnotation); !text.empty()) {
-    if (const auto document = schema::readStrictly(text, strategyFields())) {
-      json::decodeInto(document->root(), strategy);
+    if (const auto reading = schema::readStrictly(text, strategyFields())) {
+      json::decodeInto(reading->document.root(), strategy);
+      for (const std::string& unknown : reading->unknown)
+        ignored.push_back(fmt::format("annotation {}: {}", kStrategyAnnotation, unknown));
     } else {
       ignored.push_back(
-          fmt::format("annotation {} is ignored: {}", kStrategyAnnotation, document.error().message));
+          fmt::format("annotation {} is ignored: {}", kStrategyAnnotation, reading.error().message));
     }
   }
   for (const auto& [name, member] : kRatioLabels) {

@@ -25,7 +25,9 @@ Json overlaid(Json base, json::View overlay) {
 
 Result<PerNode<std::string>> readSection(const SloSection& section, std::string_view text,
                                          Warnings& warnings) {
-  const json::Document document = EBB_TRY(schema::readStrictly(text, section.fields));
+  const schema::Reading reading = EBB_TRY(schema::readStrictly(text, section.fields));
+  const json::Document& document = reading.document;
+  warnings = reading.unknown;
   const Json defaults = fromText(section.defaults);
   const bool merges = defaults.is_object();
   const Json cluster =
@@ -62,6 +64,26 @@ Result<std::string> bandwidthOf(const kube::Node& node) {
               kBandwidthAnnotation, truncated(text, 60));
 }
 
+std::vector<Problem> unknownKeysIn(const StringMap& data) {
+  std::vector<std::string> known{ColocationConfig::kKey};
+  for (const SloSection& section : sloSections()) known.push_back(section.key);
+  // Only Koordinator reads these.
+  known.insert(known.end(), {"cpu-normalization-config", "resource-amplification-config"});
+  std::vector<Problem> problems;
+  for (const auto& [key, value] : data) {
+    if (problems.size() == schema::kMaxUnknownNames) break;
+    if (std::ranges::count(known, key) > 0) continue;
+    const std::string nearest = nearestName(key, known);
+    // kubectl's --from-file uses the file name as the key, including its extension.
+    const bool misnamed = lowercase(key).starts_with(nearest) && !data.contains(nearest);
+    problems.push_back(
+        {nearest,
+         misnamed ? fmt::format("{} is ignored; rename the key to {}", key, nearest)
+                  : fmt::format("{} is unknown and is ignored; the nearest known key is {}", key, nearest)});
+  }
+  return problems;
+}
+
 }  // namespace
 
 void ConfigLocation::declareFlags(Flags& flags) {
@@ -70,16 +92,12 @@ void ConfigLocation::declareFlags(Flags& flags) {
 }
 
 std::vector<Problem> Config::load(const StringMap& data) {
-  std::vector<Problem> problems;
+  std::vector<Problem> problems = unknownKeysIn(data);
   const auto note = [&](const std::string& key, const Result<Warnings>& outcome) {
     const Warnings texts =
         outcome ? *outcome : Warnings{outcome.error().message + "; the last good value stays"};
-    for (const std::string& text : texts) problems.push_back({key, fmt::format("{}: {}", key, text)});
-    // kubectl's --from-file uses the file name as the key, including its extension.
-    for (const auto& entry : data) {
-      if (!data.contains(key) && lowercase(entry.first).starts_with(key))
-        problems.push_back({key, fmt::format("{} is ignored; rename the key to {}", entry.first, key)});
-    }
+    for (const std::string& text : texts)
+      problems.push_back({key, fmt::format("{}: {}", key, text), !outcome});
   };
   const auto loadSection = [&](const SloSection& section) -> Result<Warnings> {
     Warnings warnings;
@@ -90,6 +108,7 @@ std::vector<Problem> Config::load(const StringMap& data) {
   };
   note(ColocationConfig::kKey, colocation_.load(valueOf(data, ColocationConfig::kKey)));
   for (const SloSection& section : sloSections()) note(section.key, loadSection(section));
+  std::ranges::stable_sort(problems, std::greater(), &Problem::invalidatesKey);
   return problems;
 }
 

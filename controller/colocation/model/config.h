@@ -6,6 +6,9 @@
 
 namespace ebb::colocation {
 
+// koord-manager holds this Lease, in the ConfigMap's namespace.
+inline constexpr const char* kManagerLease = "koordinator-manager";
+
 struct ConfigLocation {
   std::string ns = "koordinator-system";
   std::string name = "slo-controller-config";
@@ -14,15 +17,17 @@ struct ConfigLocation {
 };
 
 struct Problem {
-  std::string key;
+  std::string key;      // for an unknown key, the nearest known one
   std::string message;  // includes the key, the position and the consequence
+  bool invalidatesKey = false;
 };
 
 class Config {
  public:
   explicit Config(bool colocateByDefault) : colocation_(colocateByDefault) {}
 
-  // An absent key returns to its defaults. An invalid key keeps its last good value.
+  // An absent key returns to its defaults. An invalid key keeps its last good value, and its problem
+  // comes before those that only cause a part to be ignored.
   std::vector<Problem> load(const StringMap& data);
 
   [[nodiscard]] const ColocationConfig& colocation() const { return colocation_; }

@@ -22,10 +22,12 @@ std::vector<Usage> usagesIn(json::View list, std::string_view key) {
 }
 
 // The API server records in managedFields who last set each field.
-bool lastWrittenByKoordlet(json::View metadata) {
-  return std::ranges::any_of(metadata["managedFields"].items(), [](json::View entry) {
-    return entry["manager"].text() == "koordlet" && entry["fieldsV1"]["f:status"]["f:updateTime"];
-  });
+std::string otherWriterIn(json::View metadata) {
+  for (const json::View entry : metadata["managedFields"].items()) {
+    if (entry["manager"].text() != "ebb-agent" && entry["fieldsV1"]["f:status"]["f:updateTime"])
+      return entry["manager"].string();
+  }
+  return "";
 }
 
 std::optional<Report> reportIn(json::View object) {
@@ -41,7 +43,7 @@ std::optional<Report> reportIn(json::View object) {
                 .prodReclaimable = amountIn(status["prodReclaimableMetric"]["resource"]),
                 .pods = usagesIn(status["podsMetric"], "podUsage"),
                 .hostApplications = usagesIn(status["hostApplicationMetric"], "usage"),
-                .byKoordlet = lastWrittenByKoordlet(object["metadata"])};
+                .otherWriter = otherWriterIn(object["metadata"])};
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ struct Report {
   Amount prodReclaimable;
   std::vector<Usage> pods;
   std::vector<Usage> hostApplications;
-  bool byKoordlet = false;
+  std::string otherWriter;  // the field manager that wrote it, unless that is ebb-agent
 };
 
 struct NodeMetric {

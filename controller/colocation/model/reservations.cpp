@@ -31,8 +31,9 @@ schema::Field resourceList() {
 }
 
 Result<Amount> readReservation(std::string_view text) {
-  const json::Document document = EBB_TRY(
-      schema::readStrictly(text, {resourceList(), schema::field("reservedCPUs", schema::Type::Name)}));
+  const json::Document document =
+      EBB_TRY(schema::readStrictly(text, {resourceList(), schema::field("reservedCPUs", schema::Type::Name)}))
+          .document;
   Amount reserved = Amount::of(kube::parseResources(document["resources"]));
   if (document["reservedCPUs"]) reserved.cpu = 1000 * EBB_TRY(countCpus(document["reservedCPUs"].text()));
   return reserved;
@@ -41,7 +42,8 @@ Result<Amount> readReservation(std::string_view text) {
 Result<Amount> readAllocations(std::string_view text) {
   const schema::Fields allocation{resourceList(), schema::field("priority", schema::Type::Text)};
   const json::Document document =
-      EBB_TRY(schema::readStrictly(text, {schema::object("allocations", allocation, schema::Count::List)}));
+      EBB_TRY(schema::readStrictly(text, {schema::object("allocations", allocation, schema::Count::List)}))
+          .document;
   Amount total;
   for (const json::View entry : document["allocations"].items()) {
     if (priorityNamed(entry["priority"].text()) == Priority::Batch)

@@ -77,6 +77,8 @@ std::string_view expectation(Type type, const Json& value) {
       return unless(parseDuration(textOf(value)).value_or(0s) >= 1s, "a duration of at least 1s, such as 5m");
     case Type::Object:
       return unless(value.is_object(), "an object");
+    case Type::Unused:
+      break;
   }
   return "";
 }
@@ -95,25 +97,60 @@ std::string allowance(const Field& field, const Json& value) {
   return "";
 }
 
+const Field* fieldNamed(const Fields& fields, std::string_view name) {
+  const auto found =
+      std::ranges::find(fields, lowercase(name), [](const Field& each) { return lowercase(each.name); });
+  return found == fields.end() ? nullptr : &*found;
+}
+
+std::string pathTo(std::string_view parent, std::string_view name) {
+  return parent.empty() ? std::string(name) : fmt::format("{}.{}", parent, name);
+}
+
+// Returns the path of the first field with this name in `fields` or below them, or empty text.
+std::string locate(const Fields& fields, std::string_view name) {
+  if (const Field* field = fieldNamed(fields, name)) return std::string(field->name);
+  for (const Field& field : fields) {
+    if (const std::string rest = locate(field.members, name); !rest.empty())
+      return fmt::format("{}{}.{}", field.name, field.count == Count::List ? "[]" : "", rest);
+  }
+  return "";
+}
+
+std::string describeUnknown(const Fields& fields, const std::string& path, std::string_view name) {
+  // The name may be right, but written one or more levels too high.
+  std::string nearest = locate(fields, name);
+  if (nearest.empty()) {
+    std::vector<std::string> names;
+    names.reserve(fields.size());
+    for (const Field& field : fields) names.emplace_back(field.name);
+    nearest = nearestName(name, names);
+  }
+  // Quotes show a name that is empty or has spaces.
+  const bool plain = !name.empty() && name.find(' ') == std::string_view::npos;
+  const std::string shown = truncated(printable(name), 60);
+  return fmt::format("{} is unknown and is ignored; {}", pathTo(path, plain ? shown : '"' + shown + '"'),
+                     nearest.empty() ? path + " has no fields" : "the nearest known field is " + nearest);
+}
+
 class Reader {
  public:
   Result<Json> members(const Fields& fields, const Json& value, const std::string& path) {
     if (!value.is_object()) return mustBe(path, "an object", value);
     Json known = Json::object();
     for (const auto& member : value.items()) {
-      const std::string key = lowercase(member.key());
-      const auto field =
-          std::ranges::find(fields, key, [](const Field& each) { return lowercase(each.name); });
-      if (field == fields.end() || member.value().is_null()) continue;
-      Json read =
-          EBB_TRY(all(*field, member.value(),
-                      path.empty() ? std::string(field->name) : fmt::format("{}.{}", path, field->name)));
+      const Field* field = fieldNamed(fields, member.key());
+      if (field == nullptr && unknown.size() < kMaxUnknownNames)
+        unknown.push_back(describeUnknown(fields, path, member.key()));
+      if (field == nullptr || field->type == Type::Unused || member.value().is_null()) continue;
+      Json read = EBB_TRY(all(*field, member.value(), pathTo(path, field->name)));
       if (!read.is_null()) known[std::string(field->name)] = std::move(read);
     }
     return known;
   }
 
   std::vector<std::string> outOfRange;
+  std::vector<std::string> unknown;
 
  private:
   // Returns null if the field counts as unset.
@@ -169,6 +206,7 @@ Field object(std::string_view name, Fields members, Count count) {
 Field perNode(std::string_view name, Fields members) {
   const Fields expression{field("key", Type::Text), field("operator", Type::Text),
                           field("values", Type::Text, Count::List)};
+  members.push_back(field("name", Type::Unused));
   members.push_back(object("nodeSelector", {field("matchLabels", Type::Text, Count::Map),
                                             object("matchExpressions", expression, Count::List)}));
   return object(name, std::move(members), Count::List);
@@ -180,13 +218,13 @@ Result<Reading> read(std::string_view text, const Fields& fields) {
   const Json known = value.is_null() ? Json::object() : EBB_TRY(reader.members(fields, value, ""));
   EBB_TRY(checkInheritance(known));
   json::Document document = EBB_TRY(json::Document::of(json::dump(known)));
-  return Reading{std::move(document), std::move(reader.outOfRange)};
+  return Reading{std::move(document), std::move(reader.outOfRange), std::move(reader.unknown)};
 }
 
-Result<json::Document> readStrictly(std::string_view text, const Fields& fields) {
+Result<Reading> readStrictly(std::string_view text, const Fields& fields) {
   Reading reading = EBB_TRY(read(text, fields));
   if (!reading.outOfRange.empty()) return Error{Fault::Invalid, reading.outOfRange.front()};
-  return std::move(reading.document);
+  return reading;
 }
 
 std::string formatPeriod(Duration period) {

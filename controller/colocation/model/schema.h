@@ -1,5 +1,5 @@
 // Reads hand-written JSON in the same way as Koordinator's Go types: names match in any letter case, and
-// unknown fields and nulls are dropped. Unlike Go, it reports where a mistake is.
+// unknown fields and nulls are dropped. Unlike Go, it reports unknown fields, and where a mistake is.
 #pragma once
 
 #include <limits>
@@ -19,6 +19,7 @@ enum class Type : uint8_t {
   IntegerOrText,
   Period,  // "5m"
   Object,
+  Unused,  // Koordinator knows the field, but ebbtrace drops it
 };
 
 enum class Count : uint8_t { One, List, Map };
@@ -43,6 +44,9 @@ Field object(std::string_view name, Fields members, Count count = Count::One);
 // Describes a list whose entries have `members` and a nodeSelector.
 Field perNode(std::string_view name, Fields members);
 
+// Finding the nearest known name takes time, and one value can have 100,000 unknown ones.
+inline constexpr size_t kMaxUnknownNames = 50;
+
 struct Reading {
   // The document spells names as the schema does. It has no nulls or empty lists, so it can be used as a
   // merge patch.
@@ -50,12 +54,14 @@ struct Reading {
   // Each message describes a value that has the right type but is not allowed. It starts with the value's
   // path, such as "nodeConfigs[2].x".
   std::vector<std::string> outOfRange;
+  // Each message names an unknown field by its path, and the nearest known field.
+  std::vector<std::string> unknown;
 };
 
 // An error names the line and column of bad syntax, or the path of a value of the wrong type.
 Result<Reading> read(std::string_view text, const Fields& fields);
 // Works like `read`, but a value out of range is also an error.
-Result<json::Document> readStrictly(std::string_view text, const Fields& fields);
+Result<Reading> readStrictly(std::string_view text, const Fields& fields);
 
 // Formats whole seconds as Go does: "30s", "5m0s", "1h0m0s".
 std::string formatPeriod(Duration period);

@@ -1,5 +1,6 @@
 // The fields are those of Koordinator 1.8, and the ranges come from its NodeSLO CRD. The API server would
 // reject a value outside them, so the error is reported for the ConfigMap, where the value was written.
+// Fields of later releases are Unused, because that CRD would drop them.
 #include "controller/colocation/model/slo_sections.h"
 
 namespace ebb::colocation {
@@ -40,6 +41,8 @@ Fields memoryFields() {
   Fields fields{field("enable", Type::Flag), percent("wmarkRatio"), integer("wmarkScalePermill", 1, 1000),
                 integer("wmarkMinAdj", -25, 50)};
   fields = with(fields, Type::Integer, {"minLimitPercent", "lowLimitPercent", "throttlingPercent"}, 0);
+  fields = with(fields, Type::Unused,
+                {"pageCacheEnable", "pageCacheLimitPercent", "pageCacheLimitSize", "pageCacheReclaimSync"});
   return with(fields, Type::Integer, {"priorityEnable", "priority", "oomKillGroup"});
 }
 
@@ -80,11 +83,11 @@ Fields burstFields() {
 }
 
 Fields systemFields() {
-  return with(
-      {field("totalNetworkBandwidth", Type::Quantity), field("schedFeatures", Type::Flag, Count::Map)},
-      Type::Integer,
-      {"minFreeKbytesFactor", "watermarkScaleFactor", "memcgReapBackGround", "schedGroupIdentityEnabled",
-       "schedIdleSaverWmark"});
+  return with({field("totalNetworkBandwidth", Type::Quantity), field("schedFeatures", Type::Flag, Count::Map),
+               field("pageCacheLimitEnabled", Type::Unused)},
+              Type::Integer,
+              {"minFreeKbytesFactor", "watermarkScaleFactor", "memcgReapBackGround",
+               "schedGroupIdentityEnabled", "schedIdleSaverWmark"});
 }
 
 Fields strategyOf(const Fields& fields) {

@@ -1,7 +1,7 @@
 // Decides which of a quota's waiting pods may start.
 #pragma once
 
-#include "controller/quota/model/runtime.h"
+#include "controller/quota/model/usage.h"
 
 namespace ebb::quota {
 
@@ -23,10 +23,20 @@ struct Decision {
 };
 
 // Returns the reason why the quota admits no pods, or empty text if it can admit pods.
-std::string whyClosed(const TreeNode& node, const ElasticQuota* object);
+std::string whyClosed(const TreeNode& node);
 
 // Returns decisions in queue order. It stops after the first pod that blocks the rest, or when `most` pods
 // fit.
 std::vector<Decision> decide(const QuotaSpec& spec, QuotaUsage usage, const Queue& queue, size_t most);
+
+// Holds what a quota asks for when runtime is shared. A pod that more runtime would not admit is left out.
+struct Demand {
+  Resources usable;
+  // This also has a pod that is larger than the whole pool, and the pods that it blocks.
+  Resources withMoreNodes;
+};
+
+// `pool` is what all quotas share. The runtime in `usage` is not used.
+Demand demandOf(const TreeNode& node, const QuotaUsage& usage, const Queue& queue, const Resources& pool);
 
 }  // namespace ebb::quota

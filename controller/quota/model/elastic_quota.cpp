@@ -51,7 +51,7 @@ void readBounds(View object, QuotaSpec& spec) {
       spec.warnings.push_back(fmt::format("spec.min of {} is above spec.max, and counts as spec.max", name));
     }
     max = std::max<int64_t>(max, 0);
-    spec.min[name] = std::clamp<int64_t>(wanted, 0, max);
+    if (min.contains(name)) spec.min[name] = std::clamp<int64_t>(wanted, 0, max);
   }
   for (const auto& [name, amount] : min) {
     if (!spec.max.contains(name))

@@ -26,7 +26,9 @@ std::string quotaNamedBy(const Pod& pod);
 // Holds the settings that the user wrote in a quota.
 struct QuotaSpec {
   std::string parent = kRootQuota;
-  Resources min;  // has the keys of `max`, and is never above it
+  // It is never above `max`, and has no other keys. A missing key guarantees nothing, like a zero. Unlike a
+  // zero, it does not limit non-preemptible pods.
+  Resources min;
   Resources max;
   Resources weight;
   std::vector<std::string> namespaces;

@@ -24,40 +24,12 @@ std::string detailOf(PodQuotaState podState, const Pod& pod) {
   return fmt::format("It counts, and waits for other gates: {}.", join(pod.gates, ", "));
 }
 
-std::string detailOf(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::Fits:
-      return "It fits. If it stays gated, check that ebb-controller runs with --enable=quota.";
-    case Verdict::OverMax:
-      return "It asks for more than the quota's max, so it cannot start until that is raised.";
-    case Verdict::OverMin:
-      return "It is not preemptible, and such pods must together fit within the quota's min.";
-    case Verdict::OverRuntime:
-      break;
-  }
-  return "It does not fit in what the quota may use now.";
-}
-
 void explainWait(QuotaState& state, Explanation& explanation) {
-  const Queue& queue = state.totals().queues().at(explanation.quota.name);
+  const Queue& queue = state.totals().queueOf(explanation.quota.name);
   explanation.queued = queue.size();
   explanation.position =
       static_cast<size_t>(std::distance(queue.begin(), queue.upper_bound(explanation.pod)));
-  const std::string closed = whyClosed(explanation.quota, state.quota(explanation.quota.key).get());
-  if (!closed.empty()) {
-    explanation.reason = "Closed";
-    explanation.detail = fmt::format("The quota admits nothing: {}.", closed);
-    return;
-  }
-  const auto decisions = decide(explanation.quota.spec, explanation.usage, queue, queue.size());
-  const bool reached = decisions.size() >= explanation.position;
-  const Decision& decision = reached ? decisions[explanation.position - 1] : decisions.back();
-  explanation.shortfalls = decision.shortfalls;
-  explanation.reason = reached ? nameOf(decision.verdict) : "Behind";
-  explanation.detail = reached
-                           ? detailOf(decision.verdict)
-                           : fmt::format("It is behind {}, which does not fit in what the quota may use now.",
-                                         decision.pod->meta.key());
+  explanation.setWait(Waits(explanation.quota, explanation.usage, queue).at(explanation.position - 1));
 }
 
 std::vector<TerminatingPod> terminatingPodsOf(QuotaState& state, const std::string& quota) {

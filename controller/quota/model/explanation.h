@@ -1,8 +1,8 @@
 // Explains a pod's state in its quota, for `ebb explain`.
 #pragma once
 
-#include "controller/quota/model/admission.h"
 #include "controller/quota/model/state.h"
+#include "controller/quota/model/waits.h"
 
 namespace ebb::quota {
 
@@ -22,8 +22,7 @@ struct Explanation {
   std::string chosenBy;
   QuotaUsage usage;
   PodQuotaState podState = PodQuotaState::Released;
-  // The reason is one word for scripts to read: a Verdict, Behind, Closed, or the PodQuotaState of a pod that
-  // is not waiting.
+  // The reason is that of a Wait, or the PodQuotaState of a pod that is not waiting.
   std::string reason;
   std::string detail;
   std::vector<Shortfall> shortfalls;  // of this pod, or of the pod that blocks it
@@ -32,6 +31,12 @@ struct Explanation {
   std::vector<TerminatingPod> terminating;  // sorted by name
   size_t moreTerminating = 0;
   std::vector<std::string> warnings;
+
+  void setWait(Wait wait) {
+    reason = std::move(wait.reason);
+    detail = std::move(wait.detail);
+    shortfalls = std::move(wait.shortfalls);
+  }
 };
 
 // `state` must contain the pod.

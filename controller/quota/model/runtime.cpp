@@ -9,6 +9,7 @@ namespace {
 
 using Wide = __int128;
 using UsageByQuota = std::map<std::string, QuotaUsage>;
+using DemandByQuota = std::map<std::string, Demand>;
 
 // Divides `spare` by weight among the quotas that want more, and returns the amount that they did not need.
 Wide offer(Wide spare, const std::vector<Bid>& bids, std::vector<int64_t>& shares) {
@@ -32,7 +33,8 @@ QuotaUsage ownUsage(const TreeNode& node, const Totals& totals) {
                      .nonPreemptibleRequest = totals.nonPreemptible.request.of(max),
                      .nonPreemptibleUsed = totals.nonPreemptible.used.of(max)},
           .admitted = totals.all.admitted.of(max),
-          .nonPreemptibleAdmitted = totals.nonPreemptible.admitted.of(max)};
+          .nonPreemptibleAdmitted = totals.nonPreemptible.admitted.of(max),
+          .ceiling = max};
 }
 
 Resources requestOf(const QuotaSpec& spec, Resources childRequest) {
@@ -46,34 +48,70 @@ Resources wantOf(const QuotaSpec& spec, Resources request) {
   return withoutZeros(std::move(request));
 }
 
+// Adds only the resources in the parent's max.
+void addToParent(const TreeNode& parent, Resources& sum, Resources more) {
+  std::erase_if(more, [&](const auto& entry) { return !parent.spec.max.contains(entry.first); });
+  kube::addTo(sum, more);
+}
+
 void gather(const Tree& tree, const TreeNode& parent, UsageByQuota& usages) {
   Report& report = usages.at(parent.name).report;
-  const auto add = [&](Resources& sum, Resources more) {
-    std::erase_if(more, [&](const auto& entry) { return !parent.spec.max.contains(entry.first); });
-    kube::addTo(sum, more);
-  };
   for (const std::string& name : parent.children) {
     const Report& child = usages.at(name).report;
-    add(report.childRequest, wantOf(tree.at(name).spec, child.request));
-    add(report.used, child.used);
-    add(report.nonPreemptibleRequest, child.nonPreemptibleRequest);
-    add(report.nonPreemptibleUsed, child.nonPreemptibleUsed);
+    addToParent(parent, report.childRequest, wantOf(tree.at(name).spec, child.request));
+    addToParent(parent, report.used, child.used);
+    addToParent(parent, report.nonPreemptibleRequest, child.nonPreemptibleRequest);
+    addToParent(parent, report.nonPreemptibleUsed, child.nonPreemptibleUsed);
   }
   report.request = requestOf(parent.spec, report.childRequest);
 }
 
-void distribute(const Tree& tree, const TreeNode& parent, UsageByQuota& usages) {
+void lowerCeilings(const TreeNode& parent, UsageByQuota& usages) {
+  if (parent.name == kRootQuota) return;
+  for (const std::string& name : parent.children) {
+    for (auto& [resource, most] : usages.at(name).ceiling)
+      most = std::min(most, valueOf(usages.at(parent.name).ceiling, resource));
+  }
+}
+
+// Returns each quota's demand, raised to its min if it does not lend, and capped by its max.
+DemandByQuota demandsOf(const UsageTotals& totals, const UsageByQuota& usages, const Resources& pool) {
+  const Tree& tree = totals.tree();
+  DemandByQuota demands;
+  std::for_each(tree.topDown().rbegin(), tree.topDown().rend(), [&](const std::string& name) {
+    const TreeNode& node = tree.at(name);
+    Demand demand =
+        node.spec.isParent ? Demand() : demandOf(node, usages.at(name), totals.queueOf(name), pool);
+    for (const auto part : {&Demand::usable, &Demand::withMoreNodes}) {
+      for (const std::string& child : node.children) addToParent(node, demand.*part, demands.at(child).*part);
+      demand.*part = wantOf(node.spec, requestOf(node.spec, demand.*part));
+    }
+    demands[name] = std::move(demand);
+  });
+  return demands;
+}
+
+void distribute(const Tree& tree, const TreeNode& parent, const DemandByQuota& demands,
+                UsageByQuota& usages) {
   for (const auto& [resource, pool] : usages.at(parent.name).report.runtime) {
     std::vector<Bid> bids;
     for (const std::string& name : parent.children) {
       const QuotaSpec& spec = tree.at(name).spec;
-      const int64_t request = valueOf(usages.at(name).report.request, resource);
-      bids.push_back({valueOf(spec.min, resource), std::min(request, valueOf(spec.max, resource)),
+      bids.push_back({valueOf(spec.min, resource), valueOf(demands.at(name).usable, resource),
                       valueOf(spec.weight, resource)});
     }
     const std::vector<int64_t> shares = share(pool, bids);
+    // What no quota can use goes to the pods that wait for Nodes, so their runtime shows how much is missing.
+    int64_t unused = pool;
+    for (size_t i = 0; i < bids.size(); ++i) {
+      unused = std::max<int64_t>(unused - shares[i], 0);
+      const int64_t more = valueOf(demands.at(parent.children[i]).withMoreNodes, resource) - bids[i].want;
+      bids[i] = {std::max<int64_t>(bids[i].min - shares[i], 0), more, bids[i].weight};
+    }
+    const std::vector<int64_t> extras = share(unused, bids);
     for (size_t i = 0; i < shares.size(); ++i) {
-      if (shares[i] > 0) usages.at(parent.children[i]).report.runtime[resource] = shares[i];
+      if (const int64_t runtime = shares[i] + extras[i]; runtime > 0)
+        usages.at(parent.children[i]).report.runtime[resource] = runtime;
     }
   }
 }
@@ -118,8 +156,10 @@ UsageByQuota usageByQuota(const UsageTotals& totals, const Sum& allocatable) {
   const auto& order = tree.topDown();
   std::for_each(order.rbegin(), order.rend(),
                 [&](const std::string& name) { gather(tree, tree.at(name), usages); });
-  usages.at(kRootQuota).report.runtime = rootPool(tree, allocatable, usages);
-  for (const std::string& name : order) distribute(tree, tree.at(name), usages);
+  for (const std::string& name : order) lowerCeilings(tree.at(name), usages);
+  const Resources& pool = usages.at(kRootQuota).report.runtime = rootPool(tree, allocatable, usages);
+  const DemandByQuota demands = demandsOf(totals, usages, pool);
+  for (const std::string& name : order) distribute(tree, tree.at(name), demands, usages);
   return usages;
 }
 

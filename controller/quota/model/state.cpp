@@ -41,7 +41,8 @@ void QuotaState::setRecord(const RecordPtr& record, bool removed) {
 void QuotaState::setQuota(const QuotaPtr& quota, bool removed) {
   const std::string key = quota->meta.key();
   const QuotaPtr before = this->quota(key);
-  treeIsStale_ |= removed || !before || before->meta.uid != quota->meta.uid || before->spec != quota->spec;
+  treeIsStale_ |= removed || !before || before->meta.uid != quota->meta.uid || before->spec != quota->spec ||
+                  before->claimsAreNewer != quota->claimsAreNewer;
   ++revision_;
   if (removed) {
     quotas_.erase(key);

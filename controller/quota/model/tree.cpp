@@ -28,7 +28,8 @@ Tree::Tree(std::vector<QuotaPtr> quotas) {
 void Tree::add(const ElasticQuota& quota) {
   const std::string key = quota.meta.key();
   const std::string& name = quota.meta.name;
-  const auto [entry, added] = nodes_.try_emplace(name, TreeNode{name, key, quota.spec});
+  const auto [entry, added] = nodes_.try_emplace(
+      name, TreeNode{.name = name, .key = key, .spec = quota.spec, .claimsAreNewer = quota.claimsAreNewer});
   if (!added) {
     problems_.push_back({key, fmt::format("it is ignored: quota names are cluster-wide, and {} is older",
                                           entry->second.key)});

@@ -12,6 +12,7 @@ struct TreeNode {
   QuotaSpec spec;
   std::vector<std::string> children;
   std::string fault;  // why it is not in the tree, and so admits no pods
+  bool claimsAreNewer = false;
 
   // A built-in quota is outside the tree. It may use its max, and its usage is subtracted from the root's
   // pool.

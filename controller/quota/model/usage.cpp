@@ -87,4 +87,10 @@ const Totals& UsageTotals::of(const std::string& quota) const {
   return found == byQuota_.end() ? kNothing : found->second;
 }
 
+const Queue& UsageTotals::queueOf(const std::string& quota) const {
+  static const Queue kEmpty;
+  const auto found = queues_.find(quota);
+  return found == queues_.end() ? kEmpty : found->second;
+}
+
 }  // namespace ebb::quota

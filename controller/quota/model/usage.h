@@ -35,6 +35,13 @@ struct Totals {
   Usage nonPreemptible;
 };
 
+struct QuotaUsage {
+  Report report;
+  Resources admitted;
+  Resources nonPreemptibleAdmitted;
+  Resources ceiling;  // its max, lowered to the max of each of its ancestors
+};
+
 // Sorts pods with higher priority first, and then older pods first.
 struct AdmissionOrder {
   bool operator()(const PodPtr& a, const PodPtr& b) const;
@@ -53,6 +60,7 @@ class UsageTotals {
 
   [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] const Totals& of(const std::string& quota) const;
+  [[nodiscard]] const Queue& queueOf(const std::string& quota) const;
   // The key is the quota's name. No queue is empty.
   [[nodiscard]] const std::map<std::string, Queue>& queues() const { return queues_; }
 

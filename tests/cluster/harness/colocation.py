@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from .api import api
+from .commands import run
 from .lab import REPO
 from .waiting import wait_for
 
@@ -95,3 +96,9 @@ def lent(node, where="allocatable"):
 def warnings_about(obj):
     events = api.list("Event", fieldSelector=f"involvedObject.uid={obj['metadata']['uid']},type=Warning")
     return [f"{event['reason']}: {event['message']}" for event in events]
+
+
+def doctor(topic):
+    """What `ebb doctor` says about one topic, as "HEALTH: DETAIL"."""
+    findings = json.loads(run("ebb", "doctor", "--output=json", check=False).stdout)
+    return [f"{each['health']}: {each['detail']}" for each in findings if each["topic"] == topic]

@@ -5,7 +5,7 @@ import itertools
 import json
 
 from .api import api
-from .colocation import existing
+from .colocation import existing, warnings_about
 from .commands import ebb
 from .pods import pod
 from .waiting import wait_for
@@ -60,6 +60,12 @@ class Tenant:
 
 def gated(a_pod):
     return GATE in api.refresh(a_pod)["spec"].get("schedulingGates", [])
+
+
+def why_waiting(a_pod):
+    """The notes of the pod's Events about the quota gate."""
+    reason = "WaitingForQuota: "
+    return [each.removeprefix(reason) for each in warnings_about(a_pod) if each.startswith(reason)]
 
 
 def bound(a_pod):

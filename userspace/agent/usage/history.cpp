@@ -12,7 +12,7 @@ constexpr Duration kMaxMean = 1h;
 constexpr Duration kMaxWindow = 24h;
 constexpr size_t kMaxWindows = 10;
 
-// A target with less history than this is starting up, and its usage may still grow.
+// A target is starting up for this long after each start of a container, and its usage may still grow.
 constexpr Duration kStartupPeriod = kMinMean - 5s;
 constexpr int64_t kNotableGrowth = int64_t{32} << 20U;
 
@@ -34,12 +34,18 @@ SamplingPolicy SamplingPolicy::of(const colocation::CollectPolicy& spec) {
   return policy;
 }
 
+Duration History::Followed::sinceStart() const {
+  return startedAt ? series.latest().at - *startedAt : Duration();
+}
+
 std::optional<Amount> History::Followed::usage(const SamplingPolicy& policy) const {
   if (target.exited) return Amount();
   if (series.empty()) return std::nullopt;
-  Amount usage = series.mean(policy.mean);
+  // Samples from before a container started, such as those of an image pull, must not lower the result.
+  const Window recent{std::min(policy.mean.length, sinceStart()), policy.mean.withCache};
+  Amount usage = larger(series.mean(policy.mean), series.mean(recent));
   // The mean over its start-up is too low, so the node would offer memory that is already in use.
-  if (series.span() < kStartupPeriod)
+  if (sinceStart() < kStartupPeriod)
     usage.memory = std::max(usage.memory, series.latest().amount(policy.mean.withCache).memory);
   return usage;
 }
@@ -60,10 +66,22 @@ void History::sample(BootTime at, const Counters& node, const std::vector<UsageT
   Amount claimed;
   int64_t claimedCache = 0;
   for (auto& [key, each] : followed_) {
-    if (!each.target.counters || each.target.exited) continue;
+    if (each.target.exited) continue;
+    if (!each.target.counters) {
+      lostReported_ |= each.reported.value_or(Amount()) != Amount();
+      each.series = {};
+      each.startedAt.reset();
+      continue;
+    }
+    if (!std::ranges::includes(each.instances, each.target.instances)) each.startedAt.reset();
+    each.instances = each.target.instances;
     const Counters& counters = *each.target.counters;
     const auto sample = each.series.measure(at, counters);
-    if (sample) each.series.add(*sample, policy.mean.length);
+    if (sample) {
+      each.series.add(*sample, policy.mean.length);
+      each.startedAt = each.startedAt.value_or(at);
+      each.sampled = true;
+    }
     claimed += {sample ? sample->usage.cpu : 0, counters.memory};
     claimedCache += counters.cache;
   }
@@ -82,11 +100,11 @@ ReportTrigger History::trigger(const SamplingPolicy& policy) const {
   ReportTrigger trigger = ReportTrigger::Period;
   for (const auto& [key, each] : followed_) {
     const Amount reported = each.reported.value_or(Amount());
-    if (each.target.exited && each.reported != Amount() && !each.series.empty()) return ReportTrigger::Exit;
+    if (each.target.exited && each.reported != Amount() && each.sampled) return ReportTrigger::Exit;
     if (each.target.exited || each.series.empty()) continue;
     const int64_t growth = each.series.latest().amount(policy.mean.withCache).memory - reported.memory;
     const bool outgrown =
-        each.series.span() < kStartupPeriod && growth > std::max(kNotableGrowth, reported.memory / 10);
+        each.sinceStart() < kStartupPeriod && growth > std::max(kNotableGrowth, reported.memory / 10);
     if (!each.reported || outgrown) trigger = ReportTrigger::Arrival;
   }
   return trigger;

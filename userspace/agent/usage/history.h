@@ -1,6 +1,8 @@
 // Keeps usage samples of the node, its pods and its host applications, and summarizes them. It does no I/O.
 #pragma once
 
+#include <set>
+
 #include "agent/usage/series.h"
 #include "controller/colocation/model/colocation.h"
 #include "controller/colocation/model/kinds.h"
@@ -18,9 +20,10 @@ struct SamplingPolicy {
 
 // A pod or a host application.
 struct UsageTarget {
-  colocation::Usage identity;  // without an amount
-  std::optional<Counters> counters;
-  bool exited = false;  // it is terminating, and has no process left
+  colocation::Usage identity;        // without an amount
+  std::optional<Counters> counters;  // absent if it has no cgroup
+  bool exited = false;               // it is ending, and has no process left
+  std::set<std::string> instances;   // the IDs of a pod's containers, or of an application's cgroup
 
   [[nodiscard]] bool isPod() const { return !identity.uid.empty(); }
 };
@@ -40,14 +43,14 @@ struct Summary {
 };
 
 // Says why the next report is due. The names, in lower case, are the metric label `prompt`.
-// Arrival: a new pod is missing from the last report, or has grown since. Exit: a reported pod has exited.
+// Arrival: a new pod is missing from the last report, or has grown since. Exit: a reported target has ended.
 EBB_NAMED_ENUM(ReportTrigger, Period, Arrival, Exit)
 
 class History {
  public:
   // Tracks these targets, and forgets all others.
   void follow(const std::vector<UsageTarget>& targets);
-  // Does the same, and takes a sample of each target that has counters.
+  // Does the same, and takes a sample of each target. A target without counters loses its samples.
   void sample(BootTime at, const Counters& node, const std::vector<UsageTarget>& targets,
               const SamplingPolicy& policy);
 
@@ -62,7 +65,11 @@ class History {
     UsageTarget target;
     Series series;
     std::optional<Amount> reported;
+    std::set<std::string> instances;    // at the last sample
+    std::optional<BootTime> startedAt;  // the first sample since an instance started
+    bool sampled = false;               // at any time
 
+    [[nodiscard]] Duration sinceStart() const;
     [[nodiscard]] std::optional<Amount> usage(const SamplingPolicy& policy) const;
   };
 

@@ -13,8 +13,8 @@ constexpr Duration kWriteTimeout = 5s;
 
 constexpr metrics::Metric kReports{"ebb_usage_reports_total",
                                    "Reports written to the NodeMetric, by what prompted them."};
-constexpr metrics::Metric kLeftToKoordlet{"ebb_usage_standing_down",
-                                          "1 while koordlet reports for this node."};
+constexpr metrics::Metric kLeftToOther{"ebb_usage_standing_down",
+                                       "1 while koordlet or another program reports for this node."};
 
 }  // namespace
 
@@ -38,6 +38,8 @@ Result<kube::Requeue> UsageReporter::step() {
   if (metric) {
     const json::Document spec = EBB_TRY(json::Document::of(metric->spec));
     policy_ = SamplingPolicy::of(json::decode<colocation::CollectPolicy>(spec["metricCollectPolicy"]));
+    if (std::exchange(watchedVersion_, metric->meta.resourceVersion) != metric->meta.resourceVersion)
+      latestVersion_ = watchedVersion_;
   }
   pods_ = withLingering(source_.pods(), pods_, [this](const Pod& pod) { return hasProcesses(pod); });
   EBB_TRY(collect());
@@ -59,18 +61,29 @@ Result<> UsageReporter::collect() {
   const BootTime now = clock().now();
   const bool sampling = now >= nextSampleAt_;
   const tracer::Hierarchy& hierarchy = source_.tracer.hierarchy();
-  auto cgroups = topCgroups(source_.tracer.cgroups());
+  const std::vector<tracer::KnownCgroup> known = source_.tracer.cgroups();
+  auto cgroups = topCgroups(known);
+  // The API shows a new container later than its cgroup does, but a runtime may give it no cgroup of its own.
+  std::map<std::string, std::set<std::string>> containers;
+  for (const tracer::KnownCgroup& cgroup : known) {
+    if (!cgroup.removedAt && !cgroup.container.empty()) containers[cgroup.podUid].insert(cgroup.container);
+  }
   std::vector<UsageTarget> targets;
   for (const auto& pod : pods_) {
     UsageTarget& target = targets.emplace_back(targetOf(*pod));
-    target.exited = (pod->meta.deleting() || pod->finished()) && !hasProcesses(*pod);
+    target.exited = isEnding(*pod) && !hasProcesses(*pod);
+    target.instances.merge(containers[pod->cgroupUid()]);
     if (sampling) target.counters = readCgroups(hierarchy, cgroups[pod->cgroupUid()]);
   }
-  if (const auto slo = slos_.get(source_.nodeName)) {
+  if (const auto slo = slos_.synced() ? slos_.get(source_.nodeName) : nullptr) {
     const json::Document spec = EBB_TRY(json::Document::of(slo->spec));
-    for (const auto& application : hostApplicationsIn(spec.root(), hierarchy.idOf("/kubepods.slice") != 0))
-      targets.push_back(
-          {application.identity, sampling ? readCgroups(hierarchy, {application.cgroup}) : std::nullopt});
+    for (const auto& application : hostApplicationsIn(spec.root(), hierarchy.idOf("/kubepods.slice") != 0)) {
+      UsageTarget& target = targets.emplace_back(UsageTarget{application.identity});
+      if (!sampling) continue;
+      target.counters = readCgroups(hierarchy, {application.cgroup});
+      if (hierarchy.populated(application.cgroup))
+        target.instances = {std::to_string(hierarchy.idOf(application.cgroup))};
+    }
   }
   if (!sampling) {
     history_.follow(targets);
@@ -82,13 +95,14 @@ Result<> UsageReporter::collect() {
 }
 
 bool UsageReporter::standsDown(const colocation::NodeMetric& metric) {
-  const auto reason = whyKoordletReports(pods_, metric, policy_, clock().wall());
-  metrics::set(kLeftToKoordlet, {}, reason ? 1 : 0);
-  if (std::exchange(standingDown_, reason.has_value()) == reason.has_value()) return standingDown_;
-  if (reason) {
-    log::warn("standing down from reporting usage: {}", *reason);
+  const std::string writer = otherWriter_.activeIn(metric, policy_.period, clock().wall());
+  const bool other = !writer.empty();
+  metrics::set(kLeftToOther, {}, other ? 1 : 0);
+  if (std::exchange(standingDown_, other) == other) return standingDown_;
+  if (other) {
+    log::warn("standing down from reporting usage: {} wrote the last report", writer);
   } else {
-    log::info("koordlet has stopped, so this agent reports usage again");
+    log::info("no other program reports usage now, so this agent does again");
     schedule_.restart();
   }
   return standingDown_;
@@ -96,9 +110,10 @@ bool UsageReporter::standsDown(const colocation::NodeMetric& metric) {
 
 void UsageReporter::report(ReportTrigger trigger) {
   const BootTime now = clock().now();
-  const Result<> written = writeStatus(source_.client.withTimeoutNoRetry(kWriteTimeout), source_.nodeName,
-                                       history_.summary(policy_));
+  const auto written = writeStatus(source_.client.withTimeoutNoRetry(kWriteTimeout), source_.nodeName,
+                                   latestVersion_, history_.summary(policy_));
   if (!written) return schedule_.failed(written.error(), clock().now());
+  latestVersion_ = *written;
   metrics::count(kReports, {{"prompt", lowercase(nameOf(trigger))}});
   history_.noteReported(policy_);
   schedule_.succeeded(now, trigger);

@@ -2,6 +2,7 @@
 // period, and at once when a pod's last process exits.
 #pragma once
 
+#include "agent/usage/other_writer.h"
 #include "agent/usage/schedule.h"
 #include "agent/usage/targets.h"
 #include "kube/watches.h"
@@ -43,6 +44,9 @@ class UsageReporter : Immovable {
   ReportSchedule schedule_;
   BootTime nextSampleAt_;
   std::string occasion_;
+  std::string watchedVersion_;
+  std::string latestVersion_;  // of the NodeMetric, from the watch or from the reply to a write
+  OtherWriter otherWriter_;
   bool standingDown_ = false;
 
   kube::WorkQueue queue_{"report", clock(), [this](const auto& /*key*/) { return step(); }};

@@ -41,10 +41,13 @@ Json statusOf(const Summary& summary, WallTime now) {
 
 }  // namespace
 
-Result<> writeStatus(const kube::Client& client, const std::string& node, const Summary& summary) {
-  const Json replace{{"op", "add"}, {"path", "/status"}, {"value", statusOf(summary, client.clock().wall())}};
-  EBB_TRY(client.jsonPatch({colocation::kNodeMetrics.resource, node, "", "status"}, Json::array({replace})));
-  return {};
+Result<std::string> writeStatus(const kube::Client& client, const std::string& node,
+                                const std::string& version, const Summary& summary) {
+  const Json patch{{{"op", "replace"}, {"path", "/metadata/resourceVersion"}, {"value", version}},
+                   {{"op", "add"}, {"path", "/status"}, {"value", statusOf(summary, client.clock().wall())}}};
+  const json::Document written =
+      EBB_TRY(client.jsonPatch({colocation::kNodeMetrics.resource, node, "", "status"}, patch));
+  return written["metadata"]["resourceVersion"].string();
 }
 
 }  // namespace ebb::usage

@@ -5,7 +5,9 @@
 
 namespace ebb::usage {
 
-// Replaces the whole status. It never creates the object, and fails with NotFound if the object is missing.
-Result<> writeStatus(const kube::Client& client, const std::string& node, const Summary& summary);
+// Replaces the whole status, and returns the new resourceVersion. It never creates the object. It fails with
+// Conflict unless the object has `version`, so it cannot replace another writer's report that was not seen.
+Result<std::string> writeStatus(const kube::Client& client, const std::string& node,
+                                const std::string& version, const Summary& summary);
 
 }  // namespace ebb::usage

@@ -59,26 +59,20 @@ colocation::Pods withLingering(const colocation::Pods& present, const colocation
 }
 
 UsageTarget targetOf(const Pod& pod) {
-  return {{.ns = pod.meta.ns,
-           .name = pod.meta.name,
-           .uid = pod.meta.uid,
-           .priority = colocation::priorityOf(pod),
-           .qos = std::string(nameOf(colocation::qosOf(pod)))}};
+  UsageTarget target{{.ns = pod.meta.ns,
+                      .name = pod.meta.name,
+                      .uid = pod.meta.uid,
+                      .priority = colocation::priorityOf(pod),
+                      .qos = std::string(nameOf(colocation::qosOf(pod)))}};
+  for (const Container& container : pod.containers) {
+    if (!container.id.empty()) target.instances.insert(container.id);
+  }
+  return target;
 }
 
-std::optional<std::string> whyKoordletReports(const colocation::Pods& pods,
-                                              const colocation::NodeMetric& metric,
-                                              const SamplingPolicy& policy, WallTime now) {
-  for (const auto& pod : pods) {
-    if (pod->meta.labels["koord-app"] == "koordlet" && pod->workload && pod->workload->kind == "DaemonSet" &&
-        pod->containersRun())
-      return fmt::format("koordlet runs here, as pod {}", pod->meta.key());
-  }
-  // koordlet may also run outside a pod, or with other labels. It uses this node's clock, so the times are
-  // comparable.
-  if (metric.report && metric.report->byKoordlet && now < after(metric.report->at, 3 * policy.period))
-    return "koordlet wrote the last report";
-  return std::nullopt;
+bool isEnding(const Pod& pod) {
+  // The kubelet may finish starting a Pending pod before it acts on the deletion.
+  return pod.finished() || (pod.meta.deleting() && pod.phase != PodPhase::Pending);
 }
 
 }  // namespace ebb::usage

@@ -23,9 +23,7 @@ colocation::Pods withLingering(const colocation::Pods& present, const colocation
 // Returns the pod's target without its counters.
 UsageTarget targetOf(const Pod& pod);
 
-// Returns the evidence that koordlet reports this node's usage, or nothing if there is none.
-std::optional<std::string> whyKoordletReports(const colocation::Pods& pods,
-                                              const colocation::NodeMetric& metric,
-                                              const SamplingPolicy& policy, WallTime now);
+// Returns whether the pod is finished, or is terminating and has nothing left to start.
+bool isEnding(const Pod& pod);
 
 }  // namespace ebb::usage

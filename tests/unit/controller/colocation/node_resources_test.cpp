@@ -143,5 +143,22 @@ TEST_F(Lender, WithoutAGoodConfigurationValuesStayUntilTheyAreStale) {
   EXPECT_EQ(writtenMemory(), nullptr);
 }
 
+TEST_F(Lender, AReportOfAKindThatIsNoLongerServedIsMissing) {
+  start(600, 50);
+  EXPECT_TRUE(settle(job));
+  metrics.vanished();
+  expectWrite(nodeLending(600));
+  EXPECT_TRUE(settle(job));
+  ASSERT_EQ(methods(), "GET PATCH");
+  EXPECT_EQ(writtenMemory(), nullptr);
+}
+
+TEST_F(Colocated, ReportsThatHaveNotBeenListedYetAreNotMissing) {
+  NodeResourceReconciler job{cluster, metrics, source};
+  testing::put(cluster.nodes, Lender::nodeLending(600));
+  EXPECT_TRUE(settle(job));
+  EXPECT_EQ(methods(), "");
+}
+
 }  // namespace
 }  // namespace ebb::controller

@@ -115,5 +115,19 @@ TEST(OutputOf, PassesArgumentsAsTheyAreAndReportsFailure) {
   EXPECT_EQ(outputOf({.arguments = {"false"}}, {1min}).error().message, "false exited with 1");
 }
 
+TEST(NearestName, SeesThroughTyposLetterCaseAndAbbreviations) {
+  const std::vector<std::string> names{"enable", "cpuReclaimPercent", "memoryReclaimThresholdPercent", "ab",
+                                       "bad"};
+  for (const auto& [word, nearest] : {std::pair("enabled", "enable"),
+                                      {"ENALBE", "enable"},
+                                      {"cpu_reclaim_percent", "cpuReclaimPercent"},
+                                      {"memoryRec", "memoryReclaimThresholdPercent"},
+                                      {"abd", "ab"},
+                                      {"bda", "bad"},
+                                      {"", "enable"}})
+    EXPECT_EQ(nearestName(word, names), nearest) << word;
+  EXPECT_EQ(nearestName("enable", {}), "");
+}
+
 }  // namespace
 }  // namespace ebb

@@ -189,5 +189,26 @@ TEST(Reply, IsReadAroundWhatIsTooDeepOrHasTooManyDigits) {
   EXPECT_FALSE(parseReply(document, nested(10'000, "1").substr(0, 15'000)));
 }
 
+TEST_F(Reflecting, RetryAfterIsHonouredAfterTheClientHasGivenUp) {
+  for (int i = 0; i < 25; ++i) api->reply(429, Json::object(), 3s);
+  run();
+  EXPECT_THAT(clock.slept(), ::testing::AllOf(::testing::SizeIs(25), ::testing::Each(::testing::Ge(3s))));
+}
+
+TEST_F(Reflecting, AKindThatIsNotServedIsAnnouncedOnceAndIsNoFailedList) {
+  int announced = 0;
+  store.onUnserved([&] { ++announced; });
+  api->reply(503, Json::object());
+  run();
+  EXPECT_FALSE(store.unserved());
+  for (int i = 0; i < 2; ++i) api->reply(404, Json::object());
+  run();
+  EXPECT_TRUE(store.unserved());
+  EXPECT_EQ(announced, 1);
+  api->reply(200, page("1", {}));
+  run();
+  EXPECT_TRUE(store.synced() && !store.unserved());
+}
+
 }  // namespace
 }  // namespace ebb::kube

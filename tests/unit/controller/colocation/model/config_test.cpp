@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "controller/colocation/model/kinds.h"
+#include "controller/colocation/model/schema.h"
 #include "unit/support/labelling.h"
 #include "unit/support/scripted_api.h"
 
@@ -68,9 +69,8 @@ TEST_F(Configuration, ANodeCanOptOutOfLendingButNotIn) {
 }
 
 TEST_F(Configuration, ReadsTextAsPeopleSaveIt) {
-  for (const char* text :
-       {"\xef\xbb\xbf{\"enable\": true}", "\r\n\r\n{\r\n\t\"enable\" : true\r\n}\r\n",
-        R"({"ENABLE": true, "unknown": [[{}]], "nodeConfigs": [], "extensions": {"a": 1}})"}) {
+  for (const char* text : {"\xef\xbb\xbf{\"enable\": true}", "\r\n\r\n{\r\n\t\"enable\" : true\r\n}\r\n",
+                           R"({"ENABLE": true, "nodeConfigs": [], "extensions": {"a": [[{}]]}})"}) {
     EXPECT_EQ(colocate(" \n"), "");
     EXPECT_FALSE(strategy().enable);
     EXPECT_EQ(colocate(text), "");
@@ -198,6 +198,69 @@ TEST_F(Configuration, ASmallValueCannotStandForAHugeOne) {
   EXPECT_THAT(strategies(100'000, 100), HasSubstr("would inherit over 8 MiB"));
   EXPECT_THAT(strategies(1, 10'001), HasSubstr("nodeStrategies is over the limit of 10000 entries"));
   EXPECT_THAT(strategies(kMiB, 0), HasSubstr("over the limit of 1 MiB"));
+}
+
+TEST_F(Configuration, AnUnknownFieldIsNamedWithTheNearestKnownOne) {
+  const std::vector<std::array<std::string, 4>> typos{
+      {"colocation-config", R"({"enabled": null})", "enabled", "enable"},
+      {"colocation-config", R"({"enable ": true})", R"("enable ")", "enable"},
+      {"colocation-config", R"({"nodeStrategies": []})", "nodeStrategies", "nodeConfigs"},
+      {"colocation-config", R"({"memoryReclaimPercent": 1})", "memoryReclaimPercent",
+       "memoryReclaimThresholdPercent"},
+      {"colocation-config", R"({"metricAggregatePolicy": {"duration": []}})",
+       "metricAggregatePolicy.duration", "durations"},
+      {"colocation-config", R"({"nodeConfigs": [{}, {"nodeSelector": {"matchLabel": {}}}]})",
+       "nodeConfigs[1].nodeSelector.matchLabel", "matchLabels"},
+      {"cpu-burst-config", R"({"cpuBurstPercent": 1})", "cpuBurstPercent", "clusterStrategy.cpuBurstPercent"},
+      {"resource-qos-config",
+       R"({"clusterStrategy": {"lsClass": {"blkioQOS": {"blocks": [{"ioCfg": {"readIPOS": 1}}]}}}})",
+       "clusterStrategy.lsClass.blkioQOS.blocks[0].ioCfg.readIPOS", "readIOPS"},
+      {"host-application-config", R"({"applications": [{"cgroup\u001bPath": {}}]})",
+       R"(applications[0].cgroup\x1bPath)", "cgroupPath"}};
+  for (const auto& [key, text, path, nearest] : typos) {
+    EXPECT_EQ(
+        load(key, text),
+        fmt::format("{}: {} is unknown and is ignored; the nearest known field is {}\n", key, path, nearest));
+  }
+}
+
+TEST_F(Configuration, TheFieldsBesideAnUnknownOneApply) {
+  EXPECT_NE(colocate(R"({"enabel": true, "degradeTimeMinutes": 7})"), "");
+  node.annotations["node.koordinator.sh/colocation-strategy"] =
+      R"({"enabel": true, "midUnallocatedPercent": 8})";
+  EXPECT_THAT(ignoredOverrides(node), ElementsAre(HasSubstr("enabel is unknown")));
+  EXPECT_FALSE(strategy().enable);
+  EXPECT_EQ(strategy().degradeMinutes, 7);
+  EXPECT_EQ(strategy().midUnallocatedPercent, 8);
+}
+
+TEST_F(Configuration, WhatOnlyKoordinatorUsesIsNoMistakeAndIsNotCopied) {
+  const Json defaults = slo();
+  EXPECT_TRUE(config
+                  .load({{"colocation-config", R"({"nodeConfigs": [{"name": "a", "extensions": {"b": 1}}]})"},
+                         {"system-config", R"({"clusterStrategy": {"pageCacheLimitEnabled": 1}})"},
+                         {"cpu-normalization-config", "{}"},
+                         {"resource-amplification-config", "{}"}})
+                  .empty());
+  EXPECT_EQ(slo(), defaults);
+  EXPECT_EQ(load("resource-qos-config",
+                 R"({"clusterStrategy": {"beClass": {"memoryQOS": {"pageCacheEnable": true}}}})"),
+            "");
+}
+
+TEST_F(Configuration, AnUnknownKeyIsNamedEvenBesideTheRightOne) {
+  const auto problems = config.load({{"system-config", "{}"}, {"sytem_config", "{}"}});
+  ASSERT_EQ(problems.size(), 1U);
+  EXPECT_EQ(problems[0].message,
+            "sytem_config is unknown and is ignored; the nearest known key is system-config");
+}
+
+TEST_F(Configuration, ManyUnknownFieldsDoNotHideAnInvalidKey) {
+  Json many;
+  for (int i = 0; i < 1000; ++i) many[std::to_string(i)] = 0;
+  const auto problems = config.load({{"colocation-config", many.dump()}, {"system-config", "{"}});
+  ASSERT_EQ(problems.size(), schema::kMaxUnknownNames + 1);
+  EXPECT_EQ(problems[0].key, "system-config");
 }
 
 }  // namespace

@@ -59,6 +59,34 @@ TEST(Admission, NonPreemptiblePodsShareTheMinAndHoldUpNobody) {
   EXPECT_THAT(door.decisions(), ElementsAre("1 Fits", "2 OverMin", "3 Fits"));
 }
 
+TEST(Admission, AResourceThatMinLacksDoesNotLimitNonPreemptiblePodsButAZeroDoes) {
+  for (const auto& [min, verdict] : {std::pair(R"({"min": {"memory": null}})"_json, "p Fits"),
+                                     {R"({"min": null})"_json, "p Fits"},
+                                     {R"({"min": {"memory": 0}})"_json, "p OverMin"},
+                                     {R"({"min": {"cpu": 0}})"_json, "p OverMin"}}) {
+    Door door;
+    door.state.changeAllocatable({}, {{"memory", 9}});
+    Json spec = min;
+    spec["max"]["memory"] = 9;
+    door.state.setQuota(makeQuota("a", 2, 4, {{"spec", spec}}));
+    Pod pod = gatedPod("a", "p", 1);
+    pod.requests["memory"] = 1;
+    testing::label(pod.meta, kPrefix + "preemptible", "false");
+    door.set(pod);
+    EXPECT_THAT(door.decisions(), ElementsAre(verdict)) << min;
+  }
+}
+
+TEST(Admission, APodOverAParentsMaxHoldsUpNobody) {
+  Door door;
+  door.state.setQuota(makeQuota("top", 0, 2, labelled("is-parent", "true")));
+  door.state.setQuota(makeQuota("a", 0, 4, labelled("parent", "top")));
+  const PodPtr large = door.set(gatedPod("a", "1", 3));
+  door.set(gatedPod("a", "2", 1));
+  EXPECT_THAT(door.decisions(), ElementsAre("1 OverMax", "2 Fits"));
+  EXPECT_THAT(explain(door.state, large).detail, HasSubstr("a parent quota's max"));
+}
+
 TEST(Admission, ClaimedAndUnboundPodsCountThoughTheyAreNotUsed) {
   Door door;
   Pod unbound = gatedPod("a", "unbound", 2);

@@ -14,7 +14,7 @@ TEST(Runtime, WhatOneLeavesOthersBorrowByWeight) {
   Office office;
   for (const auto& [name, max, request] : {std::tuple("a", 100, 5), {"b", 60, 80}, {"c", 100, 70}}) {
     office.state.setQuota(makeQuota(name, 20, max));
-    office.set(gatedPod(name, name, request));
+    for (int i = 0; i < request / 5; ++i) office.set(gatedPod(name, name + std::to_string(i), 5));
   }
   EXPECT_EQ(office.report("a").runtime, cores(5));
   EXPECT_EQ(office.report("b").runtime.at("cpu"), 40'625);
@@ -92,6 +92,83 @@ TEST(Runtime, OnlyResourcesInMaxAreChargedAndAbsurdOnesComeBackWhole) {
     office.set(pod);
   }
   EXPECT_EQ(office.report("a").used, cores(1));
+}
+
+// Quota a has a pod that cannot be admitted. Quota b wants the whole cluster.
+struct Siblings : Office {
+  Siblings() {
+    state.setQuota(makeQuota("b", 0, 100));
+    set(gatedPod("b", "all", 100));
+  }
+};
+
+TEST(Runtime, APodOverTheMaxTakesNothingFromASiblingButStaysInTheRequest) {
+  Siblings office;
+  office.state.setQuota(makeQuota("a", 0, 10, {{"spec", {{"max", {{"memory", 1}}}}}}));
+  office.set(gatedPod("a", "much-cpu", 11));
+  Pod muchMemory = gatedPod("a", "much-memory", 4);
+  muchMemory.requests["memory"] = 2;
+  office.set(muchMemory);
+  EXPECT_EQ(office.report("b").runtime, cores(100));
+  EXPECT_EQ(office.report("a").request.at("cpu"), 15'000);
+  office.set(gatedPod("a", "small", 1));
+  EXPECT_EQ(office.report("a").runtime, cores(1));
+  office.state.setQuota(makeQuota("a", 0, 20));
+  EXPECT_EQ(office.report("a").runtime, cores(16));
+}
+
+TEST(Runtime, APodOverAnAncestorsMaxTakesNothingFromAnotherBranch) {
+  Siblings office;
+  office.state.setQuota(makeQuota("top", 0, 5, labelled("is-parent", "true")));
+  Json middle = labelled("is-parent", "true");
+  middle.merge_patch(labelled("parent", "top"));
+  office.state.setQuota(makeQuota("middle", 0, 50, middle));
+  office.state.setQuota(makeQuota("a", 0, 50, labelled("parent", "middle")));
+  office.set(gatedPod("a", "p", 6));
+  EXPECT_EQ(office.report("b").runtime, cores(100));
+  EXPECT_EQ(office.report("top").request, cores(6));
+}
+
+TEST(Runtime, NonPreemptiblePodsTakeOnlyWhatFitsInTheMin) {
+  Siblings office;
+  office.state.setQuota(makeQuota("a", 5, 50));
+  for (const char* name : {"1", "2", "3", "4"}) {
+    Pod pod = gatedPod("a", name, 2);
+    testing::label(pod.meta, kPrefix + "preemptible", "false");
+    office.set(pod);
+  }
+  EXPECT_EQ(office.report("a").runtime, cores(4));
+  EXPECT_EQ(office.report("b").runtime, cores(96));
+}
+
+TEST(Runtime, APodLargerThanTheClusterAndThoseBehindItGetOnlyWhatNobodyCanUse) {
+  Siblings office;
+  office.state.setQuota(makeQuota("a", 10, 500));
+  office.set(gatedPod("a", "1-vast", 101));
+  office.set(gatedPod("a", "2-behind", 1));
+  EXPECT_EQ(office.report("b").runtime, cores(100));
+  office.set(gatedPod("b", "all", 70));
+  EXPECT_EQ(office.report("a").runtime, cores(30));
+  office.state.changeAllocatable({}, cores(10));
+  EXPECT_GT(office.report("a").runtime.at("cpu"), 70'000);
+}
+
+TEST(Runtime, AClosedQuotaTakesOnlyWhatItsAdmittedPodsHold) {
+  Siblings office;
+  office.state.setQuota(makeQuota("a", 0, 50));
+  office.set(runningPod("a", "running", 1));
+  office.set(gatedPod("a", "waiting", 9));
+  EXPECT_EQ(office.report("b").runtime, cores(90));
+  office.state.setQuota(makeQuota(
+      "a", 0, 50, {{"metadata", {{"annotations", {{"ebbtrace.io/quota-claims", R"({"version":2})"}}}}}}));
+  EXPECT_EQ(office.report("b").runtime, cores(99));
+}
+
+TEST(Runtime, AQuotaThatDoesNotLendKeepsItsMinBesideAPodOverItsMax) {
+  Siblings office;
+  office.state.setQuota(makeQuota("a", 3, 10, labelled("allow-lent-resource", "false")));
+  office.set(gatedPod("a", "p", 11));
+  EXPECT_EQ(office.report("a").runtime, cores(3));
 }
 
 TEST(Share, MinsShrinkInProportionToASmallPool) {

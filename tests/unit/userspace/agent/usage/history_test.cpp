@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include "agent/usage/other_writer.h"
 #include "agent/usage/schedule.h"
 #include "agent/usage/status.h"
 #include "agent/usage/targets.h"
@@ -17,7 +18,7 @@ class UsageHistory : public ::testing::Test {
   void pass(int seconds) {
     for (int i = 0; i < seconds; ++i) {
       elapsed += 1s;
-      pod.counters = {elapsed / 2, held, 10 * kMi};
+      pod.counters = hasCgroup ? std::optional(Counters{elapsed / 2, held, 10 * kMi}) : std::nullopt;
       history.sample(BootTime(elapsed), {elapsed * 2, 1000 * kMi, 50 * kMi}, {pod}, sampling);
     }
   }
@@ -29,6 +30,7 @@ class UsageHistory : public ::testing::Test {
   Duration elapsed{};
   UsageTarget pod{{.ns = "shop", .name = "web", .uid = "u1"}};
   int64_t held = 100 * kMi;
+  bool hasCgroup = true;
 };
 
 TEST_F(UsageHistory, TheSystemIsWhatPodsDoNotUse) {
@@ -59,6 +61,60 @@ TEST_F(UsageHistory, AYoungPodShowsWhatItHoldsAndAnOldOneItsMean) {
   pass(100);
   EXPECT_EQ(history.trigger(sampling), ReportTrigger::Period);
   EXPECT_EQ(ofPod().memory, 500 * kMi);
+}
+
+TEST_F(UsageHistory, EachStartOfAContainerBeginsTheStartUpAgain) {
+  held = kMi;
+  for (const char* container : {"app", "restarted app"}) {
+    pass(120);
+    history.noteReported(sampling);
+    pod.instances = {container};
+    held += 400 * kMi;
+    pass(1);
+    EXPECT_EQ(history.trigger(sampling), ReportTrigger::Arrival);
+    for (int second = 0; second < 310; ++second) {
+      ASSERT_EQ(ofPod().memory, held) << second;
+      pass(1);
+    }
+  }
+}
+
+TEST_F(UsageHistory, ARestartDoesNotHideWhatThePodUsedBeforeIt) {
+  pass(300);
+  pod.instances = {"restarted"};
+  held = 0;
+  pass(3);
+  EXPECT_GT(ofPod().memory, 98 * kMi);
+}
+
+TEST_F(UsageHistory, AHostApplicationIsLeftOutWhileItHasNoCgroup) {
+  pod.identity = {.name = "daemon"};
+  pass(100);
+  history.noteReported(sampling);
+  hasCgroup = false;
+  pass(1);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Exit);
+  EXPECT_TRUE(history.summary(sampling).hostApplications.empty());
+  history.noteReported(sampling);
+  pass(1);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Period);
+
+  hasCgroup = true;
+  held = 7 * kMi;
+  pass(2);
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Arrival);
+  EXPECT_EQ(history.summary(sampling).hostApplications.at(0).amount, (Amount{500, held}));
+}
+
+TEST_F(UsageHistory, APodWhoseCgroupGoesFirstIsLeftOutAndThenReleased) {
+  pass(5);
+  hasCgroup = false;
+  pass(1);
+  EXPECT_TRUE(history.summary(sampling).pods.empty());
+  history.noteReported(sampling);
+  pod.exited = true;
+  history.follow({pod});
+  EXPECT_EQ(history.trigger(sampling), ReportTrigger::Exit);
 }
 
 TEST_F(UsageHistory, AnExitedPodIsAtZeroUntilItGoes) {
@@ -135,7 +191,7 @@ TEST(Cadences, OtherReportsWaitAndFailuresBackOff) {
 TEST(Status, T3AMissingNodeMetricIsNotCreated) {
   const testing::ScriptedCluster cluster;
   cluster.api->replyNotFound();
-  EXPECT_TRUE(writeStatus(cluster.client, "a", {}).failedWith(Fault::NotFound));
+  EXPECT_TRUE(writeStatus(cluster.client, "a", "1", {}).failedWith(Fault::NotFound));
   ASSERT_EQ(cluster.api->requests.size(), 1U);
   EXPECT_EQ(cluster.api->requests[0].method, "PATCH");
 }
@@ -163,11 +219,23 @@ TEST(Subjects, APodOutlivesItsObjectWhileItHasProcesses) {
               ::testing::ElementsAre(mirror, earlier[0]));
 }
 
-TEST(Subjects, KoordletsReportKeepsUsAwayForThreePeriods) {
-  const WallTime at(1'767'225'600s);
-  const colocation::NodeMetric metric{.report = colocation::Report{.at = at, .byKoordlet = true}};
-  EXPECT_TRUE(whyKoordletReports({}, metric, SamplingPolicy::of({}), at + 179s));
-  EXPECT_FALSE(whyKoordletReports({}, metric, SamplingPolicy::of({}), at + 180s));
+TEST(Subjects, APodThatIsDeletedWhileItStartsEndsOnlyWhenTheKubeletSaysSo) {
+  Pod pod{.meta = {.deletionAt = WallTime()}};
+  for (const PodPhase phase : {PodPhase::Pending, PodPhase::Running, PodPhase::Failed}) {
+    pod.phase = phase;
+    EXPECT_EQ(isEnding(pod), phase != PodPhase::Pending);
+  }
+}
+
+TEST(OtherWriters, CountForThreeIntervalsAfterTheirReportOrAfterAFutureOneIsSeen) {
+  const WallTime seen(1'767'225'600s);
+  for (const auto& [dated, left] : {std::pair(seen - 10s, 170s), {seen + 24h, 180s}}) {
+    const colocation::NodeMetric metric{.report = colocation::Report{.at = dated, .otherWriter = "koordlet"}};
+    OtherWriter other;
+    EXPECT_EQ(other.activeIn(metric, 60s, seen), "koordlet");
+    EXPECT_EQ(other.activeIn(metric, 60s, seen + left - 1s), "koordlet");
+    EXPECT_EQ(other.activeIn(metric, 60s, seen + left), "");
+  }
 }
 
 }  // namespace
