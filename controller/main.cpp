@@ -34,7 +34,8 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
   const auto transport = kube::makeHttpTransport(EBB_TRY(kube::loadConfig(options.sources)),
                                                  fmt::format("ebb-controller/{}", kVersion), systemClock());
   const kube::Client client(transport, clock);
-  kube::Election election(client, ownLease(options.ns), kube::processIdentity(), kube::isDeadLocalProcess);
+  kube::Election election(client, ownLease(options.ns), kube::processIdentity(), kube::isDeadLocalProcess,
+                          {{kube::kFeaturesAnnotation, join(options.enabled, ",")}});
 
   // This stays unset until the cluster has been listed, which can take minutes in a large cluster.
   std::atomic<BootTime> campaignedAt{};

@@ -13,7 +13,7 @@ CLIENT = FOUNDATION | {"ebb_kube"}
 FEATURE = CLIENT | {"ebb_runtime"}
 
 # The most that each library may link, directly or not. docs/architecture.md gives the reasons.
-ALLOWED = {
+ALLOWED: dict[str, set[str]] = {
     "ebb_base": set(),
     "ebb_bpf_headers": set(),
     "ebb_api": {"ebb_base"},

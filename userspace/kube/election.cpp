@@ -41,11 +41,12 @@ bool isDeadLocalProcess(std::string_view holder) {
 }
 
 Election::Election(const Client& client, Ref lease, std::string identity,
-                   std::function<bool(std::string_view)> isDead)
+                   std::function<bool(std::string_view)> isDead, StringMap annotations)
     : client_(client.withTimeoutNoRetry(kRenewDeadline / 2)),
       lease_(std::move(lease)),
       identity_(std::move(identity)),
-      isDead_(std::move(isDead)) {}
+      isDead_(std::move(isDead)),
+      annotations_(std::move(annotations)) {}
 
 Result<> Election::campaign() {
   const BootTime began = client_.clock().now();
@@ -53,8 +54,8 @@ Result<> Election::campaign() {
   EBB_TRY(orGone(stored));
   const auto lease = stored ? std::optional(parseLease(stored->root())) : std::nullopt;
   // A deleted Lease is created again with the value that it had.
-  if (stored || firstReleaseLedUntil_.empty())
-    firstReleaseLedUntil_ = firstReleaseLedUntil(stored ? stored->root() : json::View());
+  if (stored || !annotations_.contains(kFirstReleaseLedUntil))
+    annotations_[kFirstReleaseLedUntil] = firstReleaseLedUntil(stored ? stored->root() : json::View());
   if (lease) {
     // Measure the lease duration from when this process saw the Lease change, because its timestamps come
     // from another machine's clock.
@@ -83,9 +84,7 @@ Result<> Election::claim(const std::string& holder, const std::string& resourceV
   Json lease{{"apiVersion", lease_.resource.apiVersion()},
              {"kind", lease_.resource.kind},
              {"metadata",
-              {{"name", lease_.name},
-               {"resourceVersion", resourceVersion},
-               {"annotations", {{kFirstReleaseLedUntil, firstReleaseLedUntil_}}}}},
+              {{"name", lease_.name}, {"resourceVersion", resourceVersion}, {"annotations", annotations_}}},
              {"spec",
               {{"holderIdentity", holder},
                {"leaseDurationSeconds", kLeaseDuration / 1s},
