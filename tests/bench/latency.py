@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import NODE, Agent, Controller, api, chart, pod, start_pods, timestamps, wait_for, wait_until_gone, workload
+from harness import (NODE, Agent, Controller, api, chart, pod, start_pods, timestamps, wait_for, wait_until_gone,
+                     workload)
 from harness.colocation import lent, number
 from harness.node import CGROUPS, UNIFIED
 

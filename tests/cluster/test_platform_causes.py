@@ -14,7 +14,7 @@ from harness.captures import assert_replays
 from harness.waiting import PATIENCE
 
 CAPTURE = chart.STATE / "faults.jsonl.gz"
-OVERDUE = f"--overdue-platform={8 * PATIENCE}s"
+OVERDUE = f"--overdue-platform={5 * PATIENCE}s"
 CNI = """
 [ "$CNI_COMMAND" = DEL ] && case "$CNI_ARGS" in
   *K8S_POD_NAME=slow-cni*) while [ -e /run/tmp/broken-cni ]; do sleep 0.1; done ;;
@@ -142,7 +142,7 @@ def incident(deploy):
                 node.catch_breath()
             seen = {"live": {name: named(pods[name], FAULTS[name][0]) for name in FAULTS},
                     "late": [named(late[0], "SignalIgnored"), named(late[1], "BlockedInKernel")],
-                    "stuck": ebb("stuck"), "why": ebb("why", "pod/main-in-d")}
+                    "stuck": ebb("stuck"), "why": ebb("why", "pod/main-in-d"), "mounted": ebb("why", "pod/held-volume")}
         os.kill(node.main_pid(late[0]), signal.SIGKILL)
         seen["final"] = {name: record_of(each, timeout=120) for name, each in pods.items()}
     return seen
@@ -165,6 +165,11 @@ def test_the_verdict_outlasts_the_fault_and_blames_no_look_alike(incident, name)
     others = {"KubeletLate", *(["SlowShutdown", "KilledAtDeadline"] if name == "leader-exit" else [])}
     assert set(causes(record)) - others == {FAULTS[name][0]}, str(record["status"])
     assert sum(phases(record).values()) == record["status"]["durationMs"]
+
+
+def test_force_is_not_safe_while_a_volume_is_mounted(incident):
+    assert "volume scratch is still mounted, so a forced delete is not safe" in " ".join(incident["mounted"].split())
+    assert incident["live"]["finalizer"]["status"]["mountedVolumes"] == []
 
 
 def test_a_blocked_thread_comes_with_its_stack(incident):
@@ -201,6 +206,28 @@ def test_a_forced_delete_is_followed_until_the_processes_die(installed):
     assert "ForceDeletedAlive" in causes(record_of(forced))
     # The kubelet's own last delete has no grace either.
     assert record_of(usual)["status"]["forced"] is False
+
+
+def test_the_wait_of_a_finished_pod_for_its_finalizer_stays_in_its_record(installed):
+    done = api.create(pod("done", ["true"], metadata={"finalizers": ["example.com/hold"]},
+                          spec={"restartPolicy": "Never"}))
+    wait_for(lambda: api.refresh(done)["status"]["phase"] == "Succeeded" and not list(
+        node.CGROUPS.glob(f"**/*pod{done['metadata']['uid'][:8]}*")))
+    api.delete(done)
+    waited = named(done, "Finalizer")["status"]["durationMs"]
+    api.patch(done, {"metadata": {"finalizers": None}})
+    record = record_of(done)
+    assert causes(record) == ["Finalizer"] and record["status"]["durationMs"] >= waited
+
+
+def test_a_reload_signal_from_the_node_is_not_the_stop_signal(installed):
+    reloaded = start_pod("reloaded", lifecycle={"preStop": {"sleep": {"seconds": 2}}})
+    main = node.main_pid(reloaded)
+    os.kill(main, signal.SIGWINCH)
+    api.delete(reloaded)
+    os.kill(main, signal.SIGHUP)
+    record = record_of(reloaded)
+    assert (causes(record), record["status"]["containers"][0]["signal"]) == (["SlowHook"], "SIGTERM")
 
 
 def test_a_stopped_kubelet_is_not_a_hook_and_its_mounts_are_not_stuck(installed):

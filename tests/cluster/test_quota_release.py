@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Controller, api, holds_for, record_of, timestamps, wait_for, wait_until_gone, workload
+from harness.holds import CNI_SCRIPT, Hold
 from harness.lab import cni_plugin
 from harness.quotas import Tenant, explanation, gated
 
@@ -35,14 +36,9 @@ def occupy(tenant, command=None):
 
 
 @pytest.mark.parametrize("when", ["exited", "gone"])
-def test_only_exited_admits_while_the_network_is_still_being_torn_down(when, tenant, tmp_path):
-    hold = tmp_path / "hold"
-    hold.touch()
-    script = f"""case $CNI_COMMAND:$CNI_ARGS in DEL:*K8S_POD_NAME=old*)
-      while [ -e {hold} ]; do sleep 0.05; done
-    esac"""
-    with cni_plugin("slow", script), releasing(when):
-        try:
+def test_only_exited_admits_while_the_network_is_still_being_torn_down(when, tenant):
+    with cni_plugin("holds", CNI_SCRIPT), releasing(when):
+        with Hold("DEL.old"):
             old, new = occupy(tenant)
             api.delete(old)
             wait_for(lambda: record_of(old, None)["status"].get("processesAlive") is False)
@@ -51,10 +47,22 @@ def test_only_exited_admits_while_the_network_is_still_being_torn_down(when, ten
             else:
                 holds_for(1, lambda: gated(new))
             assert api.refresh(old)["status"]["phase"] == "Running"
-        finally:
-            hold.unlink()
         wait_until_gone(old)
         wait_for(lambda: not gated(new))
+
+
+@pytest.mark.parametrize("grace", [None, 0], ids=["deleted", "forced"])
+def test_exited_waits_for_a_pod_that_is_deleted_before_its_first_container(grace, tenant):
+    with cni_plugin("holds", CNI_SCRIPT), releasing("exited"):
+        with Hold("ADD.old") as add:
+            old = tenant.pod("old", CPU, grace=2)
+            wait_for(add.reached)
+            new = tenant.pod("new", CPU)
+            api.delete(old, grace=grace)
+            wait_for(lambda: record_of(old, None)["status"].get("processesAlive") is False)
+            holds_for(1, lambda: gated(new))
+        wait_for(lambda: not gated(new), interval=0.01, timeout=60)
+        assert not processes_of(old)
 
 
 def processes_of(a_pod):

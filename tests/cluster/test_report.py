@@ -9,6 +9,8 @@ from harness import (NODE, Agent, Controller, api, component, container, holds_f
                      start_pods, timestamps, wait_for, workload)
 from harness.colocation import (DEFINITIONS, companion, configure, define, existing, lent, manager_lease, number,
                                 seconds_ago)
+from harness.holds import CNI_SCRIPT, Hold
+from harness.lab import cni_plugin
 
 MIB = 2**20
 HOLD = {"finalizers": ["example.com/held"]}
@@ -101,6 +103,21 @@ def test_a_force_deleted_pod_is_reported_until_its_processes_die(lender):
         holds_for(1.5, lambda: used_by("stubborn") >= 64 * MIB)
     wait_for(lambda: not entry_of("stubborn") or used_by("stubborn") == 0)
     assert "exit" in timestamps(stubborn)
+
+
+def test_a_pod_that_is_deleted_before_its_first_container_gives_no_capacity_back(lender):
+    with cni_plugin("holds", CNI_SCRIPT):
+        with Hold("ADD.starting") as add:
+            starting = api.create(pod("starting", grace=2, metadata=HOLD))
+            wait_for(add.reached)
+            api.delete(starting)
+            start_reported(holder("witness", 8))
+            wait_for(lambda: used_by("witness") > 0)
+            # Without an entry, the controller counts the pod's request.
+            assert not entry_of("starting")
+        wait_for(lambda: api.refresh(starting)["status"]["phase"] in ("Succeeded", "Failed"))
+    api.patch(starting, {"metadata": {"finalizers": None}})
+    api.delete(api.get("Pod", "witness", "default"))
 
 
 def test_every_exit_of_a_burst_is_reported(lender):

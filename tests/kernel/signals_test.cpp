@@ -53,6 +53,20 @@ TEST_F(Signals, AnInitThatForwardsIsSeenTo) {
   EXPECT_EQ(await(EventKind::Forward).signal.value().sender.value().pid, main);
 }
 
+// After a restart, the agent has only the signal that the map kept.
+TEST_F(Signals, TheMapKeepsTheRuntimesSignalWhateverElseIsSent) {
+  start();
+  const pid_t main = run({workload(), "no-handler"});
+  ::kill(main, SIGHUP);
+  reap(run({"sh", "-c", fmt::format("printf runc > /proc/self/comm; kill -TERM {}; echo", main)},
+           "/system.slice/runtime", false));
+  ::kill(main, SIGUSR1);
+  ASSERT_TRUE(eventually([&] { return seen(EventKind::Signal).size() == 3; }));
+  events.clear();
+  tracer->rescanSoon();
+  EXPECT_EQ(await(EventKind::Signal).signal.value().number, SIGTERM);
+}
+
 TEST_F(Signals, AProcessOfManyThreadsExitsOnce) {
   start();
   const pid_t main = run({workload(), "threads"});

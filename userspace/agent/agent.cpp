@@ -103,7 +103,8 @@ class Agent : Immovable {
       log::warn("there is no Node {}; check --node-name, unless it has just been deleted", node_.name());
     if (report && !reporter_) {
       auto reporter = std::make_unique<usage::UsageReporter>(
-          usage::UsageSource{client_, node_.name(), *tracer_, [this] { return podsWithProcesses(); }});
+          usage::UsageSource{client_, node_.name(), *tracer_, [this] { return podsWithProcesses(); },
+                             [this](const std::string& uid) { return isStopped(uid); }});
       EBB_TRY(reporter->start());
       reporter_ = std::move(reporter);
     }
@@ -157,12 +158,20 @@ class Agent : Immovable {
     steppedAt_ = now;
     const size_t wereOpen = tracker.open().size();
     askForInspections(recorder_.review(readyForReview(now), now));
+    if (reporter_) publishStopped();
     recorder_.commit(now);
     if (now >= housekeepingAt_) {
       doHousekeeping(now);
     } else if (tracker.open().size() < wereOpen || tracer_->mustForgetSoon()) {
       forgetFinished(now);
     }
+  }
+
+  void publishStopped() {
+    std::set<std::string> stopped = recorder_.tracker().stoppedForGood();
+    const std::scoped_lock lock(mutex_);
+    if (!std::ranges::includes(stopped_, stopped)) reporter_->wake();
+    stopped_ = std::move(stopped);
   }
 
   // If a cgroup event arrived while a pod's cgroups were read, the pod stays due and the next step reads them
@@ -256,6 +265,11 @@ class Agent : Immovable {
     return departed_.contains(podUid);
   }
 
+  [[nodiscard]] bool isStopped(const std::string& podUid) const {
+    const std::scoped_lock lock(mutex_);
+    return stopped_.contains(podUid);
+  }
+
   [[nodiscard]] std::vector<std::shared_ptr<const Pod>> podsWithProcesses() const {
     auto pods = node_.pods();
     const std::scoped_lock lock(mutex_);
@@ -281,6 +295,7 @@ class Agent : Immovable {
 
   mutable std::mutex mutex_;
   std::set<std::string> toInspect_;
+  std::set<std::string> stopped_;  // Tracker::stoppedForGood, for the reporter's thread
   std::map<std::string, std::shared_ptr<const Pod>> departed_;  // gone from the API, and still terminating
 
   // These members own threads, so they come last and are destroyed first.

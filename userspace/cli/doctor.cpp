@@ -6,6 +6,7 @@
 #include "cli/batch_resources.h"
 #include "cli/commands.h"
 #include "cli/lookup.h"
+#include "cli/pruned_fields.h"
 #include "controller/colocation/model/kinds.h"
 
 namespace ebb::cli {
@@ -37,6 +38,7 @@ class Doctor {
   Result<std::vector<CheckResult>> examine() {
     add("cluster", Health::Ok, "Kubernetes " + EBB_TRY(client_.getPath("/version"))["gitVersion"].string());
     if (EBB_TRY(definitions())) {
+      attempt("definitions", fieldsOfDefinitions());
       attempt("controller", controller());
       attempt("agents", agents());
       attempt("agent's access", access("ebb-agent", {{kube::kNodes.resource, "list watch"},
@@ -96,6 +98,15 @@ class Doctor {
           fmt::format("{} not found; install the chart, or `kubectl apply -f deploy/crds/`", some(missing)));
     }
     return missing.empty();
+  }
+
+  Result<> fieldsOfDefinitions() {
+    if (const auto pruned = EBB_TRY(prunedFields(client_)); !pruned.empty()) {
+      add("definitions", Health::Warning,
+          fmt::format("the CRDs are older than this release and drop {}; run `kubectl apply -f deploy/crds/`",
+                      some(pruned)));
+    }
+    return {};
   }
 
   Result<> controller() {

@@ -31,8 +31,9 @@ Result<std::vector<PodTeardown>> overduePods(const kube::Client& client, const s
 
 Span processesOf(const PodTeardown::Status& status) {
   if (!status.processesAlive) return "unknown";
-  if (!*status.processesAlive) return "gone";
-  return status.forced ? Span("outlive the Pod", Style::Red) : Span("alive");
+  if (*status.processesAlive) return status.forced ? Span("outlive the Pod", Style::Red) : Span("alive");
+  if (!status.stoppedForGood()) return "may still start";
+  return status.safeToForce() ? "gone" : "gone, volumes may be mounted";
 }
 
 Result<int> stuck(Session& session, const std::string& format) {

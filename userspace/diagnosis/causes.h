@@ -50,8 +50,7 @@ inline constexpr auto kCauses = std::to_array<CauseInfo>({
     {Code::SlowExit,
      "Wait. The kernel needs about 100 ms to free each GiB of memory, and less with huge pages."},
     // Decided in pod/daemon_causes.cpp if the agent sees the fault. Otherwise pod/platform_causes.cpp infers
-    // them
-    // from the phase, and pod/container_causes.cpp from a missing SIGKILL.
+    // them from the phase, and pod/container_causes.cpp from a missing SIGKILL.
     {Code::KubeletLate, "Check the kubelet's load and log, and check that the container runtime answers it.",
      "process"},
     {Code::RuntimeStalled,

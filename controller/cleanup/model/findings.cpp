@@ -21,6 +21,14 @@ Finding cgroupFinding(const NodeTracer& tracer, const StrayCgroup& cgroup, const
                              formatSeconds(cgroup.since), formatSeconds(tracer.status.heartbeatAt))};
 }
 
+// Returns why a forced delete is not safe, or null if it is safe.
+const char* riskOfForce(const PodTeardown::Status* status) {
+  if (status == nullptr || !status->processesAlive) return "the kernel was not seen to end its processes";
+  if (*status->processesAlive) return "the kernel last saw its processes alive";
+  if (!status->stoppedForGood()) return "its kubelet may still start a container";
+  return status->safeToForce() ? nullptr : "a volume of it may still be mounted";
+}
+
 }  // namespace
 
 std::string Finding::reason() const {
@@ -75,10 +83,8 @@ void addEvidence(Finding& pod, const PodTeardown* record, bool nodeSilent) {
   }
   const bool believed = record != nullptr && record->spec.pod.uid == pod.meta.uid &&
                         record->spec.node.name == pod.node && record->status.evidence != Evidence::ApiOnly;
-  const std::optional<bool> alive = believed ? record->status.processesAlive : std::nullopt;
-  if (alive.value_or(true)) {
-    pod.why += alive ? ", and the kernel last saw its processes alive"
-                     : ", and the kernel was not seen to end its processes";
+  if (const char* risk = riskOfForce(believed ? &record->status : nullptr)) {
+    pod.why += fmt::format(", and {}", risk);
     pod.advice = fmt::format(
         "no command is safe, since a replacement could run beside it; confirm that the machine is off{}",
         nodeSilent ? ", then give its Node the taint node.kubernetes.io/out-of-service" : "");

@@ -79,6 +79,10 @@ struct Pod {
   [[nodiscard]] bool isStatic() const { return !staticUid.empty(); }
   [[nodiscard]] const std::string& cgroupUid() const { return isStatic() ? staticUid : meta.uid; }
   [[nodiscard]] bool finished() const { return phase == PodPhase::Succeeded || phase == PodPhase::Failed; }
+  // The pod garbage collector also marks a pod Failed, but without asking the kubelet.
+  [[nodiscard]] bool finishedOnNode() const {
+    return finished() && !containersRun() && disruption != "DeletionByPodGC";
+  }
   // Returns whether a drain evicts the pod and waits for it.
   [[nodiscard]] bool evictable() const { return !isStatic() && !(workload && workload->kind == "DaemonSet"); }
 

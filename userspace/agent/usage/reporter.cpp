@@ -71,9 +71,10 @@ Result<> UsageReporter::collect() {
   std::vector<UsageTarget> targets;
   for (const auto& pod : pods_) {
     UsageTarget& target = targets.emplace_back(targetOf(*pod));
-    target.exited = isEnding(*pod) && !hasProcesses(*pod);
+    target.exited =
+        (pod->finishedOnNode() || source_.stoppedForGood(pod->cgroupUid())) && !hasProcesses(*pod);
     target.instances.merge(containers[pod->cgroupUid()]);
-    if (sampling) target.counters = readCgroups(hierarchy, cgroups[pod->cgroupUid()]);
+    if (sampling && !awaitsStart(*pod)) target.counters = readCgroups(hierarchy, cgroups[pod->cgroupUid()]);
   }
   if (const auto slo = slos_.synced() ? slos_.get(source_.nodeName) : nullptr) {
     const json::Document spec = EBB_TRY(json::Document::of(slo->spec));

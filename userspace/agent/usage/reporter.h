@@ -17,6 +17,8 @@ struct UsageSource {
   const tracer::Tracer& tracer;
   // Returns this node's pods, and those whose object is gone while their teardown is still open.
   std::function<colocation::Pods()> pods;
+  // Returns whether no container of a terminating pod runs, and none can start.
+  std::function<bool(const std::string& podUid)> stoppedForGood;
 };
 
 class UsageReporter : Immovable {

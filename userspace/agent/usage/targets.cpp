@@ -70,9 +70,6 @@ UsageTarget targetOf(const Pod& pod) {
   return target;
 }
 
-bool isEnding(const Pod& pod) {
-  // The kubelet may finish starting a Pending pod before it acts on the deletion.
-  return pod.finished() || (pod.meta.deleting() && pod.phase != PodPhase::Pending);
-}
+bool awaitsStart(const Pod& pod) { return pod.phase == PodPhase::Pending && !pod.containersRun(); }
 
 }  // namespace ebb::usage

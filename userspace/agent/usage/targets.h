@@ -23,7 +23,8 @@ colocation::Pods withLingering(const colocation::Pods& present, const colocation
 // Returns the pod's target without its counters.
 UsageTarget targetOf(const Pod& pod);
 
-// Returns whether the pod is finished, or is terminating and has nothing left to start.
-bool isEnding(const Pod& pod);
+// Returns whether no container of the pod has started. Such a pod is left out of the report, so that the
+// controller counts its request and not its usage of almost zero.
+bool awaitsStart(const Pod& pod);
 
 }  // namespace ebb::usage

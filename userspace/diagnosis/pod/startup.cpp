@@ -10,11 +10,8 @@ constexpr Duration kPickupTime = 2s;
 // The agent waits this long for an inspection that shows whether the kubelet works.
 constexpr Duration kPickupPatience = 10s;
 
-// The pod garbage collector also marks a pod Failed, but without asking the kubelet.
 Moment reportedFinished(const PodMilestones& milestones) {
-  const auto view = std::ranges::find_if(milestones.views, [](const PodSeen& v) {
-    return v.pod.finished() && !v.pod.containersRun() && v.pod.disruption != "DeletionByPodGC";
-  });
+  const auto view = std::ranges::find_if(milestones.views, &Pod::finishedOnNode, &PodSeen::pod);
   return view == milestones.views.end() ? Moment() : view->at;
 }
 

@@ -247,8 +247,11 @@ std::vector<std::string> Tracker::known() const {
   return uids;
 }
 
-bool Tracker::stoppedForGood(const std::string& podUid) const {
-  return open_.contains(podUid) && pods_.at(podUid).stoppedForGood;
+std::set<std::string> Tracker::stoppedForGood() const {
+  std::set<std::string> uids;
+  std::ranges::copy_if(open_, std::inserter(uids, uids.end()),
+                       [&](const std::string& uid) { return pods_.at(uid).stoppedForGood; });
+  return uids;
 }
 
 const Timeline* Tracker::timeline(const std::string& podUid) const {

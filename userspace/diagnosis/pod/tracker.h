@@ -53,8 +53,8 @@ class Tracker {
   [[nodiscard]] const std::set<std::string>& open() const { return open_; }
   [[nodiscard]] std::vector<std::string> known() const;
   [[nodiscard]] const Timeline* timeline(const std::string& podUid) const;
-  // Returns whether the last review of an open teardown found that no container runs and none can start.
-  [[nodiscard]] bool stoppedForGood(const std::string& podUid) const;
+  // Returns the open teardowns whose last review found that no container runs and none can start.
+  [[nodiscard]] std::set<std::string> stoppedForGood() const;
 
   // Returns whether the BPF map's entry for a removed cgroup may still be needed for a record.
   [[nodiscard]] bool needs(const std::string& podUid, const std::string& container,

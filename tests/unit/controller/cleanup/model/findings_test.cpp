@@ -116,6 +116,9 @@ TEST_F(PodEvidence, NothingLessThanItsOwnKernelsWordGivesACommand) {
            [](PodTeardown& each) { each.spec.node.name = "other"; },
            [](PodTeardown& each) { each.status.evidence = Evidence::ApiOnly; },
            [](PodTeardown& each) { each.status.processesAlive.reset(); },
+           [](PodTeardown& each) { each.status.mayStart = true; },
+           [](PodTeardown& each) { each.status.mayStart = false; },  // and the volumes are not checked yet
+           [](PodTeardown& each) { each.status.mountedVolumes.emplace().emplace_back("data"); },
            [](PodTeardown& each) { each.status.processesAlive = true; }}) {
     spoil(record = sound);
     EXPECT_EQ(verdict().command, "");

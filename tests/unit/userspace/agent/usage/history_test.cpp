@@ -196,7 +196,7 @@ TEST(Status, T3AMissingNodeMetricIsNotCreated) {
   EXPECT_EQ(cluster.api->requests[0].method, "PATCH");
 }
 
-TEST(Subjects, HostApplicationsStayBelowTheirBase) {
+TEST(UsageTargets, HostApplicationsStayBelowTheirBase) {
   const auto cgroupOf = [](const Json& location, bool systemd) {
     const Json spec{{"hostApplications", Json::array({Json::object({{"cgroupPath", location}})})}};
     const auto found = hostApplicationsIn(testing::parsed(spec).root(), systemd);
@@ -209,7 +209,7 @@ TEST(Subjects, HostApplicationsStayBelowTheirBase) {
   EXPECT_EQ(cgroupOf({{"base", "Kubepods"}}, false), "none");
 }
 
-TEST(Subjects, APodOutlivesItsObjectWhileItHasProcesses) {
+TEST(UsageTargets, APodOutlivesItsObjectWhileItHasProcesses) {
   const auto podOf = [](const char* uid, const char* staticUid = "") {
     return std::make_shared<const Pod>(Pod{.meta = {.uid = uid}, .staticUid = staticUid});
   };
@@ -219,12 +219,11 @@ TEST(Subjects, APodOutlivesItsObjectWhileItHasProcesses) {
               ::testing::ElementsAre(mirror, earlier[0]));
 }
 
-TEST(Subjects, APodThatIsDeletedWhileItStartsEndsOnlyWhenTheKubeletSaysSo) {
-  Pod pod{.meta = {.deletionAt = WallTime()}};
-  for (const PodPhase phase : {PodPhase::Pending, PodPhase::Running, PodPhase::Failed}) {
-    pod.phase = phase;
-    EXPECT_EQ(isEnding(pod), phase != PodPhase::Pending);
-  }
+TEST(UsageTargets, APodAwaitsItsStartUntilAContainerRuns) {
+  Pod pod{.containers = {{.name = "init"}}};
+  EXPECT_TRUE(awaitsStart(pod));
+  pod.containers[0].running = true;
+  EXPECT_FALSE(awaitsStart(pod));
 }
 
 TEST(OtherWriters, CountForThreeIntervalsAfterTheirReportOrAfterAFutureOneIsSeen) {
