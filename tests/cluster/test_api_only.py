@@ -9,6 +9,7 @@ import pytest
 
 from harness import (Controller, api, causes, ebb, holds_for, install_crds, kubectl, lab, phases, pod, record_of, run,
                      wait_for)
+from harness.colocation import doctor
 from harness.leftovers import Operator, ago, tracer
 from harness.node import process
 from harness.pods import pretend_running
@@ -242,6 +243,18 @@ def test_the_definitions_keep_every_field_of_the_first_release(crds, kind):
     kept = json.loads(kubectl("create", "--dry-run=server", "--validate=strict", "--output=json", "--filename", stored))
     original = json.loads(stored.read_text())
     assert (kept["spec"], kept["status"]) == (original["spec"], original["status"])
+
+
+def test_the_doctor_names_the_fields_that_an_older_definition_drops(crds):
+    wait_for(lambda: doctor("definitions") == ["Ok: ebbtrace.io/v1alpha1"])
+    status = "/spec/versions/0/schema/openAPIV3Schema/properties/status"
+    kubectl("patch", "crd", "podteardowns.ebbtrace.io", "--type=json",
+            "--patch", json.dumps([{"op": "remove", "path": f"{status}/properties/mayStart"}]))
+    try:
+        warning, = wait_for(lambda: doctor("definitions")[1:])
+        assert warning.startswith("Warning: ") and "drop PodTeardown.status.mayStart;" in warning
+    finally:
+        install_crds("crds")
 
 
 def test_finished_records_expire_and_open_ones_do_not(crds):

@@ -55,16 +55,18 @@ TEST_F(Signals, AnInitThatForwardsIsSeenTo) {
 
 // After a restart, the agent has only the signal that the map kept.
 TEST_F(Signals, TheMapKeepsTheRuntimesSignalWhateverElseIsSent) {
-  start();
+  const tracer::Options pinned{.pinRoot = "/sys/fs/bpf/test"};
+  start(pinned);
   const pid_t main = run({workload(), "no-handler"});
+  tracer.reset();
   ::kill(main, SIGHUP);
   reap(run({"sh", "-c", fmt::format("printf runc > /proc/self/comm; kill -TERM {}; echo", main)},
            "/system.slice/runtime", false));
   ::kill(main, SIGUSR1);
-  ASSERT_TRUE(eventually([&] { return seen(EventKind::Signal).size() == 3; }));
-  events.clear();
-  tracer->rescanSoon();
+
+  start(pinned);
   EXPECT_EQ(await(EventKind::Signal).signal.value().number, SIGTERM);
+  tracer->programs().unpin();
 }
 
 TEST_F(Signals, AProcessOfManyThreadsExitsOnce) {

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/files.h"
 
@@ -62,11 +61,11 @@ std::map<uint32_t, Stat> liveProcesses(const std::string& proc) {
   return all;
 }
 
-// A pod can run a kubelet or a runtime of its own, in its own PID namespace.
+// A pod can run a kubelet or a runtime of its own, in its own PID namespace. Such a process has a second PID.
+// Unlike `ns/pid`, `status` is readable without privileges.
 bool isOnNode(const std::string& proc, uint32_t pid) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(fmt::format("{}/{}/ns/pid", proc, pid), ignored) ==
-         std::filesystem::read_symlink(proc + "/self/ns/pid", ignored);
+  const std::string status = readFile(fmt::format("{}/{}/status", proc, pid)).value_or("");
+  return status.find(fmt::format("\nNSpid:\t{}\n", pid)) != std::string::npos;
 }
 
 // Returns the UID of the pod for which a process runs a CNI ADD, if it does.

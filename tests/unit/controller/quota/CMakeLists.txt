@@ -1,1 +1,1 @@
-ebb_unit_tests(ebb_quota)
+ebb_unit_tests(ebb_quota ebb_diagnosis)

@@ -41,6 +41,27 @@ TEST(Render, NamesStayTextInAPage) {
   }
 }
 
+TEST(Render, SaysWhatKeepsAForcedDeleteFromBeingSafe) {
+  const auto answer = [](std::optional<bool> mayStart, std::optional<std::vector<std::string>> volumes) {
+    PodReport report{testing::deafScene().record()};
+    PodTeardown::Status& status = report.record.status;
+    status.state = State::InProgress;
+    status.phases.pop_back();
+    status.mayStart = mayStart;
+    status.mountedVolumes = std::move(volumes);
+    Page page(false, 0);
+    render(report, page);
+    return page.text();
+  };
+  const std::vector<std::string> none;
+  EXPECT_THAT(answer(true, none), HasSubstr("may still start a container, so a forced delete is not safe"));
+  EXPECT_THAT(answer(false, {{"data"}}), HasSubstr("data is still mounted, so a forced delete is not safe"));
+  EXPECT_THAT(answer(false, std::nullopt), HasSubstr("so a forced delete is not safe"));
+  // An agent of the first release writes neither field.
+  EXPECT_THAT(answer(std::nullopt, std::nullopt), HasSubstr("so a forced delete is not safe"));
+  EXPECT_THAT(answer(false, none), HasSubstr("so a forced delete is safe"));
+}
+
 // A later release may add phases, outcomes and codes.
 TEST(Render, NamesOfALaterReleaseStayText) {
   const std::string stored = R"({"status": {"state": "Complete", "outcome": "Replaced", "durationMs": 9,

@@ -1,0 +1,141 @@
+// Tests which component is blamed when the platform, and not the workload, delays a stop.
+#include <gmock/gmock.h>
+
+#include "unit/support/scene.h"
+
+namespace ebb::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+// Adds an inspection for each second in [fromMs, toMs]. All daemons work, unless `change` says otherwise.
+void inspectEverySecond(Scene& scene, int64_t fromMs, int64_t toMs, const auto& change) {
+  for (int64_t millis = fromMs; millis <= toMs; millis += 1000) {
+    Inspection inspection{.at = at(millis),
+                          .podUid = "uid",
+                          .daemons = {{Component::Runtime, {1, "containerd"}},
+                                      {Component::Shim, {2, "containerd-shim"}},
+                                      {Component::Kubelet, {3, "kubelet"}}}};
+    change(inspection);
+    scene.observations.emplace_back(inspection);
+  }
+}
+
+Daemon& daemonOf(Inspection& inspection, Component component) {
+  return *std::ranges::find(inspection.daemons, component, &Daemon::component);
+}
+
+std::string blame(const PodTeardown& record) {
+  std::vector<std::string> all;
+  all.reserve(record.status.causes.size());
+  for (const Cause& cause : record.status.causes)
+    all.push_back(fmt::format("{} {}", nameOf(cause.code), cause.culprit));
+  return join(all, ", ");
+}
+
+Scene pendingScene() {
+  Scene scene;
+  scene.observations.clear();
+  scene.pod.phase = PodPhase::Pending;
+  scene.pod.containers = {{.name = "app", .image = "shop/web:1"}};
+  scene.event(-2000, EventKind::Created);
+  return scene;
+}
+
+TEST(Components, AStoppedOrMissingDaemonIsNamedInEveryPhase) {
+  for (const auto& [component, state, expected] :
+       {std::tuple(Component::Shim, DaemonState::Stopped, "RuntimeStalled containerd-shim"),
+        std::tuple(Component::Runtime, DaemonState::Stopped, "RuntimeStalled containerd"),
+        std::tuple(Component::Kubelet, DaemonState::Missing, "KubeletLate kubelet")}) {
+    for (const bool exited : {false, true}) {
+      Scene scene;
+      scene.deleted();
+      if (exited) {
+        scene.signal(25, Fate::Handled);
+        scene.exits(30);
+      }
+      inspectEverySecond(scene, 3000, 9000, [&, which = component, to = state](Inspection& inspection) {
+        daemonOf(inspection, which).state = to;
+      });
+      EXPECT_EQ(blame(scene.record(9500)), expected) << exited;
+    }
+  }
+}
+
+TEST(Components, ASlowUnmountIsTheShimsAndNotTheNetworks) {
+  Scene scene;
+  scene.deleted();
+  scene.signal(25, Fate::Handled);
+  scene.exits(30);
+  inspectEverySecond(scene, 3000, 9000,
+                     [](Inspection& inspection) { daemonOf(inspection, Component::Shim).blockedTids = {7}; });
+  scene.windsDown(9500);
+  EXPECT_EQ(blame(scene.record()), "RuntimeStalled containerd-shim");
+}
+
+TEST(Components, NoneIsBlamedWhileAnotherCannotBeSeen) {
+  Scene scene;
+  scene.deleted();
+  inspectEverySecond(scene, 3000, 9000,
+                     [](Inspection& inspection) { inspection.daemons = {inspection.daemons.back()}; });
+  EXPECT_EQ(blame(scene.record(9500)), "Unexplained Notice");
+}
+
+TEST(Components, ASlowAddIsTheNetworksAndAContainerMayStillStart) {
+  Scene scene = pendingScene();
+  scene.deleted();
+  scene.observations.emplace_back(Occupancy{at(2), "uid", true, false});
+  inspectEverySecond(scene, 3000, 7000, [](Inspection& inspection) {
+    inspection.networkSetup = {9, "bridge"};
+  });
+  const PodTeardown record = scene.record(7500);
+  EXPECT_EQ(blame(record), "SlowNetwork bridge");
+  EXPECT_EQ(record.status.processesAlive, false);
+  EXPECT_EQ(record.status.mayStart, true);
+  EXPECT_FALSE(record.status.safeToForce());
+}
+
+TEST(Components, ASlowPullNamesTheImage) {
+  Scene scene = pendingScene();
+  scene.event(-1500, EventKind::Created, "sandbox");
+  scene.event(-1499, EventKind::Populated, "sandbox");
+  scene.deleted();
+  inspectEverySecond(scene, 3000, 7000, [](Inspection& /*healthy*/) {});
+  EXPECT_EQ(blame(scene.record(7500)), "SlowStart shop/web:1");
+}
+
+TEST(Components, OnlyTheRuntimeSendsTheStopSignal) {
+  for (const uint32_t number : {SIGHUP, SIGUSR1, SIGWINCH, SIGTERM}) {
+    for (const int64_t millis : {-1500, 1000}) {
+      Scene scene;
+      scene.pod.containers[0].preStop = {.kind = HookKind::Sleep, .sleepSeconds = 4};
+      scene.deleted();
+      scene.signal(millis, Fate::Handled, number).sender = {50, "logrotate"};
+      scene.signal(4000, Fate::Handled).sender = {51, "runc"};
+      scene.exits(4005);
+      scene.windsDown(4005);
+      EXPECT_EQ(scene.causes(), "SlowHook 4000") << number << " at " << millis;
+      EXPECT_EQ(scene.record().status.containers.at(0).signalMs, 4000);
+    }
+  }
+}
+
+TEST(Components, AVolumeNamesItsPresentHolderAndMakesForceUnsafe) {
+  Scene scene;
+  scene.deleted();
+  scene.signal(25, Fate::Handled);
+  scene.exits(30);
+  scene.killed(100, "sandbox");
+  scene.observations.emplace_back(Occupancy{at(110), "uid", true, false});
+  inspectEverySecond(scene, 6000, 20'000, [](Inspection& inspection) {
+    inspection.mounts = {
+        {"data", "volumes/data", Process{9, inspection.at < at(12'000) ? "first" : "second"}}};
+  });
+  const PodTeardown::Status status = scene.record(20'500).status;
+  EXPECT_THAT(status.causes.at(0).detail, HasSubstr("held by second"));
+  EXPECT_TRUE(status.stoppedForGood());
+  EXPECT_FALSE(status.safeToForce());
+}
+
+}  // namespace
+}  // namespace ebb::testing
