@@ -65,7 +65,12 @@ std::vector<Candidate> WatchedKinds::collect(
 std::vector<Candidate> WatchedKinds::all() const { return collect(&Store::all); }
 
 std::vector<Candidate> WatchedKinds::of(const std::string& node) const {
-  return collect([&](const Store& store) { return store.indexed(node); });
+  return collect([&](const Store& store) {
+    auto objects = store.indexed(node);
+    // The index has no order, and deletions should happen in the same order in every run.
+    std::ranges::sort(objects, {}, [](const auto& object) { return object->meta.key(); });
+    return objects;
+  });
 }
 
 }  // namespace ebb::controller
