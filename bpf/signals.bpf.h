@@ -1,10 +1,9 @@
 // Traces the signals that are sent to a pod's processes, the fate of each signal, and OOM kills.
 #pragma once
 
+#include "ebb/bpf/limits.h"
 #include "ebb/bpf/runtime_name.h"
 #include "tasks.bpf.h"
-
-#define SIGNAL_BIT(signal) (1ULL << (((signal)-1) & 63))
 
 // These signals are skipped. They are not used to stop containers, and they are nearly all the signals that a
 // machine sends.
@@ -29,6 +28,24 @@ struct {
   __type(key, __u32);
   __type(value, struct kernel_kill);
 } ebb_last_kill SEC(".maps");
+
+// Counts the signals that a container's processes have sent to each other since its stop signal. The key is
+// the time of that signal.
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 512);
+  __type(key, __u64);
+  __type(value, __u32);
+} ebb_forwards SEC(".maps");
+
+static __always_inline int within_forward_limit(const struct ebb_cgroup* owner) {
+  const __u64 key = owner->stop_ns;
+  __u32* count = bpf_map_lookup_elem(&ebb_forwards, &key);
+  if (count) return *count < EBB_MAX_FORWARDS ? ++*count : verbose;
+  const __u32 one = 1;
+  bpf_map_update_elem(&ebb_forwards, &key, &one, BPF_NOEXIST);
+  return 1;
+}
 
 // `info` is not always a pointer. The value 0 means "from the current process" (kill(2) passes it on Linux
 // 7.3), and 1 means "from the kernel". Some verifiers assume that `info` cannot be 0 and would remove a test
@@ -68,7 +85,7 @@ static __always_inline int remember(struct ebb_cgroup* owner, enum ebb_event_kin
                                     const struct ebb_process* target, enum ebb_role role,
                                     const struct ebb_signal* signal) {
   if (kind == EBB_FORWARD) {
-    if (owner->forwarded_ns) return 0;
+    if (owner->forwarded_ns || target->pid == signal->sender.pid) return 0;
     owner->forwarded_ns = now;
     return 1;
   }
@@ -97,22 +114,24 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
 
   const int from_process = sent_by_process(info);
   const int from_inside = same_pod(owner, owner_by_id(current_cgroup_id()));
+  const int to_self = bpf_get_current_pid_tgid() >> 32 == (__u32)task->tgid;
   enum ebb_event_kind kind = from_inside ? EBB_FORWARD : EBB_SIGNAL;
   if (number == SIGKILL) {
     kind = EBB_KILL;
     if (from_inside && from_process && !verbose) return 0;
+  } else if (to_self) {
+    // The built-in handler of Node.js raises the stop signal again to exit, and PID 1 discards that.
+    if (number != owner->stop.number || result != TRACE_SIGNAL_IGNORED) return 0;
   } else if (!from_process) {
     return 0;
-  } else if (from_inside) {
-    const int to_self = bpf_get_current_pid_tgid() >> 32 == (__u32)task->tgid;
-    if (to_self || !owner->stop_ns || (owner->forwarded_ns && !verbose)) return 0;
   }
+  if (kind == EBB_FORWARD && (!owner->stop_ns || !within_forward_limit(owner))) return 0;
 
   const __u64 now = bpf_ktime_get_boot_ns();
   const enum ebb_role role = role_of(task, owner);
   struct ebb_process target = {};
   describe(&target, task);
-  if (!from_process) {
+  if (kind == EBB_KILL && !from_process) {
     struct kernel_kill* kill = only_value(&ebb_last_kill);
     if (kill) *kill = (struct kernel_kill){now, bpf_get_current_pid_tgid(), owner->owner, target, role};
     // A kernel SIGKILL from inside the pod comes from the OOM killer, which ebb_oom reports, or from the exit
@@ -123,7 +142,7 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
   struct ebb_signal signal = {.number = number, .disposition = disposition_of(task, number)};
   signal.fate = fate_of(task, number, result, signal.disposition);
   describe(&signal.sender, (const void*)bpf_get_current_task());
-  if (kind == EBB_SIGNAL) describe_live_child(&signal.child, task);
+  if (kind != EBB_KILL) describe_live_child(&signal.child, task);
 
   const int urgent = remember(owner, kind, now, &target, role, &signal);
   if (!urgent && !within_budget(owner, now)) return 0;

@@ -3,6 +3,8 @@
 
 #include "maps.bpf.h"
 
+#define SIGNAL_BIT(signal) (1ULL << (((signal)-1) & 63))
+
 enum { MAX_CGROUP_DEPTH = 16, MAX_PID_NAMESPACE_DEPTH = 6, MAX_CHILDREN_SEARCHED = 8 };
 
 // `task` must be a pointer that the verifier knows the type of.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tasks.bpf.h"
+#include "waits.bpf.h"
 
 struct pod_uid {
   char text[EBB_UID_SIZE];
@@ -17,6 +18,7 @@ struct {
 } ebb_overdue SEC(".maps");
 
 int census;
+struct ebb_thread sample;
 
 static __always_inline enum ebb_thread_state state_of(struct task_struct* task) {
   if (task->exit_state) return EBB_ZOMBIE;
@@ -42,6 +44,27 @@ static __always_inline void read_dispositions(struct ebb_thread* thread, struct 
   }
 }
 
+// A stack is slow to unwind, and helps a diagnosis only if the thread may be stuck.
+static __always_inline int may_be_stuck(const struct ebb_thread* thread) {
+  return thread->state == EBB_UNINTERRUPTIBLE || thread->exiting || thread->pending & SIGNAL_BIT(SIGKILL);
+}
+
+static __always_inline void read_wait(struct task_struct* task) {
+  sample.cpu_ns = task->se.sum_exec_runtime;
+  if (task->pid == task->tgid) {
+    sample.cpu_ns += task->signal->sum_sched_runtime;
+    sample.has_descriptors = 1;
+    read_descriptors(task);
+  }
+  if (sample.state == EBB_RUNNING) return;
+  read_call(&sample.call, task);
+  read_first_argument(&sample.call, task);
+  sample.has_lookup = read_lookup(task);
+  if (!may_be_stuck(&sample)) return;
+  const long size = bpf_get_task_stack(task, sample.stack, sizeof(sample.stack), 0);
+  if (size > 0) sample.frames = size / sizeof(__u64);
+}
+
 SEC("iter/task")
 int ebb_threads(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
@@ -51,33 +74,36 @@ int ebb_threads(struct bpf_iter__task* context) {
   if (!owner && (census || !task->exit_state)) return 0;
   if (owner && !census && !bpf_map_lookup_elem(&ebb_overdue, owner->id.pod_uid)) return 0;
 
-  struct ebb_thread thread = {};
+  __builtin_memset(&sample, 0, sizeof(sample));
+  sample.call.number = -1;
   if (owner) {
-    thread.id = owner->id;
-    thread.role = role_of(task, owner);
+    sample.id = owner->id;
+    sample.role = role_of(task, owner);
   }
   const int leader = task->pid == task->tgid;
-  if (census && (thread.role == EBB_DESCENDANT || !leader)) return 0;
+  if (census && (sample.role == EBB_DESCENDANT || !leader)) return 0;
 
-  describe(&thread.process, task);
-  describe(&thread.parent, task->real_parent);
+  describe(&sample.process, task);
+  describe(&sample.parent, task->real_parent);
   const struct upid* upid = innermost_upid(task);
-  thread.tid = node_tid(task);
-  thread.pid_namespace = BPF_CORE_READ(upid, ns, ns.inum);
-  thread.state = state_of(task);
-  thread.exiting = task->flags & PF_EXITING;
-  thread.started_ns = task->group_leader->start_boottime;
-  thread.switches = task->nvcsw + task->nivcsw;
-  thread.pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
-  thread.blocked = task->blocked.sig[0] | task->real_blocked.sig[0];
-  if (leader && thread.role != EBB_DESCENDANT) {
-    read_dispositions(&thread, task);
-    describe_live_child(&thread.child, task);
+  sample.tid = node_tid(task);
+  sample.pid_namespace = BPF_CORE_READ(upid, ns, ns.inum);
+  sample.state = state_of(task);
+  sample.exiting = task->flags & PF_EXITING;
+  sample.started_ns = task->group_leader->start_boottime;
+  sample.created_ns = task->start_boottime;
+  sample.switches = task->nvcsw + task->nivcsw;
+  sample.pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+  sample.blocked = task->blocked.sig[0] | task->real_blocked.sig[0];
+  if (leader && sample.role != EBB_DESCENDANT) {
+    read_dispositions(&sample, task);
+    describe_live_child(&sample.child, task);
   }
-  if (!census) {
-    const long size = bpf_get_task_stack(task, thread.stack, sizeof(thread.stack), 0);
-    if (size > 0) thread.frames = size / sizeof(__u64);
-  }
-  bpf_seq_write(context->meta->seq, &thread, sizeof(thread));
+  if (!census && sample.state != EBB_ZOMBIE) read_wait(task);
+
+  struct seq_file* out = context->meta->seq;
+  bpf_seq_write(out, &sample, sizeof(sample));
+  if (sample.has_descriptors) bpf_seq_write(out, &descriptors, sizeof(descriptors));
+  if (sample.has_lookup) bpf_seq_write(out, &lookup, sizeof(lookup));
   return 0;
 }

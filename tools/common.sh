@@ -34,3 +34,10 @@ retry() {
     pause 100
   done
 }
+
+# Prints the Debian mirror that this machine uses.
+debian_mirror() {
+  apt-get -qq update >&2
+  # shellcheck disable=SC2016 # apt expands it
+  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}

@@ -29,7 +29,10 @@ enum { SIG_DFL = 0, SIG_IGN = 1 };
 enum { SI_USER = 0, SI_QUEUE = -1 };
 enum { SIGKILL = 9, SIGPIPE = 13, SIGALRM = 14, SIGCHLD = 17, SIGCONT = 18, SIGSTOP = 19 };
 enum { SIGURG = 23, SIGVTALRM = 26, SIGPROF = 27 };
-enum { S_IFMT = 0170000, S_IFIFO = 0010000 };
+enum { S_IFMT = 0170000, S_IFIFO = 0010000, S_IFSOCK = 0140000, ANON_INODE_FS_MAGIC = 0x09041934 };
+enum { AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, IPPROTO_TCP = 6 };
+enum { TCP_ESTABLISHED = 1, TCP_SYN_SENT = 2, TCP_LISTEN = 10 };
+enum { X86_USER_CS = 0x33, ARM64_MODE32 = 0x10 };
 
 // These are kernel-internal macros, which BTF does not include. Their values have not changed since Linux
 // 5.10.
@@ -37,6 +40,7 @@ enum { PF_EXITING = 0x4, SIGNAL_GROUP_EXIT = 0x4, TRACE_SIGNAL_IGNORED = 1 };
 enum { TASK_RUNNING = 0, TASK_UNINTERRUPTIBLE = 0x2, TASK_NOLOAD = 0x400 };
 
 enum cgroup_subsys_id { memory_cgrp_id, pids_cgrp_id };
+enum bpf_func_id { BPF_FUNC_task_pt_regs };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -103,6 +107,7 @@ struct signal_struct {
   atomic_t live;
   struct sigpending shared_pending;
   int group_exit_code;
+  unsigned long long sum_sched_runtime;
   unsigned int flags;
 };
 
@@ -129,15 +134,91 @@ struct mm_struct {
   unsigned long env_end;
 };
 
+struct super_block {
+  unsigned long s_magic;
+};
+
 struct inode {
   unsigned short i_mode;
+  unsigned long i_ino;
+  struct super_block* i_sb;
 };
 
 struct file {
   struct inode* f_inode;
+  void* private_data;
+};
+
+struct filename {
+  const char* name;
+};
+
+struct nameidata {
+  struct filename* name;
+};
+
+struct in6_addr {
+  __u8 in6_u[16];
+};
+
+struct sock_common {
+  __be32 skc_daddr;
+  __be16 skc_dport;
+  __u16 skc_num;
+  unsigned short skc_family;
+  unsigned char skc_state;
+  struct in6_addr skc_v6_daddr;
+};
+
+struct sock {
+  struct sock_common __sk_common;
+  __u16 sk_type;
+  __u16 sk_protocol;
+  __u32 sk_max_ack_backlog;
+};
+
+struct socket {
+  struct sock* sk;
+};
+
+struct inet_connection_sock {
+  struct {
+    __u32 lrcvtime;
+  } icsk_ack;
+};
+
+struct tcp_sock {
+  struct inet_connection_sock inet_conn;
+  __u32 data_segs_in;
+  __u32 data_segs_out;
+  __u32 snd_una;
+  __u32 write_seq;
+  __u32 lsndtime;
+};
+
+struct pt_regs___x86 {
+  unsigned long r10;
+  unsigned long r8;
+  unsigned long dx;
+  unsigned long si;
+  unsigned long di;
+  unsigned long orig_ax;
+  unsigned long cs;
+};
+
+struct pt_regs___arm64 {
+  __u64 regs[31];
+  __u64 pstate;
+  __u64 orig_x0;
+  __s32 syscallno;
+};
+
+struct sched_entity {
+  __u64 sum_exec_runtime;
 };
 
 struct fdtable {
+  unsigned int max_fds;
   struct file** fd;
 };
 
@@ -152,6 +233,9 @@ struct linux_binprm {
 struct task_struct {
   unsigned int __state;
   unsigned int flags;
+  void* stack;
+  struct sched_entity se;
+  struct nameidata* nameidata;
   int exit_state;
   int exit_code;
   int pid;

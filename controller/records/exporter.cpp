@@ -18,6 +18,16 @@ constexpr Duration kBacklogInterval = 20ms;
 // The last leader may have stopped before it sent the Events of a record that it had labelled.
 constexpr Duration kRepeatEventsFor = 10min;
 
+// Leaves out those that `before` already had.
+std::vector<Cause> warningsOf(const TeardownStatus& status, const TeardownStatus* before = nullptr) {
+  std::vector<Cause> warnings = status.causes;
+  std::erase_if(warnings, [&](const Cause& cause) {
+    const auto isSame = [&](const Cause& known) { return known.code == cause.code && known.warns(); };
+    return !cause.warns() || (before != nullptr && std::ranges::any_of(before->causes, isSame));
+  });
+  return warnings;
+}
+
 RecordUpdate updateOf(std::shared_ptr<const PodTeardown> record) { return {.pod = std::move(record)}; }
 RecordUpdate updateOf(std::shared_ptr<const NodeTeardown> record) { return {.node = std::move(record)}; }
 
@@ -62,7 +72,7 @@ void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
     } else if (!record->status.complete() ||
                record->status.endedAt() > after(clock().wall(), -kRepeatEventsFor)) {
       RecordUpdate update = updateOf(record);
-      update.newCauses = record->status.causes;
+      update.newCauses = warningsOf(record->status);
       if (!update.newCauses.empty()) passToSinks(update);
     }
   }
@@ -73,9 +83,7 @@ void RecordExporter::noteChange(const kube::Change<Record>& change) {
   if (!change.after || !queue_.enabled()) return;
   const Record& record = *change.after;
   RecordUpdate update = updateOf(change.after);
-  std::ranges::copy_if(record.status.causes, std::back_inserter(update.newCauses), [&](const Cause& cause) {
-    return !change.before || !change.before->status.hasCause(cause.code);
-  });
+  update.newCauses = warningsOf(record.status, change.before ? &change.before->status : nullptr);
   if (!update.newCauses.empty()) passToSinks(update);
   if (!needsExport(record)) return;
   // An agent of the first release drops the label when it writes a record again.
@@ -123,7 +131,7 @@ Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std:
     RecordUpdate update = updateOf(record);
     update.json = stored->root().serialized();
     update.finished = true;
-    if (backlog_.contains(key)) update.newCauses = record->status.causes;
+    if (backlog_.contains(key)) update.newCauses = warningsOf(record->status);
     passToSinks(update);
     setStep(key, label, Step::PassedToSinks);
   }

@@ -20,7 +20,7 @@ std::string verdictOf(const NodeTeardown& record) {
   const NodeTeardown::Status& status = record.status;
   std::set<std::string> causes;
   for (const Cause& cause : status.causes)
-    causes.insert(fmt::format("{} {}", nameOf(cause.code), cause.culprit));
+    causes.insert(fmt::format("{} {} {}", nameOf(cause.code), cause.culprit, cause.warns()));
   return fmt::format("{} {} {} {}", record.spec.episode, status.outcome ? nameOf(*status.outcome) : "",
                      status.nodeGoneMs.has_value(), join({causes.begin(), causes.end()}, ","));
 }
@@ -30,7 +30,10 @@ std::string contentOf(NodeTeardown::Status status) {
   if (!status.complete()) {
     status.durationMs = 0;
     for (Phase& phase : status.phases) phase.durationMs = 0;
-    for (Cause& cause : status.causes) cause.costMs = 0;
+    for (Cause& cause : status.causes) {
+      cause.costMs = 0;
+      if (cause.waitingOn && cause.waitingOn->idleMs) cause.waitingOn->setIdle(0);
+    }
   }
   return json::dump(json::encode(status));
 }

@@ -15,7 +15,7 @@ kube::Event eventFor(const RecordUpdate& update, const Cause& cause) {
   if (cause.pods && !cause.pods->empty()) about = fmt::format("Pod {}: ", cause.pods->front());
   kube::Event event{.reason = nameOf(cause.code),
                     .action = "Teardown",
-                    .note = fmt::format("{}{} {}", about, cause.detail, cause.fix)};
+                    .note = fmt::format("{}{} {}", about, cause.fullDetail(), cause.fix)};
   if (update.pod) {
     event.regarding = {kube::kPods.resource, update.pod->spec.pod.name, update.pod->spec.pod.ns};
     event.uid = update.pod->spec.pod.uid;

@@ -88,6 +88,24 @@ spec:
                         type: string
                       detail: {type: string}
                       fix: {type: string}
+                      severity:
+                        description: >-
+                          The severity is Info for time that was asked for or is routine, and Warning otherwise. A cause
+                          without one is a Warning.
+                        type: string
+                      waitingOn:
+                        description: This is what the process waited for most of the time, if that is known.
+                        type: object
+                        properties:
+                          kind:
+                            description: The kind is Connections, Peer, Child, CpuLimit, Cpu, Filesystem or Timer.
+                            type: string
+                          process: {type: string}
+                          detail: {type: string}
+                          idleMs:
+                            description: The connections had carried no data for this long at the last write.
+                            type: integer
+                            format: int64
                       culprit:
                         description: >-
                           This names the thing at fault that several pods can have in common, such as a CNI plugin,

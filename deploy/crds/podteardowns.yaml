@@ -76,7 +76,7 @@ spec:
                 trigger:
                   description: >-
                     The trigger is Deletion if the pod or its Node was deleted. If the kubelet stopped a pod that nobody
-                    had deleted, it is NodeShutdown, Evicted, Preempting or DeadlineExceeded.
+                    had deleted, it is NodeShutdown, Evicted, Preempting, DeadlineExceeded or Completion.
                   type: string
                 truncated: {type: boolean, description: This is true if a list or a text was cut to its size limit.}
                 startedAt: {type: string, format: date-time}
@@ -120,6 +120,24 @@ spec:
                         type: string
                       detail: {type: string}
                       fix: {type: string}
+                      severity:
+                        description: >-
+                          The severity is Info for time that was asked for or is routine, and Warning otherwise. A cause
+                          without one is a Warning.
+                        type: string
+                      waitingOn:
+                        description: This is what the process waited for most of the time, if that is known.
+                        type: object
+                        properties:
+                          kind:
+                            description: The kind is Connections, Peer, Child, CpuLimit, Cpu, Filesystem or Timer.
+                            type: string
+                          process: {type: string}
+                          detail: {type: string}
+                          idleMs:
+                            description: The connections had carried no data for this long at the last write.
+                            type: integer
+                            format: int64
                       culprit:
                         description: >-
                           This names the thing at fault that several pods can have in common, such as a CNI plugin,
@@ -148,6 +166,9 @@ spec:
                     checked them. A forced delete is safe only if the list is present and empty.
                   type: array
                   items: {type: string}
+                annotationError:
+                  description: This says why the pod's annotation ebbtrace.io/expected-shutdown was ignored.
+                  type: string
                 forced:
                   description: This is true if the Pod object was removed while its containers were running.
                   type: boolean

@@ -2,7 +2,8 @@ groups:
   - name: ebbtrace
     rules:
       - alert: PodStuckTerminating
-        expr: time() - (ebb_oldest_overdue_start_time_seconds > 0) > 600
+        # An older agent has only the second metric.
+        expr: time() - ((ebb_oldest_stuck_start_time_seconds or ebb_oldest_overdue_start_time_seconds) > 0) > 600
         labels: {severity: warning}
         annotations:
           summary: A pod on {{ $labels.instance }} has been terminating for over ten minutes. Run `ebb stuck`.
@@ -26,17 +27,18 @@ groups:
         annotations:
           summary: The agent on {{ $labels.instance }} lost events ({{ $labels.reason }}), so some records are Partial.
 
-  # The objective is that 99% of teardowns take at most 10 s. To change it, edit `le` and the 0.01 below.
+  # The objective is that 99% of teardowns take at most 10 s, apart from the time that their pods asked for. To
+  # change it, edit `le` and the 0.01 below.
   - name: ebbtrace-slo
     rules:
       - record: ebb:slow_teardowns:ratio_rate5m
         expr: >-
-          1 - sum(rate(ebb_pod_teardown_duration_seconds_bucket{le=~"10(\\.0)?"}[5m]))
-          / sum(rate(ebb_pod_teardown_duration_seconds_count[5m]))
+          1 - sum(rate(ebb_pod_teardown_unexpected_duration_seconds_bucket{le=~"10(\\.0)?"}[5m]))
+          / sum(rate(ebb_pod_teardown_unexpected_duration_seconds_count[5m]))
       - record: ebb:slow_teardowns:ratio_rate1h
         expr: >-
-          1 - sum(rate(ebb_pod_teardown_duration_seconds_bucket{le=~"10(\\.0)?"}[1h]))
-          / sum(rate(ebb_pod_teardown_duration_seconds_count[1h]))
+          1 - sum(rate(ebb_pod_teardown_unexpected_duration_seconds_bucket{le=~"10(\\.0)?"}[1h]))
+          / sum(rate(ebb_pod_teardown_unexpected_duration_seconds_count[1h]))
       - alert: TeardownLatencyBudgetBurning
         # At 14.4 times the allowed rate, one hour uses 2% of a month's error budget.
         expr: ebb:slow_teardowns:ratio_rate1h > 14.4 * 0.01 and ebb:slow_teardowns:ratio_rate5m > 14.4 * 0.01

@@ -3,7 +3,10 @@ rule_files: [../../deploy/monitoring/alerts.yaml]
 tests:
   - interval: 1m
     input_series:
-      - {series: 'ebb_oldest_overdue_start_time_seconds{instance="stuck"}', values: 60x20}
+      - {series: 'ebb_oldest_stuck_start_time_seconds{instance="stuck"}', values: 60x20}
+      - {series: 'ebb_oldest_overdue_start_time_seconds{instance="older-agent"}', values: 60x20}
+      - {series: 'ebb_oldest_stuck_start_time_seconds{instance="expected"}', values: 0x20}
+      - {series: 'ebb_oldest_overdue_start_time_seconds{instance="expected"}', values: 60x20}
       - {series: 'ebb_oldest_overdue_start_time_seconds{instance="churning"}', values: 1+60x20}
       - {series: 'ebb_oldest_overdue_start_time_seconds{instance="idle"}', values: 0x20}
       - {series: 'ebb_pods_outliving{instance="stuck"}', values: 1x20}
@@ -14,20 +17,21 @@ tests:
       - {series: 'ebb_controller_leader{instance="standby"}', values: 0x20}
       - {series: 'ebb_events_lost_total{instance="stuck", reason="ring_full"}', values: 0x10 5x10}
       - {series: 'ebb_events_lost_total{instance="idle", reason="skipped_run"}', values: 0+1x20}
-      - {series: 'ebb_pod_teardown_duration_seconds_count', values: 0+100x20}
-      - {series: 'ebb_pod_teardown_duration_seconds_bucket{le="10"}', values: 0+95x20}
+      - {series: 'ebb_pod_teardown_unexpected_duration_seconds_count', values: 0+100x20}
+      - {series: 'ebb_pod_teardown_unexpected_duration_seconds_bucket{le="10"}', values: 0+95x20}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples:
           - {labels: '{alertname="PodStuckTerminating", instance="stuck"}', value: 1}
+          - {labels: '{alertname="PodStuckTerminating", instance="older-agent"}', value: 1}
           - {labels: '{alertname="ProcessesOutliveTheirPod", instance="stuck"}', value: 1}
           - {labels: '{alertname="CleanerBraked", instance="leader"}', value: 1}
           - {labels: '{alertname="KernelEventsLost", instance="stuck"}', value: 1}
   - interval: 1m
     input_series:
-      - {series: 'ebb_pod_teardown_duration_seconds_count', values: 0+100x20}
-      - {series: 'ebb_pod_teardown_duration_seconds_bucket{le="10"}', values: 0+80x20}
+      - {series: 'ebb_pod_teardown_unexpected_duration_seconds_count', values: 0+100x20}
+      - {series: 'ebb_pod_teardown_unexpected_duration_seconds_bucket{le="10"}', values: 0+80x20}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 15m

@@ -19,6 +19,15 @@ constexpr metrics::Metric kOverdue{"ebb_pods_overdue",
                                    "Pods whose teardown has a cause and has not finished."};
 constexpr metrics::Metric kOldest{"ebb_oldest_overdue_start_time_seconds",
                                   "When the oldest of those teardowns began; 0 if there is none."};
+constexpr metrics::Metric kUnexpectedDuration{
+    "ebb_pod_teardown_unexpected_duration_seconds",
+    "How long finished pod teardowns took, without the time of their Info causes."};
+constexpr metrics::Metric kWarningCount{"ebb_pod_teardown_warnings_total",
+                                        "Warning causes named in finished pod teardowns."};
+constexpr metrics::Metric kStuck{"ebb_pods_stuck",
+                                 "Pods whose teardown has a Warning cause and has not finished."};
+constexpr metrics::Metric kOldestStuck{"ebb_oldest_stuck_start_time_seconds",
+                                       "When the oldest of the stuck teardowns began; 0 if there is none."};
 constexpr metrics::Metric kOutliving{"ebb_pods_outliving",
                                      "Pods whose object is gone while their processes run."};
 constexpr metrics::Metric kLost{"ebb_events_lost_total", "Kernel events that did not reach the agent."};
@@ -34,8 +43,10 @@ void countDropped(const char* reason, size_t records) {
 void showOutbox(size_t records) { metrics::set(kOutbox, {}, static_cast<double>(records)); }
 
 TeardownMetrics::TeardownMetrics() {
-  for (const std::string_view code : namesOf<Code>())
-    metrics::count(kCauseCount, {{"code", std::string(code)}}, 0);
+  for (const std::string_view code : namesOf<Code>()) {
+    for (const metrics::Metric* counter : {&kCauseCount, &kWarningCount})
+      metrics::count(*counter, {{"code", std::string(code)}}, 0);
+  }
   for (const char* reason : {"outbox_full", "refused", "unknown_pod", "unreadable"}) countDropped(reason, 0);
   showOpen();
   note(counted_);
@@ -47,6 +58,8 @@ void TeardownMetrics::accept(const RecordUpdate& update) {
   if (status.complete()) {
     open_.erase(record.spec.pod.uid);
     metrics::observe(kDuration, {}, std::chrono::milliseconds(status.durationMs));
+    metrics::observe(kUnexpectedDuration, {},
+                     std::chrono::milliseconds(status.durationMs - status.costOf(Severity::Info)));
     for (const Phase& phase : status.phases) {
       metrics::observe(kPhaseDuration, {{"phase", nameOf(phase.name)}},
                        std::chrono::milliseconds(phase.durationMs));
@@ -54,10 +67,11 @@ void TeardownMetrics::accept(const RecordUpdate& update) {
     for (const Cause& cause : status.causes) {
       const metrics::Labels code{{"code", nameOf(cause.code)}};
       metrics::count(kCauseCount, code);
+      if (cause.warns()) metrics::count(kWarningCount, code);
       metrics::count(kCost, code, static_cast<double>(cause.costMs) / 1000);
     }
   } else {
-    open_[record.spec.pod.uid] = {status.startedAt, !status.causes.empty(),
+    open_[record.spec.pod.uid] = {status.startedAt, !status.causes.empty(), status.firstWarning() != nullptr,
                                   status.forced && status.processesAlive == true};
   }
   showOpen();
@@ -69,19 +83,23 @@ void TeardownMetrics::withdraw(const std::string& podUid) {
 }
 
 void TeardownMetrics::showOpen() const {
-  double overdue = 0;
-  double outliving = 0;
-  std::optional<WallTime> oldest;
-  for (const auto& [uid, pod] : open_) {
-    if (pod.outliving) ++outliving;
-    if (!pod.overdue) continue;
-    ++overdue;
-    oldest = std::min(oldest.value_or(pod.startedAt), pod.startedAt);
-  }
-  metrics::set(kOverdue, {}, overdue);
-  metrics::set(kOutliving, {}, outliving);
-  metrics::set(kOldest, {},
-               std::chrono::duration<double>(oldest.value_or(WallTime()).time_since_epoch()).count());
+  const auto show = [this](bool Open::*state, const metrics::Metric& count,
+                           const metrics::Metric* oldestStart) {
+    double pods = 0;
+    std::optional<WallTime> oldest;
+    for (const auto& [uid, pod] : open_) {
+      if (!(pod.*state)) continue;
+      ++pods;
+      oldest = std::min(oldest.value_or(pod.startedAt), pod.startedAt);
+    }
+    metrics::set(count, {}, pods);
+    if (oldestStart != nullptr)
+      metrics::set(*oldestStart, {},
+                   std::chrono::duration<double>(oldest.value_or(WallTime()).time_since_epoch()).count());
+  };
+  show(&Open::overdue, kOverdue, &kOldest);
+  show(&Open::stuck, kStuck, &kOldestStuck);
+  show(&Open::outliving, kOutliving, nullptr);
 }
 
 void TeardownMetrics::note(const tracer::Losses& losses) {

@@ -25,6 +25,7 @@ class TeardownMetrics final : public RecordSink {
   struct Open {
     WallTime startedAt;
     bool overdue = false;
+    bool stuck = false;
     bool outliving = false;
   };
 

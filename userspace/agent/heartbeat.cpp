@@ -11,6 +11,7 @@
 #include "base/version.h"
 #include "diagnosis/causes.h"
 #include "diagnosis/pod/milestones.h"
+#include "diagnosis/pod/wrappers.h"
 #include "kube/records.h"
 
 namespace ebb::agent {
@@ -47,9 +48,10 @@ std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thre
     const Container* spec = pod.container(main.container);
     const Signal signal = diagnosis::forecastStop(main);
     if (spec == nullptr || main.container.empty() || signal.fate != Fate::Ignored) continue;
-    DeafContainer& entry =
-        deaf.emplace_back(DeafContainer{PodRef::of(pod), spec->name, main.process.comm,
-                                        signal.child ? Code::SignalNotForwarded : Code::SignalIgnored});
+    DeafContainer& entry = deaf.emplace_back(DeafContainer{
+        PodRef::of(pod), spec->name, main.process.comm,
+        signal.child && diagnosis::runsAnotherProgram(main.process, *signal.child) ? Code::SignalNotForwarded
+                                                                                   : Code::SignalIgnored});
     for (const uint32_t other : std::array<uint32_t, 4>{SIGINT, SIGQUIT, SIGUSR1, SIGWINCH}) {
       if (hasSignal(main.caught | main.blocked, other)) entry.handles.push_back(diagnosis::signalName(other));
     }

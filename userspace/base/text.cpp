@@ -97,6 +97,19 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+std::vector<std::string_view> wordsAfter(std::string_view text, std::string_view name) {
+  for (const std::string_view line : split(text, "\n")) {
+    if (line.starts_with(name) && line.find_first_of(" \t", name.size()) == name.size())
+      return split(line.substr(name.size()), " \t");
+  }
+  return {};
+}
+
+std::optional<int64_t> numberAfter(std::string_view text, std::string_view name) {
+  const auto words = wordsAfter(text, name);
+  return words.empty() ? std::nullopt : parseInteger<int64_t>(words.front());
+}
+
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -22,6 +22,10 @@ std::string truncated(std::string_view text, size_t limit);
 // Returns the non-empty parts between separators.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
+// These read the line that starts with `name`, as in /proc/meminfo and cpu.stat.
+std::vector<std::string_view> wordsAfter(std::string_view text, std::string_view name);
+std::optional<int64_t> numberAfter(std::string_view text, std::string_view name);
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string lowercase(std::string_view text);
 std::string_view trimmed(std::string_view text);

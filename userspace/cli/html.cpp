@@ -118,14 +118,16 @@ class Chart {
   std::set<std::string, std::less<>> used_;
 };
 
-std::string section(const Cause& cause) {
-  std::string body = fmt::format("<h2>{}</h2>", escaped(summary(cause)));
+std::string section(const Cause& cause, bool open) {
+  std::string body =
+      fmt::format("<h2>{}</h2>", escaped((cause.warns() ? "" : "Info: ") + summary(cause, open)));
   if (cause.pods) body += fmt::format(R"(<p class="aside">{}</p>)", escaped(firstFewOf(*cause.pods)));
   const bool shared = cause.pods && cause.pods->size() > 1;
-  body += fmt::format("<p>{}{}</p>", shared ? "<b>In the first pod:</b> " : "", escaped(cause.detail));
+  body += fmt::format("<p>{}{}</p>", shared ? "<b>In the first pod:</b> " : "", escaped(cause.fullDetail()));
   if (cause.stack) body += fmt::format("<pre>{}</pre>", escaped(join(*cause.stack, " < ")));
   body += fmt::format("<p><b>Fix:</b> {}</p>", escaped(cause.fix));
-  return fmt::format("<section class=\"{}\">{}</section>\n", cause.costMs > 0 ? "" : "free", body);
+  return fmt::format("<section class=\"{}\">{}</section>\n", cause.costMs > 0 && cause.warns() ? "" : "free",
+                     body);
 }
 
 std::string page(const std::string& title, const std::string& facts, const TeardownStatus& teardown,
@@ -136,12 +138,13 @@ std::string page(const std::string& title, const std::string& facts, const Teard
   std::string beside;
   std::string below;
   for (size_t i = 0; i < teardown.causes.size(); ++i)
-    (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) += section(teardown.causes[i]);
+    (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) +=
+        section(teardown.causes[i], !teardown.complete());
   if (!below.empty())
     below = fmt::format("<h3>Further causes, which added no time</h3><aside>{}</aside>", below);
-  const std::string verdict = teardown.causes.empty()
-                                  ? R"(<b class="ok">no cause</b>)"
-                                  : fmt::format("<b>{}</b>", escaped(nameOf(teardown.causes.front().code)));
+  const std::string verdict =
+      fmt::format("<b{}>{}</b>", teardown.firstWarning() != nullptr ? "" : R"( class="ok")",
+                  escaped(verdictOn(teardown)));
   return fmt::format(R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -164,9 +167,9 @@ std::string toHtml(const PodReport& report) {
     chart.lane("", nameOf(phase.name), from, from + phase.durationMs, {phase}, "");
     from += phase.durationMs;
   }
-  const std::string facts =
-      fmt::format("Node: {}. Evidence: {}. Processes: {}. {}", report.record.spec.node.name,
-                  nameOf(status.evidence), processesAndForce(report.record), report.note);
+  const std::string facts = fmt::format(
+      "Node: {}. Evidence: {}. Processes: {}. {} {}", report.record.spec.node.name, nameOf(status.evidence),
+      processesAndForce(report.record), status.annotationError, report.note);
   return page(headline(report.record), facts, status, chart);
 }
 
@@ -179,7 +182,7 @@ std::string toHtml(const NodeReport& report) {
     const TeardownStatus own = record == report.pods.end()
                                    ? TeardownStatus()
                                    : static_cast<const TeardownStatus&>(record->second.status);
-    std::string verdict = own.causes.empty() ? verdictOn(*pod, status) : nameOf(own.causes.front().code);
+    std::string verdict = own.firstWarning() == nullptr ? verdictOn(*pod, status) : verdictOn(own);
     if (!pod->endMs) verdict += pod->startMs ? " (terminating)" : " (not yet evicted)";
     const int64_t end = pod->endMs.value_or(status.durationMs);
     chart.lane(pod->critical ? "critical" : "", pod->pod.key(), pod->startMs.value_or(end), end, own.phases,

@@ -31,7 +31,7 @@ void waterfall(const TeardownStatus& teardown, Page& page) {
   std::vector<Row> rows;
   int64_t from = 0;
   for (const Phase& phase : teardown.phases) {
-    const Style style = &phase == &*longest && !teardown.causes.empty() ? Style::Red : Style::Blue;
+    const Style style = &phase == &*longest && teardown.firstWarning() != nullptr ? Style::Red : Style::Blue;
     rows.push_back({fmt::format("{:8}", nameOf(phase.name)),
                     rightAligned(phase.durationMs),
                     {bar(from, from + phase.durationMs, teardown.durationMs, page.fancy()), style}});
@@ -42,21 +42,18 @@ void waterfall(const TeardownStatus& teardown, Page& page) {
 }
 
 void opening(const std::string& words, const TeardownStatus& teardown, Page& page) {
-  if (teardown.causes.empty()) {
-    page.line({{words + ": ", Style::Bold},
-               {teardown.complete() ? "healthy" : "nothing is overdue", Style::Green}});
-  } else {
-    page.line({{words + ": ", Style::Bold}, {nameOf(teardown.causes.front().code), Style::Red}});
-  }
+  page.line({{words + ": ", Style::Bold},
+             {verdictOn(teardown), teardown.firstWarning() != nullptr ? Style::Red : Style::Green}});
   waterfall(teardown, page);
 }
 
 void causes(const TeardownStatus& teardown, Page& page) {
   for (const Cause& cause : teardown.causes) {
     page.line();
-    page.labelled("cause", summary(cause));
+    page.labelled(cause.warns() ? "cause" : "info", summary(cause, !teardown.complete()));
     if (cause.pods && !cause.pods->empty()) page.labelled("pods", firstFewOf(*cause.pods));
     page.labelled("", cause.detail);
+    if (cause.waitingOn) page.labelled("wait", cause.waitingOn->detail);
     if (cause.stack && !cause.stack->empty()) page.labelled("stack", join(*cause.stack, " < "));
     page.labelled("fix", cause.fix);
   }
@@ -139,7 +136,13 @@ std::string headline(const NodeTeardown& record) {
   return fmt::format("node/{} {} {}", record.spec.node.name, how, formatMillis(status.durationMs));
 }
 
-std::string summary(const Cause& cause) {
+std::string verdictOn(const TeardownStatus& teardown) {
+  if (const Cause* warning = teardown.firstWarning()) return nameOf(warning->code);
+  if (!teardown.complete()) return "nothing is overdue";
+  return teardown.causes.empty() ? "healthy" : "as expected";
+}
+
+std::string summary(const Cause& cause, bool open) {
   std::string text(nameOf(cause.code));
   if (!cause.container.empty()) text += " in container " + cause.container;
   if (const size_t pods = cause.pods ? cause.pods->size() : 0; pods > 0) {
@@ -148,8 +151,9 @@ std::string summary(const Cause& cause) {
     if (!culprit.empty() && !cause.culprit.empty())
       text += fmt::format(" wait{} on {} {}", pods == 1 ? "s" : "", culprit, cause.culprit);
   }
-  return fmt::format("{} ({}, {})", text,
-                     cause.costMs > 0 ? "cost " + formatMillis(cause.costMs) : "added no time",
+  std::string cost =
+      cause.ongoing && open ? formatMillis(cause.costMs) + " so far" : "cost " + formatMillis(cause.costMs);
+  return fmt::format("{} ({}, {})", text, cause.costMs > 0 ? cost : "added no time",
                      lowercase(nameOf(cause.basis)));
 }
 
@@ -161,7 +165,8 @@ std::string firstFewOf(const std::vector<std::string>& names) {
 
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status) {
   for (const Cause& cause : status.causes) {
-    if (cause.pods && std::ranges::count(*cause.pods, pod.pod.key()) > 0) return nameOf(cause.code);
+    if (cause.warns() && cause.pods && std::ranges::count(*cause.pods, pod.pod.key()) > 0)
+      return nameOf(cause.code);
   }
   return "";
 }
@@ -198,8 +203,12 @@ void render(const PodReport& report, Page& page) {
   opening(headline(report.record), status, page);
   causes(status, page);
   page.line();
-  if (status.trigger != "Deletion")
+  if (status.trigger == "Completion") {
+    page.labelled("trigger", "Completion: the main containers ended, so the kubelet stopped the sidecars");
+  } else if (status.trigger != "Deletion") {
     page.labelled("trigger", status.trigger + ": the kubelet stopped the pod; nobody deleted it");
+  }
+  if (!status.annotationError.empty()) page.labelled("note", status.annotationError);
   page.labelled("evidence", evidenceOf(report.record));
   if (status.truncated) page.labelled("", "the record was truncated to its size limits");
   for (const ContainerStop& stop : status.containers) page.labelled("", describeStop(stop));

@@ -16,9 +16,10 @@ std::string toHtml(const NodeReport& report);
 // The text and the HTML output share these functions.
 std::string headline(const PodTeardown& record);
 std::string headline(const NodeTeardown& record);
-std::string summary(const Cause& cause);
+std::string verdictOn(const TeardownStatus& teardown);
+std::string summary(const Cause& cause, bool open);
 std::string firstFewOf(const std::vector<std::string>& names);
-// Returns the code of the node's most costly cause that lists the pod, or an empty string.
+// Returns the code of the node's most costly Warning that lists the pod, or an empty string.
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status);
 std::string processesAndForce(const PodTeardown& record);
 

@@ -23,7 +23,7 @@ Result<std::vector<PodTeardown>> overduePods(const kube::Client& client, const s
       records.push_back(EBB_TRY(apiOnly.diagnose(pod)));
   }
   std::erase_if(records, [&](const PodTeardown& record) {
-    return record.status.causes.empty() || (!ns.empty() && record.spec.pod.ns != ns);
+    return record.status.firstWarning() == nullptr || (!ns.empty() && record.spec.pod.ns != ns);
   });
   std::ranges::stable_sort(records, {}, [](const PodTeardown& record) { return record.status.startedAt; });
   return records;
@@ -53,7 +53,7 @@ Result<int> stuck(Session& session, const std::string& format) {
     return formatDuration(std::max<Duration>(client.clock().wall() - teardown.startedAt, 0s));
   };
   const auto code = [](const TeardownStatus& teardown) {
-    return Span(nameOf(teardown.causes.front().code), Style::Red);
+    return Span(nameOf(teardown.firstWarning()->code), Style::Red);
   };
 
   std::vector<Row> rows{{"NAMESPACE", "POD", "NODE", "FOR", "CAUSE", "PROCESSES"}};

@@ -18,14 +18,14 @@ struct CauseInfo {
 };
 
 inline constexpr auto kCauses = std::to_array<CauseInfo>({
-    // Decided in pod/container_causes.cpp.
+    // Decided in pod/shutdown_causes.cpp, and SlowHook in pod/container_causes.cpp.
     {Code::SignalIgnored,
      "Handle the signal, run the program under a small init such as tini, or set the image's STOPSIGNAL to a "
      "signal that it handles. A longer grace period only makes the wait longer.",
      "", Ends::AtDeadline},
     {Code::SignalNotForwarded,
-     "Start the program with `exec`, so that it replaces the wrapper. Or run it in the background, forward "
-     "the signal from a trap, and `wait`.",
+     "Start the program with `exec`, so that it replaces the wrapper. If the script must stay, pass the "
+     "signal on and wait inside the trap: `PROGRAM & pid=$!; trap 'kill $pid; wait $pid' TERM; wait`.",
      "", Ends::AtDeadline},
     {Code::SlowHook,
      "Shorten the preStop hook or give it a time-out, because the hook and the shutdown share one grace "
@@ -40,7 +40,7 @@ inline constexpr auto kCauses = std::to_array<CauseInfo>({
     {Code::OomKilled, "Raise the container's memory limit, or use less memory during the shutdown."},
     // Decided in pod/kernel_causes.cpp.
     {Code::BlockedInKernel,
-     "Restore the storage or server that the kernel stack shows. A forced delete removes the Pod object, but "
+     "Restore the storage or server that the thread waits for. A forced delete removes the Pod object, but "
      "the process stays.",
      "kernel function"},
     {Code::Frozen,
@@ -90,6 +90,31 @@ inline constexpr auto kCauses = std::to_array<CauseInfo>({
     {Code::Unexplained, "Read the logs of the kubelet and the container runtime for this period."},
 });
 static_assert(hasOneRowForEachKey(kCauses), "each Code needs exactly one row in kCauses");
+
+struct WaitInfo {
+  WaitKind key;
+  std::string_view fix;  // replaces that of the cause
+};
+
+// Decided in pod/waits.cpp.
+inline constexpr auto kWaits = std::to_array<WaitInfo>({
+    {WaitKind::Connections,
+     "Close idle and streaming connections when SIGTERM arrives, or put a time limit on the shutdown."},
+    {WaitKind::Peer,
+     "Give calls to that address a short time-out, or stop this pod before the service that it calls."},
+    {WaitKind::Child,
+     "Send the stop signal to the child before you wait for it, or put a time limit on the wait."},
+    {WaitKind::CpuLimit, "Raise or remove the CPU limit, or do less work during the shutdown."},
+    {WaitKind::Cpu,
+     "Do less work during the shutdown. If the work is needed, allow for it in the grace period and in the "
+     "annotation ebbtrace.io/expected-shutdown."},
+    {WaitKind::Filesystem,
+     "Check that storage and its server, or write the data earlier so that less is left for the shutdown."},
+    {WaitKind::Timer,
+     "Shorten or remove the delay. If it is needed, allow for it in the grace period and in the annotation "
+     "ebbtrace.io/expected-shutdown."},
+});
+static_assert(hasOneRowForEachKey(kWaits), "each WaitKind needs exactly one row in kWaits");
 
 // Builds a cause with the fix from its row.
 Cause causeOf(Code code, Basis basis, std::string_view detail, std::string_view culprit = "");

@@ -25,7 +25,8 @@ void TimeAttributor::attribute(int64_t fromMs, int64_t toMs, Cause cause) {
   cause.ongoing |= freeIn(std::max(fromMs, presentMs_ - 1), std::min(toMs, presentMs_)) > 0;
   cause.costMs = take(fromMs, toMs);
   const auto same = std::ranges::find_if(causes_, [&](const Cause& known) {
-    return known.code == cause.code && known.container == cause.container && known.culprit == cause.culprit;
+    return known.code == cause.code && known.container == cause.container && known.culprit == cause.culprit &&
+           known.severity == cause.severity;
   });
   const auto index = static_cast<size_t>(same - causes_.begin());
   std::vector<std::string> pods = cause.pods ? std::exchange(*cause.pods, {}) : std::vector<std::string>();

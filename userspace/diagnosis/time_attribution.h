@@ -18,8 +18,8 @@ class TimeAttributor {
   // Marks the free part of [fromMs, toMs) as used, and returns the length of that part.
   int64_t take(int64_t fromMs, int64_t toMs);
 
-  // Attributes the free part of [fromMs, toMs) to a cause. Causes with the same code, container and culprit
-  // are merged. The result has the texts of the first one and the pods of all.
+  // Attributes the free part of [fromMs, toMs) to a cause. Causes with the same code, container, culprit and
+  // severity are merged. The result has the texts of the first one and the pods of all.
   void attribute(int64_t fromMs, int64_t toMs, Cause cause);
 
   [[nodiscard]] int64_t freeIn(int64_t fromMs, int64_t toMs) const;

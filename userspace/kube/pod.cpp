@@ -60,6 +60,15 @@ void raiseTo(Resources& peak, const Resources& other) {
   for (const auto& [name, amount] : other) peak[name] = std::max(peak[name], amount);
 }
 
+bool isCompleting(const Pod& pod, std::string_view restartPolicy) {
+  const auto hasEnded = [&](const Container& c) {
+    return c.init || (restartPolicy == "Never" && c.exitCode) ||
+           (restartPolicy == "OnFailure" && c.exitCode == 0);
+  };
+  return std::ranges::any_of(pod.containers, &Container::sidecar) &&
+         std::ranges::all_of(pod.containers, hasEnded);
+}
+
 // Parses the containers, and calculates the most that they request at any one time.
 void parseContainers(View spec, View status, Pod& pod) {
   Resources running;
@@ -78,6 +87,7 @@ void parseContainers(View spec, View status, Pod& pod) {
     pod.containers.push_back(parseContainer(app, statuses));
     addTo(running, parseResources(app["resources"]["requests"]));
   }
+  pod.completing = isCompleting(pod, spec["restartPolicy"].text());
   const auto debugStatuses = status["ephemeralContainerStatuses"].items();
   for (const View debug : spec["ephemeralContainers"].items())
     pod.containers.push_back(parseContainer(debug, debugStatuses));
@@ -133,6 +143,8 @@ Pod parsePod(View pod) {
              .phase = decode<PodPhase>(status["phase"]),
              .qos = decode<QosClass>(status["qosClass"]),
              .sharesPids = spec["shareProcessNamespace"].isTrue() || spec["hostPID"].isTrue()};
+  if (const View expected = metadata["annotations"][kExpectedShutdownAnnotation])
+    parsed.expectedShutdown = truncated(printable(expected.text()), 64);
   parseContainers(spec, status, parsed);
   if (parsed.finished()) parsed.stopReason = stopReasonOf(status["reason"].text());
   if (parsed.nodeName.empty()) parseScheduling(spec, status, parsed);

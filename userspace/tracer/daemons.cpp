@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "tracer/calls.h"
 
 namespace ebb::tracer {
 namespace {
@@ -145,6 +146,12 @@ Daemon DaemonScanner::withThreadStates(Daemon daemon) const {
   // disk.
   if (signalled || (threads > 1 && daemon.blockedTids.size() == threads)) daemon.state = DaemonState::Stopped;
   daemon.blockedTids.resize(std::min(daemon.blockedTids.size(), kMaxBlockedTids));
+  for (const uint32_t tid : daemon.blockedTids) {
+    const std::string call = readFile(fmt::format("{}/{}/syscall", tasks, tid)).value_or("");
+    const int number = parseInteger<int>(call.substr(0, call.find(' '))).value_or(-1);
+    const CallKind kind = classifyCall({.number = number}).kind;
+    if (isOneOf(kind, {CallKind::Sync, CallKind::Unmount})) daemon.blockedIn = kind;
+  }
   return daemon;
 }
 

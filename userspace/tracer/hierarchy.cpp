@@ -102,6 +102,23 @@ void Hierarchy::scanBelow(const Cgroup& parent, int level, Depth depth, Scan& sc
   }
 }
 
+std::optional<CpuLimit> Hierarchy::cpuLimit(const std::string& path) const {
+  const auto read = [&](const char* file) { return readFile(directory(path, "cpu") + file).value_or(""); };
+  const std::string limit =
+      unified() ? read("/cpu.max") : read("/cpu.cfs_quota_us") + read("/cpu.cfs_period_us");
+  const auto words = split(limit, " \n");
+  if (words.size() != 2) return std::nullopt;
+  const int64_t quota = parseInteger<int64_t>(words[0]).value_or(0);
+  const int64_t period = parseInteger<int64_t>(words[1]).value_or(0);
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  const std::string stat = read("/cpu.stat");
+  const auto counter = [&](const char* name) { return numberAfter(stat, name).value_or(0); };
+  return CpuLimit{.millicores = quota * 1000 / period,
+                  .periods = counter("nr_periods"),
+                  .throttledPeriods = counter("nr_throttled"),
+                  .throttledNs = unified() ? counter("throttled_usec") * 1000 : counter("throttled_time")};
+}
+
 bool Hierarchy::populated(const std::string& path) const {
   if (unified()) return fileHas(directory(path) + "/cgroup.events", "populated 1");
   return anyBelow(directory(path), 0,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "ebb/api/observations.h"
 #include "ebb/bpf/abi.h"
 
 namespace ebb::tracer {
@@ -52,6 +53,9 @@ class Hierarchy {
 
   // Returns the v2 hierarchy of a hybrid host. The kubelet never removes leftover cgroups from it.
   [[nodiscard]] std::optional<Hierarchy> hybridV2() const;
+
+  // Returns nothing if the cgroup has no limit of its own.
+  [[nodiscard]] std::optional<CpuLimit> cpuLimit(const std::string& path) const;
 
   // These include child cgroups.
   [[nodiscard]] bool populated(const std::string& path) const;

@@ -3,30 +3,31 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "tracer/calls.h"
 #include "tracer/mounts.h"
 #include "tracer/translate.h"
 
 namespace ebb::tracer {
 namespace {
 
-// Only the stacks of these threads help a diagnosis. Resolving the others would need extra reads of the
-// symbol table.
-bool mayBeStuck(const ebb_thread& thread) {
-  const bool killed = hasSignal(thread.pending, 9);
-  return thread.state == EBB_UNINTERRUPTIBLE ||
-         (thread.state == EBB_SLEEPING && (killed || thread.exiting != 0));
-}
-
 std::span<const __u64> stackOf(const ebb_thread& thread) {
-  return {thread.stack, mayBeStuck(thread) ? std::min<size_t>(thread.frames, EBB_STACK_DEPTH) : 0};
+  return {thread.stack, std::min<size_t>(thread.frames, EBB_STACK_DEPTH)};
 }
 
-// If a pod has too many threads, those with the lowest rank are kept.
-int rankOf(const ebb_thread& thread) {
-  const bool leads = thread.tid == thread.process.pid;
-  if (leads && thread.role != EBB_DESCENDANT) return 0;
-  if (mayBeStuck(thread)) return 1;
-  return leads ? 2 : 3;
+// If a pod has too many threads, those with the lowest rank are kept. Of the threads in a pool, the newest
+// may have been started for the shutdown.
+std::pair<int, uint64_t> rankOf(const SampledThread* thread) {
+  const bool leads = thread->tid == thread->process.pid;
+  if (leads && thread->role != EBB_DESCENDANT) return {0, 0};
+  if (thread->state == EBB_UNINTERRUPTIBLE || thread->frames > 0) return {1, 0};
+  if (leads) return {2, 0};
+  const bool idle = thread->state == EBB_SLEEPING &&
+                    isOneOf(classifyCall(thread->call).kind, {CallKind::Event, CallKind::Socket});
+  return {idle ? 4 : 3, UINT64_MAX - thread->created_ns};
+}
+
+bool mayWaitForFile(const Thread& thread) {
+  return isOneOf(thread.call.kind, {CallKind::File, CallKind::Sync}) || !thread.stack.empty();
 }
 
 bool containersRun(const Inspection& inspection) {
@@ -76,18 +77,20 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
   for (const std::string& podUid : podUids) {
     Inspection& inspection = inspections.emplace_back(Inspection{.at = now, .podUid = podUid});
     addThreads(inspection, sampled);
-    addLeftovers(inspection);
+    addCgroups(inspection);
     addDaemons(inspection, node);
   }
   addMounts(inspections, node);
   return inspections;
 }
 
-void Inspector::addThreads(Inspection& inspection, const std::vector<ebb_thread>& sampled) {
-  std::vector<const ebb_thread*> own;
+void Inspector::addThreads(Inspection& inspection, const std::vector<SampledThread>& sampled) {
+  std::vector<const SampledThread*> own;
+  std::map<uint32_t, uint64_t> cpuByProcess;
   std::set<uint32_t> pidNamespaces;
-  for (const ebb_thread& thread : sampled) {
+  for (const SampledThread& thread : sampled) {
     if (inspection.podUid != thread.id.pod_uid) continue;
+    cpuByProcess[thread.process.pid] += thread.cpu_ns;
     own.push_back(&thread);
     if (thread.role == EBB_INIT) pidNamespaces.insert(thread.pid_namespace);
   }
@@ -100,24 +103,36 @@ void Inspector::addThreads(Inspection& inspection, const std::vector<ebb_thread>
   }
   limit(inspection.unreaped, kMaxNamedPerPod, inspection);
 
-  std::ranges::stable_sort(own, {}, [](const ebb_thread* thread) { return rankOf(*thread); });
+  std::ranges::stable_sort(own, {}, rankOf);
   limit(own, kMaxThreadsPerPod, inspection);
-  for (const ebb_thread* raw : own) {
-    Thread& thread = inspection.threads.emplace_back(translate(*raw));
+  size_t files = 0;
+  for (const SampledThread* raw : own) {
+    Thread& thread = inspection.threads.emplace_back(translate(*raw, inspection.at));
     for (const uint64_t address : stackOf(*raw)) thread.stack.push_back(symbols_.nameOf(address));
+    if (raw->descriptors) {
+      thread.resources = translate(*raw->descriptors, inspection.at);
+      thread.resources->cpuNs = static_cast<int64_t>(cpuByProcess[thread.process.pid]);
+    }
+    if (mayWaitForFile(thread) && ++files <= kMaxFilesPerPod)
+      thread.call.file = fileInUse(thread, descriptorOf(raw->call), raw->lookup);
   }
 }
 
-void Inspector::addLeftovers(Inspection& inspection) {
+void Inspector::addCgroups(Inspection& inspection) {
   const Hierarchy& hierarchy = tracer_.hierarchy();
   for (const KnownCgroup& cgroup : tracer_.cgroupsOf(inspection.podUid)) {
     if (!cgroup.container.empty() && hierarchy.frozen(cgroup.path))
       inspection.frozen.push_back(cgroup.container);
+    if (auto cpu = containersRun(inspection) ? hierarchy.cpuLimit(cgroup.path) : std::nullopt) {
+      cpu->container = cgroup.container;
+      inspection.cpuLimits.push_back(std::move(*cpu));
+    }
     if (!cgroup.container.empty() || containersRun(inspection)) continue;
     for (const uint32_t pid : hierarchy.processesAnywhere(cgroup.path))
       inspection.strangers.push_back(processNumbered(pid));
   }
   limit(inspection.strangers, kMaxNamedPerPod, inspection);
+  limit(inspection.cpuLimits, kMaxNamedPerPod, inspection);
 }
 
 void Inspector::addDaemons(Inspection& inspection, const NodeDaemons& node) {
@@ -134,7 +149,7 @@ void Inspector::addDaemons(Inspection& inspection, const NodeDaemons& node) {
 std::vector<std::string> Inspector::abilities() const {
   std::vector<std::string> all{"cgroups", "signals", "exits", "oom-kills", "cni-plugins"};
   // Without the node's PID namespace, PID 1 is this process and the iterator sees no other pod.
-  if (::getpid() != 1) all.insert(all.end(), {"threads", "mounts", "daemons"});
+  if (::getpid() != 1) all.insert(all.end(), {"threads", "mounts", "daemons", "waits"});
   if (symbols_.readable()) all.emplace_back("kernel-stacks");
   if (tracer_.programs().pinned()) all.emplace_back("while-down");
   return all;

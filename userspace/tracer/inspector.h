@@ -9,6 +9,7 @@
 namespace ebb::tracer {
 
 inline constexpr size_t kMaxThreadsPerPod = 64;
+inline constexpr size_t kMaxFilesPerPod = 4;
 inline constexpr size_t kMaxNamedPerPod = 16;  // for each list but the threads
 
 class Inspector {
@@ -24,8 +25,8 @@ class Inspector {
   [[nodiscard]] std::vector<std::string> abilities() const;
 
  private:
-  void addThreads(Inspection& inspection, const std::vector<ebb_thread>& sampled);
-  void addLeftovers(Inspection& inspection);
+  void addThreads(Inspection& inspection, const std::vector<SampledThread>& sampled);
+  void addCgroups(Inspection& inspection);
   void addDaemons(Inspection& inspection, const NodeDaemons& node);
 
   Tracer& tracer_;

@@ -10,6 +10,8 @@ namespace ebb::tracer {
 namespace {
 
 constexpr size_t kMaxLinksRead = 50'000;
+constexpr size_t kMountPoint = 4;  // its field in a line of mountinfo
+constexpr size_t kMaxPath = 200;
 
 // The kubelet's root can be anywhere, but a pod's directory is always <root>/pods/<uid>.
 std::optional<std::string_view> belowPodDirectory(std::string_view path, std::string_view podUid) {
@@ -39,6 +41,11 @@ std::string volumeAt(std::string_view path) {
   return std::string(path.starts_with("volume") && at < parts.size() ? parts[at] : path);
 }
 
+std::string targetOf(const std::filesystem::path& link) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(link, ignored).string();
+}
+
 std::vector<std::filesystem::path> linksOf(const std::string& process) {
   std::vector<std::filesystem::path> links{process + "/cwd", process + "/root"};
   std::error_code error;
@@ -47,6 +54,55 @@ std::vector<std::filesystem::path> linksOf(const std::string& process) {
     links.push_back(open->path());
   }
   return links;
+}
+
+// Calls `visit(pid, link, target)` for the working directory, the root and the open files of each process.
+void forEachLink(const auto& visit) {
+  size_t linksRead = 0;
+  for (const std::string& name : subdirectories("/proc")) {
+    const auto pid = parseInteger<uint32_t>(name);
+    if (!pid) continue;
+    for (const auto& link : linksOf("/proc/" + name)) {
+      if (++linksRead > kMaxLinksRead) return;
+      visit(*pid, link, targetOf(link));
+    }
+  }
+}
+
+// Only newer kernels say which connection a descriptor of /dev/fuse serves. On the others, the server is
+// known if the node has only one.
+std::optional<Process> fuseServer(const std::string& connection) {
+  std::set<uint32_t> candidates;
+  forEachLink([&](uint32_t pid, const std::filesystem::path& link, const std::string& target) {
+    if (target != "/dev/fuse") return;
+    const std::string info =
+        readFile(fmt::format("/proc/{}/fdinfo/{}", pid, link.filename().string())).value_or("");
+    if (const auto served = wordsAfter(info, "fuse_connection:");
+        served.empty() || served.front() == connection)
+      candidates.insert(pid);
+  });
+  return candidates.size() == 1 ? std::optional(processNumbered(*candidates.begin())) : std::nullopt;
+}
+
+std::vector<MountEntry> entriesOf(std::string_view mountinfo) {
+  std::vector<MountEntry> entries;
+  for (const std::string_view line : split(mountinfo, "\n")) {
+    const auto fields = split(line, " ");
+    const auto separator = std::ranges::find(fields, "-");
+    if (fields.size() <= kMountPoint || fields.end() - separator < 2) continue;
+    entries.push_back({printable(unescaped(fields[kMountPoint])), printable(unescaped(separator[1])),
+                       std::string(fields[2].substr(fields[2].find(':') + 1))});
+  }
+  return entries;
+}
+
+// A file system's functions start with its name: "nfs4" has nfs_getattr, and "fuse.sshfs" has fuse_flush.
+bool appearsIn(const std::string& type, const std::vector<std::string>& stack) {
+  const std::string name =
+      type.starts_with("fuse") ? "fuse" : type.substr(0, type.find_first_of("0123456789"));
+  return std::ranges::any_of(stack, [&](const std::string& frame) {
+    return frame.starts_with(name + "_") || frame.starts_with(type + "_");
+  });
 }
 
 void noteHolder(Inspection& pod, std::string_view path, uint32_t pid) {
@@ -60,7 +116,6 @@ void noteHolder(Inspection& pod, std::string_view path, uint32_t pid) {
 }  // namespace
 
 std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podUid) {
-  constexpr size_t kMountPoint = 4;
   std::vector<Mount> mounts;
   std::set<std::string> seen;
   for (const std::string_view line : split(mountinfo, "\n")) {
@@ -79,19 +134,39 @@ std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podU
 
 void findHolders(std::vector<Inspection>& pods) {
   if (std::ranges::all_of(pods, [](const Inspection& pod) { return pod.mounts.empty(); })) return;
-  size_t linksRead = 0;
-  for (const std::string& name : subdirectories("/proc")) {
-    const auto pid = parseInteger<uint32_t>(name);
-    if (!pid) continue;
-    for (const auto& link : linksOf("/proc/" + name)) {
-      if (++linksRead > kMaxLinksRead) return;
-      std::error_code ignored;
-      const std::string target = std::filesystem::read_symlink(link, ignored).string();
-      if (target.find("/pods/") == std::string::npos) continue;
-      const std::string path = printable(target) + "/";
-      for (Inspection& pod : pods) noteHolder(pod, path, *pid);
-    }
+  forEachLink([&](uint32_t pid, const auto& /*link*/, const std::string& target) {
+    if (target.find("/pods/") == std::string::npos) return;
+    const std::string path = printable(target) + "/";
+    for (Inspection& pod : pods) noteHolder(pod, path, pid);
+  });
+}
+
+std::optional<MountEntry> mountWaitedOn(std::string_view mountinfo, std::string_view path,
+                                        const std::vector<std::string>& stack) {
+  std::vector<MountEntry> entries = entriesOf(mountinfo);
+  if (!path.starts_with('/')) {
+    std::erase_if(entries, [&](const MountEntry& entry) { return !appearsIn(entry.type, stack); });
+    return entries.size() == 1 ? std::optional(entries.front()) : std::nullopt;
   }
+  std::optional<MountEntry> deepest;
+  for (MountEntry& entry : entries) {
+    const bool contains = entry.point == "/" || path == entry.point || path.starts_with(entry.point + "/");
+    if (contains && (!deepest || entry.point.size() >= deepest->point.size())) deepest = std::move(entry);
+  }
+  return deepest;
+}
+
+FileInUse fileInUse(const Thread& thread, std::optional<uint32_t> descriptor, const std::string& lookup) {
+  const std::string task = fmt::format("/proc/{}/task/{}", thread.process.pid, thread.tid);
+  const std::string path =
+      descriptor ? printable(targetOf(fmt::format("{}/fd/{}", task, *descriptor))) : lookup;
+  FileInUse file{.path = truncated(path, kMaxPath)};
+  const auto mount = mountWaitedOn(readFile(task + "/mountinfo").value_or(""), path, thread.stack);
+  if (!mount) return file;
+  file.mountPoint = truncated(mount->point, kMaxPath);
+  file.type = truncated(mount->type, kMaxPath);
+  if (file.type.starts_with("fuse")) file.server = fuseServer(mount->device);
+  return file;
 }
 
 Process processNumbered(uint32_t pid) {

@@ -15,6 +15,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "tracer/translate.h"
 
 namespace ebb::tracer {
 namespace {
@@ -74,6 +75,15 @@ std::vector<bpf_link*> tracepointLinks(const ebb_bpf& object) {
   const auto& all = object.links;
   return {all.ebb_mkdir, all.ebb_populated, all.ebb_rmdir,  all.ebb_release,
           all.ebb_exec,  all.ebb_exit,      all.ebb_signal, all.ebb_oom};
+}
+
+template <class Record>
+Record take(std::string_view& bytes) {
+  Record record{};
+  const size_t size = std::min(sizeof(record), bytes.size());
+  std::memcpy(&record, bytes.data(), size);
+  bytes.remove_prefix(size);
+  return record;
 }
 
 template <class Key>
@@ -253,7 +263,7 @@ uint64_t Programs::skippedRuns() const {
   return skipped;
 }
 
-Result<std::vector<ebb_thread>> Programs::threadsOf(const std::set<std::string>& podUids) {
+Result<std::vector<SampledThread>> Programs::threadsOf(const std::set<std::string>& podUids) {
   using Uid = std::array<char, EBB_UID_SIZE>;
   const int overdue = bpf_map__fd(object_->maps.ebb_overdue);
   for (const Uid& uid : keysOf<Uid>(object_->maps.ebb_overdue)) bpf_map_delete_elem(overdue, &uid);
@@ -268,17 +278,22 @@ Result<std::vector<ebb_thread>> Programs::threadsOf(const std::set<std::string>&
   return iterate();
 }
 
-Result<std::vector<ebb_thread>> Programs::entryProcesses() {
+Result<std::vector<SampledThread>> Programs::entryProcesses() {
   object_->bss->census = 1;
   return iterate();
 }
 
-Result<std::vector<ebb_thread>> Programs::iterate() {
+Result<std::vector<SampledThread>> Programs::iterate() {
   const Fd iterator(bpf_iter_create(bpf_link__fd(object_->links.ebb_threads)));
   if (!iterator) return systemError("start the task iterator");
-  const std::string bytes = EBB_TRY(readAll(iterator, "the list of threads", 32 * kMiB));
-  std::vector<ebb_thread> threads(bytes.size() / sizeof(ebb_thread));
-  if (!threads.empty()) std::memcpy(threads.data(), bytes.data(), threads.size() * sizeof(ebb_thread));
+  const std::string bytes = EBB_TRY(readAll(iterator, "the list of threads", 64 * kMiB));
+  std::vector<SampledThread> threads;
+  for (std::string_view rest = bytes; !rest.empty();) {
+    SampledThread& thread = threads.emplace_back(SampledThread{take<ebb_thread>(rest)});
+    if (thread.has_descriptors != 0)
+      thread.descriptors = std::make_shared<const ebb_descriptors>(take<ebb_descriptors>(rest));
+    if (thread.has_lookup != 0) thread.lookup = textOf(take<ebb_lookup>(rest).path);
+  }
   return threads;
 }
 

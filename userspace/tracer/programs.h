@@ -25,6 +25,12 @@ struct Options {
   uint32_t maxCgroups = 4096;
 };
 
+// Holds the records that the task iterator wrote about one thread.
+struct SampledThread : ebb_thread {
+  std::shared_ptr<const ebb_descriptors> descriptors;
+  std::string lookup;
+};
+
 class Programs : Immovable {
  public:
   // `oldestPodId` is Scan::oldestOfKubelet.
@@ -48,8 +54,8 @@ class Programs : Immovable {
   [[nodiscard]] uint64_t skippedRuns() const;
 
   // Only one thread at a time may call these two functions.
-  Result<std::vector<ebb_thread>> threadsOf(const std::set<std::string>& podUids);
-  Result<std::vector<ebb_thread>> entryProcesses();
+  Result<std::vector<SampledThread>> threadsOf(const std::set<std::string>& podUids);
+  Result<std::vector<SampledThread>> entryProcesses();
 
   [[nodiscard]] bool pinned() const { return static_cast<bool>(pinLock_); }
   void unpin();
@@ -64,7 +70,7 @@ class Programs : Immovable {
   Result<> claimPins(const std::string& root);
   Result<> loadObject(const Options& options, const Hierarchy& hierarchy, uint64_t oldestPodId);
   Result<> pinLinks();
-  Result<std::vector<ebb_thread>> iterate();
+  Result<std::vector<SampledThread>> iterate();
 
   std::string pinRoot_;
   Fd pinLock_;

@@ -1,6 +1,10 @@
 #include "tracer/translate.h"
 
+#include <arpa/inet.h>
+
 #include <csignal>
+
+#include "tracer/calls.h"
 
 namespace ebb::tracer {
 namespace {
@@ -24,11 +28,35 @@ static_assert(kSame<EventKind::Created, EBB_CREATED> && kSame<EventKind::Populat
               kSame<Disposition::Ignore, EBB_IGNORE_ACTION> && kSame<Disposition::Handler, EBB_HANDLER> &&
               kSame<ThreadState::Running, EBB_RUNNING> && kSame<ThreadState::Sleeping, EBB_SLEEPING> &&
               kSame<ThreadState::Uninterruptible, EBB_UNINTERRUPTIBLE> &&
-              kSame<ThreadState::Zombie, EBB_ZOMBIE>);
+              kSame<ThreadState::Zombie, EBB_ZOMBIE> && kSame<SocketKind::None, EBB_NO_SOCKET> &&
+              kSame<SocketKind::Listening, EBB_LISTENING> && kSame<SocketKind::Inbound, EBB_INBOUND> &&
+              kSame<SocketKind::Connecting, EBB_CONNECTING> &&
+              kSame<SocketKind::Unanswered, EBB_UNANSWERED> && kSame<SocketKind::Outbound, EBB_OUTBOUND>);
 
 std::optional<Process> processOf(const ebb_process& process) {
   if (process.pid == 0) return std::nullopt;
   return Process{process.pid, textOf(process.comm)};
+}
+
+// The coarse clock advances once in each jiffy.
+Duration jiffy() {
+  timespec resolution{};
+  ::clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+  return Duration(resolution.tv_nsec);
+}
+
+std::string addressText(const __u32 (&words)[4]) {
+  in6_addr address{};
+  std::memcpy(&address, words, sizeof(address));
+  if (IN6_IS_ADDR_UNSPECIFIED(&address)) return "";
+  char text[INET6_ADDRSTRLEN];
+  if (IN6_IS_ADDR_V4MAPPED(&address)) return ::inet_ntop(AF_INET, &words[3], text, sizeof(text));
+  return fmt::format("[{}]", ::inet_ntop(AF_INET6, &address, text, sizeof(text)));
+}
+
+Sockets socketsOf(const ebb_sockets& sockets, BootTime now) {
+  return {static_cast<SocketKind>(sockets.kind), sockets.count, sockets.port, addressText(sockets.address),
+          std::max(now - jiffy() * sockets.idle_jiffies, BootTime())};
 }
 
 }  // namespace
@@ -49,7 +77,19 @@ KernelEvent translate(const ebb_event& event) {
   return out;
 }
 
-Thread translate(const ebb_thread& thread) {
+ProcessResources translate(const ebb_descriptors& descriptors, BootTime now) {
+  ProcessResources resources{.inputPipe = descriptors.input_pipe,
+                             .outputPipe = descriptors.output_pipe,
+                             .truncated = descriptors.truncated != 0};
+  for (const ebb_sockets& group : descriptors.sockets) {
+    if (group.count > 0) resources.sockets.push_back(socketsOf(group, now));
+  }
+  return resources;
+}
+
+Thread translate(const ebb_thread& thread, BootTime now) {
+  Call call = classifyCall(thread.call);
+  if (call.kind == CallKind::Socket) call.socket = socketsOf(thread.call.socket, now);
   return {.container = textOf(thread.id.container),
           .process = processOf(thread.process).value_or(Process{}),
           .parent = processOf(thread.parent).value_or(Process{}),
@@ -64,7 +104,9 @@ Thread translate(const ebb_thread& thread) {
           .pending = thread.pending,
           .blocked = thread.blocked,
           .caught = thread.caught,
-          .ignored = thread.ignored};
+          .ignored = thread.ignored,
+          .createdAt = bootTime(thread.created_ns),
+          .call = std::move(call)};
 }
 
 std::vector<KernelEvent> eventsIn(const ebb_cgroup& entry) {

@@ -18,8 +18,9 @@ inline BootTime bootTime(uint64_t nanos) { return BootTime(Duration(nanos)); }
 
 KernelEvent translate(const ebb_event& event);
 
-// Omits the stack, which needs the symbol table.
-Thread translate(const ebb_thread& thread);
+// Omits the stack and the file, which need the symbol table and /proc. `now` is the time of the sample.
+Thread translate(const ebb_thread& thread, BootTime now = {});
+ProcessResources translate(const ebb_descriptors& descriptors, BootTime now);
 
 // Rebuilds the events that a map entry stores. They equal the events that the ring buffer delivered or lost.
 std::vector<KernelEvent> eventsIn(const ebb_cgroup& entry);

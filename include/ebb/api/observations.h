@@ -18,6 +18,12 @@ EBB_NAMED_ENUM(Fate, Unknown, Ignored, Handled, Blocked, Fatal, TooLate)
 EBB_NAMED_ENUM(Disposition, Default, Ignore, Handler)
 EBB_NAMED_ENUM(ThreadState, Running, Sleeping, Uninterruptible, Zombie)
 
+EBB_NAMED_ENUM(SocketKind, None, Listening, Inbound, Connecting, Unanswered, Outbound)
+
+// Classifies the system call in which a thread sleeps. `Event` is a call such as epoll_wait, futex or pause,
+// which does not show what the program waits for.
+EBB_NAMED_ENUM(CallKind, Unknown, Event, Poll, Sleep, Child, Pipe, Socket, File, Sync, Unmount)
+
 EBB_NAMED_ENUM(Component, Runtime, Shim, Kubelet)
 // Stopped means that no thread can run, as after SIGSTOP. Missing means that the agent saw the daemon
 // earlier, and it has no process now.
@@ -110,6 +116,65 @@ struct Occupancy {
   }
 };
 
+// Describes TCP sockets of one kind and port; see ebb_sockets.
+struct Sockets {
+  SocketKind kind = SocketKind::None;
+  uint32_t count = 0;
+  uint32_t port = 0;
+  std::string address;
+  BootTime activeAt;  // when one of them last carried data
+
+  static void fields(auto& self, auto&& field) {
+    field("activeBootNs", self.activeAt);
+    EBB_FIELDS(kind, count, port, address);
+  }
+};
+
+// The paths are those that the thread sees. Any member may be unknown.
+struct FileInUse {
+  std::string path;
+  std::string mountPoint;
+  std::string type;
+  std::optional<Process> server;  // of a FUSE file system
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(path, mountPoint, type, server); }
+};
+
+struct Call {
+  CallKind kind = CallKind::Unknown;
+  bool timed = false;  // it has a time-out
+  std::optional<Sockets> socket;
+  std::optional<FileInUse> file;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, timed, socket, file); }
+};
+
+// Holds what a process has used and has open.
+struct ProcessResources {
+  int64_t cpuNs = 0;
+  uint32_t inputPipe = 0;  // the inode number, if standard input is a pipe
+  uint32_t outputPipe = 0;
+  std::vector<Sockets> sockets;  // without idle outbound connections
+  bool truncated = false;
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(cpuNs, inputPipe, outputPipe, sockets, truncated);
+  }
+};
+
+// Holds a cgroup's CPU limit, and the counters in its cpu.stat.
+struct CpuLimit {
+  std::string container;
+  int64_t millicores = 0;
+  int64_t periods = 0;
+  int64_t throttledPeriods = 0;
+  int64_t throttledNs = 0;
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(container, millicores, periods, throttledPeriods, throttledNs);
+  }
+};
+
 struct Thread {
   std::string container;
   Process process;
@@ -127,6 +192,9 @@ struct Thread {
   uint64_t caught = 0;
   uint64_t ignored = 0;
   std::vector<std::string> stack;  // innermost first
+  BootTime createdAt;
+  Call call;
+  std::optional<ProcessResources> resources;  // only for the thread that leads its process
 
   [[nodiscard]] bool leads() const { return tid == process.pid; }
 
@@ -134,6 +202,8 @@ struct Thread {
     field("startedBootNs", self.startedAt);
     EBB_FIELDS(container, process, parent, child, tid, pidNamespace, role, state, exiting, switches, pending,
                blocked, caught, ignored, stack);
+    field("createdBootNs", self.createdAt);
+    EBB_FIELDS(call, resources);
   }
 };
 
@@ -151,11 +221,12 @@ struct Daemon {
   Process process;
   DaemonState state = DaemonState::Running;
   BootTime startedAt;
-  std::vector<uint32_t> blockedTids;  // threads in uninterruptible sleep, or stopped by a debugger
+  std::vector<uint32_t> blockedTids;       // threads in uninterruptible sleep, or stopped by a debugger
+  CallKind blockedIn = CallKind::Unknown;  // Sync or Unmount, if one of those threads is in such a call
 
   static void fields(auto& self, auto&& field) {
     field("startedBootNs", self.startedAt);
-    EBB_FIELDS(component, process, state, blockedTids);
+    EBB_FIELDS(component, process, state, blockedTids, blockedIn);
   }
 };
 
@@ -174,6 +245,7 @@ struct Inspection {
   std::vector<Daemon> daemons;          // only those that the agent could identify
   std::optional<Process> networkSetup;  // a CNI plugin that is running ADD for this pod
   bool mountsUnknown = false;           // the agent cannot read the kubelet's mount table
+  std::vector<CpuLimit> cpuLimits;
 
   [[nodiscard]] bool sees(Component component) const {
     return std::ranges::count(daemons, component, &Daemon::component) > 0;
@@ -182,7 +254,7 @@ struct Inspection {
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
     EBB_FIELDS(podUid, threads, unreaped, frozen, mounts, strangers, truncated, daemons, networkSetup,
-               mountsUnknown);
+               mountsUnknown, cpuLimits);
   }
 };
 

@@ -8,6 +8,8 @@
 
 namespace ebb {
 
+inline constexpr const char* kExpectedShutdownAnnotation = "ebbtrace.io/expected-shutdown";
+
 EBB_NAMED_ENUM(HookKind, None, Exec, Sleep, HttpGet, Other)
 EBB_NAMED_ENUM(PodPhase, Pending, Running, Succeeded, Failed, Unknown)
 EBB_NAMED_ENUM(QosClass, BestEffort, Burstable, Guaranteed)
@@ -57,14 +59,16 @@ struct Pod {
   std::string disruption;  // the reason of its DisruptionTarget condition
   std::string stopReason;  // for a finished pod, the kubelet's own reason for stopping it, if any
   std::string runtimeClass;
-  std::vector<Container> containers;  // init containers first
-  std::vector<std::string> gates;     // scheduling gates
-  Resources requests;                 // as the scheduler counts them, overhead included
+  std::optional<std::string> expectedShutdown;  // the annotation, as it was written
+  std::vector<Container> containers;            // init containers first
+  std::vector<std::string> gates;               // scheduling gates
+  Resources requests;                           // as the scheduler counts them, overhead included
   int64_t graceSeconds = 30;
   std::optional<int32_t> priority;
   PodPhase phase = PodPhase::Pending;
   QosClass qos = QosClass::BestEffort;
   bool ready = false;
+  bool completing = false;     // its main containers have ended for good, and it has sidecars
   bool sharesPids = false;     // its containers share a PID namespace with each other or the node
   bool unschedulable = false;  // the scheduler found no node for it
   bool mustSpread = false;     // it has a DoNotSchedule topology spread constraint
@@ -89,7 +93,7 @@ struct Pod {
   static void fields(auto& self, auto&& field) {
     field("metadata", self.meta);
     EBB_FIELDS(workload, nodeName, staticUid, disruption, stopReason, runtimeClass, containers, requests,
-               graceSeconds, priority, phase, qos, ready, sharesPids);
+               graceSeconds, priority, phase, qos, ready, sharesPids, expectedShutdown, completing);
   }
 };
 

@@ -22,6 +22,9 @@ inline constexpr Duration kAgentAbsentAfter = 90s;
 EBB_NAMED_ENUM(State, InProgress, Complete)
 EBB_NAMED_ENUM(Evidence, ApiOnly, Partial, Kernel)
 EBB_NAMED_ENUM(Basis, Inferred, Observed)
+// Info is time that was asked for or is routine.
+EBB_NAMED_ENUM(Severity, Warning, Info)
+EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer)
 EBB_NAMED_ENUM(Outcome, Emptied, Deleted, Returned)
 EBB_NAMED_ENUM(PhaseName, Notice, Hook, Shutdown, Kill, Runtime, Network, Cleanup, Api, Drain, Removal,
                Orphans)
@@ -39,6 +42,22 @@ struct Phase {
   static void fields(auto& self, auto&& field) { EBB_FIELDS(name, durationMs); }
 };
 
+struct WaitingOn {
+  Extensible<WaitKind> kind;
+  std::string process;
+  std::string detail;
+  std::optional<int64_t> idleMs;  // for connections that have carried no data since the wait began
+
+  // Writes the idle time at the end of the detail, in place of any earlier one.
+  void setIdle(int64_t millis) {
+    constexpr std::string_view kIdle = ", idle for ";
+    idleMs = millis;
+    detail = fmt::format("{}{}{}.", detail.substr(0, detail.rfind(kIdle)), kIdle, formatMillis(millis));
+  }
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, process, detail, idleMs); }
+};
+
 struct Cause {
   Extensible<Code> code;
   std::string container;
@@ -52,9 +71,17 @@ struct Cause {
   std::optional<std::vector<std::string>> pods;  // for a node's cause, as namespace/name
   // If this is true, the time since the open record was written also belongs to this cause.
   bool ongoing = false;
+  Severity severity = Severity::Warning;
+  std::optional<WaitingOn> waitingOn;
+
+  [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
+  [[nodiscard]] std::string fullDetail() const {
+    return waitingOn ? detail + " " + waitingOn->detail : detail;
+  }
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(code, container, costMs, ongoing, basis, detail, fix, culprit, stack, pods);
+    EBB_FIELDS(code, container, costMs, ongoing, basis, detail, fix, culprit, stack, pods, severity,
+               waitingOn);
   }
 };
 
@@ -93,6 +120,16 @@ struct TeardownStatus {
   [[nodiscard]] bool hasCause(const Extensible<Code>& code) const {
     return std::ranges::count(causes, code, &Cause::code) > 0;
   }
+  // Returns the Warning with the highest cost, or null.
+  [[nodiscard]] const Cause* firstWarning() const {
+    const auto found = std::ranges::find_if(causes, &Cause::warns);
+    return found == causes.end() ? nullptr : &*found;
+  }
+  [[nodiscard]] int64_t costOf(Severity severity) const {
+    int64_t total = 0;
+    for (const Cause& cause : causes) total += cause.severity == severity ? cause.costMs : 0;
+    return total;
+  }
   [[nodiscard]] WallTime endedAt() const { return startedAt + std::chrono::milliseconds(durationMs); }
 
   // Adds the time since an open record was last written to its current phase and its ongoing cause.
@@ -100,8 +137,11 @@ struct TeardownStatus {
     if (complete() || millis <= 0) return;
     durationMs += millis;
     if (!phases.empty()) phases.back().durationMs += millis;
-    if (const auto cause = std::ranges::find_if(causes, &Cause::ongoing); cause != causes.end())
+    if (const auto cause = std::ranges::find_if(causes, &Cause::ongoing); cause != causes.end()) {
       cause->costMs += millis;
+      if (cause->waitingOn && cause->waitingOn->idleMs)
+        cause->waitingOn->setIdle(*cause->waitingOn->idleMs + millis);
+    }
     std::ranges::stable_sort(causes, std::greater{}, &Cause::costMs);
   }
 
@@ -159,6 +199,7 @@ struct PodTeardown {
     // These two are set only while no process runs. The volumes are absent until the agent has checked them.
     std::optional<bool> mayStart;  // the kubelet may still start a container
     std::optional<std::vector<std::string>> mountedVolumes;
+    std::string annotationError;  // why the pod's expected-shutdown annotation was ignored
 
     // Returns whether the kubelet has removed the pod's cgroup. It does that after it unmounts the volumes.
     [[nodiscard]] bool cleanedUp() const {
@@ -191,7 +232,8 @@ struct PodTeardown {
 
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
-      EBB_FIELDS(trigger, evidence, processesAlive, forced, containers, mayStart, mountedVolumes);
+      EBB_FIELDS(trigger, evidence, processesAlive, forced, containers, mayStart, mountedVolumes,
+                 annotationError);
     }
   };
 

@@ -17,6 +17,8 @@ enum {
   EBB_COMM_SIZE = 16,
   EBB_PATH_SIZE = 512,
   EBB_STACK_DEPTH = 16,
+  EBB_SOCKET_GROUPS = 12,
+  EBB_MAX_DESCRIPTORS = 16384,
   // At most this many cgroups are tracked below one container, so that a workload cannot fill the map.
   EBB_MAX_NESTED = 32,
   // A hook is recognised by a hash of this many bytes at the end of its command line. The end is used because
@@ -143,6 +145,45 @@ struct ebb_stats {
 
 enum ebb_thread_state { EBB_RUNNING, EBB_SLEEPING, EBB_UNINTERRUPTIBLE, EBB_ZOMBIE };
 
+enum ebb_socket_kind {
+  EBB_NO_SOCKET,
+  EBB_LISTENING,
+  EBB_INBOUND,
+  EBB_CONNECTING,
+  EBB_UNANSWERED,  // outbound, and the pod was the last to send
+  EBB_OUTBOUND,
+};
+
+// Describes TCP sockets of one kind. Listening and inbound sockets share their local port. The others share
+// their remote address and port.
+struct ebb_sockets {
+  enum ebb_socket_kind kind;
+  __u32 count;
+  __u32 port;
+  __u32 address[4];
+  __u32 idle_jiffies;  // since any of them carried data
+};
+
+struct ebb_call {
+  __s32 number;     // of the system call in which the thread sleeps, or -1
+  __u32 file_type;  // the S_IFMT bits, if the first argument is the number of an open file
+  __u64 arguments[5];
+  struct ebb_sockets socket;  // if that file is a TCP socket
+};
+
+// This follows the ebb_thread of a thread group leader, if `has_descriptors` is set.
+struct ebb_descriptors {
+  __u32 input_pipe;  // the inode number, if standard input is a pipe
+  __u32 output_pipe;
+  __u64 truncated;
+  struct ebb_sockets sockets[EBB_SOCKET_GROUPS];
+};
+
+// This comes last, if `has_lookup` is set. It holds the path that the thread is resolving.
+struct ebb_lookup {
+  char path[256];
+};
+
 // The task iterator writes one of these for each thread. In a signal set, bit 0 is signal 1.
 struct ebb_thread {
   struct ebb_identity id;  // empty for an unreaped task that is in no pod's cgroup
@@ -155,11 +196,16 @@ struct ebb_thread {
   enum ebb_thread_state state;
   __u32 exiting;
   __u32 frames;
-  __u64 started_ns;
+  __u16 has_descriptors;
+  __u16 has_lookup;
+  __u64 started_ns;  // of its process
+  __u64 created_ns;
+  __u64 cpu_ns;  // a leader's includes that of the threads that have exited
   __u64 switches;
   __u64 pending;
   __u64 blocked;  // includes the signals that it waits for in sigwait
   __u64 caught;
   __u64 ignored;
-  __u64 stack[EBB_STACK_DEPTH];
+  __u64 stack[EBB_STACK_DEPTH];  // only if it may be stuck
+  struct ebb_call call;
 };

@@ -26,12 +26,12 @@ class Hold:
 
     def __init__(self, name):
         WORKLOAD_LOGS.mkdir(exist_ok=True)
-        self._file, self._log = WORKLOAD_LOGS / name, WORKLOAD_LOGS / f"{name}.log"
+        self.file, self._log = WORKLOAD_LOGS / name, WORKLOAD_LOGS / f"{name}.log"
         self.script = f"while [ -e /workloads/{name} ]; do echo reached >>/workloads/{name}.log; sleep 0.1; done"
 
     def __enter__(self):
         self._log.unlink(missing_ok=True)
-        self._file.touch()
+        self.file.touch()
         return self
 
     def __exit__(self, *_):
@@ -41,7 +41,7 @@ class Hold:
         return self._log.exists()
 
     def release(self):
-        self._file.unlink(missing_ok=True)
+        self.file.unlink(missing_ok=True)
 
 
 class SlowRegistry(http.server.ThreadingHTTPServer):

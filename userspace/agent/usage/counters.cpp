@@ -10,20 +10,6 @@
 namespace ebb::usage {
 namespace {
 
-// Returns the words after `name` on the line that starts with it.
-std::vector<std::string_view> wordsAfter(std::string_view text, std::string_view name) {
-  for (const std::string_view line : split(text, "\n")) {
-    if (line.starts_with(name) && line.substr(name.size()).starts_with(' '))
-      return split(line.substr(name.size()), " ");
-  }
-  return {};
-}
-
-std::optional<int64_t> numberAfter(std::string_view text, std::string_view name) {
-  const auto words = wordsAfter(text, name);
-  return words.empty() ? std::nullopt : parseInteger<int64_t>(words.front());
-}
-
 std::optional<Duration> cpuOf(const tracer::Hierarchy& hierarchy, const std::string& path) {
   const bool unified = hierarchy.unified();
   const auto text =

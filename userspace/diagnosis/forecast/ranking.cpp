@@ -11,12 +11,12 @@ Rank rankOf(const std::vector<const PodTeardown*>& records) {
   std::vector<int64_t> durations;
   std::map<Extensible<Code>, std::pair<int64_t, int64_t>> leading;  // count and total cost
   for (const PodTeardown* record : records) {
-    const auto& causes = record->status.causes;
     durations.push_back(record->status.durationMs);
-    for (const Cause& cause : causes) rank.wastedMs += cause.costMs;
-    if (causes.empty()) continue;
-    ++leading[causes.front().code].first;
-    leading[causes.front().code].second += causes.front().costMs;
+    rank.wastedMs += record->status.costOf(Severity::Warning);
+    const Cause* cause = record->status.firstWarning();
+    if (cause == nullptr) continue;
+    ++leading[cause->code].first;
+    leading[cause->code].second += cause->costMs;
   }
   std::ranges::sort(durations);
   // The nearest-rank method makes each percentile the duration of a real teardown.

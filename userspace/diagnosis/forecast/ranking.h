@@ -9,7 +9,7 @@ struct Rank {
   std::string ns;
   Workload workload;  // a pod without a controller is a workload of kind Pod
   int64_t teardowns = 0;
-  int64_t wastedMs = 0;  // the time attributed to causes
+  int64_t wastedMs = 0;  // the time attributed to Warning causes
   int64_t p50Ms = 0;
   int64_t p99Ms = 0;
   std::optional<Extensible<Code>> usualCause;  // the code that most often has the highest cost

@@ -31,6 +31,11 @@ std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
       *text = truncated(*text, kMaxText);
       textBytes += text->size();
     }
+    if (cause.waitingOn) {
+      cause.waitingOn->process = truncated(cause.waitingOn->process, kMaxName);
+      cause.waitingOn->detail = truncated(cause.waitingOn->detail, kMaxText);
+      textBytes += cause.waitingOn->process.size() + cause.waitingOn->detail.size();
+    }
     if (kept.size() == kMaxPerRecord || textBytes > kMaxTextBytes) break;
     if (cause.pods) {
       hasCut |= cause.pods->size() > std::max<size_t>(namesLeft, 1);

@@ -160,9 +160,9 @@ std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& f
 
 bool isOverdue(const NodeTeardown::Status& status) {
   const auto showsDrain = [](const DrainedPod& pod) { return pod.evicted || (pod.startMs && !pod.endMs); };
-  return !status.complete() && !status.causes.empty() &&
-         (std::ranges::any_of(status.causes, &Cause::ongoing) ||
-          std::ranges::any_of(status.pods, showsDrain));
+  const auto delaysNow = [](const Cause& cause) { return cause.ongoing && cause.warns(); };
+  return !status.complete() && status.firstWarning() != nullptr &&
+         (std::ranges::any_of(status.causes, delaysNow) || std::ranges::any_of(status.pods, showsDrain));
 }
 
 }  // namespace ebb::diagnosis

@@ -38,6 +38,10 @@ std::vector<Attribution> whileDetected(const PodMilestones& milestones, const De
 std::vector<Attribution> containerCauses(const PodMilestones& milestones,
                                          const ContainerMilestones& container, const Thresholds& thresholds);
 
+// Explains the time from a container's stop signal until `to`.
+std::optional<Cause> shutdownCause(const PodMilestones& milestones, const ContainerMilestones& container,
+                                   BootTime to);
+
 // Returns the intervals in which the kubelet, the runtime or the pod's shim could not work.
 std::vector<Attribution> daemonFaults(const PodMilestones& milestones);
 

@@ -132,8 +132,9 @@ void readStop(const Events& events, const PodMilestones& milestones, ContainerMi
   container.signal = *stop->signal;
   container.signalSeen = true;
   container.main = stop->process.value_or(Process{});
-  container.forward =
-      firstOf(events, EventKind::Forward, [&](const KernelEvent& e) { return e.at >= stop->at; });
+  std::ranges::copy_if(events, std::back_inserter(container.forwards), [&](const KernelEvent* e) {
+    return e->kind == EventKind::Forward && e->at >= stop->at;
+  });
 }
 
 // Infers the stop signal of a container that was signalled before tracing began.
@@ -173,6 +174,7 @@ void readHookRun(const Events& events, const PodMilestones& milestones, Containe
   if (run == nullptr) return;
   container.hookStarted = run->at;
   container.hookSeen = true;
+  container.hookPid = run->pid();
   container.hookEnded = timeOfEvent(firstOf(events, EventKind::Exit, [&](const KernelEvent& e) {
     return e.pid() == run->pid() && e.at >= run->at;
   }));

@@ -49,11 +49,21 @@ std::optional<Cause> blockedThread(const Sample& sample, const Daemon& daemon, B
   if (before == sample.previous->daemons.end()) return std::nullopt;
   const auto tid = std::ranges::find_first_of(daemon.blockedTids, before->blockedTids);
   if (tid == daemon.blockedTids.end()) return std::nullopt;
-  return faultOf(
-      daemon, basis, fmt::format("{} blocked in the kernel", sample.tense("is", "was")),
-      fmt::format("Read /proc/{}/stack on the node to see what that thread waits for. It is often an "
-                  "unmount that waits for a slow disk.",
-                  *tid));
+  Cause cause =
+      faultOf(daemon, basis, fmt::format("{} blocked in the kernel", sample.tense("is", "was")),
+              fmt::format("Read /proc/{}/stack on the node to see what that thread waits for.", *tid));
+  if (daemon.blockedIn == CallKind::Unknown) return cause;
+  // A shim mounts nothing but the root file systems of its containers.
+  cause.waitingOn = {
+      WaitKind::Filesystem, daemon.process.comm,
+      fmt::format("{} {} for {} of {}.", named(daemon.process), sample.tense("waits", "waited"),
+                  daemon.blockedIn == CallKind::Sync ? "a sync" : "the unmount",
+                  daemon.component == Component::Shim ? "a container's root file system" : "a file system")};
+  cause.fix =
+      "Check the disk that holds the runtime's snapshots. An unmount first writes that disk's dirty pages, "
+      "so move "
+      "heavy writes from containers' root file systems to volumes.";
+  return cause;
 }
 
 std::optional<Cause> inability(const Sample& sample, const Daemon& daemon) {

@@ -5,6 +5,7 @@
 #include "diagnosis/causes.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/pod/attribution.h"
+#include "diagnosis/pod/severity.h"
 #include "diagnosis/pod/startup.h"
 #include "diagnosis/time_attribution.h"
 
@@ -98,6 +99,13 @@ ContainerStop stopOf(const PodMilestones& milestones, const ContainerMilestones&
   return stop;
 }
 
+std::string triggerOf(const PodMilestones& milestones) {
+  if (!milestones.stoppedByKubelet()) return "Deletion";
+  if (milestones.completes()) return "Completion";
+  if (milestones.first->nodeShuttingDown) return "NodeShutdown";
+  return (milestones.first->pod.stopReason.empty() ? milestones.last : milestones.first)->pod.stopReason;
+}
+
 PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
                              const Thresholds& thresholds) {
   PodTeardown::Status status;
@@ -119,8 +127,9 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
   std::ranges::sort(status.containers, {}, [](const ContainerStop& c) {
     return std::tuple(c.signalMs.value_or(INT64_MAX), c.name);
   });
-  if (milestones.stoppedByKubelet())
-    status.trigger = milestones.first->nodeShuttingDown ? "NodeShutdown" : milestones.first->pod.stopReason;
+  status.trigger = triggerOf(milestones);
+  if (const auto expected = expectedShutdownOf(milestones.last->pod); !expected)
+    status.annotationError = expected.error().message;
   return status;
 }
 
@@ -143,6 +152,9 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
                        .status = statusOf(*milestones, intervals, thresholds)}};
   diagnosis.record.spec.graceSeconds = milestones->graceSeconds();
   cutToLimits(diagnosis.record);
+  diagnosis.routine =
+      milestones->completes() && !isDeleting(*milestones->last) &&
+      std::ranges::all_of(diagnosis.record.status.causes, &std::string::empty, &Cause::container);
   if (milestones->complete || intervals.empty()) return diagnosis;
   diagnosis.overdueAt =
       intervals.back().from + thresholds.*rowOf(kPhases, intervals.back().phase).overdueAfter;

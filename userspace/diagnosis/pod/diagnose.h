@@ -13,6 +13,7 @@ struct Diagnosis {
   // has removed a pod that may still start.
   Moment quotaRecordAt;
   bool awaitsKubelet = false;  // the Pod object is removed, but a container may still start
+  bool routine = false;        // a Job's pod is completing, and its sidecars have no cause; it gets no record
 };
 
 // Returns nothing if the pod is not terminating.

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "diagnosis/causes.h"
+#include "diagnosis/pod/waits.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -21,11 +22,6 @@ Found inLastPairs(Inspections inspections, const auto& find) {
 
 bool isIn(const Thread& thread, const std::string& container) {
   return container.empty() || thread.container == container;
-}
-
-const Thread* threadNumbered(const std::vector<Thread>& threads, uint32_t tid) {
-  const auto found = std::ranges::find(threads, tid, &Thread::tid);
-  return found == threads.end() ? nullptr : &*found;
 }
 
 bool waitsForItsNamespace(const Thread& thread) {
@@ -112,6 +108,7 @@ std::optional<Cause> kernelCause(Inspections inspections, const std::string& con
                             named(thread->process), where, signalName(killed ? SIGKILL : signal)),
                 where);
     cause.stack = thread->stack;
+    cause.waitingOn = fileWait(*thread, /*open=*/true);
     return cause;
   }
   if (const Thread* task = unreapedTask(inspections, container)) {
@@ -127,6 +124,11 @@ std::optional<Cause> kernelCause(Inspections inspections, const std::string& con
         fmt::format("{} is exiting, and the kernel is still freeing its resources.", named(thread->process)));
   }
   return std::nullopt;
+}
+
+const Thread* threadNumbered(const std::vector<Thread>& threads, uint32_t tid) {
+  const auto found = std::ranges::find(threads, tid, &Thread::tid);
+  return found == threads.end() ? nullptr : &*found;
 }
 
 const Thread* lastSeen(Inspections inspections, uint32_t pid) {

@@ -15,6 +15,9 @@ using Inspections = std::span<const Inspection>;
 // exit. An empty `container` means any container of the pod.
 std::optional<Cause> kernelCause(Inspections inspections, const std::string& container, uint32_t signal);
 
+// Returns null if there is no such thread.
+const Thread* threadNumbered(const std::vector<Thread>& threads, uint32_t tid);
+
 // Returns the process's main thread from the last inspection that contains it, or null.
 const Thread* lastSeen(Inspections inspections, uint32_t pid);
 

@@ -27,13 +27,14 @@ struct ContainerMilestones {
 
   Moment hookStarted;
   Moment hookEnded;
+  uint32_t hookPid = 0;
   bool hookSeen = false;  // if false, `hookStarted` is inferred from the spec
 
   Moment signalled;
   Signal signal;
   bool signalSeen = false;  // if false, it was sent before the agent started, and `signal` is inferred
   Process main;
-  const KernelEvent* forward = nullptr;
+  std::vector<const KernelEvent*> forwards;  // signals between its own processes, since the stop signal
 
   Moment killed;
   Moment oomKilled;
@@ -84,6 +85,11 @@ struct PodMilestones {
 
   // Returns whether the kubelet stopped the pod although nobody had deleted it.
   [[nodiscard]] bool stoppedByKubelet() const { return deleted && !isDeleting(*first); }
+  // Returns whether it did so because the main containers had ended, and only sidecars were left.
+  [[nodiscard]] bool completes() const {
+    return stoppedByKubelet() && !first->nodeShuttingDown && last->pod.stopReason.empty() &&
+           first->pod.completing;
+  }
   // Returns whether the stop did not come from the API. In that case `first` does not show when it began.
   [[nodiscard]] bool unannounced() const { return stoppedByKubelet() || first->pod.isStatic(); }
   // When the kubelet stops a pod by itself, it may allow less time than this, and does not report how much.

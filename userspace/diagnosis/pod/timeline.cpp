@@ -25,10 +25,11 @@ void dropFromMiddle(std::vector<T>& items, size_t most) {
   if (items.size() > most) items.erase(items.begin() + static_cast<ptrdiff_t>(most / 2));
 }
 
-// The Pod shows a stop by the kubelet only when it is over, but the Node shows a shutdown earlier. Static
-// pods are excluded, because they restart with the same UID.
+// The Pod shows most stops by the kubelet only when they are over, but the Node shows a shutdown earlier.
+// Static pods are excluded, because they restart with the same UID.
 bool isStoppedByKubelet(const PodSeen& view) {
-  return !view.pod.isStatic() && (view.nodeShuttingDown || !view.pod.stopReason.empty());
+  return !view.pod.isStatic() &&
+         (view.nodeShuttingDown || !view.pod.stopReason.empty() || view.pod.completing);
 }
 
 // A pod's teardown starts when its Node is deleted, although the pod still runs. The agent must record that
@@ -94,6 +95,8 @@ std::string changeKey(const Inspection& inspection) {
   std::string key = join(inspection.frozen, ",");
   for (const Thread& thread : inspection.threads) {
     key += fmt::format("|{} {} {}", thread.tid, thread.pending, thread.exiting);
+    if (thread.resources)
+      key += fmt::format(" {} {}", nameOf(thread.call.kind), thread.resources->sockets.size());
     if (thread.state == ThreadState::Uninterruptible) key += fmt::format(" {}", thread.switches);
   }
   for (const Mount& mount : inspection.mounts)
@@ -151,9 +154,11 @@ void Timeline::prune(BootTime now) {
 }
 
 const PodSeen* Timeline::firstLeaving() const {
-  const bool ran = !events.empty() && !views.empty() && views.front().pod.phase == PodPhase::Running;
-  const auto found = std::ranges::find_if(
-      views, [ran](const PodSeen& view) { return isDeleting(view) || (ran && isStoppedByKubelet(view)); });
+  bool ran = false;
+  const auto found = std::ranges::find_if(views, [&](const PodSeen& view) {
+    ran |= !events.empty() && view.pod.phase == PodPhase::Running;
+    return isDeleting(view) || (ran && isStoppedByKubelet(view));
+  });
   return found == views.end() ? nullptr : &*found;
 }
 

@@ -15,13 +15,22 @@ constexpr Duration kInspectionPatience = 900ms;
 constexpr Duration kUnknownPodPatience = 15min;
 constexpr size_t kMaxTimelines = 2048;
 
+// The figures in a wait's detail change at every inspection, so only their order of magnitude counts.
+std::string changeKey(const std::optional<WaitingOn>& wait) {
+  if (!wait) return "";
+  std::string shape = wait->idleMs ? wait->detail.substr(0, wait->detail.rfind(',')) : wait->detail;
+  std::ranges::replace_if(
+      shape, [](char c) { return c >= '0' && c <= '9'; }, '0');
+  return shape;
+}
+
 // Returns a key that changes only when the record should be written again.
 std::string changeKey(const PodTeardown::Status& status, bool overdue) {
   std::vector<std::string> causes;
   causes.reserve(status.causes.size());
   for (const Cause& cause : status.causes)
-    causes.push_back(
-        fmt::format("{} {} {} {}", nameOf(cause.code), cause.container, cause.detail, cause.ongoing));
+    causes.push_back(fmt::format("{} {} {} {} {} {}", nameOf(cause.code), cause.container, cause.detail,
+                                 cause.ongoing, nameOf(cause.severity), changeKey(cause.waitingOn)));
   // A change of the first cause needs a write. A change in the order of the others does not.
   if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
   const int alive = status.processesAlive ? static_cast<int>(*status.processesAlive) : -1;
@@ -184,7 +193,8 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   if (review.inspect) pod.inspectedAt = now;
 
   const bool holdsQuota = diagnosis->quotaRecordAt && now >= diagnosis->quotaRecordAt;
-  const bool notable = review.closed || pod.written || !status.causes.empty() || holdsQuota;
+  const bool notable =
+      pod.written || (!diagnosis->routine && (review.closed || !status.causes.empty() || holdsQuota));
   const bool urgent = status.forced && !pod.written;
   if (std::string key = changeKey(status, overdueSince.has_value());
       notable && (!waiting || urgent) && key != pod.written) {

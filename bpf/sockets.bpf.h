@@ -1,0 +1,72 @@
+// Reads the state of a TCP socket: who opened it, its ports, and when it last carried data. It reads no
+// payload.
+#pragma once
+
+#include <bpf/bpf_endian.h>
+
+#include "maps.bpf.h"
+
+// Returns null unless the file is a TCP socket.
+static __always_inline const struct sock* tcp_socket_of(const struct file* file) {
+  if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK) return 0;
+  const struct socket* socket = BPF_CORE_READ(file, private_data);
+  const struct sock* sock = BPF_CORE_READ(socket, sk);
+  const int family = BPF_CORE_READ(sock, __sk_common.skc_family);
+  const int is_tcp = (family == AF_INET || family == AF_INET6) &&
+                     BPF_CORE_READ(sock, sk_type) == SOCK_STREAM &&
+                     BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP;
+  return is_tcp ? sock : 0;
+}
+
+// An accepted socket is a copy of its listener, and keeps the listener's backlog limit after that has closed.
+static __always_inline int was_accepted(const struct sock* sock) {
+  return BPF_CORE_READ(sock, sk_max_ack_backlog) != 0;
+}
+
+// An IPv4 address is written as an IPv4-mapped IPv6 address.
+static __always_inline void read_remote_address(const struct sock* sock, __u32 address[4]) {
+  if (BPF_CORE_READ(sock, __sk_common.skc_family) == AF_INET) {
+    address[2] = bpf_htonl(0xffff);
+    address[3] = BPF_CORE_READ(sock, __sk_common.skc_daddr);
+  } else if (bpf_core_field_exists(sock->__sk_common.skc_v6_daddr)) {
+    bpf_core_read(address, 4 * sizeof(__u32), &sock->__sk_common.skc_v6_daddr);
+  }
+}
+
+// Returns how many jiffies the last send came after the last receive. It is negative if the send came first.
+static __always_inline __s32 send_after_receive(const struct tcp_sock* tcp) {
+  return BPF_CORE_READ(tcp, lsndtime) - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);
+}
+
+static __always_inline int awaits_answer(const struct tcp_sock* tcp) {
+  if (BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_una)) return 1;
+  const __u32 sent = BPF_CORE_READ(tcp, data_segs_out);
+  const __u32 received = BPF_CORE_READ(tcp, data_segs_in);
+  // A stream of logs or metrics expects no answer.
+  if (sent == 0 || sent > 4 * (__u64)received + 8) return 0;
+  return received == 0 || send_after_receive(tcp) > 0;
+}
+
+static __always_inline enum ebb_socket_kind kind_of(const struct sock* sock) {
+  const int state = BPF_CORE_READ(sock, __sk_common.skc_state);
+  if (state == TCP_LISTEN) return EBB_LISTENING;
+  if (state == TCP_SYN_SENT) return EBB_CONNECTING;
+  if (state != TCP_ESTABLISHED) return EBB_NO_SOCKET;
+  if (was_accepted(sock)) return EBB_INBOUND;
+  return awaits_answer((const void*)sock) ? EBB_UNANSWERED : EBB_OUTBOUND;
+}
+
+// `out` must be zeroed.
+static __noinline void describe_socket(struct ebb_sockets* out, const struct sock* sock) {
+  const struct tcp_sock* tcp = (const void*)sock;
+  out->kind = kind_of(sock);
+  out->count = 1;
+  const __s32 later = send_after_receive(tcp);
+  out->idle_jiffies = (__u32)bpf_jiffies64() - BPF_CORE_READ(tcp, lsndtime) + (later < 0 ? later : 0);
+  if (out->kind == EBB_LISTENING || out->kind == EBB_INBOUND) {
+    out->port = BPF_CORE_READ(sock, __sk_common.skc_num);
+  } else {
+    out->port = bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport));
+    read_remote_address(sock, out->address);
+  }
+}

@@ -1,0 +1,52 @@
+#include "diagnosis/pod/severity.h"
+
+#include <algorithm>
+
+namespace ebb::diagnosis {
+namespace {
+
+// Starting an exec hook and noticing its end can take this long on a busy node.
+constexpr Duration kHookOverhead = 2s;
+
+bool sleepsAsAsked(const PodMilestones& milestones, const ContainerMilestones& container,
+                   const Attribution& hook, bool shutdownWasCutOff) {
+  const int64_t sleep = container.hook.sleepSeconds;
+  const int64_t left = milestones.graceSeconds() - sleep;
+  const bool starvedShutdown = shutdownWasCutOff && left <= sleep;
+  return sleep > 0 && left > 0 && !starvedShutdown &&
+         hook.to - hook.from <= std::chrono::seconds(sleep) + kHookOverhead;
+}
+
+}  // namespace
+
+Result<Duration> expectedShutdownOf(const Pod& pod) {
+  if (!pod.expectedShutdown) return Duration::zero();
+  if (const auto expected = parseDuration(lowercase(trimmed(*pod.expectedShutdown)))) return *expected;
+  return fail(Fault::Invalid,
+              "The annotation {} was ignored, because \"{}\" is not a duration such as 45s or 2m30s.",
+              kExpectedShutdownAnnotation, *pod.expectedShutdown);
+}
+
+void markExpected(const PodMilestones& milestones, const ContainerMilestones& container,
+                  std::vector<Attribution>& attributions) {
+  const Duration expected = expectedShutdownOf(milestones.last->pod).value_or(Duration::zero());
+  const Duration taken =
+      container.ended().value_or(milestones.end) - milestones.firstAction().value_or(milestones.start);
+  const bool cutOff = std::ranges::any_of(attributions, [](const Attribution& each) {
+    return each.cause && each.cause->code == Code::KilledAtDeadline;
+  });
+  for (Attribution& attribution : attributions) {
+    if (!attribution.cause) continue;
+    Cause& cause = *attribution.cause;
+    if (cause.code != Code::SlowHook && cause.code != Code::SlowShutdown) continue;
+    if (taken <= expected && !container.killed) {
+      cause.severity = Severity::Info;
+      cause.fix = fmt::format("None is needed. The pod's annotation allows {}.", formatDuration(expected));
+    } else if (cause.code == Code::SlowHook && sleepsAsAsked(milestones, container, attribution, cutOff)) {
+      cause.severity = Severity::Info;
+      cause.fix = "None is needed. The sleep gives load balancers time to stop sending requests.";
+    }
+  }
+}
+
+}  // namespace ebb::diagnosis
