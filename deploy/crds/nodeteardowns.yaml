@@ -93,6 +93,7 @@ spec:
                           This names the thing at fault that several pods can have in common, such as a CNI plugin,
                           finalizer, volume or PodDisruptionBudget.
                         type: string
+                      stack: {type: array, items: {type: string}, description: Only a PodTeardown sets this.}
                       pods:
                         description: These pods have the cause. Each is given as namespace/name.
                         type: array

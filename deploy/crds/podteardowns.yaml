@@ -125,6 +125,7 @@ spec:
                           This names the thing at fault that several pods can have in common, such as a CNI plugin,
                           finalizer, volume or PodDisruptionBudget.
                         type: string
+                      pods: {type: array, items: {type: string}, description: Only a NodeTeardown sets this.}
                       stack:
                         description: This is the kernel stack of a stuck thread. The innermost frame comes first.
                         type: array

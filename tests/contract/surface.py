@@ -103,7 +103,7 @@ def _source() -> Iterator[Name]:
             yield from _metrics(source)
             for name, values in re.findall(r"^EBB_NAMED_ENUM\((\w+),([^)]*)\)", source, re.MULTILINE):
                 yield from ((enums.get(name, "other JSON values"), value) for value in re.findall(r"\w+", values))
-            for expression in re.findall(r"\.reason = ([^,;]*)[,;]", source):
+            for expression in re.findall(r"\.reason = [^,;]*[,;]|::reasonAt\([^}]*", source):
                 yield from (("Event and explain reasons", each) for each in re.findall(r'"([A-Z]\w+)"', expression))
             yield from (("JSON keys", key) for key in re.findall(r'\bfield\("(\w+)", self\.', source))
             for members in re.findall(r"\bEBB_FIELDS\(([^)]*)\);", source):

@@ -17,7 +17,7 @@ ALLOWED: dict[str, set[str]] = {
     "ebb_base": set(),
     "ebb_bpf_headers": set(),
     "ebb_api": {"ebb_base"},
-    "ebb_diagnosis": {"ebb_base", "ebb_api"},
+    "ebb_diagnosis": FOUNDATION,
     "ebb_kube": FOUNDATION,
     "ebb_tracer": FOUNDATION,
     "ebb_agent_usage": CLIENT | {"ebb_tracer", "ebb_colocation_model"},
