@@ -307,12 +307,14 @@ def test_a_pod_with_no_word_from_its_kernel_gets_no_command(kinds):
 def test_the_kernels_word_makes_a_command_safe_and_its_strays_are_shown(kinds):
     # The plugin keeps a pod's object in the API after its processes have gone.
     with Agent(), cni_plugin("stuck", '[ "$CNI_COMMAND" != DEL ] || exit 1'):
-        exiting, running = start_pods(pod("exiting", workload("slow", 1500)),
+        # Without a token it has no mounted volume, which would make a forced delete unsafe.
+        exiting, running = start_pods(pod("exiting", spec={"automountServiceAccountToken": False}),
                                       pod("running", workload("never-exit"), grace=300))
         for each in (exiting, running):
             api.delete(each)
         for each, alive in ((exiting, False), (running, True)):
             wait_for(lambda: record_of(each, None)["status"].get("processesAlive") is alive, timeout=60)
+        wait_for(lambda: record_of(exiting, None)["status"].get("mountedVolumes") == [])
         with component("kubelet").paused():
             fall_silent(NODE)
             cgroup = {"podUid": "1f0c", "path": "/kubepods/pod1f0c", "since": ago(600)}

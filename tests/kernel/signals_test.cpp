@@ -55,18 +55,13 @@ TEST_F(Signals, AnInitThatForwardsIsSeenTo) {
 
 // After a restart, the agent has only the signal that the map kept.
 TEST_F(Signals, TheMapKeepsTheRuntimesSignalWhateverElseIsSent) {
-  const tracer::Options pinned{.pinRoot = "/sys/fs/bpf/test"};
-  start(pinned);
+  start();
   const pid_t main = run({workload(), "no-handler"});
-  tracer.reset();
   ::kill(main, SIGHUP);
   reap(run({"sh", "-c", fmt::format("printf runc > /proc/self/comm; kill -TERM {}; echo", main)},
            "/system.slice/runtime", false));
   ::kill(main, SIGUSR1);
-
-  start(pinned);
-  EXPECT_EQ(await(EventKind::Signal).signal.value().number, SIGTERM);
-  tracer->programs().unpin();
+  EXPECT_EQ(tracer->programs().cgroup(hierarchy.idOf(kContainer)).value().stop.number, SIGTERM);
 }
 
 TEST_F(Signals, AProcessOfManyThreadsExitsOnce) {

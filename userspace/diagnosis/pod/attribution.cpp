@@ -8,7 +8,8 @@ std::vector<Attribution> whileDetected(const PodMilestones& milestones, const De
   for (const Inspection& inspection : milestones.inspections) {
     const bool isLast = &inspection == &milestones.inspections.back();
     const BootTime from = previous != nullptr ? previous->at : milestones.start;
-    auto cause = detect({inspection, std::exchange(previous, &inspection), isLast && !milestones.complete});
+    auto cause = detect({inspection, std::exchange(previous, &inspection),
+                         isLast ? nullptr : std::next(&inspection), isLast && !milestones.complete});
     if (!cause) continue;
     const bool continues = !found.empty() && found.back().to == from &&
                            found.back().cause->code == cause->code &&

@@ -20,6 +20,7 @@ struct Attribution {
 struct Sample {
   const Inspection& inspection;
   const Inspection* previous;  // null for the first inspection
+  const Inspection* next;      // null for the last
   bool current;                // the teardown is open, and there is no later inspection
 
   // Returns the verb for a fault's detail, in the present tense only if the fault still lasts.

@@ -42,13 +42,18 @@ std::optional<Cause> firstAmong(const std::vector<Daemon>& daemons, const auto& 
   return std::nullopt;
 }
 
+std::optional<uint32_t> alsoBlockedIn(const Inspection* other, const Daemon& daemon) {
+  if (other == nullptr) return std::nullopt;
+  const auto same = std::ranges::find(other->daemons, daemon.process, &Daemon::process);
+  if (same == other->daemons.end()) return std::nullopt;
+  const auto tid = std::ranges::find_first_of(daemon.blockedTids, same->blockedTids);
+  return tid == daemon.blockedTids.end() ? std::nullopt : std::optional(*tid);
+}
+
 // Any thread can be blocked for a moment, so it must be the same one in two inspections.
 std::optional<Cause> blockedThread(const Sample& sample, const Daemon& daemon, Basis basis) {
-  if (sample.previous == nullptr) return std::nullopt;
-  const auto before = std::ranges::find(sample.previous->daemons, daemon.process, &Daemon::process);
-  if (before == sample.previous->daemons.end()) return std::nullopt;
-  const auto tid = std::ranges::find_first_of(daemon.blockedTids, before->blockedTids);
-  if (tid == daemon.blockedTids.end()) return std::nullopt;
+  const auto tid = std::max(alsoBlockedIn(sample.previous, daemon), alsoBlockedIn(sample.next, daemon));
+  if (!tid) return std::nullopt;
   return faultOf(
       daemon, basis, fmt::format("{} blocked in the kernel", sample.tense("is", "was")),
       fmt::format("Read /proc/{}/stack on the node to see what that thread waits for. It is often an "

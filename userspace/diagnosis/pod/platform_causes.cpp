@@ -77,7 +77,7 @@ Cause volumeStuck(const Mount& mount, bool stillMounted, bool nameHolder) {
 std::optional<Cause> cgroupOrVolumeCause(const PodMilestones& milestones, Inspections inspections) {
   const Mount* mount = nullptr;
   for (auto inspection = inspections.rbegin(); inspection != inspections.rend(); ++inspection) {
-    const Sample sample{*inspection, nullptr,
+    const Sample sample{*inspection, nullptr, nullptr,
                         !milestones.complete && &*inspection == &milestones.inspections.back()};
     if (auto cause = cgroupHeld(sample)) return cause;
     const Mount* found = stuckMount(milestones, *inspection);

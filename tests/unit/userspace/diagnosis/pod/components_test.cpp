@@ -67,7 +67,7 @@ TEST(Components, ASlowUnmountIsTheShimsAndNotTheNetworks) {
   scene.deleted();
   scene.signal(25, Fate::Handled);
   scene.exits(30);
-  inspectEverySecond(scene, 3000, 9000,
+  inspectEverySecond(scene, 5100, 9000,
                      [](Inspection& inspection) { daemonOf(inspection, Component::Shim).blockedTids = {7}; });
   scene.windsDown(9500);
   EXPECT_EQ(blame(scene.record()), "RuntimeStalled containerd-shim");
