@@ -121,7 +121,7 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
     if (from_inside && from_process && !verbose) return 0;
   } else if (to_self) {
     // The built-in handler of Node.js raises the stop signal again to exit, and PID 1 discards that.
-    if (number != owner->stop.number || result != TRACE_SIGNAL_IGNORED) return 0;
+    if (number != owner->stop.number || disposition_of(task, number) != EBB_DEFAULT_ACTION) return 0;
   } else if (!from_process) {
     return 0;
   }

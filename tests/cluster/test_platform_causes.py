@@ -175,6 +175,7 @@ def test_force_is_not_safe_while_a_volume_is_mounted(incident):
 def test_a_blocked_thread_comes_with_its_stack(incident):
     assert any("vfs_write" in cause.get("stack", []) for cause in incident["live"]["main-in-d"]["status"]["causes"])
     assert "vfs_write" in incident["why"]
+    assert "/scratch/main on the ext4 mount /scratch" in incident["why"]
     assert "not safe" in incident["why"]
 
 

@@ -135,6 +135,9 @@ def test_a_stalled_component_is_named_and_no_other(stalls, fault, moment):
         found = {(cause["code"], cause.get("culprit")) for cause in record["status"]["causes"]
                  if cause["code"] not in {*OWN_CAUSES[moment], "Unexplained"}}
         assert found == {STALLS[fault]}, str(record["status"])
+        if fault == "unmount":
+            [wait] = [cause["waitingOn"] for cause in record["status"]["causes"] if cause["code"] == "RuntimeStalled"]
+            assert wait["kind"] == "Filesystem" and "unmount" in wait["detail"]
 
 
 @pytest.mark.parametrize("name", SLOW_STARTS)
