@@ -119,7 +119,7 @@ CASES = [
          fixes=[{"metadata": EXPECTED}]),
     Case("A preStop script", "calls a silent server", workload("clean"), "SlowHook Peer", r"wget \(pid",
          {"lifecycle": pre_stop(shell("wget -q http://$PEER; true"))},
-         fixes=[{"lifecycle": pre_stop(shell("timeout 0.1 wget -q http://$PEER; true"))}]),
+         fixes=[{"lifecycle": pre_stop(shell("wget -q http://$PEER & sleep 0.1; kill $!"))}]),
 ]
 
 
@@ -183,6 +183,10 @@ def fixed(records):
     return [(case, fix, *result) for (case, fix, _), result in zip(trials, stopped)]
 
 
+def causes_of(running):
+    return record_of(running, None)["status"]["causes"]
+
+
 def first_cause(record):
     return record["status"]["causes"][0]
 
@@ -242,8 +246,8 @@ def test_a_slow_or_hung_fuse_mount_is_named_with_its_file_and_server(capture):
         api.delete(running)
         seen = {}
         for code in ("SlowShutdown", "BlockedInKernel"):
-            seen[code] = wait_for(lambda: next(cause["waitingOn"] for cause in record_of(running, None)["status"]["causes"]
-                                               if cause["code"] == code))
+            [seen[code]] = wait_for(lambda: [cause["waitingOn"] for cause in causes_of(running)
+                                             if cause["code"] == code])
         hold.release()
         record_of(running)
         run("umount", "--lazy", folder)

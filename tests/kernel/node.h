@@ -69,23 +69,38 @@ class Node : public ::testing::Test {
 
   // A container's main process, as PID 1 of a namespace unless told otherwise. Returns once it is set up.
   pid_t run(std::vector<std::string> arguments, const std::string& cgroup = kContainer, bool asInit = true) {
-    make(cgroup);
     std::array<int, 2> ends{};
     EXPECT_EQ(::pipe2(ends.data(), O_CLOEXEC), 0);
     const Fd output(ends[0]);
-    const auto child =
-        static_cast<pid_t>(::syscall(SYS_clone, SIGCHLD | (asInit ? CLONE_NEWPID : 0), 0, 0, 0, 0));
-    if (child == 0) {
-      std::ofstream(hierarchy.directory(cgroup) + "/cgroup.procs") << 0;
+    const auto exec = [&] {
       ::dup2(ends[1], STDOUT_FILENO);
       std::vector<char*> pointers(arguments.size() + 1);
       std::ranges::transform(arguments, pointers.begin(), [](std::string& word) { return word.data(); });
       ::execvp(pointers[0], pointers.data());
-      ::_exit(127);
+    };
+    const pid_t child = spawn(exec, cgroup, asInit);
+    ::close(ends[1]);
+    EXPECT_GT(::read(output.get(), ends.data(), sizeof(ends)), 0);
+    return child;
+  }
+
+  // Runs `body` in a copy of this process, and returns once that is in the cgroup.
+  pid_t spawn(const auto& body, const std::string& cgroup = kContainer, bool asInit = true) {
+    make(cgroup);
+    std::array<int, 2> ends{};
+    EXPECT_EQ(::pipe2(ends.data(), O_CLOEXEC), 0);
+    const Fd joined(ends[0]);
+    const auto child =
+        static_cast<pid_t>(::syscall(SYS_clone, SIGCHLD | (asInit ? CLONE_NEWPID : 0), 0, 0, 0, 0));
+    if (child == 0) {
+      std::ofstream(hierarchy.directory(cgroup) + "/cgroup.procs") << 0;
+      ::close(ends[1]);
+      body();
+      ::_exit(0);
     }
     ::close(ends[1]);
     children_.push_back(child);
-    EXPECT_GT(::read(output.get(), ends.data(), sizeof(ends)), 0);
+    EXPECT_EQ(::read(joined.get(), ends.data(), 1), 0);
     return child;
   }
 

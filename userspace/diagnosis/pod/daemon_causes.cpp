@@ -52,7 +52,7 @@ std::optional<uint32_t> alsoBlockedIn(const Inspection* other, const Daemon& dae
 
 // Any thread can be blocked for a moment, so it must be the same one in two inspections.
 std::optional<Cause> blockedThread(const Sample& sample, const Daemon& daemon, Basis basis) {
-const auto tid = std::max(alsoBlockedIn(sample.previous, daemon), alsoBlockedIn(sample.next, daemon));
+  const auto tid = std::max(alsoBlockedIn(sample.previous, daemon), alsoBlockedIn(sample.next, daemon));
   if (!tid) return std::nullopt;
   Cause cause =
       faultOf(daemon, basis, fmt::format("{} blocked in the kernel", sample.tense("is", "was")),
@@ -66,10 +66,8 @@ const auto tid = std::max(alsoBlockedIn(sample.previous, daemon), alsoBlockedIn(
                   daemon.component == Component::Shim ? "a container's root file system" : "a file system")};
   cause.fix =
       "Check the disk that holds the runtime's snapshots. An unmount first writes that disk's dirty pages, "
-      "so move "
-      "heavy writes from containers' root file systems to volumes.";
+      "so move heavy writes from containers' root file systems to volumes.";
   return cause;
-
 }
 
 std::optional<Cause> inability(const Sample& sample, const Daemon& daemon) {

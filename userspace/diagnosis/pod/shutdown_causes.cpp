@@ -126,7 +126,8 @@ class Shutdown {
   // Some servers raise the signal again after their shutdown, and then exit normally.
   [[nodiscard]] bool raisedInVain() const {
     return std::ranges::any_of(container_.forwards, [&](const KernelEvent* forward) {
-      return isToItself(*forward) && forward->role == Role::Init && forward->pid() == recipient_.process.pid &&
+      return isToItself(*forward) && forward->role == Role::Init &&
+             forward->pid() == recipient_.process.pid &&
              (container_.killed || (!container_.exited && forward->at - recipient_.at < 1s));
     });
   }

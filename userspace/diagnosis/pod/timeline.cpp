@@ -95,8 +95,11 @@ std::string changeKey(const Inspection& inspection) {
   std::string key = join(inspection.frozen, ",");
   for (const Thread& thread : inspection.threads) {
     key += fmt::format("|{} {} {}", thread.tid, thread.pending, thread.exiting);
-    if (thread.resources)
-      key += fmt::format(" {} {}", nameOf(thread.call.kind), thread.resources->sockets.size());
+    if (thread.resources) {
+      key += nameOf(thread.call.kind);
+      for (const Sockets& sockets : thread.resources->sockets)
+        key += fmt::format(" {} {}", nameOf(sockets.kind), sockets.port);
+    }
     if (thread.state == ThreadState::Uninterruptible) key += fmt::format(" {}", thread.switches);
   }
   for (const Mount& mount : inspection.mounts)

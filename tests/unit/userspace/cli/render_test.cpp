@@ -82,7 +82,8 @@ TEST(Render, NamesOfALaterReleaseStayText) {
 TEST(Render, ASharedCauseIsOneLine) {
   const Cause cause{
       .code = Code::SlowNetwork, .costMs = 5000, .culprit = "calico", .pods = std::vector<std::string>(14)};
-  EXPECT_EQ(summary(cause, /*open=*/false), "SlowNetwork: 14 pods wait on CNI plugin calico (cost 5.0s, inferred)");
+  EXPECT_EQ(summary(cause, /*open=*/false),
+            "SlowNetwork: 14 pods wait on CNI plugin calico (cost 5.0s, inferred)");
 }
 
 TEST(Render, OnATerminalNoLineOfProseIsWiderThanIt) {

@@ -56,6 +56,17 @@ TEST(Mounts, AnyTableGivesPrintableNames) {
   }));
 }
 
+TEST(Mounts, AThreadWaitsOnTheDeepestMountOfItsPathOrTheOnlyOneInItsStack) {
+  const char* table =
+      "1 0 0:1 / / rw - overlay overlay rw\n2 1 0:2 / /data rw shared:1 - nfs4 host:/ rw\n3 1 0:3 / /a\\040b "
+      "rw - fuse.s3 s3 rw\n4 1 0:4 / /c rw - fuse.s3 s3 rw\n";
+  EXPECT_EQ(mountWaitedOn(table, "/data/x", {}).value().type, "nfs4");
+  EXPECT_EQ(mountWaitedOn(table, "/database", {}).value().type, "overlay");
+  EXPECT_EQ(mountWaitedOn(table, "/a b/x", {}).value().device, "3");
+  EXPECT_EQ(mountWaitedOn(table, "", {"rpc_wait", "nfs_getattr"}).value().point, "/data");
+  EXPECT_FALSE(mountWaitedOn(table, "relative", {"fuse_flush"}));
+}
+
 TEST(Symbols, NameTheFunctionThatAnAddressReturnsTo) {
   testing::Scratch scratch;
   Symbols symbols(scratch.write("open", "100 T first\n300 t from_module\t[m]\n200 T second\n"));

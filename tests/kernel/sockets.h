@@ -1,0 +1,53 @@
+// Opens TCP sockets for the kernel tests. An address is IPv6 if it contains a colon, and "::" is dual-stack.
+#pragma once
+
+#include <net/if.h>
+#include <netdb.h>
+#include <sys/ioctl.h>
+
+#include <array>
+#include <string>
+
+#include "base/handle.h"
+
+namespace ebb::testing {
+
+inline void enterNewNetwork() {
+  ::unshare(CLONE_NEWNET);
+  const Fd any(::socket(AF_INET, SOCK_DGRAM, 0));
+  ifreq loopback{.ifr_ifrn = {"lo"}};
+  loopback.ifr_flags = IFF_UP;
+  ::ioctl(any.get(), SIOCSIFFLAGS, &loopback);
+}
+
+// Returns no socket if `attach`, which is bind or connect, fails.
+inline Fd socketAt(const char* address, int port, int (*attach)(int, const sockaddr*, socklen_t)) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(address, std::to_string(port).c_str(), &hints, &found) != 0) return {};
+  const Handle<addrinfo, ::freeaddrinfo> owner(found);
+  Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  return attach(socket.get(), found->ai_addr, found->ai_addrlen) == 0 ? std::move(socket) : Fd();
+}
+
+inline Fd listenOn(const char* address, int port) {
+  Fd listener = socketAt(address, port, ::bind);
+  ::listen(listener.get(), 64);
+  return listener;
+}
+
+inline Fd connectTo(const char* address, int port) { return socketAt(address, port, ::connect); }
+inline Fd acceptFrom(const Fd& listener) { return Fd(::accept(listener.get(), nullptr, nullptr)); }
+
+inline void sendText(const Fd& socket, std::string_view text) {
+  ::send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);
+}
+
+// Returns an empty string if the connection was closed or reset.
+inline std::string receiveText(const Fd& socket) {
+  std::array<char, 256> text{};
+  ::recv(socket.get(), text.data(), text.size() - 1, 0);
+  return text.data();
+}
+
+}  // namespace ebb::testing
