@@ -1,6 +1,6 @@
 // Traces the CNI plugin calls that remove a pod's network. A plugin runs in the container runtime's cgroup,
-// so only its environment identifies the pod. The pod's UID is the only part of the environment that leaves
-// the kernel.
+// so only its environment identifies the pod. The pod's UID or sandbox ID is the only part of the environment
+// that leaves the kernel.
 #pragma once
 
 #include "tasks.bpf.h"
@@ -52,16 +52,20 @@ static __noinline __u64 find_del_arguments(__u64 cursor, __u64 end) {
   return command == WORD("AND=DEL") ? arguments : 0;
 }
 
-static __noinline int read_pod_uid(__u64 arguments, struct ebb_identity* id) {
+// cri-dockerd passes no pod UID, but it does pass the sandbox's ID. The tracer then finds the pod.
+static __noinline int read_identity(__u64 arguments, struct ebb_identity* id) {
   for (int i = 0; i < MAX_CNI_ARGS; i++) {
+    const void* at = (const void*)arguments + i;
     __u64 word = 0;
-    if (bpf_probe_read_user(&word, sizeof(word), (const void*)arguments + i) || (word & 0xff) == 0) return 0;
+    if (bpf_probe_read_user(&word, sizeof(word), at) || (word & 0xff) == 0) break;
+    if (word == WORD("INER_ID=")) bpf_probe_read_user_str(id->container, EBB_SHORT_ID_LENGTH + 1, at + 8);
     if (word != WORD("POD_UID=")) continue;
-    if (bpf_probe_read_user_str(id->pod_uid, UUID_LENGTH + 1, (const void*)arguments + i + 8) <= 0) return 0;
+    if (bpf_probe_read_user_str(id->pod_uid, UUID_LENGTH + 1, at + 8) <= 0) return 0;
     if (id->pod_uid[8] != '-') __builtin_memset(id->pod_uid + HASH_LENGTH, 0, EBB_UID_SIZE - HASH_LENGTH);
+    __builtin_memset(id->container, 0, sizeof(id->container));
     return 1;
   }
-  return 0;
+  return id->container[0] != 0;
 }
 
 static __always_inline void report_plugin(struct task_struct* task, const struct ebb_identity* id,
@@ -82,7 +86,7 @@ static __always_inline void note_plugin_start(struct task_struct* task, struct l
   if (bpf_map_lookup_elem(&ebb_plugins, &parent)) return;
   const __u64 arguments = find_del_arguments(task->mm->env_start, task->mm->env_end);
   struct ebb_identity id = {};
-  if (!arguments || !read_pod_uid(arguments, &id)) return;
+  if (!arguments || !read_identity(arguments, &id)) return;
   __s64* running = only_value(&ebb_plugin_runs);
   if (!running || bpf_map_update_elem(&ebb_plugins, &pid, &id, BPF_NOEXIST)) return;
   __sync_fetch_and_add(running, 1);

@@ -19,6 +19,7 @@ struct {
 
 int census;
 struct ebb_thread sample;
+__u64 frames[EBB_STACK_DEPTH];
 
 static __always_inline enum ebb_thread_state state_of(struct task_struct* task) {
   if (task->exit_state) return EBB_ZOMBIE;
@@ -61,8 +62,18 @@ static __always_inline void read_wait(struct task_struct* task) {
   read_first_argument(&sample.call, task);
   sample.has_lookup = read_lookup(task);
   if (!may_be_stuck(&sample)) return;
-  const long size = bpf_get_task_stack(task, sample.stack, sizeof(sample.stack), 0);
+  const long size = bpf_get_task_stack(task, frames, sizeof(frames), 0);
   if (size > 0) sample.frames = size / sizeof(__u64);
+}
+
+// The kernel names the functions itself, because kptr_restrict can hide the addresses in /proc/kallsyms.
+static __always_inline void write_frames(struct seq_file* out) {
+  static const char format[] = "%pB\n";
+  for (__u32 i = 0; i < EBB_STACK_DEPTH && i < sample.frames; i++) {
+    const __u64 address = frames[i];
+    bpf_seq_printf(out, format, sizeof(format), &address, sizeof(address));
+  }
+  bpf_seq_write(out, &format[sizeof(format) - 1], 1);
 }
 
 SEC("iter/task")
@@ -105,5 +116,6 @@ int ebb_threads(struct bpf_iter__task* context) {
   bpf_seq_write(out, &sample, sizeof(sample));
   if (sample.has_descriptors) bpf_seq_write(out, &descriptors, sizeof(descriptors));
   if (sample.has_lookup) bpf_seq_write(out, &lookup, sizeof(lookup));
+  if (sample.frames) write_frames(out);
   return 0;
 }

@@ -121,7 +121,8 @@ Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::
            observed.stoppedAt ? std::optional(*observed.stoppedAt - observed.deletedAt) : std::nullopt,
        .node = deletions_->healthOf(pod.nodeName),
        .nodeUid = nodeUid,
-       .wasUnreachable = stored && stored->status.hasCause(Code::NodeUnreachable)});
+       .wasUnreachable = stored && stored->status.hasCause(Code::NodeUnreachable),
+       .leftOnPurpose = diagnosis::isLeftOnPurpose(pod, deletions_->drainerOf(pod.nodeName))});
   const kube::Resource& resource = kube::kPodTeardowns.resource;
   Result<> written;
   if (stored && !sameVerdict(stored->status, record.status)) {

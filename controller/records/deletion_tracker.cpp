@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kube/eviction.h"
-
 namespace ebb::controller {
 
 DeletionTracker::DeletionTracker(Cluster& cluster)
@@ -13,6 +11,8 @@ DeletionTracker::DeletionTracker(Cluster& cluster)
       cluster_(cluster) {
   cluster.watches.add(nodeTeardowns, {kube::kNodeTeardowns.resource});
   cluster.watches.add(budgets, {kube::kBudgets.resource});
+  cluster.watches.add(attachments, {kube::kAttachments.resource}, kube::Need::IfAllowed);
+  cluster.watches.add(claims, {kube::kNodeClaims.resource}, kube::Need::IfAllowed);
   cluster.pods.onChange([this](const kube::Change<Pod>& change) { see(change); });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) { see(change); });
 }
@@ -42,10 +42,10 @@ void DeletionTracker::see(const kube::Change<Pod>& change) {
 
 void DeletionTracker::see(const kube::Change<kube::Node>& change) {
   const auto& node = change.after ? change.after : change.before;
-  const bool cordoned = !kube::cordonOf(*node).empty();
+  const bool cordoned = !diagnosis::cordonOf(*node).empty();
   const bool leaving = cordoned || node->meta.deleting() || !change.after;
   const bool wasLeaving =
-      change.before && (!kube::cordonOf(*change.before).empty() || change.before->meta.deleting());
+      change.before && (!diagnosis::cordonOf(*change.before).empty() || change.before->meta.deleting());
   if (!leaving && !wasLeaving && change.before && change.before->silent == node->silent) return;
 
   const BootTime now = cluster_.clock().now();
@@ -95,6 +95,18 @@ ObservedDeletions DeletionTracker::of(const std::string& node) const {
   const std::scoped_lock lock(mutex_);
   const auto found = byNode_.find(node);
   return found == byNode_.end() ? ObservedDeletions() : found->second;
+}
+
+// The record still names the drainer if the Node was removed while this process was not running.
+const diagnosis::Drainer& DeletionTracker::drainerOf(const std::string& name) const {
+  const std::string* recorded = nullptr;
+  const auto records = nodeTeardowns.indexed(name);
+  for (const auto& record : records) {
+    if (record->status.outcome != Outcome::Returned) recorded = &record->status.drainer;
+  }
+  const ObservedDeletions deletions = of(name);
+  if (!deletions.nodes.empty()) return diagnosis::drainerAtWork(*deletions.nodes.begin()->second.last);
+  return diagnosis::drainerNamed(recorded == nullptr ? "" : *recorded);
 }
 
 diagnosis::NodeHealth DeletionTracker::healthOf(const std::string& name) const {

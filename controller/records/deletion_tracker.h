@@ -5,6 +5,7 @@
 
 #include "controller/records/budget_index.h"
 #include "controller/runtime/cluster.h"
+#include "diagnosis/node/drainers.h"
 #include "diagnosis/pod/api_only.h"
 
 namespace ebb::controller {
@@ -47,11 +48,16 @@ class DeletionTracker : Immovable {
   void markRecorded(const std::string& node, const std::string& podUid);
 
   [[nodiscard]] ObservedDeletions of(const std::string& node) const;
+  [[nodiscard]] const diagnosis::Drainer& drainerOf(const std::string& name) const;
   [[nodiscard]] diagnosis::NodeHealth healthOf(const std::string& name) const;
 
   kube::Store<NodeTeardown> nodeTeardowns;  // indexed by node name
   kube::Store<kube::DisruptionBudget> budgets{kube::parseBudget};
   BudgetIndex budgetIndex;
+  // These two are indexed by node name.
+  kube::Store<VolumeAttachment> attachments{kube::parseAttachment,
+                                            [](const VolumeAttachment& each) { return each.node; }};
+  kube::Store<NodeClaim> claims{kube::parseNodeClaim, [](const NodeClaim& each) { return each.node; }};
 
  private:
   void see(const kube::Change<Pod>& change);

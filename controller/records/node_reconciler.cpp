@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/encode.h"
+#include "base/metrics.h"
 #include "diagnosis/causes.h"
 #include "kube/eviction.h"
 #include "kube/guarded_delete.h"
@@ -15,6 +16,11 @@ constexpr Duration kMinBetweenWrites = 1s;
 // If the store lacks an open record this long after it was written, someone has deleted it.
 constexpr Duration kMaxStoreLag = 2s;
 constexpr size_t kMaxCleaned = 256;
+
+constexpr metrics::Metric kOpen{"ebb_node_teardowns_open",
+                                "Open node teardowns, by the cause that delays them now."};
+constexpr metrics::Metric kOldestOpen{"ebb_oldest_node_teardown_start_time_seconds",
+                                      "When the oldest of those teardowns began; 0 if there is none."};
 
 std::string verdictOf(const NodeTeardown& record) {
   const NodeTeardown::Status& status = record.status;
@@ -30,6 +36,7 @@ std::string contentOf(NodeTeardown::Status status) {
   if (!status.complete()) {
     status.durationMs = 0;
     for (Phase& phase : status.phases) phase.durationMs = 0;
+    if (!status.steps.empty()) status.steps.back().endMs = 0;
     for (Cause& cause : status.causes) {
       cause.costMs = 0;
       if (cause.waitingOn && cause.waitingOn->idleMs) cause.waitingOn->setIdle(0);
@@ -45,7 +52,7 @@ NodeTeardownReconciler::NodeTeardownReconciler(Cluster& cluster, std::shared_ptr
   // Nearly all pods are deleted from nodes that are not being drained, and those are skipped.
   const auto wake = [this](const std::string& name) {
     const auto node = cluster_.nodes.get(name);
-    if (!node || node->meta.deleting() || !kube::cordonOf(*node).empty() ||
+    if (!node || node->meta.deleting() || !diagnosis::cordonOf(*node).empty() ||
         !deletions_->nodeTeardowns.indexed(name).empty())
       queue_.add(name);
   };
@@ -57,8 +64,14 @@ NodeTeardownReconciler::NodeTeardownReconciler(Cluster& cluster, std::shared_ptr
   cluster.podTeardowns.onChange([wake](const kube::Change<PodTeardown>& change) {
     if (change.after && !change.after->status.causes.empty()) wake(change.after->spec.node.name);
   });
-  deletions_->nodeTeardowns.onChange(
-      [this](const kube::Change<NodeTeardown>& change) { queue_.add(change.latest().spec.node.name); });
+  deletions_->nodeTeardowns.onChange([this](const kube::Change<NodeTeardown>& change) {
+    queue_.add(change.latest().spec.node.name);
+    show_(1s);
+  });
+  deletions_->attachments.onChange([wake](const auto& change) { wake(change.latest().node); });
+  deletions_->claims.onChange([wake](const auto& change) {
+    if (!change.latest().node.empty()) wake(change.latest().node);
+  });
   cluster.tracers.onChange([this](const kube::Change<NodeTracer>& change) {
     if (!change.before) queue_.add(change.after->meta.name);
   });
@@ -138,49 +151,85 @@ std::optional<Cause> NodeTeardownReconciler::budgetAgainst(const Pod& pod,
                                         kube::unreadyPodsOf(*budget, cluster_.pods.inNamespace(pod.meta.ns)));
 }
 
-diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node,
-                                                     const ObservedDeletions& deletions) const {
+diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node, const NodeTeardown* latest,
+                                                     const ObservedDeletions& deletions) {
   diagnosis::NodeFacts facts{
       .node = node,
       .health = deletions_->healthOf(node.name),
       .recordOf = [this](const std::string& uid) { return cluster_.podTeardowns.get(uid); },
       .now = clock().now(),
       .wall = clock().wall()};
-  if (const auto seen = deletions.nodes.find(node.uid); seen != deletions.nodes.end()) {
+  if (latest != nullptr && latest->status.outcome != Outcome::Returned)
+    facts.drainer = &diagnosis::drainerNamed(latest->status.drainer);
+  for (const auto& claim : deletions_->claims.indexed(node.name)) facts.claim = *claim;
+  const auto seen = deletions.nodes.find(node.uid);
+  if (seen != deletions.nodes.end()) {
     const ObservedNode& observed = seen->second;
-    facts.cordon = kube::cordonOf(*observed.last);
+    facts.setNode(*observed.last);
     facts.cordonedAt = observed.cordonedAt.value_or(facts.now);
     facts.deletedAt = observed.deletedAt;
     facts.goneAt = observed.goneAt;
-    facts.finalizers = observed.last->meta.finalizers;
   }
   const auto current = cluster_.nodes.get(node.name);
   if (!facts.goneAt && (!current || current->meta.uid != node.uid)) facts.goneAt = facts.now;
   // If a new Node has this name, the pods belong to it.
   if (current && current->meta.uid != node.uid) return facts;
 
-  for (const auto& [uid, observed] : deletions.pods) {
-    const Pod& pod = *observed.first;
-    if (pod.evictable())
-      facts.pods.push_back({.pod = PodRef::of(pod),
-                            .deletedAt = observed.deletedAt,
-                            .goneAt = observed.goneAt,
-                            .evicted = kube::wasEvicted(pod)});
-  }
+  for (const auto& [uid, observed] : deletions.pods)
+    facts.addLeavingPod(*observed.first, observed.deletedAt, observed.goneAt);
   std::map<std::string, Cause> budgets;
   for (const auto& pod : cluster_.pods.indexed(node.name)) {
-    if (!pod->evictable() || pod->finished() || deletions.pods.contains(pod->meta.uid)) continue;
-    facts.pods.push_back({.pod = PodRef::of(*pod), .blocked = budgetAgainst(*pod, budgets)});
+    if (!deletions.pods.contains(pod->meta.uid)) facts.addStayingPod(*pod, budgetAgainst(*pod, budgets));
   }
+  if (seen != deletions.nodes.end() && (facts.goneAt || facts.drainer->waitsForVolumes))
+    addVolumes(facts, *seen->second.last);
   std::ranges::sort(facts.pods, {}, [](const diagnosis::NodePod& nodePod) {
     return std::tie(nodePod.pod.ns, nodePod.pod.name);
   });
   return facts;
 }
 
+void NodeTeardownReconciler::addVolumes(diagnosis::NodeFacts& facts, const Node& node) {
+  const auto pods = cluster_.pods.indexed(node.meta.name);
+  auto attachments = deletions_->attachments.indexed(node.meta.name);
+  std::ranges::sort(attachments, {}, [](const auto& attachment) { return attachment->volume; });
+  for (const auto& attachment : attachments) {
+    if (attachment->volume.empty()) continue;
+    const auto [known, added] = volumes_.try_emplace(attachment->volume);
+    // The volume only makes the verdict more exact, so an error is not retried.
+    if (auto read = added ? client_.get(kube::kVolumes, attachment->volume) : Error())
+      known->second = std::move(*read);
+    facts.addVolume(*attachment, known->second ? &*known->second : nullptr, node, pods);
+  }
+}
+
+Result<Requeue> NodeTeardownReconciler::showOpenTeardowns() {
+  std::map<metrics::Labels, std::vector<WallTime>> starts;
+  for (const metrics::Labels& labels : shown_) starts[labels];
+  bool anyOpen = false;
+  for (const auto& record : deletions_->nodeTeardowns.all()) {
+    if (record->status.complete()) continue;
+    anyOpen = true;
+    const auto cause = std::ranges::find_if(record->status.causes, &Cause::ongoing);
+    const bool delayed = cause != record->status.causes.end();
+    starts[{{"code", delayed ? nameOf(cause->code) : "None"},
+            {"severity", std::string(nameOf(delayed ? cause->severity : Severity::Info))}}]
+        .push_back(record->status.startedAt);
+  }
+  if (!anyOpen) volumes_.clear();
+  for (const auto& [labels, times] : starts) {
+    shown_.insert(labels);
+    const WallTime oldest = times.empty() ? WallTime() : std::ranges::min(times);
+    metrics::set(kOpen, labels, static_cast<double>(times.size()));
+    metrics::set(kOldestOpen, labels, std::chrono::duration<double>(oldest.time_since_epoch()).count());
+  }
+  return {};
+}
+
 Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown* stored,
                                         const ObservedDeletions& deletions, Requeue& requeue) {
-  const diagnosis::NodeFacts facts = factsOf(node, deletions);
+  const NodeTeardown* latest = tracked_.contains(node.uid) ? &tracked_.at(node.uid).episode.record : stored;
+  const diagnosis::NodeFacts facts = factsOf(node, latest, deletions);
   if (stored != nullptr && !tracked_.contains(node.uid)) {
     // Another controller wrote the record, so only the wall clock can give its age.
     const Duration age = std::max<Duration>(facts.wall - stored->status.startedAt,

@@ -1,6 +1,7 @@
 // Writes each node's NodeTeardown, and deletes the NodeTracer of a deleted Node. The keys are Node names.
 #pragma once
 
+#include "base/metrics.h"
 #include "controller/records/deletion_tracker.h"
 #include "controller/runtime/reconciler.h"
 #include "diagnosis/node/episode.h"
@@ -28,7 +29,10 @@ class NodeTeardownReconciler final : public Reconciler {
   [[nodiscard]] std::map<std::string, const NodeTeardown*> nodesNamed(
       const std::string& name, const ObservedDeletions& deletions,
       const std::vector<std::shared_ptr<const NodeTeardown>>& stored) const;
-  [[nodiscard]] diagnosis::NodeFacts factsOf(const NodeRef& node, const ObservedDeletions& deletions) const;
+  [[nodiscard]] diagnosis::NodeFacts factsOf(const NodeRef& node, const NodeTeardown* latest,
+                                             const ObservedDeletions& deletions);
+  void addVolumes(diagnosis::NodeFacts& facts, const Node& node);
+  Result<Requeue> showOpenTeardowns();
   [[nodiscard]] std::optional<Cause> budgetAgainst(const Pod& pod,
                                                    std::map<std::string, Cause>& described) const;
   Result<> update(const NodeRef& node, const NodeTeardown* stored, const ObservedDeletions& deletions,
@@ -40,6 +44,10 @@ class NodeTeardownReconciler final : public Reconciler {
 
   std::shared_ptr<DeletionTracker> deletions_;
   std::map<std::string, Tracked> tracked_;  // by the Node's UID
+  // A bound volume's claim and handle never change, so each is read once while any teardown is open.
+  std::map<std::string, std::optional<PersistentVolume>> volumes_;
+  std::set<metrics::Labels> shown_{{{"code", "None"}, {"severity", "Info"}}};
+  Task show_ = addTask("metrics", [this] { return showOpenTeardowns(); });
 
   mutable std::mutex mutex_;
   std::map<std::string, std::vector<std::string>> cleaned_;  // by Node name; not yet in a record

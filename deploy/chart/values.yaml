@@ -15,11 +15,16 @@ agent:
   listen: 127.0.0.1:9464
   # If this is false, the agent has only the capabilities below.
   privileged: true
-  capabilities: [BPF, PERFMON, SYSLOG]
+  capabilities: [BPF, PERFMON]
   # This passes any other flag to ebb-agent, for example [--overdue-platform=10s].
   extraArgs: []
   env: []
   nodeSelector: {}
+  # If this is empty, the agent stays off EKS Fargate and virtual-kubelet nodes. Any other value replaces that rule.
+  affinity: {}
+  tolerations: [{operator: Exists}]
+  # For a system class, the chart also creates the ResourceQuota without which GKE admits no such pod.
+  priorityClassName: system-node-critical
   resources:
     requests: {cpu: 5m, memory: 48Mi}
     limits: {memory: 256Mi}

@@ -124,6 +124,18 @@ spec:
                   description: >-
                     This says what started the teardown. It is Cordon, Deletion, Removal, or an autoscaler's taint.
                   type: string
+                drainer:
+                  description: This names the program that drains the node, such as Karpenter. A plain cordon has none.
+                  type: string
+                steps:
+                  description: These steps followed the drain. Their times count from startedAt.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      code: {type: string, description: "This is VolumeDetachPending, MachineTerminating or Finalizer."}
+                      startMs: {type: integer, format: int64}
+                      endMs: {type: integer, format: int64}
                 nodeGoneMs:
                   description: The Node object was removed at this time, counted from startedAt.
                   type: integer
@@ -143,6 +155,13 @@ spec:
                         format: int64
                       endMs:
                         description: The Pod object was removed at this time. The field is absent until then.
+                        type: integer
+                        format: int64
+                      heldBy:
+                        description: This is EvictionBlocked or DisruptionOptOut, if the pod's eviction had to wait.
+                        type: string
+                      heldMs:
+                        description: That wait began at this time, and ended at startMs.
                         type: integer
                         format: int64
                       critical:

@@ -6,6 +6,22 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+# Source: ebbtrace/templates/agent.yaml
+# GKE admits a pod of a system class only into a namespace that has a quota for that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: ebb-agent
+  labels:
+    app.kubernetes.io/name: ebbtrace
+    app.kubernetes.io/component: agent
+  namespace: ebb-system
+spec:
+  hard: {pods: 1G}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-node-critical"]}
+---
 # Source: ebbtrace/templates/agent-rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -60,6 +76,15 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [list, watch]
   - apiGroups: [ebbtrace.io]
     resources: [podteardowns, nodeteardowns, nodetracers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
@@ -84,6 +109,10 @@ rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+  - {apiGroups: [""], resources: [namespaces, persistentvolumes], verbs: [get]}
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [ebb-agent], verbs: [get]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list]}
   # These rules are for ebb explain.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [slo-controller-config], verbs: [get]}
   - {apiGroups: [scheduling.sigs.k8s.io], resources: [elasticquotas], verbs: [list]}
@@ -206,9 +235,17 @@ spec:
         cluster-autoscaler.kubernetes.io/enable-ds-eviction: "false"
     spec:
       serviceAccountName: ebb-agent
-      priorityClassName: system-node-critical
+      priorityClassName: "system-node-critical"
       tolerations:
         - operator: Exists
+      affinity:
+        # These nodes have no kernel of their own, so a pod would stay Pending there.
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+                  - {key: type, operator: NotIn, values: [virtual-kubelet]}
       nodeSelector:
         kubernetes.io/os: linux
       # A BPF task iterator sees only the PID namespace of the process that opens it.

@@ -13,6 +13,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The processes of a deleted Pod are still running on {{ $labels.instance }}. Run `ebb stuck`.
+      - alert: NodeDrainBlocked
+        # Only the leader updates this gauge.
+        expr: >-
+          time() - (ebb_oldest_node_teardown_start_time_seconds{severity="Warning"} > 0) > 900
+          and on (instance) ebb_controller_leader == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A node's teardown began over 15 minutes ago, and {{ $labels.code }} holds it. Run `ebb stuck`.
       - alert: CleanerBraked
         # Only the leader updates this gauge.
         expr: ebb_cleanup_braked > 0 and on (instance) ebb_controller_leader == 1

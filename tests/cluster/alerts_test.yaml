@@ -11,6 +11,14 @@ tests:
       - {series: 'ebb_oldest_overdue_start_time_seconds{instance="idle"}', values: 0x20}
       - {series: 'ebb_pods_outliving{instance="stuck"}', values: 1x20}
       - {series: 'ebb_pods_outliving{instance="churning"}', values: 0x13 1 1 0x5}
+      - series: 'ebb_oldest_node_teardown_start_time_seconds{instance="leader", code="EvictionBlocked", severity="Warning"}'
+        values: 1x20
+      - series: 'ebb_oldest_node_teardown_start_time_seconds{instance="leader", code="MachineTerminating", severity="Info"}'
+        values: 1x20
+      - series: 'ebb_oldest_node_teardown_start_time_seconds{instance="leader", code="Finalizer", severity="Warning"}'
+        values: 0x20
+      - series: 'ebb_oldest_node_teardown_start_time_seconds{instance="standby", code="Finalizer", severity="Warning"}'
+        values: 1x20
       - {series: 'ebb_cleanup_braked{instance="leader"}', values: 1x20}
       - {series: 'ebb_cleanup_braked{instance="standby"}', values: 1x20}
       - {series: 'ebb_controller_leader{instance="leader"}', values: 1x20}
@@ -28,6 +36,9 @@ tests:
           - {labels: '{alertname="ProcessesOutliveTheirPod", instance="stuck"}', value: 1}
           - {labels: '{alertname="CleanerBraked", instance="leader"}', value: 1}
           - {labels: '{alertname="KernelEventsLost", instance="stuck"}', value: 1}
+      - expr: count by (code) (ALERTS{alertname="NodeDrainBlocked", alertstate="firing"})
+        eval_time: 19m
+        exp_samples: [{labels: '{code="EvictionBlocked"}', value: 1}]
   - interval: 1m
     input_series:
       - {series: 'ebb_pod_teardown_unexpected_duration_seconds_count', values: 0+100x20}

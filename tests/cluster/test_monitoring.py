@@ -59,7 +59,8 @@ def test_prometheus_has_data_for_every_panel_and_every_alert(stuck, tmp_path):
         "global": {"scrape_interval": "200ms"},
         "scrape_configs": [{"job_name": "ebbtrace", "static_configs": [{"targets": targets}]}]}))
     panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
-    expressions = {target["expr"].replace("$__rate_interval", "1m") for panel in panels for target in panel["targets"]}
+    expressions = {target["expr"].replace("$__rate_interval", "1m")
+                   for panel in panels for target in panel.get("targets", [])}
     expressions |= set(re.findall(r"\bebb_\w+", (MONITORING / "alerts.yaml").read_text()))
     with node.process(tool("prometheus"), f"--config.file={tmp_path}/config", f"--storage.tsdb.path={tmp_path}/data",
                       "--web.listen-address=127.0.0.1:9090", stderr=subprocess.DEVNULL):
@@ -86,6 +87,10 @@ def test_bpftool_alone_shows_a_wrapper_that_does_not_forward(stuck):
 
 def test_the_doctor_names_a_node_without_an_agent_and_a_missing_permission(stuck):
     assert "running on 1 of 1 node" in ebb("doctor") and f"({NODE})" in ebb("doctor")
+    for name, labels in [("windows", {"kubernetes.io/os": "windows"}), ("virtual", {"type": "virtual-kubelet"}),
+                         ("fargate", {"eks.amazonaws.com/compute-type": "fargate"})]:
+        api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}})
+    assert "running on 1 of 1 node (and not meant to run on 3 more)" in ebb("doctor")
     api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}})
     api.delete(api.get("ClusterRoleBinding", "ebb-agent"))
     report = wait_for(lambda: (done := run("ebb", "doctor", check=False)).stdout.count("problem") == 2 and done)

@@ -90,7 +90,7 @@ CASES = [
          fixes=[FIXED, {"command": ["tini", "--", *PYTHON, "pool"], "handles": False}]),
     Case("gunicorn", "has a request that sleeps", GUNICORN, "KilledAtDeadline Timer", "slept",
          request=b"GET /99000 HTTP/1.0\r\n\r\n"),
-    Case("nginx", "gets SIGQUIT during a download", NGINX, "KilledAtDeadline Connections", "8080, still in use",
+    Case("nginx", "gets SIGQUIT during a download", NGINX, "KilledAtDeadline Connections", "closed its listener.* 8080",
          {"image": "lab.local/sigquit:1"}, request=b"GET /download HTTP/1.0\r\n\r\n"),
     Case("supervisord", "has a slow worker", SUPERVISORD, "SlowShutdown Timer", "^workload .* from supervisord",
          {"grace": 30, "env": {"PROGRAM": "/bin/workload slow 3000", "PATIENCE": 20}}, full=True),

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "diagnosis/node/drainers.h"
+
 namespace ebb::agent {
 
 NodeView::NodeView(const kube::Client& client, std::string nodeName, std::function<void(PodSeen)> seen)
@@ -10,6 +12,7 @@ NodeView::NodeView(const kube::Client& client, std::string nodeName, std::functi
     {
       const std::scoped_lock lock(mutex_);
       uid_ = change.latest().meta.uid;
+      drainer_ = change.latest().drainer;
     }
     if (change.before && change.after && change.before->shuttingDown == change.after->shuttingDown) return;
     const std::scoped_lock inOrder(notifyMutex_);
@@ -26,10 +29,13 @@ NodeView::NodeView(const kube::Client& client, std::string nodeName, std::functi
 
 NodeView::OwnNode NodeView::parseOwnNode(json::View node) {
   return {kube::parseObject(node).meta,
-          std::ranges::any_of(node["status"]["conditions"].items(), [](json::View condition) {
-            return condition["type"].text() == "Ready" &&
-                   condition["message"].text().find("node is shutting down") != std::string_view::npos;
-          })};
+          std::ranges::any_of(node["status"]["conditions"].items(),
+                              [](json::View condition) {
+                                return condition["type"].text() == "Ready" &&
+                                       condition["message"].text().find("node is shutting down") !=
+                                           std::string_view::npos;
+                              }),
+          std::string(diagnosis::drainerAtWork(kube::parseNode(node)).name)};
 }
 
 kube::Query NodeView::ownPods() const {
@@ -67,8 +73,11 @@ void NodeView::assumeUid(const std::string& uid) {
 
 PodSeen NodeView::observationOf(Pod pod, bool isGone, bool late) const {
   std::string podUid = pod.cgroupUid();
-  return {clock_.now(), std::move(podUid), clock_.wall(), std::move(pod), uid(), gone(), isGone,
-          late,         shuttingDown()};
+  PodSeen view{clock_.now(), std::move(podUid), clock_.wall(), std::move(pod), uid(), gone(), isGone,
+               late,         shuttingDown()};
+  const std::scoped_lock lock(mutex_);
+  view.drainer = drainer_;
+  return view;
 }
 
 }  // namespace ebb::agent

@@ -43,6 +43,7 @@ class NodeView : Immovable {
   struct OwnNode {
     Meta meta;
     bool shuttingDown = false;
+    std::string drainer;
   };
 
   static OwnNode parseOwnNode(json::View node);
@@ -54,6 +55,7 @@ class NodeView : Immovable {
   std::atomic<BootTime> listedAt_;
   mutable std::mutex mutex_;
   std::string uid_;
+  std::string drainer_;     // of the last Node, which may be gone
   std::mutex notifyMutex_;  // ensures that a pod's removal is its last notification
   kube::Store<OwnNode> node_{parseOwnNode};
   kube::Store<Pod> pods_{kube::parsePod};

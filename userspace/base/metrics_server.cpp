@@ -64,7 +64,11 @@ Result<std::unique_ptr<Immovable>> serve(const std::string& address, Probes prob
   // "::" serves both IPv4 and IPv6, but fails if IPv6 is disabled.
   if (host.empty() ? !server->start("::", *port) && !server->start("0.0.0.0", *port)
                    : !server->start(host, *port)) {
-    return fail(Fault::System, "cannot listen on {}; give --listen a free address of this machine", address);
+    return fail(
+        Fault::System, "cannot listen on {}; give --listen a free address of this machine{}", address,
+        *port == 9464
+            ? " (in the chart, agent.listen). OpenTelemetry's Prometheus exporter uses this port by default"
+            : "");
   }
   return server;
 }

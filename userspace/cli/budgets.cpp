@@ -6,11 +6,12 @@
 #include "kube/eviction.h"
 
 namespace ebb::cli {
-namespace {
 
-Result<Cause> shortfallOf(const kube::Client& client, const kube::DisruptionBudget& budget, int64_t needed) {
-  const auto unready =
-      kube::unreadyPodsOf(budget, kube::shared(EBB_TRY(client.list(kube::kPods, {.ns = budget.meta.ns}))));
+Result<Cause> BudgetReader::shortfallOf(const kube::DisruptionBudget& budget, int64_t needed) {
+  const std::string& ns = budget.meta.ns;
+  if (!podsByNamespace_.contains(ns))
+    podsByNamespace_[ns] = kube::shared(EBB_TRY(client_.list(kube::kPods, {.ns = ns})));
+  const auto unready = kube::unreadyPodsOf(budget, podsByNamespace_.at(ns));
   Cause cause = diagnosis::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
   if (budget.allowed > 0) {
     cause.detail = fmt::format(
@@ -21,21 +22,18 @@ Result<Cause> shortfallOf(const kube::Client& client, const kube::DisruptionBudg
   return cause;
 }
 
-}  // namespace
-
-Result<std::map<std::string, Cause>> blockedByBudgets(const kube::Client& client,
-                                                      const std::vector<Pod>& pods, bool inTurn) {
+Result<std::map<std::string, Cause>> BudgetReader::blocked(const std::vector<Pod>& pods, bool inTurn) {
   std::map<std::string, Cause> blocked;
-  const auto budgets = kube::shared(EBB_TRY(client.list(kube::kBudgets)));
+  if (!budgets_) budgets_ = kube::shared(EBB_TRY(client_.list(kube::kBudgets)));
   std::map<const kube::DisruptionBudget*, std::vector<std::string>> spenders;
   for (const Pod& pod : pods) {
-    const auto [conflicting, budget] = kube::checkBudgets(pod, budgets);
+    const auto [conflicting, budget] = kube::checkBudgets(pod, *budgets_);
     if (!conflicting.empty()) blocked[pod.meta.uid] = diagnosis::evictionAmbiguous(conflicting);
     if (budget) spenders[budget.get()].push_back(pod.meta.uid);
   }
   for (const auto& [budget, uids] : spenders) {
     if (std::ssize(uids) <= budget->allowed || (budget->allowed > 0 && !inTurn)) continue;
-    const Cause cause = EBB_TRY(shortfallOf(client, *budget, std::ssize(uids)));
+    const Cause cause = EBB_TRY(shortfallOf(*budget, std::ssize(uids)));
     for (const std::string& uid : uids) blocked[uid] = cause;
   }
   return blocked;

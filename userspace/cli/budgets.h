@@ -6,9 +6,21 @@
 
 namespace ebb::cli {
 
-// Returns a cause, by pod UID, for each pod that two budgets select or whose budget allows no eviction. With
-// `inTurn`, it also includes pods whose budget allows fewer evictions than it has pods in `pods`.
-Result<std::map<std::string, Cause>> blockedByBudgets(const kube::Client& client,
-                                                      const std::vector<Pod>& pods, bool inTurn);
+// It lists the budgets, and the pods of a budget's namespace, at most once.
+class BudgetReader {
+ public:
+  explicit BudgetReader(kube::Client client) : client_(std::move(client)) {}
+
+  // Returns a cause, by pod UID, for each pod that two budgets select or whose budget allows no eviction.
+  // With `inTurn`, it also includes pods whose budget allows fewer evictions than it has pods in `pods`.
+  Result<std::map<std::string, Cause>> blocked(const std::vector<Pod>& pods, bool inTurn);
+
+ private:
+  Result<Cause> shortfallOf(const kube::DisruptionBudget& budget, int64_t needed);
+
+  kube::Client client_;
+  std::optional<std::vector<std::shared_ptr<const kube::DisruptionBudget>>> budgets_;
+  std::map<std::string, std::vector<std::shared_ptr<const Pod>>> podsByNamespace_;
+};
 
 }  // namespace ebb::cli

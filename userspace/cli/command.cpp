@@ -8,17 +8,23 @@
 namespace ebb::cli {
 
 Result<Subject> parseSubject(const std::vector<std::string>& words) {
+  using enum Subject::Kind;
+  static constexpr auto kSpellings = std::to_array<std::pair<Subject::Kind, std::string_view>>({
+      {Pod, "pod pods po"},
+      {Node, "node nodes no"},
+      {Namespace, "namespace namespaces ns"},
+  });
   const std::string text = join(words, "/");
   const auto parts = split(text, "/");
   if (parts.size() != 2)
     return fail(Fault::Invalid, "name one pod or node, as pod/NAME or node/NAME{}",
                 parts.size() > 2 ? "; use -n for the namespace" : "");
-  const std::string kind = lowercase(parts[0]);
-  if (kind == "pod" || kind == "pods" || kind == "po")
-    return Subject{Subject::Kind::Pod, std::string(parts[1])};
-  if (kind == "node" || kind == "nodes" || kind == "no")
-    return Subject{Subject::Kind::Node, std::string(parts[1])};
-  return fail(Fault::Invalid, "\"{}\" is neither pod nor node; write pod/NAME or node/NAME", parts[0]);
+  for (const auto& [kind, spellings] : kSpellings) {
+    if (std::ranges::count(split(spellings, " "), lowercase(parts[0])) > 0)
+      return Subject{kind, std::string(parts[1])};
+  }
+  return fail(Fault::Invalid, "\"{}\" is not a kind that ebb knows; write pod/NAME, node/NAME or ns/NAME",
+              parts[0]);
 }
 
 void Session::declareFlags(Flags& program) {

@@ -10,11 +10,11 @@ namespace ebb::cli {
 
 // Identifies the object named by `pod/NAME`, `po NAME`, `node/NAME` or another of kubectl's spellings.
 struct Subject {
-  enum class Kind : uint8_t { Pod, Node };
+  enum class Kind : uint8_t { Pod, Node, Namespace };
 
   Kind kind = Kind::Pod;
   std::string name;
-  std::string ns;  // empty for a node
+  std::string ns;  // empty for a node or a namespace
 
   [[nodiscard]] std::string key() const { return keyOf(ns, name); }
 };

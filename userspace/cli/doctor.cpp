@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/encode.h"
+#include "cli/agent_placement.h"
 #include "cli/batch_resources.h"
 #include "cli/commands.h"
 #include "cli/lookup.h"
@@ -50,6 +51,7 @@ class Doctor {
           access("ebb-controller", {{kube::kNodes.resource, "get list watch"},
                                     {kube::kPods.resource, "list watch"},
                                     {kube::kBudgets.resource, "list watch"},
+                                    {kube::kAttachments.resource, "list watch"},
                                     {kube::kPodTeardowns.resource, "list watch create update patch delete"},
                                     {kube::kNodeTeardowns.resource, "list watch create update delete"},
                                     {kube::kNodeTracers.resource, "list watch delete"},
@@ -129,22 +131,22 @@ class Doctor {
     std::vector<std::string> without;
     std::vector<std::string> losing;
     std::map<std::string, std::vector<std::string>> bySight;
-    const auto nodes = EBB_TRY(client_.list(
-        kube::Kind<kube::Object>{kube::kNodes.resource, kube::parseObject}, {.metadataOnly = true}));
-    for (const auto& [meta] : nodes) {
-      const auto tracer = tracers.find(meta.name);
+    const auto [nodes, others] = EBB_TRY(agentPlacement(client_, ns_));
+    for (const std::string& name : nodes) {
+      const auto tracer = tracers.find(name);
       if (tracer == tracers.end() || !isAlive(tracer->second, client_.clock().wall())) {
-        without.push_back(meta.name);
+        without.push_back(name);
         continue;
       }
       const NodeTracer::Status& status = tracer->second.status;
       bySight[fmt::format("{}, cgroup {}, agent {}: sees {}", status.kernel, status.hierarchy, status.version,
                           join(status.sees, ", "))]
-          .push_back(meta.name);
-      if (status.lostEvents > 0) losing.push_back(fmt::format("{} ({})", meta.name, status.lostEvents));
+          .push_back(name);
+      if (status.lostEvents > 0) losing.push_back(fmt::format("{} ({})", name, status.lostEvents));
     }
     const std::string live =
-        fmt::format("running on {} of {}", nodes.size() - without.size(), counted(nodes.size(), "node"));
+        fmt::format("running on {} of {}{}", nodes.size() - without.size(), counted(nodes.size(), "node"),
+                    others == 0 ? "" : fmt::format(" (and not meant to run on {} more)", others));
     add("agents", without.empty() ? Health::Ok : Health::Problem,
         without.empty() ? live : fmt::format("{}; not on {}", live, some(without)));
     for (const auto& [sight, names] : bySight)
@@ -192,10 +194,9 @@ class Doctor {
       return fail(Fault::Unavailable, "the leader is an older release, which does not list its features");
     if (maintainer.name.empty()) {
       add("batch resources", Health::Problem,
-          fmt::format(
-              "nobody maintains them on {}; run ebb-controller with --enable=resources, or remove them "
-              "with `ebb {} --apply`",
-              some(nodes), kRemoveBatchResources));
+          fmt::format("nobody maintains them on {}; run ebb-controller with --enable=resources, or remove "
+                      "them with `ebb {} --apply`",
+                      some(nodes), kRemoveBatchResources));
     } else {
       add("batch resources", Health::Ok,
           fmt::format("{} maintains them on {}", maintainer.name, counted(nodes.size(), "node")));

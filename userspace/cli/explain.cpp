@@ -19,6 +19,8 @@ Command explainCommand(Flags& program) {
   return {flags, [options](Session& session) -> Result<int> {
             const Subject subject = EBB_TRY(session.subject(options->words));
             if (subject.kind == Subject::Kind::Pod) return explainPod(session, subject, options->format);
+            if (subject.kind != Subject::Kind::Node)
+              return fail(Fault::Invalid, "`ebb explain` works only on a pod or a node");
             return explainNode(session, subject, options->location, options->format);
           }};
 }

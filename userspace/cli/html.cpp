@@ -33,10 +33,29 @@ i { background: #d8dce3 }
 
 constexpr const char* kUnrecorded = "Unrecorded";
 
+// These are drawn like phases, but they are waits of the drainer.
+struct DrainWait {
+  Code code;
+  std::string_view colour;
+  std::string_view legend;
+};
+
+constexpr auto kDrainWaits = std::to_array<DrainWait>({
+    {Code::EvictionBlocked, "repeating-linear-gradient(45deg, #b3261e 0 3px, #fff 0 6px)",
+     "a budget refuses the eviction"},
+    {Code::DisruptionOptOut, "repeating-linear-gradient(-45deg, #7b3294 0 3px, #fff 0 6px)",
+     "the pod has opted out"},
+    {Code::VolumeDetachPending, "#5ab4ac", "volumes detach"},
+    {Code::MachineTerminating, "#8c6d31", "the cloud ends the machine"},
+    {Code::Finalizer, "#e7298a", "a finalizer holds the Node"},
+});
+
 std::string styleSheet() {
   std::string style(kStyle);
   for (const auto& phase : diagnosis::kPhases)
     style += fmt::format(".{} {{ background: {} }} ", nameOf(phase.key), phase.colour);
+  for (const DrainWait& wait : kDrainWaits)
+    style += fmt::format(".{} {{ background: {} }} ", nameOf(wait.code), wait.colour);
   return style;
 }
 
@@ -89,6 +108,7 @@ class Chart {
                               meaning);
     };
     for (const auto& phase : diagnosis::kPhases) explain(nameOf(phase.key), phase.legend);
+    for (const DrainWait& wait : kDrainWaits) explain(nameOf(wait.code), wait.legend);
     explain(kUnrecorded, "no record covers this time");
     const int64_t tick = tickFor(totalMs_);
     std::string ticks;
@@ -182,15 +202,25 @@ std::string toHtml(const NodeReport& report) {
     const TeardownStatus own = record == report.pods.end()
                                    ? TeardownStatus()
                                    : static_cast<const TeardownStatus&>(record->second.status);
-    std::string verdict = own.firstWarning() == nullptr ? verdictOn(*pod, status) : verdictOn(own);
-    if (!pod->endMs) verdict += pod->startMs ? " (terminating)" : " (not yet evicted)";
+    std::string verdict =
+        own.firstWarning() == nullptr || pod->heldBy ? verdictOn(*pod, status) : verdictOn(own);
     const int64_t end = pod->endMs.value_or(status.durationMs);
-    chart.lane(pod->critical ? "critical" : "", pod->pod.key(), pod->startMs.value_or(end), end, own.phases,
-               trimmed(verdict));
+    const int64_t start = pod->startMs.value_or(end);
+    const int64_t held = pod->heldBy ? std::min(pod->heldMs.value_or(start), start) : start;
+    std::vector<Phase> phases = own.phases;
+    if (held < start)
+      phases.insert(phases.begin(), {Extensible<PhaseName>(nameOf(*pod->heldBy)), start - held});
+    chart.lane(pod->critical ? "critical" : "", pod->pod.key(), held, end, phases,
+               trimmed(verdict + progressOf(*pod)));
+  }
+  for (const RemovalStep& step : status.steps) {
+    chart.lane("", "after the drain", step.startMs, step.endMs,
+               {{Extensible<PhaseName>(nameOf(step.code)), step.endMs - step.startMs}}, nameOf(step.code));
   }
   std::string facts = "The chart shows " + counted(status.pods.size(), "pod") + ", last removed first.";
   if (std::ranges::any_of(status.pods, &DrainedPod::critical))
     facts += " \u25b6 marks the critical path: the pods that determined the duration.";
+  if (!status.drainer.empty()) facts += fmt::format(" The drainer is {}.", status.drainer);
   if (!status.cleaned.empty()) facts += fmt::format(" Cleanup deleted {}.", firstFewOf(status.cleaned));
   if (!report.note.empty()) facts += " " + report.note;
   return page(headline(report.record), facts, status, chart);

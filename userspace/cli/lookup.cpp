@@ -6,7 +6,6 @@
 
 #include "cli/budgets.h"
 #include "diagnosis/node/episode.h"
-#include "kube/eviction.h"
 
 namespace ebb::cli {
 namespace {
@@ -72,14 +71,25 @@ std::string unlessAbsent(const Error& error, std::string_view kind) {
   return fmt::format("A later {} of that name may exist: {}", kind, error.message);
 }
 
+Result<> addVolumesAndClaim(const kube::Client& client, const Node& node, const std::vector<Pod>& pods,
+                            diagnosis::NodeFacts& facts) {
+  if (!facts.drainer->waitsForVolumes) return {};
+  for (const NodeClaim& claim : EBB_TRY(listIfAllowed(client, kube::kNodeClaims))) {
+    if (claim.node == node.meta.name) facts.claim = claim;
+  }
+  for (const VolumeAttachment& attachment : EBB_TRY(listIfAllowed(client, kube::kAttachments))) {
+    if (attachment.node != node.meta.name || attachment.volume.empty()) continue;
+    const auto volume = client.get(kube::kVolumes, attachment.volume);
+    facts.addVolume(attachment, volume ? &*volume : nullptr, node, kube::shared(pods));
+  }
+  return {};
+}
+
 // Builds the record that the controller would have written if it had been watching.
 Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, const std::string& name,
                                                    const std::optional<kube::Node>& node) {
-  auto pods = EBB_TRY(client.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
-  std::erase_if(pods,
-                [](const Pod& pod) { return !pod.evictable() || (pod.finished() && !pod.meta.deleting()); });
-  if (!node && pods.empty()) return std::optional<NodeReport>();
-  auto blocked = EBB_TRY(blockedByBudgets(client, pods, /*inTurn=*/false));
+  const auto pods = EBB_TRY(client.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
+  auto blocked = EBB_TRY(BudgetReader(client).blocked(pods, /*inTurn=*/false));
   const NodeHealth health = EBB_TRY(healthOf(client, node));
 
   NodeReport report;
@@ -87,29 +97,30 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
                              .health = health,
                              .now = client.clock().now(),
                              .wall = client.clock().wall()};
-  const auto momentOf = [&](const Meta& meta) -> std::optional<BootTime> {
-    if (!meta.deleting()) return std::nullopt;
-    return facts.now - std::max<Duration>(facts.wall - *meta.deletionRequestedAt(), 0s);
+  const auto momentOf = [&](const Meta& meta) {
+    return facts.now - std::max<Duration>(facts.wall - meta.deletionRequestedAt().value_or(facts.wall), 0s);
   };
-  facts.cordonedAt = facts.now - diagnosis::kApiOverdue;
-  for (const Pod& pod : pods) {
-    const auto block = blocked.extract(pod.meta.uid);
-    facts.pods.push_back({PodRef::of(pod), momentOf(pod.meta), std::nullopt,
-                          block ? std::optional(block.mapped()) : std::nullopt,
-                          pod.meta.deleting() && kube::wasEvicted(pod)});
-    if (!pod.meta.deleting()) continue;
-    facts.cordonedAt = std::min(facts.cordonedAt, *momentOf(pod.meta));
-    report.pods[pod.meta.uid] =
-        EBB_TRY(getIfThere(client, kube::kPodTeardowns, pod.meta.uid))
-            .value_or(diagnosis::diagnoseFromApi(pod, facts.health, facts.node.uid, facts.wall));
-  }
   if (node) {
-    facts.cordon = kube::cordonOf(*node);
-    facts.deletedAt = momentOf(node->meta);
-    facts.finalizers = node->meta.finalizers;
+    facts.setNode(*node);
+    if (node->meta.deleting()) facts.deletedAt = momentOf(node->meta);
+    EBB_TRY(addVolumesAndClaim(client, *node, pods, facts));
   } else {
     facts.goneAt = facts.now;
   }
+  facts.cordonedAt = facts.now - diagnosis::kApiOverdue;
+  for (const Pod& pod : pods) {
+    if (!pod.meta.deleting()) {
+      const auto block = blocked.extract(pod.meta.uid);
+      facts.addStayingPod(pod, block ? std::optional(block.mapped()) : std::nullopt);
+    } else if (facts.drainer->waitsFor(pod)) {
+      facts.addLeavingPod(pod, momentOf(pod.meta), std::nullopt);
+      facts.cordonedAt = std::min(facts.cordonedAt, momentOf(pod.meta));
+      report.pods[pod.meta.uid] =
+          EBB_TRY(getIfThere(client, kube::kPodTeardowns, pod.meta.uid))
+              .value_or(diagnosis::diagnoseFromApi(pod, facts.health, facts.node.uid, facts.wall));
+    }
+  }
+  if (!node && facts.pods.empty()) return std::optional<NodeReport>();
   facts.recordOf = [&](const std::string& uid) {
     return report.pods.contains(uid) ? std::make_shared<const PodTeardown>(report.pods.at(uid)) : nullptr;
   };
@@ -180,12 +191,11 @@ Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::strin
   if (!stored) {
     const auto node = EBB_TRY(getIfThere(client, kube::kNodes, name));
     if (auto report = EBB_TRY(nodeFromApiAlone(client, name, node))) return std::move(*report);
-    if (node && !kube::cordonOf(*node).empty())
-      return fail(
-          Fault::NotFound,
-          "node {0} is cordoned, but no pod is being evicted; if a drain is running, `ebb check node/{0}` "
-          "shows whether a disruption budget blocks it",
-          name);
+    if (node && !diagnosis::cordonOf(*node).empty())
+      return fail(Fault::NotFound,
+                  "node {0} is cordoned, but no pod is being evicted; if a drain is running, `ebb check "
+                  "node/{0}` shows whether a disruption budget blocks it",
+                  name);
     if (node)
       return fail(Fault::NotFound,
                   "node {0} is not being drained and has no recorded teardown; `ebb check node/{0}` "

@@ -56,6 +56,14 @@ Result<std::optional<T>> getIfThere(const kube::Client& client, const kube::Kind
   return std::optional<T>(EBB_TRY(std::move(object)));
 }
 
+// Returns no objects if the kind does not exist or the user may not list it.
+template <class T>
+Result<std::vector<T>> listIfAllowed(const kube::Client& client, const kube::Kind<T>& kind) {
+  auto objects = client.list(kind);
+  return objects.failedWith(Fault::UnknownKind) || objects.failedWith(Fault::Forbidden) ? std::vector<T>()
+                                                                                        : std::move(objects);
+}
+
 // Heartbeat times use the API server's clock, so `now` must use that clock too.
 bool isAlive(const std::optional<NodeTracer>& tracer, WallTime now);
 

@@ -12,12 +12,16 @@ constexpr int64_t kBarWidth = 40;
 constexpr size_t kMaxLanes = 20;
 constexpr size_t kMaxNamed = 5;
 
-std::string bar(int64_t fromMs, int64_t toMs, int64_t totalMs, bool fancy) {
+// The part before `fromMs` is a wait that began at `heldMs`.
+std::string bar(int64_t fromMs, int64_t toMs, int64_t totalMs, bool fancy,
+                std::optional<int64_t> heldMs = {}) {
   const auto column = [&](int64_t millis) {
     return std::clamp<int64_t>(millis * kBarWidth / std::max<int64_t>(totalMs, 1), 0, kBarWidth);
   };
   const int64_t from = std::min(column(fromMs), kBarWidth - 1);
-  std::string text(static_cast<size_t>(from), ' ');
+  const int64_t held = std::min(column(heldMs.value_or(fromMs)), from);
+  std::string text(static_cast<size_t>(held), ' ');
+  for (int64_t i = held; i < from; ++i) text += fancy ? "░" : ".";
   for (int64_t i = from; i < column(toMs); ++i) text += fancy ? "█" : "#";
   if (column(toMs) <= from) text += fancy ? "▏" : "|";
   return text;
@@ -105,15 +109,16 @@ Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
   const NodeTeardown::Status& status = report.record.status;
   const std::string verdict = verdictOn(pod, status);
   Row row{{pod.critical ? "*" : " ", Style::Red}, pod.pod.key()};
-  if (!pod.startMs) {
+  if (!pod.startMs && !pod.heldMs) {
     row.insert(row.end(), {"", {"not yet evicted", Style::Dim}, verdict});
     return row;
   }
   const int64_t end = pod.endMs.value_or(status.durationMs);
-  row.insert(row.end(),
-             {rightAligned(end - *pod.startMs),
-              {bar(*pod.startMs, end, status.durationMs, fancy), pod.critical ? Style::Red : Style::Blue},
-              pod.endMs ? verdict : std::string(trimmed(verdict + " (terminating)"))});
+  const int64_t start = pod.startMs.value_or(end);
+  row.insert(row.end(), {rightAligned(end - std::min(pod.heldMs.value_or(start), start)),
+                         {bar(start, end, status.durationMs, fancy, pod.heldMs),
+                          pod.critical ? Style::Red : Style::Blue},
+                         std::string(trimmed(verdict + progressOf(pod)))});
   return row;
 }
 
@@ -171,6 +176,11 @@ std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status)
   return "";
 }
 
+const char* progressOf(const DrainedPod& pod) {
+  if (pod.endMs) return "";
+  return pod.startMs ? " (terminating)" : " (not yet evicted)";
+}
+
 std::string processesAndForce(const PodTeardown& record) {
   const PodTeardown::Status& status = record.status;
   if (record.spec.node.name.empty())
@@ -221,18 +231,31 @@ void render(const NodeReport& report, Page& page) {
   const NodeTeardown::Status& status = report.record.status;
   opening(headline(report.record), status, page);
   const auto pods = inDisplayOrder(status);
-  if (!pods.empty()) {
+  if (!pods.empty() || !status.steps.empty()) {
     std::vector<Row> lanes;
     for (size_t i = 0; i < std::min(pods.size(), kMaxLanes); ++i)
       lanes.push_back(lane(*pods[i], report, page.fancy()));
+    for (const RemovalStep& step : status.steps) {
+      lanes.push_back({"",
+                       {"after the drain", Style::Dim},
+                       rightAligned(step.endMs - step.startMs),
+                       {bar(step.startMs, step.endMs, status.durationMs, page.fancy()), Style::Blue},
+                       nameOf(step.code)});
+    }
+    const bool anyHeld =
+        std::ranges::any_of(status.pods, [](const DrainedPod& pod) { return pod.heldMs.has_value(); });
+    const std::string held =
+        anyHeld ? fmt::format(", and {} the wait before an eviction", page.fancy() ? "░" : "dots") : "";
     page.line();
-    page.line({{fmt::format("  {}; * marks the critical path", counted(pods.size(), "pod")), Style::Dim}});
+    page.line(
+        {{fmt::format("  {}; * marks the critical path{}", counted(pods.size(), "pod"), held), Style::Dim}});
     page.table(lanes, "  ");
     if (pods.size() > kMaxLanes)
       page.line({{fmt::format("     and {} more; -o html shows all", pods.size() - kMaxLanes), Style::Dim}});
   }
   causes(status, page);
-  if (!status.cleaned.empty() || !report.note.empty()) page.line();
+  if (!status.cleaned.empty() || !report.note.empty() || !status.drainer.empty()) page.line();
+  if (!status.drainer.empty()) page.labelled("drainer", status.drainer);
   if (!status.cleaned.empty()) page.labelled("removed", join(status.cleaned, ", "));
   if (!report.note.empty()) page.labelled("note", report.note);
 }

@@ -21,6 +21,7 @@ std::string summary(const Cause& cause, bool open);
 std::string firstFewOf(const std::vector<std::string>& names);
 // Returns the code of the node's most costly Warning that lists the pod, or an empty string.
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status);
+const char* progressOf(const DrainedPod& pod);
 std::string processesAndForce(const PodTeardown& record);
 
 // Returns the pods on the critical path first. Within each group, the pod that was removed last comes first.

@@ -1,7 +1,8 @@
 // Implements `ebb why`, which prints or follows the newest teardown of a pod or node.
-#include <nlohmann/json.hpp>
 
+#include "base/encode.h"
 #include "cli/commands.h"
+#include "cli/namespace_report.h"
 #include "cli/render.h"
 
 namespace ebb::cli {
@@ -23,7 +24,10 @@ void bringUpTo(TeardownStatus& teardown, WallTime now) {
 void bringUpTo(PodReport& report, WallTime now) { bringUpTo(report.record.status, now); }
 
 void bringUpTo(NodeReport& report, WallTime now) {
-  bringUpTo(report.record.status, now);
+  NodeTeardown::Status& status = report.record.status;
+  const bool inLastStep = !status.steps.empty() && status.steps.back().endMs == status.durationMs;
+  bringUpTo(status, now);
+  if (inLastStep) status.steps.back().endMs = status.durationMs;
   for (auto& [uid, record] : report.pods) bringUpTo(record.status, now);
 }
 
@@ -92,11 +96,29 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
   return 0;
 }
 
+// With --watch, it prints the answer again whenever that changes, until the namespace is gone.
+Result<int> whyNamespace(const kube::Client& client, const std::string& name, const WhyOptions& options) {
+  if (options.format == "html") return fail(Fault::Invalid, "a namespace has no timeline; leave out -o html");
+  for (std::string shown; true; std::ignore = client.sleep(2s)) {
+    auto report = findNamespaceTeardown(client, name);
+    if (!report)
+      return !shown.empty() && report.failedWith(Fault::NotFound) ? Result<int>(0) : report.error();
+    std::string key = fmt::format("{} {}", report->unavailableApiServices.size(), report->finalizers.size());
+    for (const RemainingKind& kind : report->remaining)
+      key += fmt::format(" {} {}", kind.resource, kind.count);
+    if (std::exchange(shown, key) != key)
+      printAs(options.format, json::encode(*report), [&](Page& page) { render(*report, page); });
+    EBB_TRY(outputStatus());
+    if (!options.watch) return 0;
+  }
+}
+
 Result<int> why(Session& session, const WhyOptions& options) {
   if (options.watch && options.format == "html")
     return fail(Fault::Invalid, "--watch cannot write html; run it without --watch after the teardown");
   const Subject subject = EBB_TRY(session.subject(options.subject));
   const kube::Client client = EBB_TRY(session.client());
+  if (subject.kind == Subject::Kind::Namespace) return whyNamespace(client, subject.name, options);
   const auto answer = [&](const auto& find) -> Result<int> {
     if (options.watch) return follow(find, options, client.clock());
     // Read the record before the clock, because the API server's response sets the clock.
@@ -112,8 +134,8 @@ Result<int> why(Session& session, const WhyOptions& options) {
 
 Command whyCommand(Flags& program) {
   auto options = std::make_shared<WhyOptions>();
-  Flags flags = program.command("why", "Explain why a pod or node is or was slow to delete");
-  flags.option("subject", options->subject, "pod/NAME or node/NAME");
+  Flags flags = program.command("why", "Explain why a pod, node or namespace is or was slow to delete");
+  flags.option("subject", options->subject, "pod/NAME, node/NAME or ns/NAME");
   flags.option("-w,--watch", options->watch, "Follow the teardown until it is complete");
   declareOutput(flags, options->format, {"html"});
   return {flags, [options](Session& session) { return why(session, *options); }};

@@ -79,6 +79,19 @@ inline constexpr auto kCauses = std::to_array<CauseInfo>({
      "--force."},
     {Code::NodeDeletedUndrained,
      "Drain a node before you delete it. Pods that are left on it get 2 s instead of their grace period."},
+    {Code::DeviceUnprepareStuck,
+     "Check the DRA driver of the pod's resource claims, and keep it running until the node's other pods are "
+     "deleted."},
+    // Decided in node/drainers.cpp.
+    {Code::DisruptionOptOut,
+     "Wait for the pod to end. If it may be interrupted, remove that annotation or label. To limit such "
+     "waits, give the node a deadline in its drainer's settings.",
+     "opt-out"},
+    // Decided in node/removal.cpp.
+    {Code::VolumeDetachPending,
+     "Stop any pod on the node that uses the volume. Then read the log of the driver's controller, and check "
+     "that its node plugin is still running."},
+    {Code::MachineTerminating, "Check the machine's state in the cloud, and read the drainer's log."},
     // Decided in node/critical_path.cpp.
     {Code::EvictionBlocked, "Make the budget's other pods healthy, add a replica, or relax the budget.",
      "disruption budget"},

@@ -1,22 +1,14 @@
 // Defines the built-in Kubernetes kinds, with only the fields that ebbtrace reads.
 #pragma once
 
+#include "ebb/api/node.h"
 #include "ebb/api/pod.h"
 #include "kube/client.h"
 #include "kube/selector.h"
 
 namespace ebb::kube {
 
-struct Node {
-  Meta meta;
-  StringMap annotations;  // only Koordinator's annotations
-  std::vector<std::string> taints;
-  Resources capacity;
-  Resources allocatable;
-  bool unschedulable = false;
-  bool ready = false;
-  bool silent = false;  // Ready is Unknown, because the kubelet has stopped reporting
-};
+using ebb::Node;
 
 struct DisruptionBudget {
   Meta meta;
@@ -45,6 +37,9 @@ struct Object {
 
 Pod parsePod(json::View pod);
 Node parseNode(json::View node);
+VolumeAttachment parseAttachment(json::View attachment);
+PersistentVolume parseVolume(json::View volume);
+NodeClaim parseNodeClaim(json::View claim);
 DisruptionBudget parseBudget(json::View budget);
 Lease parseLease(json::View lease);
 Object parseObject(json::View object);
@@ -53,7 +48,15 @@ inline const Kind<Pod> kPods{{"", "v1", "pods", "Pod"}, parsePod};
 inline const Kind<Node> kNodes{{"", "v1", "nodes", "Node"}, parseNode};
 inline const Kind<DisruptionBudget> kBudgets{{"policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget"},
                                              parseBudget};
+inline const Kind<VolumeAttachment> kAttachments{
+    {"storage.k8s.io", "v1", "volumeattachments", "VolumeAttachment"}, parseAttachment};
+inline const Kind<PersistentVolume> kVolumes{{"", "v1", "persistentvolumes", "PersistentVolume"},
+                                             parseVolume};
+inline const Kind<NodeClaim> kNodeClaims{{"karpenter.sh", "v1", "nodeclaims", "NodeClaim"}, parseNodeClaim};
 inline const Kind<Lease> kLeases{{"coordination.k8s.io", "v1", "leases", "Lease"}, parseLease};
+
+// Returns whether the annotation of a Pod or Node is one that a drainer reads or writes.
+bool isOfDrainer(std::string_view annotation);
 
 inline constexpr const char* kNodeLeaseNamespace = "kube-node-lease";
 // The leader lists its optional features in this annotation of the Lease ebb-controller, with commas.

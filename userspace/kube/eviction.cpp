@@ -1,18 +1,8 @@
 #include "kube/eviction.h"
 
 #include <algorithm>
-#include <array>
 
 namespace ebb::kube {
-
-std::string cordonOf(const Node& node) {
-  static constexpr std::array kDrainTaints{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted",
-                                           "karpenter.sh/disruption"};
-  for (const char* taint : kDrainTaints) {
-    if (std::ranges::count(node.taints, taint) > 0) return taint;
-  }
-  return node.unschedulable ? "Cordon" : "";
-}
 
 BudgetCheck checkBudgets(const Pod& pod, std::vector<std::shared_ptr<const DisruptionBudget>> budgets) {
   std::erase_if(budgets, [&](const auto& budget) { return !budget->selects(pod); });

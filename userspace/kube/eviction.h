@@ -1,16 +1,9 @@
-// Checks whether a node is being drained, and whether PodDisruptionBudgets allow a pod's eviction.
+// Checks whether PodDisruptionBudgets allow a pod's eviction.
 #pragma once
 
 #include "kube/core.h"
 
 namespace ebb::kube {
-
-// Returns "Cordon", or the taint that an autoscaler sets to drain a node. Returns empty text for a
-// schedulable node.
-std::string cordonOf(const Node& node);
-
-// Returns whether a terminating pod went through the Eviction API, which is how every drain removes pods.
-inline bool wasEvicted(const Pod& pod) { return pod.disruption == "EvictionByEvictionAPI"; }
 
 struct BudgetCheck {
   // Holds the keys of the budgets that select the pod, if there are several. Kubernetes refuses to evict such

@@ -83,6 +83,10 @@ void parseContainers(View spec, View status, Pod& pod) {
     if (container.sidecar) running = now;
   }
   const auto statuses = status["containerStatuses"].items();
+  for (const View each : statuses) {
+    const std::string_view id = each["containerID"].text();
+    if (!id.empty()) pod.runtime = id.substr(0, id.find(':'));
+  }
   for (const View app : spec["containers"].items()) {
     pod.containers.push_back(parseContainer(app, statuses));
     addTo(running, parseResources(app["resources"]["requests"]));
@@ -120,6 +124,34 @@ void parseScheduling(View spec, View status, Pod& pod) {
   });
 }
 
+void parseForDrainers(View object, Pod& pod) {
+  const View spec = object["spec"];
+  StringMap annotations;
+  for (const auto& [key, value] : object["metadata"]["annotations"].members()) {
+    if (key == kExpectedShutdownAnnotation || isOfDrainer(key))
+      annotations.emplace(key, truncated(printable(value.text()), 64));
+  }
+  pod.annotations = Labels(annotations);
+  for (const View toleration : spec["tolerations"].items()) {
+    const std::string_view effect = toleration["effect"].text();
+    const std::string_view key = toleration["key"].text();
+    // A drainer's taint has no value. Kubernetes' own taints are tolerated by every DaemonSet, and are not
+    // kept.
+    if ((effect.empty() || effect == "NoSchedule") && toleration["value"].text().empty() &&
+        !key.starts_with("node.kubernetes.io/"))
+      pod.tolerated.emplace_back(key);
+  }
+  for (const View volume : spec["volumes"].items()) {
+    if (const View claim = volume["persistentVolumeClaim"]) pod.claims.push_back(claim["claimName"].string());
+    if (volume["ephemeral"]) pod.claims.push_back(pod.meta.name + "-" + volume["name"].string());
+    pod.usesHostPath |= static_cast<bool>(volume["hostPath"]);
+    pod.usesDiskEmptyDir |= volume["emptyDir"] && volume["emptyDir"]["medium"].text() != "Memory";
+  }
+  const std::string_view priorityClass = spec["priorityClassName"].text();
+  pod.critical = priorityClass == "system-node-critical" || priorityClass == "system-cluster-critical";
+  if (!annotations.empty()) pod.startedAt = parseTime(object["status"]["startTime"].text());
+}
+
 // Other reasons are ignored, because the kubelet uses them for pods that it never admitted.
 std::string stopReasonOf(std::string_view reason) {
   if (reason == "Terminated") return "NodeShutdown";
@@ -142,9 +174,9 @@ Pod parsePod(View pod) {
              .priority = decode<std::optional<int32_t>>(spec["priority"]),
              .phase = decode<PodPhase>(status["phase"]),
              .qos = decode<QosClass>(status["qosClass"]),
+             .claimsDevices = !spec["resourceClaims"].items().empty(),
              .sharesPids = spec["shareProcessNamespace"].isTrue() || spec["hostPID"].isTrue()};
-  if (const View expected = metadata["annotations"][kExpectedShutdownAnnotation])
-    parsed.expectedShutdown = truncated(printable(expected.text()), 64);
+  parseForDrainers(pod, parsed);
   parseContainers(spec, status, parsed);
   if (parsed.finished()) parsed.stopReason = stopReasonOf(status["reason"].text());
   if (parsed.nodeName.empty()) parseScheduling(spec, status, parsed);

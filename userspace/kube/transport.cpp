@@ -8,7 +8,9 @@
 
 #include <curl/curl.h>
 
+#include "base/process.h"
 #include "kube/credentials.h"
+#include "kube/proxy.h"
 #include "kube/reply.h"
 #include "kube/server_clock.h"
 
@@ -93,7 +95,10 @@ class Exchange : Immovable {
     }
     set(CURLOPT_URL, (server + request_.path).c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
-    if (!config_.proxyUrl.empty()) set(CURLOPT_PROXY, config_.proxyUrl.c_str());
+
+    set(CURLOPT_PROXY,
+        (config_.proxyUrl.empty() ? proxyFor(config_.server, environment) : config_.proxyUrl).c_str());
+    set(CURLOPT_NOPROXY, "");
     // HTTP/2 gains nothing with one request at a time on a connection, and libcurl 7.88 mishandles its
     // resets.
     set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});

@@ -10,7 +10,9 @@ Result<> Watches::start() {
   for (Watch& watch : watches_) {
     if (watch.thread.joinable()) continue;
     Result<> listed = watch.reflector.list(client_);
-    if (!listed && !(watch.need == Need::IfServed && listed.failedWith(Fault::UnknownKind))) return listed;
+    const bool optional = (watch.need != Need::Required && listed.failedWith(Fault::UnknownKind)) ||
+                          (watch.need == Need::IfAllowed && listed.failedWith(Fault::Forbidden));
+    if (!listed && !optional) return listed;
     watch.thread = std::jthread(
         [this, &watch](std::stop_token stop) { watch.reflector.run(client_.until(std::move(stop))); });
   }

@@ -10,10 +10,6 @@
 namespace ebb::tracer {
 namespace {
 
-std::span<const __u64> stackOf(const ebb_thread& thread) {
-  return {thread.stack, std::min<size_t>(thread.frames, EBB_STACK_DEPTH)};
-}
-
 // If a pod has too many threads, those with the lowest rank are kept. Of the threads in a pool, the newest
 // may have been started for the shutdown.
 std::pair<int, uint64_t> rankOf(const SampledThread* thread) {
@@ -68,10 +64,6 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
   const auto sampled = EBB_TRY(tracer_.programs().threadsOf(podUids));
   lock.unlock();
 
-  std::set<uint64_t> addresses;
-  for (const ebb_thread& thread : sampled) addresses.insert(stackOf(thread).begin(), stackOf(thread).end());
-  symbols_.learn(std::move(addresses));
-
   const NodeDaemons node = daemons_.scan();
   std::vector<Inspection> inspections;
   for (const std::string& podUid : podUids) {
@@ -108,7 +100,7 @@ void Inspector::addThreads(Inspection& inspection, const std::vector<SampledThre
   size_t files = 0;
   for (const SampledThread* raw : own) {
     Thread& thread = inspection.threads.emplace_back(translate(*raw, inspection.at));
-    for (const uint64_t address : stackOf(*raw)) thread.stack.push_back(symbols_.nameOf(address));
+    thread.stack = raw->stack;
     if (raw->descriptors) {
       thread.resources = translate(*raw->descriptors, inspection.at);
       thread.resources->cpuNs = static_cast<int64_t>(cpuByProcess[thread.process.pid]);
@@ -149,8 +141,8 @@ void Inspector::addDaemons(Inspection& inspection, const NodeDaemons& node) {
 std::vector<std::string> Inspector::abilities() const {
   std::vector<std::string> all{"cgroups", "signals", "exits", "oom-kills", "cni-plugins"};
   // Without the node's PID namespace, PID 1 is this process and the iterator sees no other pod.
-  if (::getpid() != 1) all.insert(all.end(), {"threads", "mounts", "daemons", "waits"});
-  if (symbols_.readable()) all.emplace_back("kernel-stacks");
+  if (::getpid() != 1) all.insert(all.end(), {"threads", "mounts", "daemons", "waits", "kernel-stacks"});
+
   if (tracer_.programs().pinned()) all.emplace_back("while-down");
   return all;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tracer/daemons.h"
-#include "tracer/symbols.h"
+
 #include "tracer/tracer.h"
 
 namespace ebb::tracer {
@@ -31,7 +31,7 @@ class Inspector {
 
   Tracer& tracer_;
   const Clock& clock_;
-  Symbols symbols_;
+
   DaemonScanner daemons_;
   std::mutex iterator_;
 };

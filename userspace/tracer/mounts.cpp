@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kMaxLinksRead = 50'000;
 constexpr size_t kMountPoint = 4;  // its field in a line of mountinfo
 constexpr size_t kMaxPath = 200;
+constexpr std::string_view kBlockVolumes = "plugins/kubernetes.io/csi/volumeDevices/";
 
 // The kubelet's root can be anywhere, but a pod's directory is always <root>/pods/<uid>.
 std::optional<std::string_view> belowPodDirectory(std::string_view path, std::string_view podUid) {
@@ -19,6 +20,13 @@ std::optional<std::string_view> belowPodDirectory(std::string_view path, std::st
   const size_t at = path.find(directory);
   if (at == std::string_view::npos) return std::nullopt;
   return path.substr(at + directory.size());
+}
+
+// A pod's directory holds only a link to a raw block volume. Its mounts are below the kubelet's root.
+std::optional<std::string_view> blockVolumePath(std::string_view path, std::string_view podUid) {
+  const size_t at = path.find(kBlockVolumes);
+  if (at == std::string_view::npos || !path.ends_with(podUid)) return std::nullopt;
+  return path.substr(at);
 }
 
 // mountinfo writes a space as \040.
@@ -37,6 +45,9 @@ std::string unescaped(std::string_view field) {
 // volume-subpaths/<name>/...
 std::string volumeAt(std::string_view path) {
   const auto parts = split(path, "/");
+  // It ends with publish/<name>/<uid> or <name>/dev/<uid>.
+  if (path.starts_with(kBlockVolumes) && parts.size() == 7)
+    return std::string(parts[parts[4] == "publish" ? 5 : 4]);
   const size_t at = path.starts_with("volume-subpaths/") ? 1 : 2;
   return std::string(path.starts_with("volume") && at < parts.size() ? parts[at] : path);
 }
@@ -121,8 +132,9 @@ std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podU
   for (const std::string_view line : split(mountinfo, "\n")) {
     if (line.find(podUid) == std::string_view::npos) continue;
     const auto fields = split(line, " ");
-    const auto below =
-        fields.size() > kMountPoint ? belowPodDirectory(fields[kMountPoint], podUid) : std::nullopt;
+    if (fields.size() <= kMountPoint) continue;
+    auto below = belowPodDirectory(fields[kMountPoint], podUid);
+    if (!below) below = blockVolumePath(fields[kMountPoint], podUid);
     if (!below) continue;
     const std::string path = printable(unescaped(*below));
     if (seen.insert(path).second) mounts.push_back({volumeAt(path), path});

@@ -65,6 +65,13 @@ Error needsPrivilege() {
               "privileged)");
 }
 
+// A pod has no securityfs, but it can see a mode that was set at boot.
+bool isLockedDown() {
+  return readFile("/sys/kernel/security/lockdown").value_or("").find("[confidentiality]") !=
+             std::string::npos ||
+         readFile("/proc/cmdline").value_or("").find("lockdown=confidentiality") != std::string::npos;
+}
+
 uint32_t ownPidNamespace() {
   struct stat about {};
   ::stat("/proc/self/ns/pid", &about);
@@ -84,6 +91,17 @@ Record take(std::string_view& bytes) {
   std::memcpy(&record, bytes.data(), size);
   bytes.remove_prefix(size);
   return record;
+}
+
+// A line has the form "vfs_write+0x1a/0x30 [module]". An address without a name is never passed on, because
+// records are read outside the node.
+std::vector<std::string> takeStack(std::string_view& bytes) {
+  const std::string_view text = bytes.substr(0, bytes.find('\0'));
+  bytes.remove_prefix(std::min(text.size() + 1, bytes.size()));
+  std::vector<std::string> stack;
+  for (const std::string_view line : split(text, "\n"))
+    stack.emplace_back(line.starts_with("0x") ? "?" : line.substr(0, line.find('+')));
+  return stack;
 }
 
 template <class Key>
@@ -164,6 +182,11 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
 
   int error = -ebb_bpf__load(object_.get());
   if (error == 0) error = -ebb_bpf__attach(object_.get());
+  if (error != 0 && isLockedDown()) {
+    return fail(Fault::Forbidden,
+                "the kernel runs with lockdown=confidentiality, which forbids BPF programs to read its "
+                "memory; boot the node with lockdown=integrity");
+  }
   if (error == EPERM) return needsPrivilege();
   if (error != 0) {
     return fail(error == EINVAL ? Fault::Invalid : Fault::System,
@@ -293,6 +316,7 @@ Result<std::vector<SampledThread>> Programs::iterate() {
     if (thread.has_descriptors != 0)
       thread.descriptors = std::make_shared<const ebb_descriptors>(take<ebb_descriptors>(rest));
     if (thread.has_lookup != 0) thread.lookup = textOf(take<ebb_lookup>(rest).path);
+    if (thread.frames != 0) thread.stack = takeStack(rest);
   }
   return threads;
 }

@@ -29,6 +29,7 @@ struct Options {
 struct SampledThread : ebb_thread {
   std::shared_ptr<const ebb_descriptors> descriptors;
   std::string lookup;
+  std::vector<std::string> stack;
 };
 
 class Programs : Immovable {

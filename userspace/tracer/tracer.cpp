@@ -88,6 +88,13 @@ void Tracer::take(std::span<const std::byte> record, std::vector<KernelEvent>& e
   std::memcpy(&created, record.data(), std::min(record.size(), sizeof(created)));
   const ebb_event& event = created.event;
   events.push_back(translate(event));
+  if (KernelEvent& plugin = events.back(); plugin.isOfPlugin() && plugin.podUid.empty()) {
+    const auto sandbox = std::ranges::find_if(
+        known_, [&](const auto& entry) { return entry.second.container == plugin.container; });
+    if (sandbox == known_.end()) return events.pop_back();
+    plugin.podUid = sandbox->second.podUid;
+    plugin.container.clear();
+  }
   if (event.kind == EBB_CREATED) know(event.cgroup_id, event.id).path = pathBelowRoot(created);
   if (event.kind == EBB_REMOVED || event.kind == EBB_RELEASED) {
     KnownCgroup& cgroup = know(event.cgroup_id, event.id);

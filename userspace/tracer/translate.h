@@ -18,7 +18,7 @@ inline BootTime bootTime(uint64_t nanos) { return BootTime(Duration(nanos)); }
 
 KernelEvent translate(const ebb_event& event);
 
-// Omits the stack and the file, which need the symbol table and /proc. `now` is the time of the sample.
+// Omits the stack and the file, which are not part of this record. `now` is the time of the sample.
 Thread translate(const ebb_thread& thread, BootTime now = {});
 ProcessResources translate(const ebb_descriptors& descriptors, BootTime now);
 

@@ -24,3 +24,14 @@ rules:
   {{- end }}
 ---
 {{ include "ebb.binding" (list $ "agent" "") }}
+{{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "ebb.metadata" "agent" | nindent 2 }}
+  namespace: {{ .Release.Namespace }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:openshift:scc:privileged"}
+subjects:
+  - {kind: ServiceAccount, name: ebb-agent, namespace: {{ .Release.Namespace }}}
+{{- end }}

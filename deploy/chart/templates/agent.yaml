@@ -1,6 +1,8 @@
 {{- $agent := .Values.agent -}}
 {{- $port := splitList ":" $agent.listen | last -}}
 {{- $host := trimSuffix (print ":" $port) $agent.listen | trimAll "[]" -}}
+{{- /* After `helm upgrade --reuse-values`, values that an older chart lacked are missing. */ -}}
+{{- $priorityClass := dig "priorityClassName" "system-node-critical" $agent -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -22,9 +24,21 @@ spec:
         cluster-autoscaler.kubernetes.io/enable-ds-eviction: "false"
     spec:
       serviceAccountName: ebb-agent
-      priorityClassName: system-node-critical
+      priorityClassName: {{ quote $priorityClass }}
       tolerations:
-        - operator: Exists
+        {{- toYaml (dig "tolerations" (list (dict "operator" "Exists")) $agent) | nindent 8 }}
+      affinity:
+        {{- if $agent.affinity }}
+        {{- toYaml $agent.affinity | nindent 8 }}
+        {{- else }}
+        # These nodes have no kernel of their own, so a pod would stay Pending there.
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+                  - {key: type, operator: NotIn, values: [virtual-kubelet]}
+        {{- end }}
       nodeSelector:
         {{- toYaml (merge (dict "kubernetes.io/os" "linux") $agent.nodeSelector) | nindent 8 }}
       # A BPF task iterator sees only the PID namespace of the process that opens it.
@@ -87,3 +101,17 @@ spec:
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         - {name: pins, hostPath: {path: /sys/fs/bpf, type: Directory}}
         - {name: state, hostPath: {path: /var/lib/ebbtrace, type: DirectoryOrCreate}}
+{{- if hasPrefix "system-" $priorityClass }}
+---
+# GKE admits a pod of a system class only into a namespace that has a quota for that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  {{- include "ebb.metadata" "agent" | nindent 2 }}
+  namespace: {{ .Release.Namespace }}
+spec:
+  hard: {pods: 1G}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ quote $priorityClass }}]}
+{{- end }}

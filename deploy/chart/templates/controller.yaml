@@ -41,8 +41,11 @@ spec:
                     {{- include "ebb.labels" "controller" | nindent 20 }}
       securityContext:
         runAsNonRoot: true
+        {{- /* OpenShift assigns both ids from the namespace's range, and refuses any others. */}}
+        {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
         runAsUser: 65532
         runAsGroup: 65532
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller

@@ -12,6 +12,10 @@ rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+  - {apiGroups: [""], resources: [namespaces, persistentvolumes], verbs: [get]}
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [ebb-agent], verbs: [get]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list]}
   # These rules are for ebb explain.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [slo-controller-config], verbs: [get]}
   - {apiGroups: [scheduling.sigs.k8s.io], resources: [elasticquotas], verbs: [list]}

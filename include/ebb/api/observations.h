@@ -93,11 +93,12 @@ struct PodSeen {
   bool gone = false;
   bool late = false;  // seen after a gap in the watch, so the change may be much older
   bool nodeShuttingDown = false;
+  std::string drainer;  // the name of the drainer that was at work on the Node, if any
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
     field("time", self.wall);
-    EBB_FIELDS(podUid, pod, nodeUid, nodeGone, gone, late, nodeShuttingDown);
+    EBB_FIELDS(podUid, pod, nodeUid, nodeGone, gone, late, nodeShuttingDown, drainer);
   }
 };
 

@@ -59,15 +59,23 @@ struct Pod {
   std::string disruption;  // the reason of its DisruptionTarget condition
   std::string stopReason;  // for a finished pod, the kubelet's own reason for stopping it, if any
   std::string runtimeClass;
-  std::optional<std::string> expectedShutdown;  // the annotation, as it was written
-  std::vector<Container> containers;            // init containers first
-  std::vector<std::string> gates;               // scheduling gates
-  Resources requests;                           // as the scheduler counts them, overhead included
+  std::string runtime;                 // as in a container's ID, such as "cri-o"
+  Labels annotations;                  // only kExpectedShutdownAnnotation and those of drainers
+  std::vector<std::string> tolerated;  // the keys of NoSchedule taints; an empty key stands for all
+  std::vector<std::string> claims;     // its PersistentVolumeClaims
+  std::optional<WallTime> startedAt;
+  std::vector<Container> containers;  // init containers first
+  std::vector<std::string> gates;     // scheduling gates
+  Resources requests;                 // as the scheduler counts them, overhead included
   int64_t graceSeconds = 30;
   std::optional<int32_t> priority;
   PodPhase phase = PodPhase::Pending;
   QosClass qos = QosClass::BestEffort;
   bool ready = false;
+  bool critical = false;  // it has one of the two system priority classes
+  bool claimsDevices = false;
+  bool usesHostPath = false;
+  bool usesDiskEmptyDir = false;
   bool completing = false;     // its main containers have ended for good, and it has sidecars
   bool sharesPids = false;     // its containers share a PID namespace with each other or the node
   bool unschedulable = false;  // the scheduler found no node for it
@@ -87,13 +95,14 @@ struct Pod {
   [[nodiscard]] bool finishedOnNode() const {
     return finished() && !containersRun() && disruption != "DeletionByPodGC";
   }
-  // Returns whether a drain evicts the pod and waits for it.
-  [[nodiscard]] bool evictable() const { return !isStatic() && !(workload && workload->kind == "DaemonSet"); }
+  [[nodiscard]] Workload workloadOrSelf() const { return workload.value_or(Workload{"Pod", meta.name}); }
+  [[nodiscard]] bool isOfDaemonSet() const { return workload && workload->kind == "DaemonSet"; }
 
   static void fields(auto& self, auto&& field) {
     field("metadata", self.meta);
     EBB_FIELDS(workload, nodeName, staticUid, disruption, stopReason, runtimeClass, containers, requests,
-               graceSeconds, priority, phase, qos, ready, sharesPids, expectedShutdown, completing);
+               graceSeconds, priority, phase, qos, ready, sharesPids);
+    EBB_FIELDS(runtime, annotations, tolerated, claimsDevices, completing);
   }
 };
 

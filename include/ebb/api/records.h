@@ -31,7 +31,8 @@ EBB_NAMED_ENUM(PhaseName, Notice, Hook, Shutdown, Kill, Runtime, Network, Cleanu
 EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlocked, SlowHook, SlowShutdown,
                KilledAtDeadline, NodeUnreachable, NodeDeletedUndrained, Finalizer, VolumeStuck,
                RuntimeStalled, SlowNetwork, BlockedInKernel, ForceDeletedAlive, KubeletLate, CgroupHeld,
-               PidNamespaceHeld, SlowExit, OomKilled, Frozen, SlowStart)
+               PidNamespaceHeld, SlowExit, OomKilled, Frozen, SlowStart, DisruptionOptOut,
+               VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck)
 
 struct Phase {
   Extensible<PhaseName> name;
@@ -258,11 +259,23 @@ struct DrainedPod {
   std::optional<int64_t> endMs;    // absent until the Pod object is removed
   bool critical = false;           // the teardown would have been shorter without this pod
   std::optional<bool> evicted;     // true if it went through the Eviction API, and otherwise absent
+  // From `heldMs` until `startMs`, its budget or its opt-out kept it from being evicted.
+  std::optional<Extensible<Code>> heldBy;
+  std::optional<int64_t> heldMs;
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
-    EBB_FIELDS(startMs, endMs, critical, evicted);
+    EBB_FIELDS(startMs, endMs, critical, evicted, heldBy, heldMs);
   }
+};
+
+// Describes a step between the end of a drain and the removal of the Node.
+struct RemovalStep {
+  Extensible<Code> code;
+  int64_t startMs = 0;
+  int64_t endMs = 0;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(code, startMs, endMs); }
 };
 
 struct NodeTeardown {
@@ -279,10 +292,12 @@ struct NodeTeardown {
     std::optional<int64_t> nodeGoneMs;
     std::vector<DrainedPod> pods;
     std::vector<std::string> cleaned;  // objects that the controller deleted after the Node, as Kind/name
+    std::string drainer;
+    std::vector<RemovalStep> steps;
 
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
-      EBB_FIELDS(outcome, trigger, nodeGoneMs, pods, cleaned);
+      EBB_FIELDS(outcome, trigger, nodeGoneMs, pods, cleaned, drainer, steps);
     }
   };
 

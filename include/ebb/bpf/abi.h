@@ -179,12 +179,13 @@ struct ebb_descriptors {
   struct ebb_sockets sockets[EBB_SOCKET_GROUPS];
 };
 
-// This comes last, if `has_lookup` is set. It holds the path that the thread is resolving.
+// This comes next, if `has_lookup` is set. It holds the path that the thread is resolving.
 struct ebb_lookup {
   char path[256];
 };
 
-// The task iterator writes one of these for each thread. In a signal set, bit 0 is signal 1.
+// The task iterator writes one of these for each thread. If it has frames, its last record is text with one
+// function on each line, which ends with NUL. In a signal set, bit 0 is signal 1.
 struct ebb_thread {
   struct ebb_identity id;  // empty for an unreaped task that is in no pod's cgroup
   struct ebb_process process;
@@ -195,7 +196,7 @@ struct ebb_thread {
   enum ebb_role role;
   enum ebb_thread_state state;
   __u32 exiting;
-  __u32 frames;
+  __u32 frames;  // not 0 only if it may be stuck
   __u16 has_descriptors;
   __u16 has_lookup;
   __u64 started_ns;  // of its process
@@ -206,6 +207,6 @@ struct ebb_thread {
   __u64 blocked;  // includes the signals that it waits for in sigwait
   __u64 caught;
   __u64 ignored;
-  __u64 stack[EBB_STACK_DEPTH];  // only if it may be stuck
+
   struct ebb_call call;
 };

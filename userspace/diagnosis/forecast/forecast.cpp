@@ -93,6 +93,18 @@ void considerHistory(const std::vector<const PodTeardown*>& past, bool sampled, 
         fmt::format("its workload's last teardown took {}", formatMillis(past.back()->status.durationMs)));
 }
 
+// The pod's grace period is the one that the drainer allows.
+void considerCap(const Pod& pod, const std::vector<const PodTeardown*>& past, PodForecast& forecast) {
+  if (past.empty() || past.back()->spec.graceSeconds <= pod.graceSeconds) return;
+  int64_t neededMs = 0;
+  for (const ContainerStop& stop : past.back()->status.containers)
+    neededMs = std::max(neededMs, stop.exitMs.value_or(0));
+  if (neededMs > pod.graceSeconds * 1000)
+    raise(forecast, ForecastResult::MayBeKilled, Code::KilledAtDeadline,
+          fmt::format("its workload last needed {}, and it gets {} s", formatMillis(neededMs),
+                      pod.graceSeconds));
+}
+
 // Returns a cause in the pod's open record that will not end with the grace period, or null.
 const Cause* ongoingFault(const Candidate& candidate) {
   for (const PodTeardown& record : candidate.history) {
@@ -141,14 +153,14 @@ bool isSampled(const Pod& pod, const NodeTracer* tracer) {
 
 PodForecast forecastPod(const Candidate& candidate, const NodeTracer* tracer, bool nodeSilent) {
   const Pod& pod = candidate.pod;
-  PodForecast forecast{.pod = PodRef::of(pod)};
+  PodForecast forecast{.pod = PodRef::of(pod), .workload = pod.workloadOrSelf()};
   const auto past = comparableTeardowns(candidate);
   const bool unreachable = nodeHealth(nodeSilent, tracer == nullptr) == NodeHealth::Silent;
   if (nodeSilent && !pod.finished())
     raise(forecast, ForecastResult::Blocks, unreachable ? Code::NodeUnreachable : Code::KubeletLate,
           "its kubelet is not reporting");
   if (candidate.blocked)
-    raise(forecast, ForecastResult::Blocks, Code::EvictionBlocked, candidate.blocked->detail);
+    raise(forecast, ForecastResult::Blocks, candidate.blocked->code, candidate.blocked->detail);
   if (const Cause* fault = ongoingFault(candidate))
     raise(forecast, ForecastResult::Blocks, fault->code, fault->detail);
   if (tracer != nullptr) {
@@ -156,6 +168,7 @@ PodForecast forecastPod(const Candidate& candidate, const NodeTracer* tracer, bo
       if (deaf.pod.uid == pod.meta.uid && !pod.finished()) considerIgnoredSignal(pod, deaf, past, forecast);
     }
   }
+  if (!pod.finished()) considerCap(pod, past, forecast);
   if (!pod.finished()) considerHistory(past, isSampled(pod, tracer), forecast);
   bound(pod, past, forecast);
   return forecast;
@@ -186,23 +199,73 @@ std::vector<std::string> unknownsOf(const std::vector<Candidate>& candidates, co
   return unknowns;
 }
 
+// Returns what keeps the drainer from starting at all.
+std::vector<std::string> obstaclesOf(const Drain& drain, const std::vector<Candidate>& candidates) {
+  std::vector<std::string> notes;
+  if (const Mark& mark = drain.drainer.nodeOptOut; hasMark(drain.node, mark))
+    notes.push_back(fmt::format("{} does not choose this node by itself, because of its annotation {}.",
+                                drain.drainer.name, mark.key));
+  if (&drain.drainer != &kKubectl) return notes;
+  const auto needs = [&](const char* flag, const char* why, const auto& test) {
+    const auto found = std::ranges::find_if(candidates, test, &Candidate::pod);
+    if (found != candidates.end())
+      notes.push_back(fmt::format("kubectl drain evicts nothing without {}, because pod {} has {}.", flag,
+                                  found->pod.meta.key(), why));
+  };
+  needs("--force", "no controller", [](const Pod& pod) { return !pod.workload && !pod.finished(); });
+  needs("--delete-emptydir-data", "an emptyDir",
+        [](const Pod& pod) { return pod.usesDiskEmptyDir && !pod.finished(); });
+  return notes;
+}
+
+void applyLimit(const Drainer& drainer, Forecast& forecast) {
+  if (drainer.limit == 0s) return;
+  const bool forces = drainer.atLimit == AtLimit::Forces;
+  forecast.limit =
+      fmt::format("{} {} after {}", drainer.name, forces ? "ends the pods that remain" : "gives up",
+                  formatDuration(drainer.limit));
+  const int64_t limitMs = toMillis(drainer.limit);
+  if (drainer.atLimit == AtLimit::GivesUpEvicting && !forecast.blocked()) return;
+  forecast.exceedsLimit = !forces && forecast.upperMs > limitMs;
+  forecast.upperMs = std::min(forecast.upperMs.value_or(limitMs), limitMs);
+  forecast.lowerMs = std::min(forecast.lowerMs, limitMs);
+}
+
 }  // namespace
 
-Forecast forecastDrain(const std::string& node, const std::vector<Candidate>& candidates,
-                       const NodeTracer* tracer, bool nodeSilent) {
-  Forecast forecast{.node = node, .upperMs = 0};
-  const int64_t platformMs = kPlatformMs + kPlatformPerPodMs * std::ssize(candidates);
-  for (const Candidate& candidate : candidates) {
-    PodForecast& pod = forecast.pods.emplace_back(forecastPod(candidate, tracer, nodeSilent));
-    if (pod.upperMs) *pod.upperMs += platformMs;
-    forecast.lowerMs = std::max(forecast.lowerMs, pod.lowerMs);
-    forecast.upperMs =
-        forecast.upperMs && pod.upperMs ? std::max(forecast.upperMs, pod.upperMs) : std::nullopt;
+Forecast forecastDrain(const Drain& drain, std::vector<Candidate> candidates) {
+  Drainer drainer = drain.drainer;
+  if (drain.claim != nullptr) drainer.limit = drain.claim->gracePeriod.value_or(drainer.limit);
+  const Duration cap =
+      drainer.maxGrace == 0s && drainer.atLimit == AtLimit::Forces ? drainer.limit : drainer.maxGrace;
+  std::map<int, std::vector<const Candidate*>> groups;
+  for (Candidate& candidate : candidates) {
+    if (cap > 0s) candidate.pod.graceSeconds = std::min(candidate.pod.graceSeconds, toMillis(cap) / 1000);
+    groups[drainer.groupOf(candidate.pod)].push_back(&candidate);
+  }
+
+  Forecast forecast{.node = drain.node.meta.name, .upperMs = 0, .drainer = std::string(drainer.name)};
+  // The pods of a group are evicted together, and the groups follow each other.
+  for (const auto& [number, group] : groups) {
+    int64_t lowerMs = 0;
+    int64_t upperMs = 0;
+    for (const Candidate* candidate : group) {
+      PodForecast& pod = forecast.pods.emplace_back(forecastPod(*candidate, drain.tracer, drain.node.silent));
+      if (pod.upperMs) *pod.upperMs += kPlatformMs + kPlatformPerPodMs * std::ssize(group);
+      lowerMs = std::max(lowerMs, pod.lowerMs);
+      upperMs = std::max(upperMs, pod.upperMs.value_or(0));
+      if (!pod.upperMs) forecast.upperMs.reset();
+    }
+    forecast.lowerMs += lowerMs;
+    if (forecast.upperMs) *forecast.upperMs += upperMs;
   }
   std::ranges::stable_sort(forecast.pods, std::greater{}, [](const PodForecast& pod) {
     return std::tuple(severityOf(pod.prospect), pod.lowerMs, pod.upperMs);
   });
-  if (!candidates.empty()) forecast.unknowns = unknownsOf(candidates, tracer);
+  applyLimit(drainer, forecast);
+  forecast.unknowns = obstaclesOf(drain, candidates);
+  if (!candidates.empty())
+    std::ranges::move(unknownsOf(candidates, drain.tracer), std::back_inserter(forecast.unknowns));
   return forecast;
 }
 

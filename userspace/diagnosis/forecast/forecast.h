@@ -1,7 +1,7 @@
 // Forecasts a drain before anything is deleted. This code does no I/O.
 #pragma once
 
-#include "ebb/api/records.h"
+#include "diagnosis/node/drainers.h"
 
 namespace ebb::diagnosis {
 
@@ -15,6 +15,7 @@ struct PodForecast {
   std::string reason;
   int64_t lowerMs = 0;
   std::optional<int64_t> upperMs;  // absent if there is no upper bound
+  Workload workload;
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
@@ -28,19 +29,33 @@ struct Forecast {
   std::optional<int64_t> upperMs;
   std::vector<PodForecast> pods;  // worst first
   std::vector<std::string> unknowns;
+  std::string drainer;
+  std::string limit;          // what the drainer does if the drain takes too long, and when
+  bool exceedsLimit = false;  // no pod blocks, but the drainer may give up
 
-  static void fields(auto& self, auto&& field) { EBB_FIELDS(node, lowerMs, upperMs, pods, unknowns); }
+  [[nodiscard]] bool blocked() const {
+    return !pods.empty() && pods.front().prospect == ForecastResult::Blocks;
+  }
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(node, lowerMs, upperMs, pods, unknowns, drainer, limit);
+  }
 };
 
 struct Candidate {
   Pod pod;
-  std::optional<Cause> blocked;      // set if a budget blocks it now, or will after other evictions
+  std::optional<Cause> blocked;      // set if it has opted out, or a budget blocks it now or will later
   std::vector<PodTeardown> history;  // its workload's records, and its own if it has one; oldest first
 };
 
-// Forecasts a drain that evicts all pods at once, as `kubectl drain` does. `tracer` is null if the node has
-// no running agent.
-Forecast forecastDrain(const std::string& node, const std::vector<Candidate>& candidates,
-                       const NodeTracer* tracer, bool nodeSilent);
+struct Drain {
+  const Node& node;
+  const Drainer& drainer;
+  const NodeClaim* claim = nullptr;
+  const NodeTracer* tracer = nullptr;  // null if the node has no running agent
+};
+
+// `candidates` are the pods for which the drainer waits.
+Forecast forecastDrain(const Drain& drain, std::vector<Candidate> candidates);
 
 }  // namespace ebb::diagnosis

@@ -6,7 +6,7 @@
 #include "diagnosis/causes.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/node/episode.h"
-#include "diagnosis/time_attribution.h"
+#include "diagnosis/node/removal.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -51,13 +51,14 @@ std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
 // Returns when the first evidence of a drain appeared. A cordon is none, and neither is a deleted pod.
 std::optional<int64_t> drainStartOf(const NodeTeardown::Status& status, const NodeFacts& facts,
                                     BootTime start) {
-  if (status.trigger == kDrainingTaint) return 0;
+  const bool marked = facts.drainer->begins == Begins::AtMark;
+  if (marked && status.trigger == facts.drainer->draining[0].key) return 0;
   int64_t first = facts.deletedAt ? std::max<int64_t>(toMillis(*facts.deletedAt - start), 0) : INT64_MAX;
   for (const DrainedPod& pod : status.pods) {
     if (pod.evicted == true) first = std::min(first, pod.startMs.value_or(first));
   }
   if (first != INT64_MAX) return first;
-  return facts.cordon == kDrainingTaint ? std::optional<int64_t>(0) : std::nullopt;
+  return marked ? std::optional<int64_t>(0) : std::nullopt;
 }
 
 class Explainer {
@@ -87,11 +88,13 @@ class Explainer {
       const bool blocked = blockOf(*pod) != nullptr;
       const bool acts = pod->startMs || blocked || status_.nodeGoneMs;
       pod->critical = acts && cursor > 0 && endOf(*pod) <= cursor + kHandoverMs;
-      if (pod->critical) cursor = blocked || isOrphan(*pod) ? 0 : pod->startMs.value_or(0) - kHandoverMs - 1;
+      if (!pod->critical) continue;
+      cursor = (blocked ? pod->heldMs : pod->startMs).value_or(0) - (blocked ? 0 : kHandoverMs + 1);
+      if (isOrphan(*pod)) cursor = 0;
     }
     std::ranges::stable_partition(pods, &DrainedPod::critical);
     for (const DrainedPod* pod : pods) attributePod(*pod);
-    attributeRemoval();
+    explainRemoval(status_, facts_, start_, attributor_);
     return cutToFit(attributor_.causes(), status_.truncated);
   }
 
@@ -123,15 +126,34 @@ class Explainer {
     // eviction.
     const bool refusing = drainStartMs_ && status_.durationMs - *drainStartMs_ >= toMillis(kApiOverdue) &&
                           !status_.nodeGoneMs && !status_.complete();
-    std::map<std::string_view, const Cause*> blockedNow;
+    std::map<std::string_view, const NodePod*> blockedNow;
     for (const NodePod& nodePod : facts_.pods) {
-      if (refusing && nodePod.blocked) blockedNow[nodePod.pod.uid] = &*nodePod.blocked;
+      if (refusing && nodePod.blocked && turnOf(nodePod)) blockedNow[nodePod.pod.uid] = &nodePod;
     }
-    for (const DrainedPod& pod : status_.pods) {
+    for (DrainedPod& pod : status_.pods) {
       const auto now = pod.startMs ? blockedNow.end() : blockedNow.find(pod.pod.uid);
-      blocks_[&pod] =
-          now != blockedNow.end() ? now->second : remembered(Code::EvictionBlocked, pod.pod.key());
+      const Cause*& block = blocks_[&pod];
+      if (now != blockedNow.end()) {
+        block = &*now->second->blocked;
+        if (!pod.heldMs) pod.heldMs = turnOf(*now->second);
+      }
+      for (const Code code : {Code::DisruptionOptOut, Code::EvictionBlocked}) {
+        if (block == nullptr) block = remembered(code, pod.pod.key());
+      }
+      if (block != nullptr) pod.heldBy = block->code;
     }
+  }
+
+  // Returns when the drainer reached the pod's group, if it has.
+  [[nodiscard]] std::optional<int64_t> turnOf(const NodePod& nodePod) const {
+    int64_t turn = drainStartMs_.value_or(0);
+    if (nodePod.group == 0) return turn;
+    for (const NodePod& other : facts_.pods) {
+      if (other.group >= nodePod.group) continue;
+      if (!other.goneAt) return std::nullopt;
+      turn = std::max(turn, toMillis(*other.goneAt - start_));
+    }
+    return turn;
   }
 
   [[nodiscard]] const Cause* blockOf(const DrainedPod& pod) const { return blocks_.at(&pod); }
@@ -162,7 +184,7 @@ class Explainer {
     }
     if (const Cause* block = blockOf(pod)) {
       const int64_t until = std::min(pod.startMs.value_or(end), end);
-      attribute(pod, std::min(drainStartMs_.value_or(0), until), until, *block);
+      attribute(pod, std::min(pod.heldMs.value_or(drainStartMs_.value_or(0)), until), until, *block);
     }
     if (!pod.startMs || *pod.startMs > end) return;
     if ((facts_.health == NodeHealth::Silent && !pod.endMs) ||
@@ -181,20 +203,6 @@ class Explainer {
       const int64_t to = std::min(from + cause.costMs, end);
       attribute(pod, std::exchange(from, to), to, cause);
     }
-  }
-
-  // An empty node that nobody has deleted yet gets no cause. A deleted one that waits for a finalizer does.
-  void attributeRemoval() {
-    const int64_t drained = status_.phases.empty() || status_.phases.front().name != PhaseName::Drain
-                                ? 0
-                                : status_.phases.front().durationMs;
-    const int64_t from = facts_.deletedAt ? std::max(toMillis(*facts_.deletedAt - start_), drained) : drained;
-    const int64_t to = std::min(status_.nodeGoneMs.value_or(status_.durationMs), status_.durationMs);
-    std::optional<Cause> cause;
-    if (const Cause* earlier = remembered(Code::Finalizer, "")) cause = *earlier;
-    if (facts_.deletedAt && !facts_.finalizers.empty() && to - from >= toMillis(kApiOverdue))
-      cause = finalizerHolds(facts_.finalizers, "The node is empty");
-    if (cause) attributor_.attribute(from, to, std::move(*cause));
   }
 
   NodeTeardown::Status& status_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "diagnosis/node/removal.h"
+
 namespace ebb::diagnosis {
 namespace {
 
@@ -11,13 +13,19 @@ constexpr Duration kWatchSkew = 1s;
 constexpr size_t kMaxDrainedPods = 1000;
 
 bool isLeaving(const NodePod& nodePod, const NodeFacts& facts) {
-  return nodePod.deletedAt && nodePod.goneAt.value_or(facts.now) >= facts.cordonedAt - kWatchSkew;
+  return nodePod.deletedAt && (nodePod.evicted || facts.drainer->begins != Begins::AtEviction) &&
+         nodePod.goneAt.value_or(facts.now) >= facts.cordonedAt - kWatchSkew;
 }
 
 // Returns the start time and the trigger of a new episode, if one begins. A cordon alone does not begin one.
 // The API does not record a refused eviction, so only a taint can show a drain whose pods are all blocked.
 std::optional<std::pair<BootTime, std::string>> beginning(const NodeFacts& facts) {
-  if (!facts.cordon.empty()) {
+  if (facts.drainer->begins == Begins::AtNodeDeletion && facts.deletedAt)
+    return std::pair(*facts.deletedAt, facts.cordon.empty() ? "Deletion" : facts.cordon);
+  // Karpenter taints a node minutes ahead. An operator can still drain it meanwhile.
+  const bool onlyChosen =
+      facts.drainer->begins == Begins::AtNodeDeletion && std::ranges::none_of(facts.pods, &NodePod::evicted);
+  if (!facts.cordon.empty() && !onlyChosen) {
     std::optional<BootTime> first;
     for (const NodePod& nodePod : facts.pods) {
       if (isLeaving(nodePod, facts)) first = std::min(first.value_or(BootTime::max()), *nodePod.deletedAt);
@@ -30,7 +38,7 @@ std::optional<std::pair<BootTime, std::string>> beginning(const NodeFacts& facts
       return t.goneAt || t.blocked;
     });
     const bool anyStays = std::ranges::any_of(facts.pods, [](const NodePod& t) { return !t.goneAt; });
-    if (facts.cordon == kDrainingTaint && onlyBlocked && anyStays &&
+    if (facts.drainer->begins == Begins::AtMark && onlyBlocked && anyStays &&
         facts.now - facts.cordonedAt >= kApiOverdue)
       return std::pair(facts.cordonedAt, facts.cordon);
   }
@@ -45,6 +53,7 @@ class Progress {
       : status_(episode.record.status), start_(episode.start), facts_(facts) {}
 
   void run() {
+    status_.drainer = facts_.drainer->name;
     if (facts_.goneAt && !status_.nodeGoneMs) status_.nodeGoneMs = offset(*facts_.goneAt);
     followPods();
     const bool empty =
@@ -58,8 +67,9 @@ class Progress {
       if (empty) finish(Outcome::Deleted, std::max(lastGone, *status_.nodeGoneMs));
     } else if (!facts_.deletedAt && facts_.cordon.empty()) {
       finish(Outcome::Returned, lastGone);
-    } else if (!facts_.deletedAt && empty) {
-      finish(Outcome::Emptied, lastGone);
+    } else if (!facts_.deletedAt && empty && !removalIsUnderWay(facts_)) {
+      const bool detached = !status_.steps.empty() && status_.steps.front().code == Code::VolumeDetachPending;
+      finish(Outcome::Emptied, std::max(lastGone, detached ? status_.steps.front().endMs : 0));
     }
     status_.state = status_.outcome ? State::Complete : State::InProgress;
     cutPhases(lastGone);
@@ -79,9 +89,10 @@ class Progress {
   void followPods() {
     std::map<std::string_view, const NodePod*> pods;
     for (const NodePod& nodePod : facts_.pods) pods[nodePod.pod.uid] = &nodePod;
-    // A pod that finished without being evicted or deleted is not part of the drain.
+    // A pod that finished without being evicted or deleted is not part of the drain, unless it held the
+    // drain.
     std::erase_if(status_.pods, [&](const DrainedPod& pod) {
-      return !pod.startMs && !pods.contains(pod.pod.uid) && !status_.nodeGoneMs;
+      return !pod.startMs && !pod.heldBy && !pods.contains(pod.pod.uid) && !status_.nodeGoneMs;
     });
     std::set<std::string> known;
     for (const DrainedPod& pod : status_.pods) known.insert(pod.pod.uid);
@@ -130,10 +141,12 @@ class Progress {
   const NodeFacts& facts_;
 };
 
-// The episode of an emptied node is complete, but it continues if the Node is deleted or uncordoned.
+// The episode of an emptied node is complete, but it continues if the Node is deleted or uncordoned, or its
+// machine ends.
 bool continues(const NodeTeardown::Status& status, const NodeFacts& facts) {
   return !status.complete() ||
-         (status.outcome == Outcome::Emptied && (facts.goneAt || facts.deletedAt || facts.cordon.empty()));
+         (status.outcome == Outcome::Emptied &&
+          (facts.goneAt || facts.deletedAt || facts.cordon.empty() || removalIsUnderWay(facts)));
 }
 
 }  // namespace

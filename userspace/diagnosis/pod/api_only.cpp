@@ -4,6 +4,7 @@
 
 #include "diagnosis/causes.h"
 #include "diagnosis/limits.h"
+#include "diagnosis/node/drainers.h"
 #include "diagnosis/pod/diagnose.h"
 #include "diagnosis/time_attribution.h"
 
@@ -71,6 +72,11 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   if (stopped > 0) status.phases.push_back({PhaseName::Shutdown, stopped});
   if (stopped < status.durationMs) status.phases.push_back({PhaseName::Api, status.durationMs - stopped});
 
+  if (seen.node == NodeHealth::Gone && seen.leftOnPurpose && seen.last.meta.finalizers.empty()) {
+    status.forced = false;
+    cutToLimits(record);
+    return record;
+  }
   TimeAttributor attributor(status);
   auto early = whileStopping(seen, status.forced, stopped >= toMillis(kApiOverdue));
   std::optional<Cause> late;
@@ -94,7 +100,8 @@ PodTeardown diagnoseFromApi(const Pod& pod, NodeHealth node, const std::string& 
        .elapsed = now - requested,
        .finishedAfter = pod.containersRun() ? std::nullopt : std::optional(Duration::zero()),
        .node = node,
-       .nodeUid = nodeUid});
+       .nodeUid = nodeUid,
+       .leftOnPurpose = isLeftOnPurpose(pod, kKubectl)});
 }
 
 }  // namespace ebb::diagnosis

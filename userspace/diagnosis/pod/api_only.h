@@ -26,6 +26,7 @@ struct ApiObservations {
   NodeHealth node = NodeHealth::Heard;
   std::string nodeUid;
   bool wasUnreachable = false;  // an earlier diagnosis of this teardown found NodeUnreachable
+  bool leftOnPurpose = false;
 };
 
 inline constexpr Duration kApiOverdue = 5s;

@@ -87,8 +87,8 @@ void readNetwork(const Timeline& timeline, PodMilestones& milestones) {
     milestones.networkDown = runs[i].ended;
     runs.resize(i + 1);
   }
-  if (runs.empty() || milestones.networkDown || !milestones.removed) return;
-  // The runtime ignores some DEL failures.
+  if (runs.empty() || milestones.networkDown || (!milestones.removed && !milestones.reportedFinished)) return;
+  // The runtime ignores some DEL failures, and the kubelet then goes on.
   milestones.networkDown = runs.back().ended.value_or(runs.back().started);
   milestones.partial |= !runs.back().ended;
 }
@@ -206,6 +206,9 @@ std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime n
   const bool undeleted = milestones.stoppedByKubelet() && !isDeleting(*milestones.last);
   if ((first->pod.isStatic() || undeleted) && !stopping) return std::nullopt;
   if (milestones.stoppedByKubelet()) startAtFirstAction(milestones);
+  const auto finished =
+      std::ranges::find_if(timeline.views, [](const PodSeen& v) { return v.pod.finishedOnNode(); });
+  if (finished != timeline.views.end()) milestones.reportedFinished = finished->at;
   readNetwork(timeline, milestones);
   readObject(milestones);
   milestones.partial |= hasGaps(milestones);

@@ -73,6 +73,7 @@ struct PodMilestones {
   Moment cannotStart;              // from this time, the kubelet starts no more containers
   std::vector<PluginRun> plugins;  // up to the first DEL that succeeded
   Moment networkDown;
+  Moment reportedFinished;  // when the kubelet reported the final phase
   Moment emptied;
   Moment removed;
   Moment gone;

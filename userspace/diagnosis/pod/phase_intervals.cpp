@@ -46,12 +46,29 @@ std::vector<PhaseEnd> containerPhaseEnds(const PodMilestones& milestones) {
   return ends;
 }
 
+// containerd stops the sandbox and then runs DEL. CRI-O and cri-dockerd do it in the other order, and CRI-O
+// often has no sandbox process. Then only the first DEL shows that it has gone on.
+std::vector<PhaseEnd> sandboxPhaseEnds(const PodMilestones& milestones) {
+  const Moment firstDel = milestones.plugins.empty() ? Moment() : milestones.plugins.front().started;
+  std::vector<PhaseEnd> ends;
+  if (firstDel) ends.push_back({PhaseName::Network, milestones.networkDown});
+  if (milestones.hadSandbox) {
+    const Moment stopping = earliest(milestones.sandboxKilled, milestones.sandboxStopped);
+    const bool networkFirst = firstDel && *firstDel < stopping.value_or(BootTime::max());
+    ends.insert(networkFirst ? ends.end() : ends.begin(), {PhaseName::Runtime, milestones.sandboxStopped});
+  } else if (milestones.first->pod.runtime == "cri-o" && !milestones.containers.empty()) {
+    ends.insert(
+        ends.begin(),
+        {PhaseName::Runtime, earliest(firstDel, earliest(milestones.reportedFinished, milestones.removed))});
+  }
+  return ends;
+}
+
 }  // namespace
 
 std::vector<PhaseInterval> phaseIntervalsOf(const PodMilestones& milestones) {
   std::vector<PhaseEnd> ends = containerPhaseEnds(milestones);
-  if (milestones.hadSandbox) ends.push_back({PhaseName::Runtime, milestones.sandboxStopped});
-  if (!milestones.plugins.empty()) ends.push_back({PhaseName::Network, milestones.networkDown});
+  std::ranges::copy(sandboxPhaseEnds(milestones), std::back_inserter(ends));
   ends.push_back({PhaseName::Cleanup, milestones.removed});
   ends.push_back({PhaseName::Api, milestones.settled});
 

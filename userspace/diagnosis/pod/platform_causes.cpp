@@ -105,6 +105,22 @@ std::optional<Attribution> finalizer(const PodMilestones& milestones, const Phas
   return held;
 }
 
+// The kubelet gives a pod's devices back after the sandbox has stopped, and before it reports the final
+// phase.
+std::optional<Attribution> unpreparing(const PodMilestones& milestones, const PhaseInterval& interval) {
+  // The status of a force-deleted pod is no longer updated, and a shim that remains means that the runtime is
+  // busy.
+  const Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
+  if (!milestones.first->pod.claimsDevices || milestones.outlivedItsObject() || inspections.empty() ||
+      inspections.back().sees(Component::Shim))
+    return std::nullopt;
+  return Attribution{
+      interval.from, milestones.reportedFinished.value_or(interval.to),
+      causeOf(Code::DeviceUnprepareStuck, Basis::Inferred,
+              "The sandbox has stopped, but the kubelet is slow to report the pod as finished. Before it "
+              "does, it asks the DRA driver to unprepare the pod's resource claims.")};
+}
+
 // Finds a kernel cause in a phase in which no container was signalled or is left. Older kernels report a
 // cgroup as empty as soon as its init begins to exit, so there PidNamespaceHeld falls into the Runtime phase.
 std::optional<Attribution> kernelHold(const PodMilestones& milestones, const PhaseInterval& interval) {
@@ -164,6 +180,7 @@ std::vector<Attribution> platformCauses(const PodMilestones& milestones, const P
   if (in({PhaseName::Api})) add(finalizer(milestones, interval, thresholds));
   std::ranges::for_each(faults, add);
   std::ranges::for_each(startup, add);
+  if (in({PhaseName::Cleanup})) add(unpreparing(milestones, interval));
   if (in({PhaseName::Cleanup, PhaseName::Api})) {
     add(Attribution{interval.from, interval.to,
                     cgroupOrVolumeCause(milestones, milestones.inspectionsIn(interval.from, interval.to))});
@@ -219,6 +236,7 @@ std::optional<Attribution> forcedDeletion(const PodMilestones& milestones) {
   if (!milestones.outlivedItsObject()) return std::nullopt;
   Attribution attribution{*milestones.gone, milestones.emptied.value_or(milestones.end)};
   if (milestones.last->nodeGone && milestones.last->pod.disruption == "DeletionByPodGC") {
+    if (isLeftOnPurpose(*milestones.last)) return std::nullopt;
     attribution.cause = deletedUndrained();
   } else {
     attribution.cause = causeOf(Code::ForceDeletedAlive, Basis::Observed,

@@ -20,11 +20,12 @@ bool sleepsAsAsked(const PodMilestones& milestones, const ContainerMilestones& c
 }  // namespace
 
 Result<Duration> expectedShutdownOf(const Pod& pod) {
-  if (!pod.expectedShutdown) return Duration::zero();
-  if (const auto expected = parseDuration(lowercase(trimmed(*pod.expectedShutdown)))) return *expected;
+  const auto text = pod.annotations.find(kExpectedShutdownAnnotation);
+  if (!text) return Duration::zero();
+  if (const auto expected = parseDuration(lowercase(trimmed(*text)))) return *expected;
   return fail(Fault::Invalid,
               "The annotation {} was ignored, because \"{}\" is not a duration such as 45s or 2m30s.",
-              kExpectedShutdownAnnotation, *pod.expectedShutdown);
+              kExpectedShutdownAnnotation, *text);
 }
 
 void markExpected(const PodMilestones& milestones, const ContainerMilestones& container,

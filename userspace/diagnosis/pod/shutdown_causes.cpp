@@ -64,6 +64,12 @@ class Shutdown {
                                            .signalled = signalled(),
                                            .open = !container_.ended(),
                                            .endedByItself = container_.exited && !container_.killed}));
+    if (const std::string cap = container_.killed ? graceCap() : ""; !cap.empty()) {
+      const bool needsTime = !cause.waitingOn || cause.waitingOn->kind == WaitKind::Cpu ||
+                             cause.waitingOn->kind == WaitKind::Timer;
+      cause.fix = fmt::format("{} A longer terminationGracePeriodSeconds would not help, because {}.",
+                              needsTime ? "Shorten the shutdown." : cause.fix, cap);
+    }
     return cause;
   }
 
@@ -117,6 +123,21 @@ class Shutdown {
     return milestones_.graceSeconds() == 0
                ? "a forced delete allows 2 s"
                : fmt::format("the grace period is {} s", milestones_.graceSeconds());
+  }
+
+  // Says who gave the pod less than its grace period, if anybody did.
+  [[nodiscard]] std::string graceCap() const {
+    if (milestones_.stoppedByKubelet() && !milestones_.completes()) {
+      return milestones_.first->nodeShuttingDown
+                 ? "the kubelet's shutdownGracePeriod limits it during a node shutdown"
+                 : "the kubelet sets its own limit when it stops a pod, such as evictionMaxPodGracePeriod";
+    }
+    const int64_t given = milestones_.last->pod.meta.deleting() ? milestones_.graceSeconds() : INT64_MAX;
+    if (given >= milestones_.first->pod.graceSeconds) return "";
+    const std::string& drainer = milestones_.first->drainer;
+    return fmt::format("{} allowed only {} s of the pod's {} s",
+                       drainer.empty() ? "the delete request" : drainer, given,
+                       milestones_.first->pod.graceSeconds);
   }
 
   [[nodiscard]] std::string ending() const {

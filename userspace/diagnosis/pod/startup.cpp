@@ -10,11 +10,6 @@ constexpr Duration kPickupTime = 2s;
 // The agent waits this long for an inspection that shows whether the kubelet works.
 constexpr Duration kPickupPatience = 10s;
 
-Moment reportedFinished(const PodMilestones& milestones) {
-  const auto view = std::ranges::find_if(milestones.views, &Pod::finishedOnNode, &PodSeen::pod);
-  return view == milestones.views.end() ? Moment() : view->at;
-}
-
 // The kubelet stops the sandbox after the containers. If the sandbox died first, the kubelet may be replacing
 // it. CRI-O often runs no sandbox process, and then the first DEL shows the same step.
 Moment sandboxTeardown(const PodMilestones& milestones) {
@@ -70,7 +65,7 @@ Moment whenStartsEnded(const Timeline& timeline, const PodMilestones& milestones
     if (event.kind == EventKind::Created) lastStart = event.at;
     if (event.kind == EventKind::Removed && event.container.empty()) podCgroupRemoved = event.at;
   }
-  Moment ended = reportedFinished(milestones);
+  Moment ended = milestones.reportedFinished;
   for (const Moment evidence : {sandboxTeardown(milestones), podCgroupRemoved}) {
     if (evidence >= lastStart) ended = earliest(ended, evidence);
   }

@@ -5,6 +5,8 @@
 #include <set>
 #include <tuple>
 
+#include "diagnosis/node/drainers.h"
+
 namespace ebb::diagnosis {
 namespace {
 
@@ -35,7 +37,7 @@ bool isStoppedByKubelet(const PodSeen& view) {
 // A pod's teardown starts when its Node is deleted, although the pod still runs. The agent must record that
 // now, because its own Pod and credentials will be removed at the same time as this pod.
 bool isOrphaned(const PodSeen& view) {
-  return view.nodeGone && !isDeleting(view) && view.pod.phase == PodPhase::Running && view.pod.evictable();
+  return view.nodeGone && !isDeleting(view) && view.pod.phase == PodPhase::Running && !isLeftOnPurpose(view);
 }
 
 // Returns whether a workload or a retry loop can cause this event any number of times.
@@ -127,6 +129,8 @@ void addTo(Timeline& timeline, Inspection&& inspection) {
 }
 
 }  // namespace
+
+bool isLeftOnPurpose(const PodSeen& view) { return isLeftOnPurpose(view.pod, drainerNamed(view.drainer)); }
 
 void Timeline::add(Observation observation) {
   std::visit([this](auto& any) { addTo(*this, std::move(any)); }, observation);

@@ -12,6 +12,8 @@ inline constexpr size_t kMaxInspections = 16;
 
 inline bool isDeleting(const PodSeen& view) { return view.gone || view.pod.meta.deleting(); }
 
+bool isLeftOnPurpose(const PodSeen& view);
+
 struct Timeline {
   std::vector<KernelEvent> events;
   std::vector<PodSeen> views;

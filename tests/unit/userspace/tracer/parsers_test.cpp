@@ -4,9 +4,8 @@
 #include "kernel/path_shapes.h"
 #include "tracer/mounts.h"
 #include "tracer/programs.h"
-#include "tracer/symbols.h"
+
 #include "tracer/translate.h"
-#include "unit/support/scratch.h"
 
 namespace ebb::tracer {
 namespace {
@@ -67,19 +66,12 @@ TEST(Mounts, AThreadWaitsOnTheDeepestMountOfItsPathOrTheOnlyOneInItsStack) {
   EXPECT_FALSE(mountWaitedOn(table, "relative", {"fuse_flush"}));
 }
 
-TEST(Symbols, NameTheFunctionThatAnAddressReturnsTo) {
-  testing::Scratch scratch;
-  Symbols symbols(scratch.write("open", "100 T first\n300 t from_module\t[m]\n200 T second\n"));
-  symbols.learn({0x150, 0x180, 0x300, 0x310});
-  EXPECT_EQ(
-      join({symbols.nameOf(0x150), symbols.nameOf(0x180), symbols.nameOf(0x300), symbols.nameOf(0x310)}, " "),
-      "first first second from_module");
-  EXPECT_TRUE(symbols.readable());
-
-  Symbols hidden(scratch.write("hidden", "0000 T first\n"));
-  hidden.learn({0x150});
-  EXPECT_EQ(hidden.nameOf(0x150), "?");
-  EXPECT_FALSE(hidden.readable());
+TEST(Mounts, IncludeThoseOfRawBlockVolumes) {
+  const std::string devices = "1 2 0:1 / /var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/";
+  const auto mounts = mountsOfPod(
+      fmt::format("{0}publish/pv-1/{1} rw\n{0}pv-2/dev/{1} rw\n{0}pv-3/dev/other rw", devices, kUid), kUid);
+  ASSERT_EQ(mounts.size(), 2);
+  EXPECT_EQ(mounts[0].volume + " " + mounts[1].volume, "pv-1 pv-2");
 }
 
 }  // namespace

@@ -111,7 +111,7 @@ TEST_F(Episodes, ABudgetBlocksACordonedNodeOnlyFromItsFirstEviction) {
 }
 
 TEST_F(Episodes, ABudgetIsBilledUntilItsPodIsEvicted) {
-  facts.cordon = diagnosis::kDrainingTaint;
+  facts.setNode({.taints = {"ToBeDeletedByClusterAutoscaler"}});
   nodePod("guarded").blocked = diagnosis::evictionBlocked("shop/web", 1, 1, {"web-1"});
   EXPECT_EQ(advanceTo(6000).causes.at(0).code, Code::EvictionBlocked);
   facts.pods.clear();
@@ -166,15 +166,18 @@ TEST(Forecast, HistoryTightensTheBoundAndClearsAnotherStopSignal) {
   diagnosis::Candidate candidate{Scene().pod};
   const NodeTracer tracer{
       .status = {.sampledPods = {"uid"}, .deaf = {{.pod = {.uid = "uid"}, .container = "app"}}}};
-  EXPECT_EQ(diagnosis::forecastDrain("node-a", {candidate}, &tracer, false).lowerMs, 30'000);
+  Node node;
+  const diagnosis::Drain drain{node, diagnosis::kKubectl, nullptr, &tracer};
+  EXPECT_EQ(diagnosis::forecastDrain(drain, {candidate}).lowerMs, 30'000);
 
   PodTeardown past = healthyScene("earlier").record();
   past.status.containers[0].signal = "SIGQUIT";
   candidate.history = {past, past, past};
-  const auto forecast = diagnosis::forecastDrain("node-a", {candidate}, &tracer, false);
+  const auto forecast = diagnosis::forecastDrain(drain, {candidate});
   EXPECT_EQ(forecast.pods.at(0).prospect, diagnosis::ForecastResult::Stops);
   EXPECT_EQ(forecast.upperMs, 2 * 830 + 5500);
-  EXPECT_FALSE(diagnosis::forecastDrain("node-a", {candidate}, &tracer, /*nodeSilent=*/true).upperMs);
+  node.silent = true;
+  EXPECT_FALSE(diagnosis::forecastDrain(drain, {candidate}).upperMs);
 }
 
 TEST(Ranking, AddsUpWasteByWorkload) {

@@ -1,0 +1,155 @@
+#include "diagnosis/node/drainers.h"
+
+#include <algorithm>
+
+#include "diagnosis/causes.h"
+
+namespace ebb::diagnosis {
+namespace {
+
+bool hasValue(const Mark& mark, std::optional<std::string_view> value) {
+  return value && (mark.value.empty() || mark.value == *value);
+}
+
+const std::string* taintMatching(const Node& node, const Mark& mark) {
+  const auto taint = std::ranges::find_if(node.taints, [&](const std::string& key) {
+    return mark.key.ends_with('/') ? key.starts_with(mark.key) : key == mark.key;
+  });
+  return mark.kind != Mark::Kind::Taint || taint == node.taints.end() ? nullptr : &*taint;
+}
+
+bool hasAny(const Node& node, const std::array<Mark, 2>& marks) {
+  return std::ranges::any_of(marks, [&](const Mark& mark) { return hasMark(node, mark); });
+}
+
+std::optional<std::string_view> valueIn(const Pod& pod, const Mark& mark) {
+  if (mark.kind == Mark::Kind::None) return std::nullopt;
+  return (mark.kind == Mark::Kind::Label ? pod.meta.labels : pod.annotations).find(mark.key);
+}
+
+const Drainer& firstDrainer(const auto& test) {
+  const auto* found = std::ranges::find_if(kDrainers, test);
+  return found == kDrainers.end() ? kKubectl : *found;
+}
+
+// Returns until when the pod's own mark protects it. Any value but the mark's and a duration is ignored.
+std::optional<WallTime> protectedUntil(const Pod& pod, const Drainer& drainer) {
+  const auto value = valueIn(pod, drainer.optOut);
+  if (hasValue(drainer.optOut, value)) return WallTime::max();
+  // Go's durations have no days.
+  if (!value || !drainer.optOutTakesDuration || value->find('d') != std::string_view::npos)
+    return std::nullopt;
+  const Duration duration = parseDuration(*value).value_or(0s);
+  if (duration <= 0s) return std::nullopt;
+  return pod.startedAt ? after(*pod.startedAt, duration) : WallTime::max();
+}
+
+std::string endOfWait(const Pod& pod, const Drainer& drainer, const NodeClaim* claim, WallTime until) {
+  if (drainer.optOutOnlyPreventsChoice) return "It does not choose this node while the pod is there.";
+  if (claim != nullptr && claim->deadline) {
+    const WallTime deleted = *claim->deadline - std::chrono::seconds(pod.graceSeconds);
+    if (deleted < until)
+      return fmt::format("It deletes the pod at {}, one grace period before the node's deadline of {}.",
+                         formatSeconds(deleted), formatSeconds(*claim->deadline));
+  }
+  if (until != WallTime::max()) return fmt::format("The protection ends at {}.", formatSeconds(until));
+  if (claim != nullptr && claim->gracePeriod)
+    return fmt::format("The node's deadline is {} after its drain begins.",
+                       formatDuration(*claim->gracePeriod));
+  return claim != nullptr ? "There is no deadline, so it waits until the pod ends."
+                          : "There is no deadline that ebbtrace can see, so it may wait until the pod ends.";
+}
+
+}  // namespace
+
+bool Drainer::waitsFor(const Pod& pod) const {
+  if (pod.isStatic() || (pod.isOfDaemonSet() && !evictsDaemonSets) ||
+      hasValue(skipped, valueIn(pod, skipped)))
+    return false;
+  return sparesTolerationsOf.empty() || std::ranges::none_of(pod.tolerated, [&](const std::string& key) {
+           return key.empty() || key == sparesTolerationsOf;
+         });
+}
+
+int Drainer::groupOf(const Pod& pod) const {
+  return criticalPodsLast ? 2 * static_cast<int>(pod.critical) + static_cast<int>(pod.isOfDaemonSet()) : 0;
+}
+
+bool Drainer::ownsFinalizer(std::string_view finalizer) const {
+  return std::ranges::any_of(
+      owns, [&](const Mark& mark) { return mark.kind == Mark::Kind::Finalizer && mark.key == finalizer; });
+}
+
+bool hasMark(const Node& node, const Mark& mark) {
+  switch (mark.kind) {
+    case Mark::Kind::Label:
+      return hasValue(mark, node.meta.labels.find(mark.key));
+    case Mark::Kind::Annotation:
+      return node.annotations.contains(mark.key) && hasValue(mark, valueOf(node.annotations, mark.key));
+    case Mark::Kind::Finalizer:
+      return std::ranges::count(node.meta.finalizers, mark.key) > 0;
+    default:
+      return taintMatching(node, mark) != nullptr;
+  }
+}
+
+const Drainer& drainerNamed(std::string_view name) {
+  return firstDrainer([&](const Drainer& drainer) { return drainer.name == name; });
+}
+
+const Drainer& drainerOwning(const Node& node) {
+  const Drainer& marked =
+      firstDrainer([&](const Drainer& drainer) { return hasAny(node, drainer.draining); });
+  return &marked != &kKubectl ? marked
+                              : firstDrainer([&](const Drainer& each) { return hasAny(node, each.owns); });
+}
+
+const Drainer& drainerAtWork(const Node& node) {
+  const Drainer& deleting = firstDrainer([&](const Drainer& drainer) {
+    return drainer.begins == Begins::AtNodeDeletion && node.meta.deleting() && hasAny(node, drainer.owns);
+  });
+  if (&deleting != &kKubectl) return deleting;
+  // A drainer that sets no mark of its own cannot be told from an operator who cordons its node.
+  return firstDrainer([&](const Drainer& drainer) {
+    const bool onlyCordons =
+        drainer.draining[0].kind == Mark::Kind::None && drainer.begins != Begins::AtShutdown;
+    return hasAny(node, drainer.draining) ||
+           (onlyCordons && node.unschedulable && hasAny(node, drainer.owns));
+  });
+}
+
+std::string cordonOf(const Node& node) {
+  for (const Drainer& drainer : kDrainers) {
+    for (const Mark& mark : drainer.draining) {
+      if (const std::string* taint = taintMatching(node, mark)) return *taint;
+    }
+  }
+  return node.unschedulable ? "Cordon" : "";
+}
+
+std::optional<Cause> optOutOf(const Pod& pod, const Drainer& drainer, const NodeClaim* claim, WallTime now) {
+  if (pod.finished() || pod.meta.deleting()) return std::nullopt;
+  const auto describe = [](const Mark& mark, std::string_view value) {
+    return fmt::format("the {} {}={}", mark.kind == Mark::Kind::Label ? "label" : "annotation", mark.key,
+                       value);
+  };
+  if (const auto until = protectedUntil(pod, drainer); until && *until > now) {
+    return causeOf(Code::DisruptionOptOut, Basis::Observed,
+                   fmt::format("Pod {} has {}, so {} does not evict it. {}", pod.meta.key(),
+                               describe(drainer.optOut, valueIn(pod, drainer.optOut).value_or("")),
+                               drainer.name, endOfWait(pod, drainer, claim, *until)),
+                   drainer.optOut.key);
+  }
+  if (drainer.optIn.kind == Mark::Kind::None || hasValue(drainer.optIn, valueIn(pod, drainer.optIn)) ||
+      (pod.workload && !pod.usesHostPath && !pod.usesDiskEmptyDir))
+    return std::nullopt;
+  Cause cause = causeOf(Code::DisruptionOptOut, Basis::Observed,
+                        fmt::format("Pod {} has {}, so {} does not choose this node.", pod.meta.key(),
+                                    pod.workload ? "local storage" : "no controller", drainer.name),
+                        drainer.optIn.key);
+  cause.fix =
+      fmt::format("Give the pod {}, if it may be evicted.", describe(drainer.optIn, drainer.optIn.value));
+  return cause;
+}
+
+}  // namespace ebb::diagnosis

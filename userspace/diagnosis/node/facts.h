@@ -1,0 +1,59 @@
+// Collects what the API shows about a node's teardown. The controller fills it from its stores, and `ebb`
+// from requests.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "diagnosis/node/drainers.h"
+#include "diagnosis/pod/api_only.h"
+
+namespace ebb::diagnosis {
+
+// Describes a pod for which the drainer waits. It is on the node, or was removed from it recently.
+struct NodePod {
+  PodRef pod;
+  std::optional<BootTime> deletedAt;
+  std::optional<BootTime> goneAt;
+  std::optional<Cause>
+      blocked;           // set if it has opted out, or a disruption budget would refuse its eviction now
+  bool evicted = false;  // through the Eviction API
+  int group = 0;         // see Drainer::groupOf
+};
+
+struct AttachedVolume {
+  VolumeAttachment attachment;
+  bool inUse = false;          // the kubelet has not unstaged it
+  std::string holder;          // words for a pod on the node that uses it
+  bool heldOnPurpose = false;  // the drainer leaves that pod
+};
+
+struct NodeFacts {
+  NodeRef node;                           // with its last UID, if it is gone
+  NodeHealth health = NodeHealth::Heard;  // Silent only if its agent is also absent
+  std::string cordon;                     // see cordonOf
+  BootTime cordonedAt;
+  std::optional<BootTime> deletedAt;  // set if the Node has or had a deletionTimestamp
+  std::optional<BootTime> goneAt;
+  std::vector<std::string> finalizers;
+  std::vector<NodePod> pods;
+  std::function<std::shared_ptr<const PodTeardown>(const std::string& podUid)> recordOf;
+  BootTime now;
+  WallTime wall;
+  const Drainer* drainer = &kKubectl;
+  bool silent = false;  // its kubelet has stopped reporting
+  std::optional<NodeClaim> claim;
+  std::vector<AttachedVolume> volumes;
+
+  void setNode(const Node& object);
+
+  // Adds a pod that is not being deleted. `budget` is the cause if a disruption budget protects it.
+  void addStayingPod(const Pod& pod, std::optional<Cause> budget);
+  void addLeavingPod(const Pod& pod, BootTime deleted, std::optional<BootTime> gone);
+
+  // `volume` is null if it could not be read. `onNode` are the pods that remain.
+  void addVolume(const VolumeAttachment& attachment, const PersistentVolume* volume, const Node& object,
+                 const std::vector<std::shared_ptr<const Pod>>& onNode);
+};
+
+}  // namespace ebb::diagnosis

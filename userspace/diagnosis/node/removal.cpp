@@ -1,0 +1,186 @@
+#include "diagnosis/node/removal.h"
+
+#include <algorithm>
+
+#include "diagnosis/causes.h"
+
+namespace ebb::diagnosis {
+namespace {
+
+// The kubelet reports an unstaged volume within 10 s, and a cloud detaches it within a minute.
+constexpr Duration kUsualDetach = 2min;
+// EC2 can take more than five minutes to end an instance. Real hangs last for hours.
+constexpr Duration kUsualShutdown = 10min;
+constexpr Duration kHungShutdown = 1h;
+
+// A drainer that ends the machine has stopped waiting for volumes.
+bool awaitsVolumes(const NodeFacts& facts) {
+  const bool movedOn = facts.claim ? facts.claim->pastVolumes : facts.silent;
+  return facts.drainer->waitsForVolumes && !facts.volumes.empty() && !movedOn && !facts.goneAt;
+}
+
+Cause asInfo(Cause cause) {
+  cause.severity = Severity::Info;
+  cause.fix = "None is needed. This step is taking its usual time.";
+  return cause;
+}
+
+std::string nameOfVolume(const AttachedVolume& volume) {
+  return fmt::format("{} of driver {}", volume.attachment.volume, volume.attachment.driver);
+}
+
+// Describes the volume that is most likely to stay attached.
+Cause detachPending(const std::vector<AttachedVolume>& volumes) {
+  const AttachedVolume& volume = *std::ranges::max_element(volumes, {}, [](const AttachedVolume& each) {
+    return std::tuple(!each.attachment.detachError.empty(), !each.holder.empty(), each.inUse);
+  });
+  std::string holds = "The driver has not finished detaching it.";
+  if (volume.inUse) holds = "The kubelet has not reported it as unstaged.";
+  if (!volume.holder.empty()) holds = volume.holder + " still uses it.";
+  if (!volume.attachment.detachError.empty()) holds = "The detach failed: " + volume.attachment.detachError;
+  const std::string others = volumes.size() > 1 ? fmt::format(", and {} more", volumes.size() - 1) : "";
+  const Cause cause = causeOf(Code::VolumeDetachPending, Basis::Observed,
+                              fmt::format("The drainer waits for the detach of PersistentVolume {}{}. {}",
+                                          nameOfVolume(volume), others, holds),
+                              volume.attachment.volume);
+  return volume.attachment.detachError.empty() ? asInfo(cause) : cause;
+}
+
+// The replacement of a DaemonSet's pod does not need the volume of this node.
+std::optional<Cause> goneBeforeUnstaging(const NodeFacts& facts) {
+  const auto volume = std::ranges::find_if(
+      facts.volumes, [](const AttachedVolume& each) { return each.inUse && !each.heldOnPurpose; });
+  if (!facts.goneAt || volume == facts.volumes.end()) return std::nullopt;
+  Cause cause = causeOf(
+      Code::VolumeDetachPending, Basis::Observed,
+      fmt::format("The Node was removed before its kubelet had unstaged PersistentVolume {}. Kubernetes now "
+                  "waits six minutes before it detaches the volume, and so does the replacement pod.",
+                  nameOfVolume(*volume)),
+      "unstaged");
+  cause.fix =
+      "Before the machine is ended, wait until the Node's status.volumesInUse is empty, and keep the CSI "
+      "node plugin running until then.";
+  return cause;
+}
+
+class Removal {
+ public:
+  Removal(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start, TimeAttributor& attributor)
+      : status_(status),
+        facts_(facts),
+        attributor_(attributor),
+        earlierSteps_(std::exchange(status.steps, {})),
+        endMs_(std::min(status.nodeGoneMs.value_or(status.durationMs), status.durationMs)),
+        deletedMs_(facts.deletedAt ? toMillis(*facts.deletedAt - start) : endMs_) {
+    if (!status.phases.empty() && status.phases.front().name == PhaseName::Drain)
+      cursorMs_ = status.phases.front().durationMs;
+  }
+
+  void run() {
+    if (status_.outcome == Outcome::Returned) return;
+    detach();
+    const bool foreign = std::ranges::any_of(
+        facts_.finalizers, [&](const std::string& name) { return !facts_.drainer->ownsFinalizer(name); });
+    const bool own = std::ranges::any_of(
+        facts_.finalizers, [&](const std::string& name) { return facts_.drainer->ownsFinalizer(name); });
+    if (const RemovalStep* earlier = earlierStep(Code::Finalizer); facts_.goneAt && earlier != nullptr) {
+      shutdown(earlier->startMs);
+      finalizer(earlier->startMs, remembered(Code::Finalizer));
+    } else if (facts_.deletedAt && foreign && !own) {
+      // The drainer's own finalizer may have held the Node until now.
+      const RemovalStep* machine = earlierStep(Code::MachineTerminating);
+      shutdown(machine != nullptr ? machine->endMs : deletedMs_);
+      finalizer(deletedMs_, finalizerHolds(facts_.finalizers, "The node is empty"));
+    } else if (own && std::chrono::milliseconds(endMs_ - cursorMs_) > kHungShutdown) {
+      finalizer(deletedMs_, finalizerHolds(facts_.finalizers, "The machine should have ended long ago"));
+    } else {
+      shutdown(endMs_);
+    }
+    // The VolumeAttachment that showed this is deleted later.
+    auto warning = remembered(Code::VolumeDetachPending, /*unstaged=*/true);
+    if (!warning) warning = goneBeforeUnstaging(facts_);
+    if (warning) attributor_.attribute(endMs_, endMs_, std::move(*warning));
+  }
+
+ private:
+  [[nodiscard]] const RemovalStep* earlierStep(Code code) const {
+    const auto step = std::ranges::find(earlierSteps_, Extensible(code), &RemovalStep::code);
+    return step == earlierSteps_.end() ? nullptr : &*step;
+  }
+
+  [[nodiscard]] std::optional<Cause> remembered(Code code, bool unstaged = false) const {
+    const auto cause = std::ranges::find_if(status_.causes, [&](const Cause& each) {
+      return each.code == code && (!each.pods || each.pods->empty()) &&
+             (each.culprit == "unstaged") == unstaged;
+    });
+    return cause == status_.causes.end() ? std::nullopt : std::optional(*cause);
+  }
+
+  void add(int64_t toMs, Cause cause) {
+    toMs = std::min(toMs, endMs_);
+    if (toMs <= cursorMs_) return;
+    status_.steps.push_back({cause.code, cursorMs_, toMs});
+    cause.ongoing = false;
+    attributor_.attribute(std::exchange(cursorMs_, toMs), toMs, std::move(cause));
+  }
+
+  // The record remembers the step, because a VolumeAttachment leaves no trace when it is deleted.
+  void detach() {
+    std::optional<Cause> cause = remembered(Code::VolumeDetachPending);
+    const RemovalStep* earlier = earlierStep(Code::VolumeDetachPending);
+    int64_t toMs = earlier == nullptr ? 0 : earlier->endMs;
+    if (awaitsVolumes(facts_) && earlierStep(Code::MachineTerminating) == nullptr) {
+      // A failed detach stays the explanation, even if a retry then succeeds.
+      if (Cause now = detachPending(facts_.volumes);
+          !cause || !cause->warns() || now.warns() || cause->culprit != now.culprit)
+        cause = std::move(now);
+      toMs = endMs_;
+    }
+    if (!cause) return;
+    if (std::chrono::milliseconds(toMs - cursorMs_) > kUsualDetach) {
+      cause->severity = Severity::Warning;
+      cause->fix = rowOf(kCauses, cause->code).fix;
+    }
+    add(toMs, std::move(*cause));
+  }
+
+  void shutdown(int64_t toMs) {
+    const Drainer& drainer = *facts_.drainer;
+    const bool usual = std::chrono::milliseconds(toMs - cursorMs_) <= kUsualShutdown;
+    // A node that was only cordoned may have stood empty for any time before somebody ended its machine.
+    const bool certain = drainer.begins == Begins::AtMark || drainer.begins == Begins::AtNodeDeletion;
+    if (!drainer.endsMachine || (!usual && !certain)) return;
+    const bool reported = facts_.claim && facts_.claim->pastVolumes;
+    const auto earlier = remembered(Code::MachineTerminating);
+    const Cause cause = causeOf(
+        Code::MachineTerminating, reported ? Basis::Observed : earlier.value_or(Cause()).basis,
+        fmt::format("The node is empty, and {} waits for the cloud to end its machine.", drainer.name));
+    add(toMs, usual ? asInfo(cause) : cause);
+  }
+
+  void finalizer(int64_t fromMs, std::optional<Cause> cause) {
+    cursorMs_ = std::max(cursorMs_, fromMs);
+    if (cause && endMs_ - cursorMs_ >= toMillis(kApiOverdue)) add(endMs_, std::move(*cause));
+  }
+
+  NodeTeardown::Status& status_;
+  const NodeFacts& facts_;
+  TimeAttributor& attributor_;
+  std::vector<RemovalStep> earlierSteps_;
+  int64_t endMs_;
+  int64_t deletedMs_;
+  int64_t cursorMs_ = 0;
+};
+
+}  // namespace
+
+bool removalIsUnderWay(const NodeFacts& facts) {
+  return awaitsVolumes(facts) || (facts.drainer->endsMachine && facts.silent);
+}
+
+void explainRemoval(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start,
+                    TimeAttributor& attributor) {
+  Removal(status, facts, start, attributor).run();
+}
+
+}  // namespace ebb::diagnosis
