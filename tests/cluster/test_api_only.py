@@ -2,6 +2,8 @@
 """What is left with the API alone: the controller without agents, `ebb` without anything, and bad input."""
 
 import json
+import os
+import socket
 import subprocess
 from pathlib import Path
 
@@ -82,6 +84,19 @@ def test_an_exec_plugin_and_a_server_name_are_honoured(tmp_path):
     plugin = {"command": "cat", "args": [str(tmp_path / "credential")]}
     flag = kubeconfig(tmp_path / "config", {"tls-server-name": "kubernetes.default.svc"}, exec=plugin)
     assert "NodeUnreachable" in ebb("stuck", flag)
+
+
+def test_a_proxy_in_the_environment_is_used_as_kubectl_uses_it():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        dead = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        config = json.loads(kubectl("config", "view", "-o", "json"))
+        server = config["clusters"][0]["cluster"]["server"].removeprefix("https://")
+        for variables in [{"ALL_PROXY": dead}, {"HTTPS_PROXY": dead}, {"HTTPS_PROXY": dead, "NO_PROXY": server}]:
+            environment = {key: value for key, value in os.environ.items() if "proxy" not in key.lower()} | variables
+            reached = [run(*command, "--request-timeout=2s", env=environment, check=False).returncode == 0
+                       for command in (["kubectl", "get", "--raw=/version"], ["ebb", "stuck"])]
+            assert reached[0] == reached[1], variables
 
 
 def test_the_agent_says_what_its_machine_lacks():

@@ -151,6 +151,22 @@ TEST_F(Cgroups, APluginThatTheOldProgramsSawStartIsSeenToExitByTheNew) {
   tracer->programs().unpin();
 }
 
+TEST_F(Cgroups, APluginOfCriDockerdIsKnownByItsSandbox) {
+  start();
+  make(kContainer);
+  const std::string command =
+      "CNI_COMMAND=DEL CNI_ARGS=K8S_POD_INFRA_CONTAINER_ID=" + kContainerId + " exec cat";
+  Handle<FILE, ::pclose>(::popen(command.c_str(), "we")).reset();
+  EXPECT_EQ(await(EventKind::PluginStart).podUid, kUid);
+  EXPECT_EQ(await(EventKind::PluginExit).container, "");
+}
+
+// This needs a machine-wide setting, so only tests/kernel/emulate runs it.
+TEST_F(Cgroups, DISABLED_LockdownIsNamed) {
+  EXPECT_NE(tracer::Tracer::start({}, systemClock()).error().message.find("lockdown=confidentiality"),
+            std::string::npos);
+}
+
 TEST_F(Cgroups, AMachineThatIsNoNodeIsRefused) {
   removeAllBut(0);
   EXPECT_NE(tracer::Tracer::start({}, systemClock()).error().message.find("no pod cgroups"),

@@ -33,6 +33,27 @@ TEST_F(Waits, APollSaysWhetherItHasATimeout) {
   }
 }
 
+// The emulated machines run this with kptr_restrict=2.
+TEST_F(Waits, TheKernelNamesTheStackOfAnInitThatWaitsForItsNamespace) {
+  start();
+  const pid_t main = run({workload(), "clean"});
+  const pid_t parent = spawn(
+      [&] {
+        ::setns(::open(fmt::format("/proc/{}/ns/pid", main).c_str(), O_RDONLY), CLONE_NEWPID);
+        if (::fork() == 0) ::_exit(0);
+        ::kill(main, SIGKILL);
+        ::pause();
+      },
+      "/system.slice/nsenter", false);
+  tracer::Inspector inspector(*tracer, systemClock());
+  EXPECT_TRUE(eventually([&] {
+    const auto threads = inspector.inspect({kUid}).value().at(0).threads;
+    return !threads.empty() && std::ranges::count(threads[0].stack, "zap_pid_ns_processes") > 0;
+  }));
+  ::kill(parent, SIGKILL);
+  reap(parent);
+}
+
 TEST_F(Waits, SocketsAreGroupedByWhoOpenedThem) {
   start();
   spawn([] {

@@ -21,6 +21,7 @@ DEFINITIONS = {
     "NodeFeature": ("nfd.k8s-sigs.io/v1alpha1", "nodefeatures", "Namespaced"),
     "CiliumNode": ("cilium.io/v2", "ciliumnodes", "Cluster"),
     "BlockAffinity": ("crd.projectcalico.org/v1", "blockaffinities", "Cluster"),
+    "NodeClaim": ("karpenter.sh/v1", "nodeclaims", "Cluster"),
     "Widget": ("example.com/v1", "widgets", "Namespaced"),
     "Gadget": ("other.example.com/v2beta1", "gadgets", "Cluster"),
 }

@@ -129,6 +129,46 @@ TEST_F(Episodes, PodsUnderADeletedNodeAreOrphans) {
   EXPECT_EQ(phasesOf(advanceTo(51'100)), "Orphans 51020");
 }
 
+TEST_F(Episodes, AStepAfterTheDrainIsAWarningOnlyAfterItsUsualTime) {
+  facts.setNode({.meta = {.finalizers = {"karpenter.sh/termination"}, .deletionAt = WallTime()}});
+  facts.deletedAt = at(0);
+  facts.volumes = {{{.volume = "pv-1"}}};
+  const auto delayAt = [&](Duration time) {
+    const auto& causes = advanceTo(toMillis(time)).causes;
+    const Cause& cause = *std::ranges::find_if(causes, &Cause::ongoing);
+    return fmt::format("{} {}", nameOf(cause.code), nameOf(cause.severity));
+  };
+  EXPECT_EQ(delayAt(1min), "VolumeDetachPending Info");
+  EXPECT_EQ(delayAt(3min), "VolumeDetachPending Warning");
+  facts.volumes.clear();
+  EXPECT_EQ(delayAt(12min), "MachineTerminating Info");
+  EXPECT_EQ(delayAt(30min), "MachineTerminating Warning");
+  EXPECT_EQ(delayAt(2h), "Finalizer Warning");
+  EXPECT_EQ(episode->record.status.steps.front().endMs, toMillis(3min));
+}
+
+TEST_F(Episodes, AnUnknownFinalizerIsNamedOnceTheDrainersOwnHasGone) {
+  facts.setNode(
+      {.meta = {.finalizers = {"karpenter.sh/termination", "example.com/hold"}, .deletionAt = WallTime()}});
+  facts.deletedAt = at(0);
+  EXPECT_FALSE(advanceTo(20'000).hasCause(Code::Finalizer));
+  facts.finalizers = {"example.com/hold"};
+  EXPECT_EQ(advanceTo(50'000).causes.at(0).culprit, "example.com/hold");
+  facts.goneAt = at(60'000);
+  EXPECT_EQ(advanceTo(60'000).causes.at(0).costMs, 40'000);
+}
+
+TEST(OptOut, WithADurationEndsThatLongAfterThePodsStart) {
+  const auto blocks = [](const char* value, std::optional<WallTime> started) {
+    const Pod pod{.annotations = {{"karpenter.sh/do-not-disrupt", value}}, .startedAt = started};
+    return diagnosis::optOutOf(pod, diagnosis::drainerNamed("Karpenter"), nullptr, WallTime(1h)).has_value();
+  };
+  EXPECT_TRUE(blocks("90m", WallTime()));
+  EXPECT_TRUE(blocks("30m", std::nullopt));
+  for (const char* value : {"30m", "false", "True", "0", "2d", ""})
+    EXPECT_FALSE(blocks(value, WallTime())) << value;
+}
+
 TEST(ApiOnly, DoesNotGuessWhyAContainerWasKilled) {
   Scene scene;
   const Pod first = scene.deleted().pod;

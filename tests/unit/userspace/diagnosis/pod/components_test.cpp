@@ -104,6 +104,57 @@ TEST(Components, ASlowPullNamesTheImage) {
   EXPECT_EQ(blame(scene.record(7500)), "SlowStart shop/web:1");
 }
 
+TEST(Components, ARuntimeWithoutASandboxProcessIsBlamedUntilItsFirstDel) {
+  Scene scene;
+  std::erase_if(scene.observations,
+                [](const Observation& each) { return std::get<KernelEvent>(each).container == "sandbox"; });
+  scene.pod.runtime = "cri-o";
+  scene.deleted();
+  scene.signal(25, Fate::Handled);
+  scene.exits(30);
+  inspectEverySecond(scene, 5100, 9000, [](Inspection& inspection) {
+    inspection.daemons.erase(inspection.daemons.begin() + 1);
+  });
+  EXPECT_EQ(blame(scene.record(9500)), "RuntimeStalled ");
+}
+
+// The containers and the sandbox have stopped, and the one DEL has ended with that status.
+Scene sceneAfterDel(uint32_t status, bool claimsDevices) {
+  Scene scene;
+  scene.pod.claimsDevices = claimsDevices;
+  scene.deleted();
+  scene.signal(25, Fate::Handled);
+  scene.exits(30);
+  scene.killed(100, "sandbox");
+  scene.event(120, EventKind::PluginStart).process = {7, "bridge"};
+  KernelEvent& exit = scene.event(160, EventKind::PluginExit);
+  exit.process = {7, "bridge"};
+  exit.exitStatus = status;
+  scene.observations.emplace_back(Occupancy{at(170), "uid", true, false});
+  return scene;
+}
+
+TEST(Components, AFailedDelThatTheRuntimeForgaveIsNotBlamedForAStuckVolume) {
+  Scene scene = sceneAfterDel(256, /*claimsDevices=*/false);
+  scene.pod.phase = PodPhase::Succeeded;
+  scene.pod.containers[0].running = false;
+  scene.view(700);
+  inspectEverySecond(scene, 6000, 20'000, [](Inspection& inspection) {
+    inspection.mounts = {{"data", "volumes/data"}};
+  });
+  EXPECT_EQ(blame(scene.record(20'500)), "VolumeStuck data");
+}
+
+TEST(Components, APodWithDevicesThatStaysRunningWaitsForItsDriver) {
+  for (const bool claimsDevices : {false, true}) {
+    Scene scene = sceneAfterDel(0, claimsDevices);
+    inspectEverySecond(scene, 6000, 20'000, [](Inspection& inspection) {
+      inspection.daemons.erase(inspection.daemons.begin() + 1);
+    });
+    EXPECT_EQ(blame(scene.record(20'500)), claimsDevices ? "DeviceUnprepareStuck " : "KubeletLate ");
+  }
+}
+
 TEST(Components, OnlyTheRuntimeSendsTheStopSignal) {
   for (const uint32_t number : {SIGHUP, SIGUSR1, SIGWINCH, SIGTERM}) {
     for (const int64_t millis : {-1500, 1000}) {
