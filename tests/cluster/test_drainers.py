@@ -1,6 +1,5 @@
 """Plays each drainer's documented steps. The drainers themselves cannot be installed here."""
 
-import contextlib
 import json
 import re
 
@@ -58,8 +57,8 @@ def machineless_node(name, metadata):
 
 
 def pod_on(node, name, metadata=None, grace=30, **spec):
-    manifest = pod(name, grace=grace, metadata={**owned_by("ReplicaSet", name.rstrip("0123456789")), **(metadata or {})},
-                   spec={"nodeName": node["metadata"]["name"], **spec})
+    metadata = {**owned_by("ReplicaSet", name.rstrip("0123456789")), **(metadata or {})}
+    manifest = pod(name, grace=grace, metadata=metadata, spec={"nodeName": node["metadata"]["name"], **spec})
     manifest["spec"]["volumes"].pop(0)
     manifest["spec"]["containers"][0]["volumeMounts"] = []
     return pretend_running(api.create(manifest))
@@ -90,7 +89,8 @@ def stored(node):
 def delayed_by(node, code, words=""):
     def cause():
         status = stored(node)
-        found = [each for each in status["causes"] if each["code"] == code and each["ongoing"] and words in each["detail"]]
+        found = [each for each in status["causes"]
+                 if each["code"] == code and each["ongoing"] and words in each["detail"]]
         assert found, status
         return found[0]
 
@@ -223,7 +223,8 @@ def test_check_uses_the_rules_of_each_nodes_drainer():
     assert check("node/blue-2", "--drainer=GKESpot")["upperMs"] <= 30_000
 
     both = check("-l", "pool=blue")
-    assert [each["fits"] for each in both["nodes"]] == [False, False, True] and both == check("no", *(f"blue-{i}" for i in range(3)))
+    assert [each["fits"] for each in both["nodes"]] == [False, False, True]
+    assert both == check("no", *(f"blue-{i}" for i in range(3)))
     assert [(each["name"], each["nodes"]) for each in both["blockers"]] == [("batch", ["blue-0", "blue-1"])]
     text = run("ebb", "check", "-l", "pool=blue", check=False).stdout
     assert len(re.findall(r"^blue-\d +Karpenter", text, re.MULTILINE)) == 3 and text.count("replicaset/batch") == 1
@@ -243,26 +244,27 @@ def test_a_namespace_names_what_holds_it():
     namespace = api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "going"}})
     wait_for(lambda: api.get("ServiceAccount", "default", "going"))
     assert "is not being deleted" in run("ebb", "why", "ns/going", check=False).stderr
-    deaf = start_pod("deaf", workload("no-handler"), namespace="going", grace=600)
+    deaf = start_pod("deaf", workload("no-handler"), namespace="going", grace=15)
     api.create({"apiVersion": "v1", "kind": "ConfigMap",
                 "metadata": {"name": "kept", "namespace": "going", "finalizers": ["example.com/backup"]}})
     broken = api.create({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService",
                          "metadata": {"name": "v1.gone.example.com"},
                          "spec": {"group": "gone.example.com", "version": "v1", "groupPriorityMinimum": 1,
                                   "versionPriority": 1, "service": {"namespace": "default", "name": "gone"}}})
-    with contextlib.ExitStack() as undo:
-        undo.callback(api.delete, broken)
-        undo.callback(api.delete, deaf, grace=0)
-        api.delete(namespace)
-        expected = ["pods/deaf: SignalIgnored", "configmaps/kept is held by finalizer example.com/backup",
-                    "APIService v1.gone.example.com is not available"]
-        wait_for(lambda: all(words in ebb("why", "ns/going") for words in expected), interval=0.5)
-        assert {each["resource"] for each in why("namespace/going")["remaining"]} == {"pods", "configmaps"}
+    api.delete(namespace)
+    wait_for(lambda: "pods/deaf: SignalIgnored" in ebb("why", "ns/going"), interval=0.5)
+    assert "APIService v1.gone.example.com is not available" in ebb("why", "ns/going")
+    api.delete(deaf, grace=0)
+    api.delete(broken)
+    wait_for(lambda: "configmaps/kept is held by finalizer example.com/backup" in ebb("why", "ns/going"), timeout=90,
+             interval=0.5)
+    assert [each["resource"] for each in why("namespace/going")["remaining"]] == ["configmaps"]
 
 
 def test_karpenter_removes_the_real_node_step_by_step():
     kubectl("create", "pdb", "guard", "--selector=app=guarded", "--min-available=1")
-    held, capped, daemon = start_pods(pod("held", metadata=DO_NOT_DISRUPT), pod("capped", workload("never-exit"), grace=600),
+    held, capped, daemon = start_pods(pod("held", metadata=DO_NOT_DISRUPT),
+                                      pod("capped", workload("never-exit"), grace=600),
                                       pod("daemon", metadata={**owned_by("DaemonSet"), "labels": {"app": "guarded"}}))
     node = api.patch(api.get("Node", NODE), {"metadata": KARPENTER, "spec": tainted("karpenter.sh/disrupted")})
     claim = claim_for(node, {}, {"karpenter.sh/nodeclaim-termination-timestamp": ago(-3600)})
@@ -289,6 +291,7 @@ def test_karpenter_removes_the_real_node_step_by_step():
     costs = {each["code"]: each["costMs"] for each in finished(node)["causes"]}
     assert "Finalizer" not in costs and costs["DisruptionOptOut"] >= 5000 and costs["EvictionBlocked"] > 0
     page = ebb("why", f"node/{NODE}", "-o", "html")
-    assert all(f'<i class="{code}" style' in page for code in ("DisruptionOptOut", "EvictionBlocked", "MachineTerminating"))
+    for code in "DisruptionOptOut", "EvictionBlocked", "MachineTerminating":
+        assert f'<i class="{code}" style' in page
     assert re.search("after the drain .* MachineTerminating", ebb("why", f"node/{NODE}"))
     wait_for(lambda: metric("ebb_node_teardowns_open", PORT, code="DisruptionOptOut") == 0)

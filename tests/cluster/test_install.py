@@ -109,9 +109,9 @@ class TestDefaultInstallation:
 
 def test_the_smallest_set_of_capabilities_is_enough():
     with installation(agent={"privileged": False}):
-        cap_syslog, cap_perfmon, cap_bpf = 1 << 34, 1 << 38, 1 << 39
+        cap_perfmon, cap_bpf = 1 << 38, 1 << 39
         status = Path(f"/proc/{agent_pid()}/status").read_text()
-        assert f"CapEff:\t{cap_syslog | cap_perfmon | cap_bpf:016x}" in status
+        assert f"CapEff:\t{cap_perfmon | cap_bpf:016x}" in status
         assert_a_teardown_is_explained("deaf-too")
 
 

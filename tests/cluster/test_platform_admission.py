@@ -43,7 +43,8 @@ def test_the_agent_is_admitted_under_the_quota_rule_of_gke_and_only_where_it_can
     assert "0 of 2 nodes (and not meant to run on 3 more)" in run("ebb", "doctor", check=False).stdout
 
     term = {"matchExpressions": [{"key": "pool", "operator": "In", "values": ["gpu"]}]}
-    install(affinity={"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}})
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    install(affinity={"nodeAffinity": required})
     wait_for(lambda: nodes_with_an_agent() == {"gpu"})
     assert "0 of 1 node (and not meant to run on 4 more)" in run("ebb", "doctor", check=False).stdout
 

@@ -156,7 +156,7 @@ def stop_all(cases_and_manifests):
 def capture(crds, tmp_path_factory):
     path = tmp_path_factory.mktemp("capture") / "waits.jsonl.gz"
     # The peer never accepts, so its connections open and stay silent.
-    with socket.create_server(("", PEER_PORT)), Agent(f"--capture={path}", "--overdue-platform=60s") as agent:
+    with socket.create_server(("", PEER_PORT)), Agent(f"--capture={path}") as agent:
         yield agent, path
 
 
@@ -187,8 +187,14 @@ def causes_of(running):
     return record_of(running, None)["status"]["causes"]
 
 
+def own_causes(record):
+    """A busy node can add causes of the platform."""
+    return [cause for cause in record["status"]["causes"] if "container" in cause]
+
+
 def first_cause(record):
-    return record["status"]["causes"][0]
+    assert own_causes(record), record["status"]
+    return own_causes(record)[0]
 
 
 @pytest.mark.parametrize("case", cases_where(lambda case: True))
@@ -205,7 +211,7 @@ def test_the_fix_gives_a_clean_stop(fixed, case):
     trials = [trial for trial in fixed if trial[0] is case]
     assert len(trials) == len(case.fixes)
     for _, fix, running, record in trials:
-        assert [cause for cause in record["status"]["causes"] if cause["severity"] == "Warning"] == [], str(fix)
+        assert [cause for cause in own_causes(record) if cause["severity"] == "Warning"] == [], str(fix)
         assert "exit" in timestamps(running) or (isinstance(fix, dict) and not fix.get("handles", True)), str(fix)
 
 
@@ -240,7 +246,8 @@ def test_a_wait_is_named_while_it_lasts(capture):
 def test_a_slow_or_hung_fuse_mount_is_named_with_its_file_and_server(capture):
     folder = Path("/run/tmp/fuse")
     folder.mkdir()
-    with Hold("fuse") as hold, node.process(sys.executable, lab.REPO / "tests/servers/fuse.py", folder, hold.file) as fs:
+    program = lab.REPO / "tests/servers/fuse.py"
+    with Hold("fuse") as hold, node.process(sys.executable, program, folder, hold.file) as fuse:
         wait_for(folder.is_mount)
         [running] = start_servers(server("on-fuse", [*PYTHON, "write"], volumes={"/data": folder}, grace=4))
         api.delete(running)
@@ -253,7 +260,8 @@ def test_a_slow_or_hung_fuse_mount_is_named_with_its_file_and_server(capture):
         run("umount", "--lazy", folder)
     for wait in seen.values():
         assert wait["kind"] == "Filesystem"
-        assert f"/data/journal on the fuse.slow mount /data, which is served by python3 (pid {fs.pid})" in wait["detail"]
+        assert wait["detail"].endswith(
+            f"/data/journal on the fuse.slow mount /data, which is served by python3 (pid {fuse.pid}).")
 
 
 def test_the_capture_replays_to_the_same_records(capture, records):

@@ -82,7 +82,7 @@ std::string describe(const RemainingKind& kind, const RemainingObject& object) {
 
 void render(const RemainingKind& kind, Page& page) {
   page.line();
-  page.labelled("remains", fmt::format("{} {}", kind.count, kind.resource));
+  page.labelled("remains", fmt::format("{} ({})", kind.resource, kind.count));
   if (!kind.error.empty()) page.labelled("", "They could not be listed: " + kind.error);
   std::vector<std::string> fixes;
   for (size_t i = 0; i < std::min(kind.objects.size(), kMaxObjectsShown); ++i) {
@@ -98,6 +98,8 @@ void render(const RemainingKind& kind, Page& page) {
   if (kind.objects.size() > kMaxObjectsShown)
     page.labelled("", fmt::format("and {} more; -o json shows all", kind.objects.size() - kMaxObjectsShown));
   for (const std::string& fix : fixes) page.labelled("fix", fix);
+  if (kind.resource == "pods")
+    page.labelled("note", "Kubernetes may delete the namespace's other objects only after its pods.");
 }
 
 }  // namespace

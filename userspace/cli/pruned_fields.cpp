@@ -10,10 +10,8 @@ template <class T>
 void findPruned(json::View schema, const std::string& path, std::vector<std::string>& pruned) {
   if (!schema) {
     pruned.push_back(path);
-  } else if constexpr (json::kIsA<T, std::optional>) {
-    findPruned<typename T::value_type>(schema, path, pruned);
-  } else if constexpr (json::kIsA<T, std::vector>) {
-    findPruned<typename T::value_type>(schema["items"], path, pruned);
+  } else if constexpr (json::kIsA<T, std::optional> || json::kIsA<T, std::vector>) {
+    findPruned<typename T::value_type>(json::kIsA<T, std::vector> ? schema["items"] : schema, path, pruned);
   } else if constexpr (requires(const T& value) { T::fields(value, [](const auto&...) {}); }) {
     const T blank{};
     T::fields(blank, [&]<class Member>(const char* key, const Member& /*value*/) {

@@ -51,7 +51,8 @@ class SlowRegistry(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _ManifestHandler)
         self.image = f"127.0.0.1:{self.server_port}/busybox:1"
         self.asked, self.released = threading.Event(), threading.Event()
-        digest = run("ctr", "-n", "k8s.io", "images", "ls", "name==lab.local/busybox:1").stdout.splitlines()[1].split()[2]
+        listing = run("ctr", "-n", "k8s.io", "images", "ls", "name==lab.local/busybox:1").stdout
+        digest = listing.splitlines()[1].split()[2]
         self.manifest = run("ctr", "-n", "k8s.io", "content", "get", digest).stdout.encode()
 
     def __enter__(self):

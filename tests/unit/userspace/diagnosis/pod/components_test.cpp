@@ -156,7 +156,7 @@ TEST(Components, APodWithDevicesThatStaysRunningWaitsForItsDriver) {
 }
 
 TEST(Components, OnlyTheRuntimeSendsTheStopSignal) {
-  for (const uint32_t number : {SIGHUP, SIGUSR1, SIGWINCH, SIGTERM}) {
+  for (const uint32_t number : std::to_array<uint32_t>({SIGHUP, SIGUSR1, SIGWINCH, SIGTERM})) {
     for (const int64_t millis : {-1500, 1000}) {
       Scene scene;
       scene.pod.containers[0].preStop = {.kind = HookKind::Sleep, .sleepSeconds = 4};
