@@ -33,6 +33,15 @@ static __always_inline void read_remote_address(const struct sock* sock, __u32 a
   }
 }
 
+static __always_inline void read_local_address(const struct sock* sock, __u32 address[4]) {
+  if (BPF_CORE_READ(sock, __sk_common.skc_family) == AF_INET) {
+    address[2] = bpf_htonl(0xffff);
+    address[3] = BPF_CORE_READ(sock, __sk_common.skc_rcv_saddr);
+  } else if (bpf_core_field_exists(sock->__sk_common.skc_v6_rcv_saddr)) {
+    bpf_core_read(address, 4 * sizeof(__u32), &sock->__sk_common.skc_v6_rcv_saddr);
+  }
+}
+
 // Returns how many jiffies the last send came after the last receive. It is negative if the send came first.
 static __always_inline __s32 send_after_receive(const struct tcp_sock* tcp) {
   return BPF_CORE_READ(tcp, lsndtime) - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);

@@ -94,6 +94,7 @@ int ebb_threads(struct bpf_iter__task* context) {
   const int leader = task->pid == task->tgid;
   if (census && (sample.role == EBB_DESCENDANT || !leader)) return 0;
 
+  if (owner && census) note_network(task, owner);
   describe(&sample.process, task);
   describe(&sample.parent, task->real_parent);
   const struct upid* upid = innermost_upid(task);

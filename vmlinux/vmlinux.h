@@ -31,7 +31,15 @@ enum { SIGKILL = 9, SIGPIPE = 13, SIGALRM = 14, SIGCHLD = 17, SIGCONT = 18, SIGS
 enum { SIGURG = 23, SIGVTALRM = 26, SIGPROF = 27 };
 enum { S_IFMT = 0170000, S_IFIFO = 0010000, S_IFSOCK = 0140000, ANON_INODE_FS_MAGIC = 0x09041934 };
 enum { AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, IPPROTO_TCP = 6 };
-enum { TCP_ESTABLISHED = 1, TCP_SYN_SENT = 2, TCP_LISTEN = 10 };
+enum {
+  TCP_ESTABLISHED = 1,
+  TCP_SYN_SENT = 2,
+  TCP_SYN_RECV = 3,
+  TCP_CLOSE = 7,
+  TCP_CLOSE_WAIT = 8,
+  TCP_LISTEN = 10
+};
+enum { ECONNRESET = 104, ECONNREFUSED = 111, IFF_LOOPBACK = 8 };
 enum { X86_USER_CS = 0x33, ARM64_MODE32 = 0x10 };
 
 // These are kernel-internal macros, which BTF does not include. Their values have not changed since Linux
@@ -40,6 +48,7 @@ enum { PF_EXITING = 0x4, SIGNAL_GROUP_EXIT = 0x4, TRACE_SIGNAL_IGNORED = 1 };
 enum { TASK_RUNNING = 0, TASK_UNINTERRUPTIBLE = 0x2, TASK_NOLOAD = 0x400 };
 
 enum cgroup_subsys_id { memory_cgrp_id, pids_cgrp_id };
+enum skb_drop_reason { SKB_DROP_REASON_NO_SOCKET };
 enum bpf_func_id { BPF_FUNC_task_pt_regs };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -161,8 +170,36 @@ struct in6_addr {
   __u8 in6_u[16];
 };
 
+struct net {
+  struct ns_common ns;
+  __u32 hash_mix;
+};
+
+typedef struct {
+  struct net* net;
+} possible_net_t;
+
+struct nsproxy {
+  struct net* net_ns;
+};
+
+struct net_device {
+  unsigned int flags;
+  possible_net_t nd_net;
+};
+
+struct sk_buff {
+  struct net_device* dev;
+  __u16 transport_header;
+  __u16 network_header;
+  unsigned char* head;
+};
+
 struct sock_common {
   __be32 skc_daddr;
+  __be32 skc_rcv_saddr;
+  possible_net_t skc_net;
+  struct in6_addr skc_v6_rcv_saddr;
   __be16 skc_dport;
   __u16 skc_num;
   unsigned short skc_family;
@@ -172,6 +209,8 @@ struct sock_common {
 
 struct sock {
   struct sock_common __sk_common;
+  int sk_err;
+  struct socket* sk_socket;
   __u16 sk_type;
   __u16 sk_protocol;
   __u32 sk_max_ack_backlog;
@@ -191,6 +230,9 @@ struct tcp_sock {
   struct inet_connection_sock inet_conn;
   __u32 data_segs_in;
   __u32 data_segs_out;
+  __u32 rcv_nxt;
+  __u32 copied_seq;
+  __u32 snd_nxt;
   __u32 snd_una;
   __u32 write_seq;
   __u32 lsndtime;
@@ -234,6 +276,7 @@ struct task_struct {
   unsigned int __state;
   unsigned int flags;
   void* stack;
+  struct nsproxy* nsproxy;
   struct sched_entity se;
   struct nameidata* nameidata;
   int exit_state;

@@ -18,13 +18,22 @@ constexpr Duration kBacklogInterval = 20ms;
 // The last leader may have stopped before it sent the Events of a record that it had labelled.
 constexpr Duration kRepeatEventsFor = 10min;
 
-// Leaves out those that `before` already had.
+// Returns the Warning causes, and each harm in the form of one. It leaves out those that `before` already
+// had.
 std::vector<Cause> warningsOf(const TeardownStatus& status, const TeardownStatus* before = nullptr) {
   std::vector<Cause> warnings = status.causes;
   std::erase_if(warnings, [&](const Cause& cause) {
     const auto isSame = [&](const Cause& known) { return known.code == cause.code && known.warns(); };
     return !cause.warns() || (before != nullptr && std::ranges::any_of(before->causes, isSame));
   });
+  for (const Harm& harm : status.harms) {
+    if (before != nullptr && std::ranges::count(before->harms, harm.code, &Harm::code) > 0) continue;
+    warnings.push_back({.code = Extensible<Code>(nameOf(harm.code)),
+                        .container = harm.container,
+                        .detail = harm.detail,
+                        .fix = harm.fix,
+                        .pods = harm.pods});
+  }
   return warnings;
 }
 

@@ -62,7 +62,8 @@ NodeTeardownReconciler::NodeTeardownReconciler(Cluster& cluster, std::shared_ptr
     if (!change.after) queue_.add(change.before->meta.name);
   });
   cluster.podTeardowns.onChange([wake](const kube::Change<PodTeardown>& change) {
-    if (change.after && !change.after->status.causes.empty()) wake(change.after->spec.node.name);
+    if (change.after && (!change.after->status.causes.empty() || !change.after->status.harms.empty()))
+      wake(change.after->spec.node.name);
   });
   deletions_->nodeTeardowns.onChange([this](const kube::Change<NodeTeardown>& change) {
     queue_.add(change.latest().spec.node.name);

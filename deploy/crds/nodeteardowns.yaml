@@ -116,6 +116,19 @@ spec:
                         description: These pods have the cause. Each is given as namespace/name.
                         type: array
                         items: {type: string}
+                harms:
+                  description: These say what the teardown broke, however fast it was. docs/harms.md lists the codes.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      code: {type: string}
+                      container: {type: string}
+                      count: {type: integer, format: int64, description: This counts the connections or processes.}
+                      basis: {type: string}
+                      detail: {type: string}
+                      fix: {type: string}
+                      pods: {type: array, items: {type: string}, description: Only a NodeTeardown sets this.}
                 outcome:
                   description: >-
                     The outcome is Emptied, Deleted or Returned. It is absent while the teardown is in progress.

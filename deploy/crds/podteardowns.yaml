@@ -22,6 +22,7 @@ spec:
         - {name: State, type: string, jsonPath: .status.state}
         - {name: Millis, type: integer, jsonPath: .status.durationMs}
         - {name: Cause, type: string, jsonPath: ".status.causes[0].code"}
+        - {name: Harm, type: string, jsonPath: ".status.harms[0].code", priority: 1}
         - {name: Alive, type: boolean, jsonPath: .status.processesAlive}
         - {name: Age, type: date, jsonPath: .status.startedAt}
         - {name: Evidence, type: string, jsonPath: .status.evidence, priority: 1}
@@ -148,6 +149,29 @@ spec:
                         description: This is the kernel stack of a stuck thread. The innermost frame comes first.
                         type: array
                         items: {type: string}
+                harms:
+                  description: These say what the teardown broke, however fast it was. docs/harms.md lists the codes.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      code: {type: string}
+                      container: {type: string}
+                      count: {type: integer, format: int64, description: This counts the connections or processes.}
+                      basis: {type: string}
+                      detail: {type: string}
+                      fix: {type: string}
+                      pods: {type: array, items: {type: string}, description: Only a NodeTeardown sets this.}
+                traffic:
+                  description: This describes the new TCP connections that came after the deletion.
+                  type: object
+                  properties:
+                    connections: {type: integer, format: int64, description: This is absent if they were not watched.}
+                    lastConnectionMs: {type: integer, format: int64}
+                    sleepSeconds: {type: integer, format: int64, description: This preStop sleep would cover them.}
+                    atLeast: {type: boolean, description: This is true if more may have come than could be seen.}
+                    advice: {type: string}
+                    notWatched: {type: string, description: This says what could not be counted.}
                 evidence:
                   description: >-
                     The evidence is Kernel if the agent saw the whole teardown, Partial if events were lost or missed,

@@ -13,6 +13,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The processes of a deleted Pod are still running on {{ $labels.instance }}. Run `ebb stuck`.
+      - alert: PodStopsCauseHarm
+        expr: sum by (code) (increase(ebb_pod_teardown_harms_total[30m])) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: Several pods stopped with {{ $labels.code }} in 30 minutes. Run `ebb top --since 30m`.
       - alert: NodeDrainBlocked
         # Only the leader updates this gauge.
         expr: >-

@@ -19,6 +19,8 @@ tests:
         values: 0x20
       - series: 'ebb_oldest_node_teardown_start_time_seconds{instance="standby", code="Finalizer", severity="Warning"}'
         values: 1x20
+      - {series: 'ebb_pod_teardown_harms_total{code="RequestsCut"}', values: 0x16 5x4}
+      - {series: 'ebb_pod_teardown_harms_total{code="HookFailed"}', values: 0x16 1x4}
       - {series: 'ebb_cleanup_braked{instance="leader"}', values: 1x20}
       - {series: 'ebb_cleanup_braked{instance="standby"}', values: 1x20}
       - {series: 'ebb_controller_leader{instance="leader"}', values: 1x20}
@@ -36,6 +38,9 @@ tests:
           - {labels: '{alertname="ProcessesOutliveTheirPod", instance="stuck"}', value: 1}
           - {labels: '{alertname="CleanerBraked", instance="leader"}', value: 1}
           - {labels: '{alertname="KernelEventsLost", instance="stuck"}', value: 1}
+      - expr: count by (code) (ALERTS{alertname="PodStopsCauseHarm", alertstate="firing"})
+        eval_time: 19m
+        exp_samples: [{labels: '{code="RequestsCut"}', value: 1}]
       - expr: count by (code) (ALERTS{alertname="NodeDrainBlocked", alertstate="firing"})
         eval_time: 19m
         exp_samples: [{labels: '{code="EvictionBlocked"}', value: 1}]

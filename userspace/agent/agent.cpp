@@ -17,6 +17,7 @@ namespace {
 
 constexpr Duration kHousekeepingPeriod = 5s;
 constexpr Duration kRescanPeriod = 5min;
+constexpr Duration kUnannouncedStop = 2min;
 // The pod garbage collector allows 2 s between SIGTERM and SIGKILL. An ordinary stop allows much more.
 constexpr Duration kMaxFlush = 3s;
 
@@ -196,6 +197,11 @@ class Agent : Immovable {
     tracer_->forget([&](const tracer::KnownCgroup& cgroup) {
       return tracker.needs(cgroup.podUid, cgroup.container, now - *cgroup.removedAt);
     });
+    // A signal starts the counting too. It may be a restart, or a stop that the API has not shown yet.
+    tracer_->traffic().forget([&](const std::string& uid, BootTime since) {
+      return tracker.open().contains(uid) ||
+             (tracker.timeline(uid) != nullptr && now - since < kUnannouncedStop);
+    });
     const std::scoped_lock lock(mutex_);
     std::erase_if(departed_, [&](const auto& entry) { return !tracker.open().contains(entry.first); });
   }
@@ -219,6 +225,8 @@ class Agent : Immovable {
     if (view.pod.meta.labels["app.kubernetes.io/name"] == "ebbtrace") ownPods_.insert(view.podUid);
     if (view.pod.phase == PodPhase::Running && !view.pod.meta.deleting() && !view.gone)
       heartbeat_.sampleSoon();
+    if (diagnosis::isDeleting(view) && view.pod.containersRun())
+      tracer_->traffic().watch(view.podUid, view.late ? BootTime() : view.at - diagnosis::kWatchLag);
     const std::scoped_lock lock(mutex_);
     if (view.gone) departed_[view.podUid] = std::make_shared<const Pod>(view.pod);
   }

@@ -13,6 +13,7 @@ struct Options {
   kube::ConfigSources sources;
   tracer::Options tracing{.pinRoot = "/sys/fs/bpf/ebbtrace"};
   diagnosis::Thresholds thresholds;
+  bool noConnections = false;
   std::string nodeName = environment("NODE_NAME");
   std::string stateDirectory = "/var/lib/ebbtrace";
   std::string listen;

@@ -24,6 +24,8 @@ constexpr metrics::Metric kUnexpectedDuration{
     "How long finished pod teardowns took, without the time of their Info causes."};
 constexpr metrics::Metric kWarningCount{"ebb_pod_teardown_warnings_total",
                                         "Warning causes named in finished pod teardowns."};
+constexpr metrics::Metric kHarmCount{"ebb_pod_teardown_harms_total",
+                                     "Harms named in finished pod teardowns."};
 constexpr metrics::Metric kStuck{"ebb_pods_stuck",
                                  "Pods whose teardown has a Warning cause and has not finished."};
 constexpr metrics::Metric kOldestStuck{"ebb_oldest_stuck_start_time_seconds",
@@ -47,6 +49,8 @@ TeardownMetrics::TeardownMetrics() {
     for (const metrics::Metric* counter : {&kCauseCount, &kWarningCount})
       metrics::count(*counter, {{"code", std::string(code)}}, 0);
   }
+  for (const std::string_view code : namesOf<HarmCode>())
+    metrics::count(kHarmCount, {{"code", std::string(code)}}, 0);
   for (const char* reason : {"outbox_full", "refused", "unknown_pod", "unreadable"}) countDropped(reason, 0);
   showOpen();
   note(counted_);
@@ -64,6 +68,7 @@ void TeardownMetrics::accept(const RecordUpdate& update) {
       metrics::observe(kPhaseDuration, {{"phase", nameOf(phase.name)}},
                        std::chrono::milliseconds(phase.durationMs));
     }
+    for (const Harm& harm : status.harms) metrics::count(kHarmCount, {{"code", nameOf(harm.code)}});
     for (const Cause& cause : status.causes) {
       const metrics::Labels code{{"code", nameOf(cause.code)}};
       metrics::count(kCauseCount, code);

@@ -35,6 +35,8 @@ void declareFlags(Flags& flags, Options& options) {
                "Pin BPF programs and maps here, so that tracing continues while the agent is down");
   flags.option("--ring-kib", options.tracing.ringKib,
                "The size of the BPF ring buffer in KiB; it must be a power of two");
+  flags.option("--no-connections", options.noConnections,
+               "Do not count the TCP connections of stopping pods");
   flags.option("--max-cgroups", options.tracing.maxCgroups,
                "How many pod and container cgroups the BPF map can hold");
 }
@@ -81,6 +83,7 @@ int main(int argc, char** argv) {
   if (const auto status = flags.parse(argc, argv)) return *status;
   if (const Result<> valid = check(options); !valid) return exitStatus("ebb-agent", valid, 2);
 
+  options.tracing.connections = !options.noConnections;
   log::showDebug(debug);
   if (purging.chosen()) return exitStatus("ebb-agent", purge(options));
   const StopOnSignal stop;

@@ -68,7 +68,7 @@ void Outbox::hold(const PodTeardown& record, std::string object) {
   if (entries_.empty()) queue_.add(kSendKey);
   insert(record.spec.pod.uid, {.object = std::move(object),
                                .complete = record.status.complete(),
-                               .hasCause = !record.status.causes.empty(),
+                               .hasCause = !record.status.causes.empty() || !record.status.harms.empty(),
                                .serial = ++serial_});
 }
 

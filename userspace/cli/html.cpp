@@ -157,14 +157,19 @@ std::string page(const std::string& title, const std::string& facts, const Teard
   constexpr size_t kAlwaysBeside = 3;
   std::string beside;
   std::string below;
+  for (const Harm& harm : teardown.harms) {
+    beside += fmt::format(
+        R"(<section><h2>Harm: {}</h2><p class="aside">{}</p><p>{}</p><p><b>Fix:</b> {}</p></section>)",
+        escaped(summary(harm)), escaped(harm.pods ? firstFewOf(*harm.pods) : ""), escaped(harm.detail),
+        escaped(harm.fix));
+  }
   for (size_t i = 0; i < teardown.causes.size(); ++i)
     (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) +=
         section(teardown.causes[i], !teardown.complete());
   if (!below.empty())
     below = fmt::format("<h3>Further causes, which added no time</h3><aside>{}</aside>", below);
-  const std::string verdict =
-      fmt::format("<b{}>{}</b>", teardown.firstWarning() != nullptr ? "" : R"( class="ok")",
-                  escaped(verdictOn(teardown)));
+  const std::string verdict = fmt::format("<b{}>{}</b>", teardown.needsAttention() ? "" : R"( class="ok")",
+                                          escaped(verdictOn(teardown)));
   return fmt::format(R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -187,9 +192,11 @@ std::string toHtml(const PodReport& report) {
     chart.lane("", nameOf(phase.name), from, from + phase.durationMs, {phase}, "");
     from += phase.durationMs;
   }
-  const std::string facts = fmt::format(
-      "Node: {}. Evidence: {}. Processes: {}. {} {}", report.record.spec.node.name, nameOf(status.evidence),
-      processesAndForce(report.record), status.annotationError, report.note);
+  const std::string facts =
+      fmt::format("Node: {}. Evidence: {}. Processes: {}. {} {}", report.record.spec.node.name,
+                  nameOf(status.evidence), processesAndForce(report.record), status.annotationError,
+                  report.note) +
+      (status.traffic ? " Traffic: " + describeTraffic(*status.traffic) : "");
   return page(headline(report.record), facts, status, chart);
 }
 
@@ -202,8 +209,7 @@ std::string toHtml(const NodeReport& report) {
     const TeardownStatus own = record == report.pods.end()
                                    ? TeardownStatus()
                                    : static_cast<const TeardownStatus&>(record->second.status);
-    std::string verdict =
-        own.firstWarning() == nullptr || pod->heldBy ? verdictOn(*pod, status) : verdictOn(own);
+    std::string verdict = !own.needsAttention() || pod->heldBy ? verdictOn(*pod, status) : verdictOn(own);
     const int64_t end = pod->endMs.value_or(status.durationMs);
     const int64_t start = pod->startMs.value_or(end);
     const int64_t held = pod->heldBy ? std::min(pod->heldMs.value_or(start), start) : start;

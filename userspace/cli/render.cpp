@@ -2,6 +2,7 @@
 
 #include "diagnosis/causes.h"
 #include "diagnosis/phases.h"
+#include "diagnosis/pod/harms.h"
 
 #include <algorithm>
 
@@ -47,11 +48,19 @@ void waterfall(const TeardownStatus& teardown, Page& page) {
 
 void opening(const std::string& words, const TeardownStatus& teardown, Page& page) {
   page.line({{words + ": ", Style::Bold},
-             {verdictOn(teardown), teardown.firstWarning() != nullptr ? Style::Red : Style::Green}});
+             {verdictOn(teardown), teardown.needsAttention() ? Style::Red : Style::Green}});
   waterfall(teardown, page);
 }
 
 void causes(const TeardownStatus& teardown, Page& page) {
+  if (!teardown.harms.empty()) page.line();
+  std::vector<std::string> fixes;
+  for (const Harm& harm : teardown.harms) {
+    page.labelled("harm", fmt::format("{}: {}", summary(harm), harm.detail));
+    if (harm.pods) page.labelled("pods", firstFewOf(*harm.pods));
+    if (std::ranges::count(fixes, harm.fix) == 0) fixes.push_back(harm.fix);
+  }
+  for (const std::string& fix : fixes) page.labelled("fix", fix);
   for (const Cause& cause : teardown.causes) {
     page.line();
     page.labelled(cause.warns() ? "cause" : "info", summary(cause, !teardown.complete()));
@@ -73,6 +82,9 @@ std::string describeStop(const ContainerStop& stop) {
   if (stop.exitMs)
     steps.push_back(fmt::format("exit{} at {}", stop.exitCode ? fmt::format(" {}", *stop.exitCode) : "",
                                 formatMillis(*stop.exitMs)));
+  // 130 and 143 are the usual codes after SIGINT and SIGTERM.
+  if (const int32_t code = stop.exitCode.value_or(0); code != 0 && code != 130 && code != 143 && !stop.killMs)
+    steps.emplace_back("which reports an error");
   return fmt::format("{}: {}", stop.name, steps.empty() ? "no signal seen" : join(steps, ", "));
 }
 
@@ -126,6 +138,12 @@ Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
 
 std::string headline(const PodTeardown& record) {
   const std::string took = formatMillis(record.status.durationMs);
+  size_t broken = 0;
+  for (const Harm& harm : record.status.harms)
+    broken += rowOf(diagnosis::kHarms, harm.code).countsRequests ? static_cast<size_t>(harm.count) : 0;
+  if (record.status.complete() && broken > 0)
+    return fmt::format("pod/{} in {} stopped in {}, and broke {}", record.spec.pod.name, record.spec.pod.ns,
+                       took, counted(broken, "request"));
   return fmt::format(
       "pod/{} in {} {}", record.spec.pod.name, record.spec.pod.ns,
       record.status.complete() ? "took " + took + " to terminate" : "has been terminating for " + took);
@@ -143,6 +161,7 @@ std::string headline(const NodeTeardown& record) {
 
 std::string verdictOn(const TeardownStatus& teardown) {
   if (const Cause* warning = teardown.firstWarning()) return nameOf(warning->code);
+  if (!teardown.harms.empty()) return nameOf(teardown.harms.front().code);
   if (!teardown.complete()) return "nothing is overdue";
   return teardown.causes.empty() ? "healthy" : "as expected";
 }
@@ -160,6 +179,24 @@ std::string summary(const Cause& cause, bool open) {
       cause.ongoing && open ? formatMillis(cause.costMs) + " so far" : "cost " + formatMillis(cause.costMs);
   return fmt::format("{} ({}, {})", text, cause.costMs > 0 ? cost : "added no time",
                      lowercase(nameOf(cause.basis)));
+}
+
+std::string summary(const Harm& harm) {
+  const std::string where = harm.container.empty() ? "" : " in container " + harm.container;
+  return fmt::format("{}{} ({}{})", nameOf(harm.code), where,
+                     harm.pods ? fmt::format("{} in all, ", harm.count) : "", lowercase(nameOf(harm.basis)));
+}
+
+std::string describeTraffic(const TrafficSummary& traffic) {
+  if (!traffic.connections) return "not watched. " + traffic.notWatched;
+  std::string text = "no new TCP connection reached the pod after its deletion.";
+  if (traffic.lastConnectionMs) {
+    text = fmt::format("{} came after the deletion, the last at {}. That needs a preStop sleep of {}{}s.",
+                       counted(*traffic.connections, "new TCP connection"),
+                       formatMillis(*traffic.lastConnectionMs), traffic.atLeast ? "at least " : "",
+                       traffic.sleepSeconds.value_or(0));
+  }
+  return std::string(trimmed(fmt::format("{} {}{}", text, traffic.advice, traffic.notWatched)));
 }
 
 std::string firstFewOf(const std::vector<std::string>& names) {
@@ -223,6 +260,7 @@ void render(const PodReport& report, Page& page) {
   if (status.truncated) page.labelled("", "the record was truncated to its size limits");
   for (const ContainerStop& stop : status.containers) page.labelled("", describeStop(stop));
   if (const auto cleared = ruledOut(status); !cleared.empty()) page.labelled("not", join(cleared, ", "));
+  if (status.traffic) page.labelled("traffic", describeTraffic(*status.traffic));
   page.labelled("processes", processesAndForce(report.record));
   if (!report.note.empty()) page.labelled("note", report.note);
 }

@@ -18,6 +18,8 @@ std::string headline(const PodTeardown& record);
 std::string headline(const NodeTeardown& record);
 std::string verdictOn(const TeardownStatus& teardown);
 std::string summary(const Cause& cause, bool open);
+std::string summary(const Harm& harm);
+std::string describeTraffic(const TrafficSummary& traffic);
 std::string firstFewOf(const std::vector<std::string>& names);
 // Returns the code of the node's most costly Warning that lists the pod, or an empty string.
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status);

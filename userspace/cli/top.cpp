@@ -19,12 +19,17 @@ Result<int> top(Session& session, const TopOptions& options) {
   std::erase_if(records, [&](const PodTeardown& record) { return !ns.empty() && record.spec.pod.ns != ns; });
   const auto ranks = diagnosis::rankWorkloads(records, after(client.clock().wall(), -options.since));
 
-  std::vector<Row> rows{{"NAMESPACE", "WORKLOAD", "TEARDOWNS", "WASTED", "P50", "P99", "USUAL CAUSE"}};
+  std::vector<Row> rows{
+      {"NAMESPACE", "WORKLOAD", "TEARDOWNS", "WASTED", "P50", "P99", "USUAL CAUSE", "HARMS"}};
   for (const diagnosis::Rank& rank : ranks) {
     rows.push_back({rank.ns, lowercase(rank.workload.kind) + "/" + rank.workload.name,
                     std::to_string(rank.teardowns), formatMillis(rank.wastedMs), formatMillis(rank.p50Ms),
                     formatMillis(rank.p99Ms),
-                    rank.usualCause ? Span(nameOf(*rank.usualCause), Style::Red) : Span("-")});
+                    rank.usualCause ? Span(nameOf(*rank.usualCause), Style::Red) : Span("-"),
+                    rank.usualHarm ? Span(fmt::format("{} in {}", nameOf(*rank.usualHarm),
+                                                      counted(static_cast<size_t>(rank.harmed), "teardown")),
+                                          Style::Red)
+                                   : Span("-")});
   }
   if (ranks.empty())
     rows = {{fmt::format("No teardown has finished in the last {}.", formatDuration(options.since))}};

@@ -48,6 +48,7 @@ void cutToLimits(PodTeardown& record) {
   }
   cut.list(record.status.containers);
   cut.list(record.status.causes);
+  cut.list(record.status.harms);
   record.status.truncated |= cut.hasCut;
 }
 

@@ -29,10 +29,19 @@ int64_t secondsSlept(const std::vector<std::string>& command) {
   return parseInteger<uint16_t>(words[1]).value_or(0);
 }
 
-Hook parseHook(View hook) {
+uint32_t portOf(View port, View container) {
+  for (const View declared : container["ports"].items()) {
+    if (port.isText() && declared["name"].text() == port.text())
+      return decode<uint32_t>(declared["containerPort"]);
+  }
+  return decode<uint32_t>(port);
+}
+
+Hook parseHook(View container, const char* name) {
+  const View hook = container["lifecycle"][name];
   if (!hook) return {};
   if (hook["sleep"]) return {HookKind::Sleep, decode<int64_t>(hook["sleep"]["seconds"])};
-  if (hook["httpGet"]) return {HookKind::HttpGet};
+  if (hook["httpGet"]) return {.kind = HookKind::HttpGet, .port = portOf(hook["httpGet"]["port"], container)};
   if (!hook["exec"]) return {HookKind::Other};
   const auto command = decode<std::vector<std::string>>(hook["exec"]["command"]);
   return {HookKind::Exec, secondsSlept(command), fingerprintOf(command)};
@@ -40,8 +49,8 @@ Hook parseHook(View hook) {
 
 Container parseContainer(View spec, const std::vector<View>& statuses) {
   Container container{.name = spec["name"].string(),
-                      .preStop = parseHook(spec["lifecycle"]["preStop"]),
-                      .postStart = parseHook(spec["lifecycle"]["postStart"]).kind};
+                      .preStop = parseHook(spec, "preStop"),
+                      .postStart = parseHook(spec, "postStart").kind};
   for (const View status : statuses) {
     if (status["name"].text() != container.name) continue;
     // The id has the form "containerd://<id>".
@@ -175,6 +184,7 @@ Pod parsePod(View pod) {
              .phase = decode<PodPhase>(status["phase"]),
              .qos = decode<QosClass>(status["qosClass"]),
              .claimsDevices = !spec["resourceClaims"].items().empty(),
+             .hostNetwork = spec["hostNetwork"].isTrue(),
              .sharesPids = spec["shareProcessNamespace"].isTrue() || spec["hostPID"].isTrue()};
   parseForDrainers(pod, parsed);
   parseContainers(spec, status, parsed);

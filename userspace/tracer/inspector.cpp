@@ -143,6 +143,8 @@ std::vector<std::string> Inspector::abilities() const {
   // Without the node's PID namespace, PID 1 is this process and the iterator sees no other pod.
   if (::getpid() != 1) all.insert(all.end(), {"threads", "mounts", "daemons", "waits", "kernel-stacks"});
 
+  if (tracer_.programs().tracesConnections()) all.emplace_back("connections");
+  if (tracer_.programs().tracesRefusals()) all.emplace_back("refusals");
   if (tracer_.programs().pinned()) all.emplace_back("while-down");
   return all;
 }
@@ -159,6 +161,10 @@ Result<std::map<std::string, std::vector<Thread>>> Inspector::mainProcesses() {
     if (std::ranges::count(ofPod, thread.container, &Thread::container) == 0)
       ofPod.push_back(std::move(thread));
   }
+  // The oldest process is usually the sandbox's, which outlives the containers.
+  std::map<std::string, uint32_t> oldest;
+  for (const auto& [uid, threads] : mains) oldest[uid] = threads.front().process.pid;
+  tracer_.traffic().sample(oldest);
   return mains;
 }
 

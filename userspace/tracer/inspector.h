@@ -18,7 +18,8 @@ class Inspector {
 
   Result<std::vector<Inspection>> inspect(const std::set<std::string>& podUids);
 
-  // Returns the main process of every running container, by pod UID.
+  // Returns the main process of every running container, by pod UID. It also finds the pods' networks, and
+  // samples how busy they are.
   Result<std::map<std::string, std::vector<Thread>>> mainProcesses();
 
   // Returns what the agent can observe with this kernel and its privileges, for a NodeTracer's status.sees.

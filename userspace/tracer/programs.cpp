@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <ebb.skel.h>
 
@@ -72,16 +73,24 @@ bool isLockedDown() {
          readFile("/proc/cmdline").value_or("").find("lockdown=confidentiality") != std::string::npos;
 }
 
-uint32_t ownPidNamespace() {
+uint32_t ownNamespace(const std::string& kind) {
   struct stat about {};
-  ::stat("/proc/self/ns/pid", &about);
+  ::stat(("/proc/self/ns/" + kind).c_str(), &about);
   return static_cast<uint32_t>(about.st_ino);
 }
 
 std::vector<bpf_link*> tracepointLinks(const ebb_bpf& object) {
   const auto& all = object.links;
-  return {all.ebb_mkdir, all.ebb_populated, all.ebb_rmdir,  all.ebb_release,
-          all.ebb_exec,  all.ebb_exit,      all.ebb_signal, all.ebb_oom};
+  std::vector links{all.ebb_mkdir, all.ebb_populated, all.ebb_rmdir, all.ebb_release,   all.ebb_exec,
+                    all.ebb_exit,  all.ebb_signal,    all.ebb_oom,   all.ebb_tcp_state, all.ebb_tcp_drop};
+  std::erase(links, nullptr);
+  return links;
+}
+
+// Linux 5.17 added the reason to kfree_skb, and some older kernels have taken it over.
+bool hasDropReasons() {
+  const Handle<btf, btf__free> kernel(btf__load_vmlinux_btf());
+  return kernel && btf__find_by_name_kind(kernel.get(), "skb_drop_reason", BTF_KIND_ENUM) > 0;
 }
 
 template <class Record>
@@ -114,6 +123,22 @@ std::vector<Key> keysOf(const bpf_map* map) {
     keys.push_back(key);
   }
   return keys;
+}
+
+template <class Value>
+std::vector<std::pair<ebb_netns, Value>> entriesByNamespace(const bpf_map* map) {
+  // One call reads the whole map, because a drain reads it for every pod.
+  uint32_t count = bpf_map__max_entries(map);
+  std::vector<ebb_netns> keys(count);
+  const auto values = std::make_unique_for_overwrite<Value[]>(count);
+  uint64_t cursor = 0;
+  if (bpf_map_lookup_batch(bpf_map__fd(map), nullptr, &cursor, keys.data(), values.get(), &count, nullptr) !=
+          0 &&
+      errno != ENOENT)
+    count = 0;
+  std::vector<std::pair<ebb_netns, Value>> entries(count);
+  for (size_t i = 0; i < count; ++i) entries[i] = {keys[i], values[i]};
+  return entries;
 }
 
 }  // namespace
@@ -163,18 +188,23 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
   object_.reset(ebb_bpf__open());
   if (!object_) return systemError("open the BPF object");
   auto& maps = object_->maps;
-  *object_->rodata = {.hierarchy_id = hierarchy.id(),
-                      .hierarchy_is_pids = static_cast<int>(hierarchy.controller() == "pids"),
-                      .node_root_id = hierarchy.idOf(""),
-                      .oldest_pod_id = oldestPodId,
-                      .node_pid_namespace = ownPidNamespace(),
-                      .verbose = static_cast<int>(options.verbose)};
+  auto& settings = *object_->rodata;
+  settings.hierarchy_id = hierarchy.id();
+  settings.hierarchy_is_pids = static_cast<int>(hierarchy.controller() == "pids");
+  settings.node_root_id = hierarchy.idOf("");
+  settings.oldest_pod_id = oldestPodId;
+  settings.node_pid_namespace = ownNamespace("pid");
+  settings.verbose = static_cast<int>(options.verbose);
+  settings.trace_connections = static_cast<int>(options.connections);
+  settings.node_net_namespace = ownNamespace("net");
+  bpf_program__set_autoload(object_->progs.ebb_tcp_state, options.connections);
+  bpf_program__set_autoload(object_->progs.ebb_tcp_drop, options.connections && hasDropReasons());
   bpf_map__set_max_entries(maps.ebb_events, options.ringKib * 1024);
   bpf_map__set_max_entries(maps.ebb_cgroups, options.maxCgroups);
   if (pinned()) {
     EBB_TRY(makeDirectories(versionDirectory(pinRoot_)));
-    for (bpf_map* map :
-         {maps.ebb_cgroups, maps.ebb_events, maps.ebb_stats, maps.ebb_plugins, maps.ebb_plugin_runs}) {
+    for (bpf_map* map : {maps.ebb_cgroups, maps.ebb_events, maps.ebb_stats, maps.ebb_plugins,
+                         maps.ebb_plugin_runs, maps.ebb_networks, maps.ebb_connections}) {
       bpf_map__set_pin_path(map,
                             fmt::format("{}/{}", versionDirectory(pinRoot_), bpf_map__name(map)).c_str());
     }
@@ -194,6 +224,7 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
                 systemError("load the BPF programs", error).message);
   }
 
+  object_->bss->any_pod_stops |= static_cast<int>(!connections().empty());
   const auto deliver = +[](void* self, void* data, size_t size) {
     (*static_cast<Programs*>(self)->reader_)({static_cast<const std::byte*>(data), size});
     return 0;
@@ -284,6 +315,45 @@ uint64_t Programs::skippedRuns() const {
     if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) skipped += info.recursion_misses;
   }
   return skipped;
+}
+
+bool Programs::tracesConnections() const { return object_->links.ebb_tcp_state != nullptr; }
+bool Programs::tracesRefusals() const { return object_->links.ebb_tcp_drop != nullptr; }
+
+std::optional<ebb_network> Programs::network(const ebb_netns& netns) const {
+  ebb_network entry{};
+  if (bpf_map_lookup_elem(bpf_map__fd(object_->maps.ebb_networks), &netns, &entry) != 0) return std::nullopt;
+  return entry;
+}
+
+std::vector<std::pair<ebb_netns, ebb_network>> Programs::networks() const {
+  return entriesByNamespace<ebb_network>(object_->maps.ebb_networks);
+}
+
+std::vector<std::pair<ebb_netns, ebb_traffic>> Programs::connections() const {
+  return entriesByNamespace<ebb_traffic>(object_->maps.ebb_connections);
+}
+
+void Programs::countConnections(const ebb_netns& netns, const ebb_traffic& traffic, bool replace) {
+  bpf_map_update_elem(bpf_map__fd(object_->maps.ebb_connections), &netns, &traffic,
+                      replace ? BPF_ANY : BPF_NOEXIST);
+  object_->bss->any_pod_stops = 1;
+}
+
+void Programs::stopCounting(const std::function<bool(const ebb_traffic&)>& finished) {
+  if (object_->bss->any_pod_stops == 0) return;
+  bool remains = false;
+  for (const auto& [netns, traffic] : connections()) {
+    if (!finished(traffic)) {
+      remains = true;
+      continue;
+    }
+    bpf_map_delete_elem(bpf_map__fd(object_->maps.ebb_connections), &netns);
+  }
+  if (remains) return;
+  // A signal may add an entry at any moment, so the flag is cleared before the map is checked again.
+  object_->bss->any_pod_stops = 0;
+  if (!connections().empty()) object_->bss->any_pod_stops = 1;
 }
 
 Result<std::vector<SampledThread>> Programs::threadsOf(const std::set<std::string>& podUids) {

@@ -23,6 +23,7 @@ struct Options {
   bool verbose = false;
   uint32_t ringKib = 512;  // a power of two
   uint32_t maxCgroups = 4096;
+  bool connections = true;
 };
 
 // Holds the records that the task iterator wrote about one thread.
@@ -53,6 +54,15 @@ class Programs : Immovable {
   [[nodiscard]] ebb_stats stats() const;
   // Returns how often the kernel skipped a program because it was already running on that CPU.
   [[nodiscard]] uint64_t skippedRuns() const;
+
+  [[nodiscard]] bool tracesConnections() const;
+  [[nodiscard]] bool tracesRefusals() const;
+  [[nodiscard]] std::optional<ebb_network> network(const ebb_netns& netns) const;
+  [[nodiscard]] std::vector<std::pair<ebb_netns, ebb_network>> networks() const;
+  [[nodiscard]] std::vector<std::pair<ebb_netns, ebb_traffic>> connections() const;
+  // An entry that exists is kept, unless `replace` is set.
+  void countConnections(const ebb_netns& netns, const ebb_traffic& traffic, bool replace);
+  void stopCounting(const std::function<bool(const ebb_traffic&)>& finished);
 
   // Only one thread at a time may call these two functions.
   Result<std::vector<SampledThread>> threadsOf(const std::set<std::string>& podUids);

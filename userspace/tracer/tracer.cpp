@@ -226,6 +226,8 @@ Occupancy Tracer::occupancy(const std::string& podUid) const {
         (entry && entry->populated_ns != 0 && entry->emptied_ns == 0) || hierarchy_.populated(cgroup.path);
     if (occupancy.populated) break;
   }
+  occupancy.traffic = traffic_.read(
+      podUid, [this](uint64_t id) { return known_.contains(id) ? known_.at(id).container : ""; });
   return occupancy;
 }
 

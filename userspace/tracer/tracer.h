@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "ebb/api/observations.h"
-#include "tracer/programs.h"
+#include "tracer/traffic.h"
 
 namespace ebb::tracer {
 
@@ -59,6 +59,7 @@ class Tracer : Immovable {
   [[nodiscard]] bool follows(const std::string& podUid) const;
   [[nodiscard]] Losses losses() const;
   [[nodiscard]] const Hierarchy& hierarchy() const { return hierarchy_; }
+  [[nodiscard]] TrafficCounter& traffic() { return traffic_; }
   [[nodiscard]] Programs& programs() { return *programs_; }
 
  private:
@@ -75,6 +76,7 @@ class Tracer : Immovable {
   Hierarchy hierarchy_;
   std::unique_ptr<Programs> programs_;
   const Clock& clock_;
+  TrafficCounter traffic_{*programs_, clock_};
   ebb_stats accounted_{};
   std::optional<BootTime> recalledAt_;
   bool mustScan_ = true;

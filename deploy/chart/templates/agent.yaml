@@ -60,6 +60,9 @@ spec:
             # No quota waits for a pod's exit, so the agent does not need an extra write to report it.
             - --overdue-exit=0s
             {{- end }}
+            {{- if not (dig "traceConnections" true $agent) }}
+            - --no-connections
+            {{- end }}
             {{- with $agent.enable }}
             - --enable={{ join "," . }}
             {{- end }}

@@ -102,7 +102,47 @@ struct PodSeen {
   }
 };
 
-// Holds the result of reading the pod's cgroups directly.
+// Holds the counters of one port of a stopping pod; see ebb_port.
+struct PortTraffic {
+  uint32_t number = 0;
+  std::optional<BootTime> closedAt;
+  std::string closedBy;  // these two are container IDs
+  std::string caller;
+  uint32_t refused = 0;
+  uint32_t reset = 0;
+  uint32_t cut = 0;
+  uint32_t refusedWithin = 0;
+  uint32_t resetWithin = 0;
+
+  bool operator==(const PortTraffic&) const = default;
+
+  static void fields(auto& self, auto&& field) {
+    field("closedBootNs", self.closedAt);
+    EBB_FIELDS(number, closedBy, caller, refused, reset, cut, refusedWithin, resetWithin);
+  }
+};
+
+struct Traffic {
+  BootTime since;
+  bool seesRefusals = false;
+  uint64_t arrivals = 0;
+  std::optional<BootTime> lastArrivalAt;
+  std::optional<BootTime> kubeletRefusedAt;
+  uint64_t kubeletRefusedPort = 0;
+  int64_t acceptedPerMinute = 0;  // before the deletion
+  std::vector<PortTraffic> ports;
+
+  bool operator==(const Traffic&) const = default;
+
+  static void fields(auto& self, auto&& field) {
+    field("sinceBootNs", self.since);
+    field("lastArrivalBootNs", self.lastArrivalAt);
+    field("kubeletRefusedBootNs", self.kubeletRefusedAt);
+    EBB_FIELDS(seesRefusals, arrivals, kubeletRefusedPort, acceptedPerMinute, ports);
+  }
+};
+
+// Holds the result of reading the pod's cgroups and connection counters directly.
 struct Occupancy {
   static constexpr const char* kType = "occupancy";
 
@@ -110,10 +150,11 @@ struct Occupancy {
   std::string podUid;
   bool exists = false;
   bool populated = false;
+  std::optional<Traffic> traffic;
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    EBB_FIELDS(podUid, exists, populated);
+    EBB_FIELDS(podUid, exists, populated, traffic);
   }
 };
 

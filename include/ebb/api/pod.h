@@ -18,10 +18,11 @@ struct Hook {
   HookKind kind = HookKind::None;
   int64_t sleepSeconds = 0;  // for a sleep action, or for a command that only sleeps
   uint32_t fingerprint = 0;  // the hash of a command; see ebb/bpf/fingerprint.h
+  uint32_t port = 0;         // of an httpGet action
 
   bool operator==(const Hook&) const = default;
 
-  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, sleepSeconds, fingerprint); }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, sleepSeconds, fingerprint, port); }
 };
 
 struct Container {
@@ -74,6 +75,7 @@ struct Pod {
   bool ready = false;
   bool critical = false;  // it has one of the two system priority classes
   bool claimsDevices = false;
+  bool hostNetwork = false;
   bool usesHostPath = false;
   bool usesDiskEmptyDir = false;
   bool completing = false;     // its main containers have ended for good, and it has sidecars
@@ -102,7 +104,7 @@ struct Pod {
     field("metadata", self.meta);
     EBB_FIELDS(workload, nodeName, staticUid, disruption, stopReason, runtimeClass, containers, requests,
                graceSeconds, priority, phase, qos, ready, sharesPids);
-    EBB_FIELDS(runtime, annotations, tolerated, claimsDevices, completing);
+    EBB_FIELDS(runtime, annotations, tolerated, claimsDevices, completing, hostNetwork);
   }
 };
 

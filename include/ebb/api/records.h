@@ -25,6 +25,8 @@ EBB_NAMED_ENUM(Basis, Inferred, Observed)
 // Info is time that was asked for or is routine.
 EBB_NAMED_ENUM(Severity, Warning, Info)
 EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer)
+EBB_NAMED_ENUM(HarmCode, ConnectionsRefused, ConnectionsReset, RequestsCut, SidecarStoppedFirst, HookFailed,
+               CrashedOnShutdown, ChildrenKilled)
 EBB_NAMED_ENUM(Outcome, Emptied, Deleted, Returned)
 EBB_NAMED_ENUM(PhaseName, Notice, Hook, Shutdown, Kill, Runtime, Network, Cleanup, Api, Drain, Removal,
                Orphans)
@@ -86,6 +88,35 @@ struct Cause {
   }
 };
 
+// Describes something that a stop broke.
+struct Harm {
+  Extensible<HarmCode> code;
+  std::string container;
+  int64_t count = 1;
+  Basis basis = Basis::Inferred;
+  std::string detail;
+  std::string fix;
+  std::optional<std::vector<std::string>> pods;  // for a node's harm, as namespace/name
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(code, container, count, basis, detail, fix, pods);
+  }
+};
+
+// Describes the new connections that came after a pod's deletion. A figure is absent if it was not watched.
+struct TrafficSummary {
+  std::optional<uint64_t> connections;
+  std::optional<int64_t> lastConnectionMs;
+  std::optional<int64_t> sleepSeconds;  // the preStop sleep that would have covered them
+  bool atLeast = false;                 // traffic may have gone on after it could be seen
+  std::string advice;
+  std::string notWatched;
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(connections, lastConnectionMs, sleepSeconds, atLeast, advice, notWatched);
+  }
+};
+
 struct NodeRef {
   std::string name;
   std::string uid;
@@ -115,9 +146,10 @@ struct TeardownStatus {
   std::vector<Phase> phases;  // contiguous, never negative, adding up to durationMs
   std::vector<Cause> causes;  // highest cost first
   bool truncated = false;     // a list or a text was cut to its limit
+  std::vector<Harm> harms;
 
   [[nodiscard]] bool complete() const { return state == State::Complete; }
-  [[nodiscard]] bool healthy() const { return complete() && causes.empty(); }
+  [[nodiscard]] bool healthy() const { return complete() && causes.empty() && harms.empty(); }
   [[nodiscard]] bool hasCause(const Extensible<Code>& code) const {
     return std::ranges::count(causes, code, &Cause::code) > 0;
   }
@@ -126,6 +158,7 @@ struct TeardownStatus {
     const auto found = std::ranges::find_if(causes, &Cause::warns);
     return found == causes.end() ? nullptr : &*found;
   }
+  [[nodiscard]] bool needsAttention() const { return firstWarning() != nullptr || !harms.empty(); }
   [[nodiscard]] int64_t costOf(Severity severity) const {
     int64_t total = 0;
     for (const Cause& cause : causes) total += cause.severity == severity ? cause.costMs : 0;
@@ -147,7 +180,7 @@ struct TeardownStatus {
   }
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(state, startedAt, durationMs, phases, causes, truncated);
+    EBB_FIELDS(state, startedAt, durationMs, phases, causes, truncated, harms);
   }
 };
 
@@ -201,6 +234,7 @@ struct PodTeardown {
     std::optional<bool> mayStart;  // the kubelet may still start a container
     std::optional<std::vector<std::string>> mountedVolumes;
     std::string annotationError;  // why the pod's expected-shutdown annotation was ignored
+    std::optional<TrafficSummary> traffic;
 
     // Returns whether the kubelet has removed the pod's cgroup. It does that after it unmounts the volumes.
     [[nodiscard]] bool cleanedUp() const {
@@ -234,7 +268,7 @@ struct PodTeardown {
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
       EBB_FIELDS(trigger, evidence, processesAlive, forced, containers, mayStart, mountedVolumes,
-                 annotationError);
+                 annotationError, traffic);
     }
   };
 

@@ -18,6 +18,7 @@ enum {
   EBB_PATH_SIZE = 512,
   EBB_STACK_DEPTH = 16,
   EBB_SOCKET_GROUPS = 12,
+  EBB_PORTS = 8,
   EBB_MAX_DESCRIPTORS = 16384,
   // At most this many cgroups are tracked below one container, so that a workload cannot fill the map.
   EBB_MAX_NESTED = 32,
@@ -141,6 +142,42 @@ struct ebb_stats {
   __u64 lost_over_budget;
   __u64 lost_map_full;
   __u64 nested_untracked;
+};
+
+// Identifies a network namespace. An inode number is soon used again, so the kernel's random salt is part of
+// the key.
+struct ebb_netns {
+  __u32 inode;
+  __u32 salt;
+};
+
+// This is a value in `ebb_networks`. Each pod that has its own network has one.
+struct ebb_network {
+  char pod_uid[EBB_UID_SIZE];
+  __u64 kubelet_refused_ns;  // when it last refused a probe or hook
+  __u64 kubelet_refused_port;
+};
+
+struct ebb_port {
+  __u32 number;
+  __u32 refused;         // SYNs from outside the pod, after the listener had closed
+  __u32 reset;           // connections that were never accepted, or had unread data
+  __u32 cut;             // connections that were closed with a request unanswered
+  __u32 refused_within;  // these two count calls between the pod's containers
+  __u32 reset_within;
+  __u64 closed_ns;
+  __u64 closed_by;  // these two are cgroup ids of containers
+  __u64 caller;
+};
+
+// This is a value in `ebb_connections`. Only a stopping pod has one. The kubelet's probes are not counted.
+struct ebb_traffic {
+  char pod_uid[EBB_UID_SIZE];
+  __u64 since_ns;
+  __u64 signal_ns;
+  __u64 last_arrival_ns;
+  __u64 arrivals;  // new connections, whether accepted or refused
+  struct ebb_port ports[EBB_PORTS];
 };
 
 enum ebb_thread_state { EBB_RUNNING, EBB_SLEEPING, EBB_UNINTERRUPTIBLE, EBB_ZOMBIE };

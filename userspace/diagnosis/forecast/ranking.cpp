@@ -10,7 +10,10 @@ Rank rankOf(const std::vector<const PodTeardown*>& records) {
   Rank rank{spec.pod.ns, spec.workload.value_or(Workload{"Pod", spec.pod.name}), std::ssize(records)};
   std::vector<int64_t> durations;
   std::map<Extensible<Code>, std::pair<int64_t, int64_t>> leading;  // count and total cost
+  std::map<Extensible<HarmCode>, int64_t> harms;
   for (const PodTeardown* record : records) {
+    rank.harmed += static_cast<int64_t>(!record->status.harms.empty());
+    for (const Harm& harm : record->status.harms) ++harms[harm.code];
     durations.push_back(record->status.durationMs);
     rank.wastedMs += record->status.costOf(Severity::Warning);
     const Cause* cause = record->status.firstWarning();
@@ -28,6 +31,9 @@ Rank rankOf(const std::vector<const PodTeardown*>& records) {
   if (!leading.empty())
     rank.usualCause =
         std::ranges::max_element(leading, {}, [](const auto& entry) { return entry.second; })->first;
+  if (!harms.empty())
+    rank.usualHarm =
+        std::ranges::max_element(harms, {}, [](const auto& entry) { return entry.second; })->first;
   return rank;
 }
 
@@ -43,8 +49,9 @@ std::vector<Rank> rankWorkloads(const std::vector<PodTeardown>& records, WallTim
   std::vector<Rank> ranks;
   ranks.reserve(groups.size());
   for (const auto& [key, group] : groups) ranks.push_back(rankOf(group));
-  std::ranges::stable_sort(ranks, std::greater{},
-                           [](const Rank& rank) { return std::pair(rank.wastedMs, rank.p99Ms); });
+  std::ranges::stable_sort(ranks, std::greater{}, [](const Rank& rank) {
+    return std::tuple(rank.harmed > 0, rank.wastedMs, rank.harmed, rank.p99Ms);
+  });
   return ranks;
 }
 

@@ -13,11 +13,13 @@ struct Rank {
   int64_t p50Ms = 0;
   int64_t p99Ms = 0;
   std::optional<Extensible<Code>> usualCause;  // the code that most often has the highest cost
+  int64_t harmed = 0;                          // teardowns with a harm
+  std::optional<Extensible<HarmCode>> usualHarm;
 
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);
     Workload::fields(self.workload, field);
-    EBB_FIELDS(teardowns, wastedMs, p50Ms, p99Ms, usualCause);
+    EBB_FIELDS(teardowns, wastedMs, p50Ms, p99Ms, usualCause, harmed, usualHarm);
   }
 };
 

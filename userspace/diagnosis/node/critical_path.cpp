@@ -15,6 +15,8 @@ namespace {
 // in its causes use as much again.
 constexpr size_t kMaxPodsNamed = 1400;
 constexpr size_t kMaxTextBytes = 64'000;  // JSON escapes in the API server can turn one byte into six
+constexpr size_t kMaxHarmGroups = 8;
+constexpr size_t kMaxHarmedPods = 32;
 // An eviction that starts this soon after another pod was removed may have been waiting for that pod.
 constexpr int64_t kHandoverMs = 250;
 // The watches can report the removal of the last pod and of its Node in either order.
@@ -214,10 +216,33 @@ class Explainer {
   TimeAttributor attributor_;
 };
 
+// Groups the pods' harms by code. Each group has the texts of its first pod.
+std::vector<Harm> harmsOfPods(const NodeTeardown::Status& status, const NodeFacts& facts) {
+  std::vector<Harm> groups;
+  for (const DrainedPod& pod : status.pods) {
+    const auto record = facts.recordOf(pod.pod.uid);
+    if (!record || record->spec.node.name != facts.node.name) continue;
+    for (const Harm& harm : record->status.harms) {
+      auto group = std::ranges::find(groups, harm.code, &Harm::code);
+      if (group == groups.end() && groups.size() == kMaxHarmGroups) continue;
+      if (group == groups.end())
+        group = groups.insert(group, {harm.code, "", 0, harm.basis, truncated(harm.detail, kMaxText),
+                                      truncated(harm.fix, kMaxText)});
+      group->count += std::clamp<int64_t>(harm.count, 0, INT32_MAX);
+      auto& pods = group->pods ? *group->pods : group->pods.emplace();
+      if (pods.size() < kMaxHarmedPods && (pods.empty() || pods.back() != pod.pod.key()))
+        pods.push_back(pod.pod.key());
+    }
+  }
+  // The pods' records may have expired.
+  return groups.empty() ? status.harms : groups;
+}
+
 }  // namespace
 
 void explain(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start) {
   status.causes = Explainer(status, facts, start).run();
+  status.harms = harmsOfPods(status, facts);
 }
 
 }  // namespace ebb::diagnosis

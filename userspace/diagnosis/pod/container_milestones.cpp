@@ -135,6 +135,9 @@ void readStop(const Events& events, const PodMilestones& milestones, ContainerMi
   std::ranges::copy_if(events, std::back_inserter(container.forwards), [&](const KernelEvent* e) {
     return e->kind == EventKind::Forward && e->at >= stop->at;
   });
+  std::ranges::copy_if(events, std::back_inserter(container.childExits), [&](const KernelEvent* e) {
+    return e->kind == EventKind::Exit && e->role == Role::Descendant && e->at >= stop->at;
+  });
 }
 
 // Infers the stop signal of a container that was signalled before tracing began.
@@ -169,15 +172,18 @@ void readHookRun(const Events& events, const PodMilestones& milestones, Containe
   for (const KernelEvent* e : events) {
     const bool matches =
         e->kind == EventKind::Exec && e->role == Role::Entry && e->fingerprint == container.hook.fingerprint;
+    container.anyExec |= e->kind == EventKind::Exec && e->role == Role::Entry && e->at >= from;
     if (matches && e->at >= from && e->at <= until && run == nullptr) run = e;
   }
   if (run == nullptr) return;
   container.hookStarted = run->at;
   container.hookSeen = true;
   container.hookPid = run->pid();
-  container.hookEnded = timeOfEvent(firstOf(events, EventKind::Exit, [&](const KernelEvent& e) {
+  const KernelEvent* exit = firstOf(events, EventKind::Exit, [&](const KernelEvent& e) {
     return e.pid() == run->pid() && e.at >= run->at;
-  }));
+  });
+  container.hookEnded = timeOfEvent(exit);
+  if (exit != nullptr) container.hookStatus = exit->exitStatus;
 }
 
 // Infers when a hook started. Sleep and httpGet hooks start no process, so only the delay before the stop

@@ -5,6 +5,7 @@
 #include "diagnosis/causes.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/pod/attribution.h"
+#include "diagnosis/pod/harms.h"
 #include "diagnosis/pod/severity.h"
 #include "diagnosis/pod/startup.h"
 #include "diagnosis/time_attribution.h"
@@ -128,6 +129,8 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
     return std::tuple(c.signalMs.value_or(INT64_MAX), c.name);
   });
   status.trigger = triggerOf(milestones);
+  findConnectionHarms(milestones, status);
+  findProcessHarms(milestones, status);
   if (const auto expected = expectedShutdownOf(milestones.last->pod); !expected)
     status.annotationError = expected.error().message;
   return status;

@@ -38,6 +38,7 @@ void readCgroups(const Timeline& timeline, PodMilestones& milestones) {
   Moment foundMissing;
   for (const Occupancy& read : timeline.occupancy) {
     if (read.at < milestones.first->at) continue;
+    if (read.traffic) milestones.traffic = &*read.traffic;
     milestones.processesAlive = read.populated || populated > read.at;
     foundEmpty = *milestones.processesAlive ? Moment() : foundEmpty.value_or(read.at);
     foundMissing = read.exists || *milestones.processesAlive ? Moment() : foundMissing.value_or(read.at);

@@ -28,6 +28,8 @@ struct ContainerMilestones {
   Moment hookStarted;
   Moment hookEnded;
   uint32_t hookPid = 0;
+  std::optional<uint32_t> hookStatus;
+  bool anyExec = false;   // the runtime started a process in it around the deletion
   bool hookSeen = false;  // if false, `hookStarted` is inferred from the spec
 
   Moment signalled;
@@ -35,6 +37,8 @@ struct ContainerMilestones {
   bool signalSeen = false;  // if false, it was sent before the agent started, and `signal` is inferred
   Process main;
   std::vector<const KernelEvent*> forwards;  // signals between its own processes, since the stop signal
+
+  std::vector<const KernelEvent*> childExits;  // of servers that crashed or were killed since then
 
   Moment killed;
   Moment oomKilled;
@@ -79,6 +83,7 @@ struct PodMilestones {
   Moment gone;
   Moment settled;  // when the Pod was removed, or was reported as finished if nobody deleted it
 
+  const Traffic* traffic = nullptr;
   std::optional<bool> processesAlive;
   std::optional<std::vector<std::string>> mountedVolumes;
   bool lostEvents = false;

@@ -21,6 +21,12 @@ bool hasPossibleTimes(const Observation& observation) {
     const WallTime requested = seen->pod.meta.deletionRequestedAt().value_or(seen->wall);
     return std::min(seen->wall, requested) > WallTime() && std::max(seen->wall, requested) <= kLatest;
   }
+  if (const auto* read = std::get_if<Occupancy>(&observation); read != nullptr && read->traffic) {
+    return isPossible(read->traffic->lastArrivalAt.value_or(BootTime())) &&
+           std::ranges::all_of(read->traffic->ports, [](const PortTraffic& port) {
+             return isPossible(port.closedAt.value_or(BootTime()));
+           });
+  }
   const auto* inspection = std::get_if<Inspection>(&observation);
   return inspection == nullptr || (std::ranges::all_of(inspection->threads, isPossible, &Thread::startedAt) &&
                                    std::ranges::all_of(inspection->daemons, isPossible, &Daemon::startedAt));

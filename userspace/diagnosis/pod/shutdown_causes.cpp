@@ -62,6 +62,7 @@ class Shutdown {
     setWait(cause, mainWait(inspections_, {.pid = container_.main.pid,
                                            .since = *container_.signalled,
                                            .signalled = signalled(),
+                                           .listenersClosed = listenersClosed(),
                                            .open = !container_.ended(),
                                            .endedByItself = container_.exited && !container_.killed}));
     if (const std::string cap = container_.killed ? graceCap() : ""; !cap.empty()) {
@@ -98,6 +99,16 @@ class Shutdown {
     const bool complete = container_.signalSeen && !milestones_.lostEvents && !pids.contains(0) &&
                           container_.forwards.size() < EBB_MAX_FORWARDS;
     return complete ? std::optional(pids) : std::nullopt;
+  }
+
+  [[nodiscard]] std::map<uint32_t, Duration> listenersClosed() const {
+    std::map<uint32_t, Duration> closed;
+    if (milestones_.traffic == nullptr) return closed;
+    for (const PortTraffic& port : milestones_.traffic->ports) {
+      if (port.closedAt > milestones_.start)
+        closed[port.number] = port.closedAt.value_or(milestones_.start) - milestones_.start;
+    }
+    return closed;
   }
 
   // An event that was read from the BPF map does not say who sent the signal to whom.

@@ -33,6 +33,7 @@ std::string changeKey(const PodTeardown::Status& status, bool overdue) {
                                  cause.ongoing, nameOf(cause.severity), changeKey(cause.waitingOn)));
   // A change of the first cause needs a write. A change in the order of the others does not.
   if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
+  for (const Harm& harm : status.harms) causes.push_back(nameOf(harm.code));
   const int alive = status.processesAlive ? static_cast<int>(*status.processesAlive) : -1;
   // Every teardown unmounts its volumes, which is worth a write only if the pod is overdue.
   const std::string volumes = overdue && status.mountedVolumes ? join(*status.mountedVolumes, ",") + ";" : "";
@@ -127,7 +128,8 @@ bool Tracker::observe(Observation observation) {
   if (const auto* read = std::get_if<Occupancy>(&observation)) {
     const auto& earlier = pod.timeline.occupancy;
     const bool unchanged = pod.occupancyReadAt && !earlier.empty() && earlier.back().exists == read->exists &&
-                           earlier.back().populated == read->populated;
+                           earlier.back().populated == read->populated &&
+                           earlier.back().traffic == read->traffic;
     if (pod.readIsCurrent) pod.occupancyReadAt = read->at;
     if (unchanged) return false;
   }

@@ -168,12 +168,19 @@ class ProcessWait {
     });
     const Sockets& all = group == resources_.sockets.end() ? sockets : *group;
     const bool idle = all.activeAt < query_.since + kFarewellTime;
-    WaitingOn wait = waitOf(
-        WaitKind::Connections, leader_.process,
-        fmt::format("{}{} for {} on port {}{}", listensOn(all.port) ? "" : "closed its listener and ",
-                    waits(), counted(all.count, "connection"), all.port, idle ? "" : ", still in use."));
+    WaitingOn wait =
+        waitOf(WaitKind::Connections, leader_.process,
+               fmt::format("{}{} for {} on port {}{}", closedListener(all.port), waits(),
+                           counted(all.count, "connection"), all.port, idle ? "" : ", still in use."));
     if (idle) wait.setIdle(toMillis(now_.at - all.activeAt));
     return wait;
+  }
+
+  [[nodiscard]] std::string closedListener(uint32_t port) const {
+    if (listensOn(port)) return "";
+    const auto closed = query_.listenersClosed.find(port);
+    return fmt::format("closed its listener{} and ",
+                       closed == query_.listenersClosed.end() ? "" : " at " + formatDuration(closed->second));
   }
 
   [[nodiscard]] Waits socketWaits() const {

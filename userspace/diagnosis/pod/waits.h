@@ -12,6 +12,7 @@ struct WaitQuery {
   BootTime since;  // the stop signal, or the start of the hook
   // Holds the processes to which the signal was passed on. It is absent if some of those events were lost.
   std::optional<std::set<uint32_t>> signalled;
+  std::map<uint32_t, Duration> listenersClosed;  // by port, counted from the start of the teardown
   bool isHook = false;
   bool open = false;  // the wait has not ended
   bool endedByItself = false;

@@ -1,0 +1,183 @@
+// Counts the connections that a stopping pod refuses, resets or closes without an answer. It sends no events,
+// so a flood of SYNs costs only a counter.
+//
+// These programs also run in softirq, so a connection belongs to the pod of its network namespace. The
+// current task is used only for traffic from the same node, which the kernel delivers in the sender's own
+// context.
+#pragma once
+
+#include "ebb/bpf/runtime_name.h"
+#include "networks.bpf.h"
+#include "sockets.bpf.h"
+#include "tasks.bpf.h"
+
+enum { TCP_FLAGS_OFFSET = 13, TCP_FLAG_SYN = 0x02, TCP_FLAG_ACK = 0x10 };
+
+// Holds the addresses of the sockets that serve the kubelet's probes.
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 256);
+  __type(key, __u64);
+  __type(value, __u8);
+} ebb_probes SEC(".maps");
+
+static __always_inline int kubelet_is_sending(void) {
+  char comm[EBB_COMM_SIZE] = {};
+  const struct task_struct* task = (void*)bpf_get_current_task();
+  BPF_CORE_READ_STR_INTO(&comm, task, group_leader, comm);
+  return ebb_starts_with(comm, "kubelet") || ebb_starts_with(comm, "kubelite") ||
+         ebb_starts_with(comm, "k3s-");
+}
+
+static __always_inline struct ebb_port* port_numbered(struct ebb_traffic* traffic, __u32 number) {
+  for (int i = 0; i < EBB_PORTS; i++) {
+    if (traffic->ports[i].number == number) return &traffic->ports[i];
+  }
+  return 0;
+}
+
+// The last entry also takes the counts of any further ports.
+static __noinline struct ebb_port* add_port(struct ebb_traffic* traffic, __u32 number) {
+  struct ebb_port* port = port_numbered(traffic, number);
+  if (!port) port = port_numbered(traffic, 0);
+  if (!port) return &traffic->ports[EBB_PORTS - 1];
+  port->number = number;
+  return port;
+}
+
+static __always_inline __u64 current_container(void) {
+  const struct ebb_cgroup* owner = owner_by_id(current_cgroup_id());
+  return owner ? owner->owner : 0;
+}
+
+static __always_inline int is_loopback(const __u32 address[4]) {
+  if (address[0] || address[1]) return 0;
+  return address[2] ? bpf_ntohl(address[3]) >> 24 == 127 : address[3] == bpf_htonl(1);
+}
+
+// Containers also reach each other at the pod's own address.
+static __noinline int is_within_pod(const struct sock* sock) {
+  __u32 remote[4] = {};
+  __u32 local[4] = {};
+  read_remote_address(sock, remote);
+  read_local_address(sock, local);
+  return is_loopback(remote) || is_loopback(local) ||
+         !((remote[0] ^ local[0]) | (remote[1] ^ local[1]) | (remote[2] ^ local[2]) | (remote[3] ^ local[3]));
+}
+
+static __always_inline void note_arrival(struct ebb_traffic* traffic) {
+  __sync_fetch_and_add(&traffic->arrivals, 1);
+  traffic->last_arrival_ns = bpf_ktime_get_boot_ns();
+}
+
+// The new socket has no addresses yet, so it is counted only when it is established.
+static __always_inline void note_new_connection(struct ebb_traffic* traffic, const struct sock* sock) {
+  const __u64 address = (__u64)sock;
+  const __u8 present = 1;
+  if (kubelet_is_sending()) {
+    bpf_map_update_elem(&ebb_probes, &address, &present, BPF_ANY);
+  } else {
+    bpf_map_delete_elem(&ebb_probes, &address);
+  }
+}
+
+static __always_inline int is_unanswered(const struct tcp_sock* tcp) {
+  if (BPF_CORE_READ(tcp, data_segs_in) == 0 || BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt))
+    return 0;
+  return BPF_CORE_READ(tcp, data_segs_out) == 0 || send_after_receive(tcp) < 0;
+}
+
+// The pod itself ends an inbound connection. A close with unread data goes straight to TCP_CLOSE, and so does
+// a connection that is still in the queue of a closing listener.
+static __always_inline void note_close(struct ebb_traffic* traffic, const struct sock* sock, int state) {
+  const struct tcp_sock* tcp = (const void*)sock;
+  const int reset = state == TCP_CLOSE && (!BPF_CORE_READ(sock, sk_socket) ||
+                                           BPF_CORE_READ(tcp, rcv_nxt) != BPF_CORE_READ(tcp, copied_seq));
+  if (!reset && !is_unanswered(tcp)) return;
+  struct ebb_port* port = add_port(traffic, BPF_CORE_READ(sock, __sk_common.skc_num));
+  __sync_fetch_and_add(&port->reset, reset);
+  __sync_fetch_and_add(&port->cut, !reset);
+}
+
+// A container's call to another fails, because that one has closed its listener.
+static __always_inline void note_failed_call(struct ebb_traffic* traffic, const struct sock* sock,
+                                             int refused) {
+  struct ebb_port* port = port_numbered(traffic, bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport)));
+  if (!port || !port->closed_ns) return;
+  const __u64 caller = current_container();
+  if (caller != port->closed_by) {
+    port->caller = caller;
+  } else if (refused) {
+    return;
+  }
+  __sync_fetch_and_add(&port->refused_within, refused);
+  __sync_fetch_and_add(&port->reset_within, !refused);
+}
+
+static __noinline void note_state(struct ebb_traffic* traffic, const struct sock* sock, int old, int state) {
+  const __u64 address = (__u64)sock;
+  if (old == TCP_LISTEN && state == TCP_SYN_RECV) {
+    note_new_connection(traffic, sock);
+  } else if (old == TCP_LISTEN) {
+    struct ebb_port* port = add_port(traffic, BPF_CORE_READ(sock, __sk_common.skc_num));
+    port->closed_ns = bpf_ktime_get_boot_ns();
+    port->closed_by = current_container();
+  } else if (is_within_pod(sock)) {
+    const int error = state == TCP_CLOSE ? BPF_CORE_READ(sock, sk_err) : 0;
+    if (error == ECONNREFUSED || error == ECONNRESET) note_failed_call(traffic, sock, error == ECONNREFUSED);
+  } else if (!was_accepted(sock) || bpf_map_lookup_elem(&ebb_probes, &address)) {
+    return;
+  } else if (old == TCP_SYN_RECV) {
+    if (state == TCP_ESTABLISHED) note_arrival(traffic);
+  } else if (old == TCP_ESTABLISHED && state != TCP_CLOSE_WAIT && traffic->signal_ns &&
+             !BPF_CORE_READ(sock, sk_err)) {
+    note_close(traffic, sock, state);
+  }
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
+  if (!any_pod_stops) return 0;
+  if (old != TCP_LISTEN && old != TCP_SYN_RECV && old != TCP_SYN_SENT && old != TCP_ESTABLISHED) return 0;
+  const struct ebb_netns netns = netns_of(BPF_CORE_READ(sock, __sk_common.skc_net.net));
+  struct ebb_traffic* traffic = bpf_map_lookup_elem(&ebb_connections, &netns);
+  if (traffic && BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP) note_state(traffic, sock, old, state);
+  return 0;
+}
+
+// Returns the destination port if the packet is a TCP SYN, and otherwise 0.
+static __always_inline __u32 port_of_syn(const struct sk_buff* packet) {
+  const __u8* head = BPF_CORE_READ(packet, head);
+  __u8 ip[10] = {};
+  __u8 tcp[TCP_FLAGS_OFFSET + 1] = {};
+  bpf_probe_read_kernel(ip, sizeof(ip), head + BPF_CORE_READ(packet, network_header));
+  if ((ip[0] >> 4 == 4 ? ip[9] : ip[6]) != IPPROTO_TCP) return 0;
+  bpf_probe_read_kernel(tcp, sizeof(tcp), head + BPF_CORE_READ(packet, transport_header));
+  return (tcp[TCP_FLAGS_OFFSET] & (TCP_FLAG_SYN | TCP_FLAG_ACK)) == TCP_FLAG_SYN ? tcp[2] << 8 | tcp[3] : 0;
+}
+
+// The tracer loads this only if the kernel's tracepoint has a reason.
+SEC("tp_btf/kfree_skb")
+int BPF_PROG(ebb_tcp_drop, const struct sk_buff* packet, void* location, int reason) {
+  if (reason != bpf_core_enum_value(enum skb_drop_reason, SKB_DROP_REASON_NO_SOCKET)) return 0;
+  const struct net_device* device = BPF_CORE_READ(packet, dev);
+  const struct ebb_netns netns = netns_of(BPF_CORE_READ(device, nd_net.net));
+  // A call within the pod is counted from its socket.
+  if (netns.inode == node_net_namespace || BPF_CORE_READ(device, flags) & IFF_LOOPBACK) return 0;
+  const __u32 number = port_of_syn(packet);
+  if (!number) return 0;
+  if (kubelet_is_sending()) {
+    // This may be a preStop hook, which can run before the agent has seen the deletion.
+    struct ebb_network* network = bpf_map_lookup_elem(&ebb_networks, &netns);
+    if (!network) return 0;
+    network->kubelet_refused_ns = bpf_ktime_get_boot_ns();
+    network->kubelet_refused_port = number;
+    return 0;
+  }
+  struct ebb_traffic* traffic = any_pod_stops ? bpf_map_lookup_elem(&ebb_connections, &netns) : 0;
+  struct ebb_port* port = traffic ? port_numbered(traffic, number) : 0;
+  if (!port || !port->closed_ns) return 0;
+  __sync_fetch_and_add(&port->refused, 1);
+  note_arrival(traffic);
+  return 0;
+}

@@ -1,0 +1,117 @@
+// Finds hooks that failed, and processes that crashed or were killed before their time.
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "diagnosis/causes.h"
+#include "diagnosis/limits.h"
+#include "diagnosis/pod/harms.h"
+#include "diagnosis/pod/startup.h"
+#include "ebb/bpf/limits.h"
+
+namespace ebb::diagnosis {
+namespace {
+
+// Returns 0 if the process exited by itself.
+int fatalSignalOf(std::optional<uint32_t> waitStatus) {
+  const auto status = static_cast<int>(waitStatus.value_or(0));
+  return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+// SIGQUIT also dumps core, but some images stop on it.
+bool isCrash(std::optional<uint32_t> status, const ContainerMilestones& container) {
+  const int signal = fatalSignalOf(status);
+  return signal != 0 && signal != static_cast<int>(container.signal.number) &&
+         (WCOREDUMP(status.value_or(0)) != 0 || ebb_is_fault(signal) != 0);
+}
+
+std::optional<Harm> failedHook(const PodMilestones& milestones, const ContainerMilestones& container) {
+  if (!container.signalSeen) return std::nullopt;
+  // A hook that outlasts the container or its grace period is killed, which is no failure of its own.
+  if (container.hookSeen && container.hookEnded <= container.signalled &&
+      container.hookStatus.value_or(0) != 0) {
+    return harmOf(HarmCode::HookFailed, Basis::Observed,
+                  fmt::format("The preStop command exited with status {}.",
+                              exitCodeOf(container.hookStatus.value_or(0))));
+  }
+  const Traffic* traffic = milestones.traffic;
+  if (container.hook.kind == HookKind::HttpGet && traffic != nullptr &&
+      traffic->kubeletRefusedPort == container.hook.port &&
+      traffic->kubeletRefusedAt >= milestones.start - kWatchLag &&
+      traffic->kubeletRefusedAt <= container.signalled) {
+    return harmOf(HarmCode::HookFailed, Basis::Observed,
+                  fmt::format("The preStop request was refused, because nothing listens on port {}.",
+                              container.hook.port));
+  }
+  // The kubelet runs no hook without a grace period.
+  const bool wouldBeSeen = !milestones.partial && !milestones.unannounced() &&
+                           milestones.graceSeconds() > 0 && !awaitsFirstStart(milestones.first->pod) &&
+                           !milestones.last->nodeGone;
+  if (container.hook.kind != HookKind::Exec || container.hookStarted || container.anyExec || !wouldBeSeen)
+    return std::nullopt;
+  return harmOf(HarmCode::HookFailed, Basis::Inferred,
+                "The preStop command never started. Usually the image does not have that program.");
+}
+
+std::optional<Harm> crash(const ContainerMilestones& container) {
+  const auto crashed = [&](const Process& process, std::optional<uint32_t> status) {
+    return harmOf(HarmCode::CrashedOnShutdown, Basis::Observed,
+                  fmt::format("{} died of {} after the stop signal.", named(process),
+                              signalName(static_cast<uint32_t>(fatalSignalOf(status)))));
+  };
+  if (container.signalSeen && isCrash(container.exitStatus, container))
+    return crashed(container.main, container.exitStatus);
+  for (const KernelEvent* exit : container.childExits) {
+    if (isCrash(exit->exitStatus, container))
+      return crashed(exit->process.value_or(Process()), exit->exitStatus);
+  }
+  return std::nullopt;
+}
+
+std::optional<Harm> killedChildren(const ContainerMilestones& container) {
+  std::vector<const KernelEvent*> killed;
+  const BootTime deadline = earliest(container.killed, container.oomKilled).value_or(BootTime::max());
+  std::ranges::copy_if(container.childExits, std::back_inserter(killed), [&](const KernelEvent* exit) {
+    return fatalSignalOf(exit->exitStatus) == SIGKILL && exit->at < deadline;
+  });
+  if (killed.empty()) return std::nullopt;
+  const KernelEvent& first = *killed.front();
+  const bool signalled = std::ranges::count(container.forwards, first.pid(), &KernelEvent::pid) > 0;
+  const bool mainLeft = container.exited && container.exited <= first.at;
+  const std::string victims = named(first.process.value_or(Process())) +
+                              (killed.size() > 1 ? fmt::format(" and {} more", killed.size() - 1) : "");
+  Harm harm = harmOf(
+      HarmCode::ChildrenKilled, Basis::Observed,
+      fmt::format("SIGKILL ended {} {}, {}.", victims,
+                  signalled ? "during its shutdown" : "before it got the stop signal",
+                  mainLeft ? fmt::format("because {} exited first", named(container.main))
+                           : fmt::format("{} after the stop signal and before the deadline",
+                                         formatDuration(first.at - container.signalled.value_or(first.at)))),
+      std::ssize(killed));
+  if (!mainLeft)
+    harm.fix =
+        "Raise the time-out after which the supervisor kills its workers, such as stopwaitsecs or "
+        "graceful_timeout, to just below the grace period.";
+  return harm;
+}
+
+}  // namespace
+
+Harm harmOf(HarmCode code, Basis basis, std::string_view detail, int64_t count) {
+  return {.code = code,
+          .count = count,
+          .basis = basis,
+          .detail = truncated(detail, kMaxText),
+          .fix = std::string(rowOf(kHarms, code).fix)};
+}
+
+void findProcessHarms(const PodMilestones& milestones, PodTeardown::Status& status) {
+  for (const ContainerMilestones& container : milestones.containers) {
+    for (std::optional<Harm> harm :
+         {failedHook(milestones, container), crash(container), killedChildren(container)}) {
+      if (harm) status.harms.emplace_back(std::move(*harm)).container = container.name;
+    }
+  }
+}
+
+}  // namespace ebb::diagnosis
