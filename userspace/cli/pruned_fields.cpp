@@ -8,9 +8,8 @@ namespace {
 
 template <class T>
 void findPruned(json::View schema, const std::string& path, std::vector<std::string>& pruned) {
-  if (!schema) {
-    pruned.push_back(path);
-  } else if constexpr (json::kIsA<T, std::optional> || json::kIsA<T, std::vector>) {
+  if (!schema) return pruned.push_back(path);
+  if constexpr (json::kIsA<T, std::optional> || json::kIsA<T, std::vector>) {
     findPruned<typename T::value_type>(json::kIsA<T, std::vector> ? schema["items"] : schema, path, pruned);
   } else if constexpr (requires(const T& value) { T::fields(value, [](const auto&...) {}); }) {
     const T blank{};
