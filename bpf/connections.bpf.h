@@ -94,7 +94,7 @@ static __always_inline void note_close(struct ebb_traffic* traffic, const struct
   const int reset = state == TCP_CLOSE && (!BPF_CORE_READ(sock, sk_socket) ||
                                            BPF_CORE_READ(tcp, rcv_nxt) != BPF_CORE_READ(tcp, copied_seq));
   if (!reset && !is_unanswered(tcp)) return;
-  struct ebb_port* port = add_port(traffic, BPF_CORE_READ(sock, __sk_common.skc_num));
+  struct ebb_port* port = add_port(traffic, local_port(sock));
   __sync_fetch_and_add(&port->reset, reset);
   __sync_fetch_and_add(&port->cut, !reset);
 }
@@ -119,7 +119,7 @@ static __noinline void note_state(struct ebb_traffic* traffic, const struct sock
   if (old == TCP_LISTEN && state == TCP_SYN_RECV) {
     note_new_connection(traffic, sock);
   } else if (old == TCP_LISTEN) {
-    struct ebb_port* port = add_port(traffic, BPF_CORE_READ(sock, __sk_common.skc_num));
+    struct ebb_port* port = add_port(traffic, local_port(sock));
     port->closed_ns = bpf_ktime_get_boot_ns();
     port->closed_by = current_container();
   } else if (is_within_pod(sock)) {

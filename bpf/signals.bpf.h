@@ -42,7 +42,7 @@ struct {
 static __always_inline int within_forward_limit(const struct ebb_cgroup* owner) {
   const __u64 key = owner->stop_ns;
   __u32* count = bpf_map_lookup_elem(&ebb_forwards, &key);
-  if (count) return *count < EBB_MAX_FORWARDS ? ++*count : verbose;
+  if (count) return ++*count <= EBB_MAX_FORWARDS || verbose;
   const __u32 one = 1;
   bpf_map_update_elem(&ebb_forwards, &key, &one, BPF_NOEXIST);
   return 1;

@@ -23,6 +23,11 @@ static __always_inline int was_accepted(const struct sock* sock) {
   return BPF_CORE_READ(sock, sk_max_ack_backlog) != 0;
 }
 
+// A closing socket has given up its port in skc_num before the tracepoint runs.
+static __always_inline __u32 local_port(const struct sock* sock) {
+  return bpf_ntohs(BPF_CORE_READ((const struct inet_sock*)sock, inet_sport));
+}
+
 // An IPv4 address is written as an IPv4-mapped IPv6 address.
 static __always_inline void read_remote_address(const struct sock* sock, __u32 address[4]) {
   if (BPF_CORE_READ(sock, __sk_common.skc_family) == AF_INET) {
@@ -73,7 +78,7 @@ static __noinline void describe_socket(struct ebb_sockets* out, const struct soc
   const __s32 later = send_after_receive(tcp);
   out->idle_jiffies = (__u32)bpf_jiffies64() - BPF_CORE_READ(tcp, lsndtime) + (later < 0 ? later : 0);
   if (out->kind == EBB_LISTENING || out->kind == EBB_INBOUND) {
-    out->port = BPF_CORE_READ(sock, __sk_common.skc_num);
+    out->port = local_port(sock);
   } else {
     out->port = bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport));
     read_remote_address(sock, out->address);

@@ -201,7 +201,7 @@ struct sock_common {
   possible_net_t skc_net;
   struct in6_addr skc_v6_rcv_saddr;
   __be16 skc_dport;
-  __u16 skc_num;
+
   unsigned short skc_family;
   unsigned char skc_state;
   struct in6_addr skc_v6_daddr;
@@ -218,6 +218,10 @@ struct sock {
 
 struct socket {
   struct sock* sk;
+};
+
+struct inet_sock {
+  __be16 inet_sport;
 };
 
 struct inet_connection_sock {

@@ -1,6 +1,7 @@
 """A Python program whose signal handler blocks. It keeps its listener open. The argument names a function here."""
 
 import contextlib
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -46,6 +47,14 @@ def timer_then_cpu():
 
 def allocate():
     bytearray(b"x" * (96 << 20))
+
+
+def segv():
+    ctypes.string_at(0)
+
+
+def fail():
+    sys.exit("the flush failed")
 
 
 def write():

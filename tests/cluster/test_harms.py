@@ -1,0 +1,215 @@
+"""What a fast stop can break, each beside the look-alike that breaks nothing."""
+
+import collections
+import contextlib
+import json
+import re
+
+import pytest
+
+from harness import (NODE, Agent, Controller, api, container, ebb, kubectl, pod, pre_stop, record_of, start_pods,
+                     wait_for, workload)
+from harness.agents import CALM, LISTEN, metric, pinned
+from harness.balancer import Load
+from harness.captures import assert_replays
+from harness.records import why
+from harness.servers import GO, GUNICORN, NGINX, NODE_JS, NPM, PYTHON, SUPERVISORD, connect, server, start_servers
+
+SLOW = "/bin/workload slow 500"
+PROBED = {"readinessProbe": {"httpGet": {"port": 8080, "path": "/0"}, "periodSeconds": 1, "timeoutSeconds": 5}}
+
+
+def shell(script):
+    return ["sh", "-c", script]
+
+
+def with_proxy(name, native):
+    proxy = container("proxy", shell("trap 'kill $!; exit' TERM; nc -ll -p 9000 -e true & wait"),
+                      readinessProbe={"tcpSocket": {"port": 9000}, "periodSeconds": 1})
+    manifest = server(name, shell("trap 'sleep 0.7; nc 127.0.0.1 9000; nc 127.0.0.1 9001; exit' TERM; "
+                                  "echo ready 0 >>$WORKLOAD_LOG; sleep 1000 & wait"))
+    if native:
+        manifest["spec"]["initContainers"] = [{**proxy, "restartPolicy": "Always"}]
+    else:
+        manifest["spec"]["containers"].append(proxy)
+    return manifest
+
+
+# name: (its harm, a pattern for the detail, its command, more of the manifest)
+CASES = {
+    "tini-script": ("ChildrenKilled", r"workload .* before it got the stop signal, because tini",
+                    ["tini", "--", *shell(f"{SLOW}; true")], {}),
+    "dumb-init-script": ("ChildrenKilled", "during its shutdown", ["dumb-init", *shell(f"{SLOW}; true")], {}),
+    "trap-wait": ("ChildrenKilled", "because sh", shell(f"{SLOW} & trap 'kill $!' TERM; wait"), {}),
+    "trap-exit": ("ChildrenKilled", "before it got", shell(f"{SLOW} & trap 'exit 0' TERM; wait"), {}),
+    "listener-only": ("ChildrenKilled", "nc", shell("nc -l -p 80 & trap exit TERM; sleep 0.2; "
+                                                    "echo ready 0 >>$WORKLOAD_LOG; wait"), {}),
+    "supervisord": ("ChildrenKilled", "before the deadline", SUPERVISORD,
+                    {"env": {"PROGRAM": "/bin/workload slow 15000", "PATIENCE": 1}}),
+    "hook-fails": ("HookFailed", "status 3", workload("clean"), {"lifecycle": pre_stop(shell("exit 3"))}),
+    "hook-missing": ("HookFailed", "never started", workload("clean"), {"lifecycle": pre_stop(["/bin/none"])}),
+    "hook-refused": ("HookFailed", "port 8080", workload("clean"),
+                     {"lifecycle": {"preStop": {"httpGet": {"port": "http"}}},
+                      "ports": [{"name": "http", "containerPort": 8080}]}),
+    "segv": ("CrashedOnShutdown", "python3 .* SIGSEGV", [*PYTHON, "segv"], {}),
+    "segv-behind-tini": ("CrashedOnShutdown", "python3 .* SIGSEGV", ["tini", "--", *PYTHON, "segv"], {}),
+    "fails": (None, "", [*PYTHON, "fail"], {}),
+    "trap-waits-inside": (None, "", shell(f"{SLOW} & pid=$!; trap 'kill $pid; wait $pid' TERM; wait"), {}),
+    "hook-works": (None, "", workload("clean"), {"lifecycle": pre_stop(["true"])}),
+    "killed-at-deadline": (None, "", shell(f"{SLOW}; true"), {"grace": 2}),
+    "host-network": (None, "", workload("clean"), {"spec": {"hostNetwork": True}}),
+}
+
+CLEAN = {
+    "keep-alive": ([*NODE_JS, "exit"], {}),
+    "probed": ([*NODE_JS, "timer"], PROBED),
+    "exit-143": (["tini", "--", *workload("no-handler")], {}),
+    "sleep-helper": (shell("trap exit TERM; sleep 1000 & echo ready 0 >>$WORKLOAD_LOG; wait"), {}),
+}
+
+
+@pytest.fixture(scope="module")
+def capture(crds, tmp_path_factory):
+    path = tmp_path_factory.mktemp("capture") / "harms.jsonl.gz"
+    with Agent(*CALM, LISTEN, f"--capture={path}") as agent, Controller():
+        yield agent, path
+
+
+def harms(record):
+    return {harm["code"]: harm for harm in record["status"]["harms"]}
+
+
+def stop(pods):
+    for each in pods:
+        api.delete(each)
+    return {each["metadata"]["name"]: record_of(each, timeout=120) for each in pods}
+
+
+@pytest.fixture(scope="module")
+def records(capture):
+    manifests = [server(name, command, **more) for name, (_, _, command, more) in CASES.items()]
+    return stop(start_servers(*manifests, with_proxy("proxy-first", False), with_proxy("proxy-native", True)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_pod_gets_its_harm(records, name):
+    code, words, *_ = CASES[name]
+    assert list(harms(records[name])) == [code] * bool(code), str(records[name]["status"])
+    assert not code or re.search(words, harms(records[name])[code]["detail"])
+
+
+def test_a_sidecar_that_stops_first_is_named_with_its_caller(records):
+    [harm] = records["proxy-first"]["status"]["harms"]
+    assert (harm["code"], harm["count"]) == ("SidecarStoppedFirst", 1)
+    assert re.search("proxy had closed port 9000.* container app", harm["detail"])
+    assert harms(records["proxy-native"]) == {}
+
+
+def test_what_is_not_watched_is_not_zero(records):
+    assert "connections" not in records["host-network"]["status"]["traffic"]
+    assert "not watched" in ebb("why", "pod/host-network")
+    assert records["hook-works"]["status"]["traffic"]["connections"] == 0
+
+
+def test_a_harm_is_shown_wherever_a_cause_is(records):
+    assert re.search(r"harm +HookFailed in container app \(observed\)", ebb("why", "pod/hook-fails"))
+    assert "Harm: HookFailed" in ebb("why", "pod/hook-fails", "-o", "html")
+    assert "exit 1 at" in ebb("why", "pod/fails") and "reports an error" in ebb("why", "pod/fails")
+    ranks = {each["name"]: each.get("usualHarm") for each in json.loads(ebb("top", "-o", "json"))}
+    assert (ranks["segv"], ranks["fails"]) == ("CrashedOnShutdown", None)
+    assert metric("ebb_pod_teardown_harms_total", code="HookFailed") == 3
+    wait_for(lambda: [each["reason"] for each in api.list("Event") if each.get("action") == "Teardown"
+                      and each["involvedObject"]["name"] == "segv"] == ["CrashedOnShutdown"])
+
+
+@pytest.mark.full
+def test_npm_leaves_its_server_to_be_killed(capture):
+    [record] = stop(start_servers(server("npm", [*NPM, "--script-shell=/usr/bin/dash"]))).values()
+    assert "node" in harms(record)["ChildrenKilled"]["detail"]
+
+
+@pytest.mark.parametrize("rounds", [1, pytest.param(10, marks=pytest.mark.full)])
+def test_clean_stops_have_no_harm(capture, rounds):
+    for turn in range(rounds):
+        copies = range(4 if rounds > 1 else 1)
+        pods = start_servers(*(server(f"{name}-{rounds}-{turn}-{i}", command, **more)
+                               for name, (command, more) in CLEAN.items() for i in copies),
+                             *(with_proxy(f"native-{rounds}-{turn}-{i}", True) for i in copies))
+        with contextlib.ExitStack() as clients:
+            for each in pods[:len(copies)]:
+                client = clients.enter_context(connect(each))
+                client.sendall(b"GET /0 HTTP/1.1\r\nHost: test\r\nConnection: keep-alive\r\n\r\n")
+                assert b"200" in client.recv(4096)
+            assert {name: found for name, record in stop(pods).items() if (found := harms(record))} == {}
+
+
+def replace_under_load(name, command, **more):
+    """Deletes three of four replicas under load. Returns the clients' failures, and the three records."""
+    metadata = {"labels": {"app": name}}
+    pods = start_servers(*(server(f"{name}-{i}", command, metadata=metadata, **more) for i in range(4)))
+    api.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
+                "spec": {"selector": {"app": name}, "ports": [{"port": 8080}]}})
+    load = wait_for(lambda: len((made := Load(name, lag=1.5)).targets()) == 4 and made)
+    with load:
+        wait_for(lambda: load.results["ok"] > 120)
+        found = stop(pods[:3])
+        wait_for(lambda: len(load.targets()) == 1)
+    stop(pods[3:])
+    del load.results["ok"]
+    return load.results, list(found.values())
+
+
+# program: (how it runs at first, the same with a graceful shutdown, more of that manifest)
+SERVERS = {
+    "node": ([*NODE_JS, "exit"], [*NODE_JS, "drain"], {}),
+    "go": ([*GO, "exit"], [*GO, "drain"], {}),
+    "gunicorn": ([*GUNICORN, "--threads=16", "--graceful-timeout=0"], [*GUNICORN, "--threads=16"], {}),
+    "nginx": (NGINX, NGINX, {"image": "lab.local/sigquit:1"}),
+}
+
+
+@pytest.mark.parametrize("program", [pytest.param(each, marks=[pytest.mark.full] * (each != "node"))
+                                     for each in SERVERS])
+def test_the_counts_are_the_clients_own_and_the_fix_ends_the_failures(capture, program):
+    abrupt, graceful, more = SERVERS[program]
+    failures, found = replace_under_load(program, abrupt, **PROBED)
+    counted = collections.Counter()
+    for harm in (harm for record in found for harm in record["status"]["harms"]):
+        counted[harm["code"]] += harm["count"] * (harm["basis"] == "Observed" or harm["code"] == "RequestsCut")
+    print(program, dict(failures), dict(counted))
+    assert failures.total() > 0 and all("ConnectionsRefused" in harms(record) for record in found)
+    # A SYN that is answered while the listener closes gives the client a reset, and never becomes a connection.
+    for code, failure in ("ConnectionsRefused", "refused"), ("ConnectionsReset", "reset"), ("RequestsCut", "cut"):
+        assert counted[code] == pytest.approx(failures[failure], rel=0.05, abs=1), (failures, counted)
+    assert "and broke" in ebb("why", f"pod/{program}-0")
+
+    seconds = max(int(re.search(r"at least (\d+)s", harms(record)["ConnectionsRefused"]["fix"])[1]) for record in found)
+    failures, found = replace_under_load(f"{program}-fixed", graceful, **PROBED, **more,
+                                         lifecycle={"preStop": {"sleep": {"seconds": seconds}}})
+    assert failures == {} and [harms(record) for record in found] == [{}] * 3
+    assert all(1000 < record["status"]["traffic"]["lastConnectionMs"] < seconds * 1000 for record in found)
+
+
+def test_a_node_groups_the_harms_of_its_pods(capture):
+    pods = start_pods(*(pod(f"drained-{i}", lifecycle=pre_stop(["false"])) for i in range(2)))
+    kubectl("cordon", NODE)
+    stop(pods)
+    wait_for(lambda: [(harm["code"], harm["count"], len(harm["pods"]))
+                      for harm in why(f"node/{NODE}")["status"]["harms"]] == [("HookFailed", 2, 2)])
+    kubectl("uncordon", NODE)
+    wait_for(lambda: pinned("ebb_connections") == [])
+
+
+def test_the_capture_replays_to_the_same_records(capture, records):
+    agent, path = capture
+    agent.stop()
+    assert_replays(path, records.values(), "harms.jsonl.gz")
+
+
+def test_connection_tracing_can_be_switched_off(capture):
+    if capture[0].running:
+        capture[0].stop()
+    with Agent("--no-connections"):
+        [record] = stop(start_pods(pod("untraced"))).values()
+        assert "connections" not in api.get("NodeTracer", NODE)["status"]["sees"]
+    assert "connections" not in record["status"]["traffic"]

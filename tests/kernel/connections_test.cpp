@@ -1,0 +1,148 @@
+#include "kernel/node.h"
+#include "kernel/sockets.h"
+
+namespace ebb::testing {
+namespace {
+
+constexpr int kPort = 8080;
+
+// Gives a pod a network of its own, which this process reaches over a veth pair.
+class Connections : public Node {
+ protected:
+  void SetUp() override {
+    Node::SetUp();
+    start();
+    ASSERT_EQ(::pipe2(toPod_.data(), O_CLOEXEC), 0);
+    ASSERT_EQ(::pipe2(fromPod_.data(), O_CLOEXEC), 0);
+  }
+
+  void TearDown() override {
+    shell("ip link delete node0 2>/dev/null; true");
+    Node::TearDown();
+    for (const int end : {toPod_[0], toPod_[1], fromPod_[0], fromPod_[1]}) ::close(end);
+  }
+
+  static void shell(const std::string& script) {
+    FILE* child = ::popen(script.c_str(), "r");
+    EXPECT_EQ(::pclose(child), 0) << script;
+  }
+
+  // Returns once `body` has reached its first `pauseHere`. It runs in a container that ignores SIGTERM.
+  void startPod(const auto& body) {
+    main_ = spawn([&] {
+      enterNewNetwork();
+      pauseHere();
+      shell(
+          "ip address add 10.99.0.2/24 dev pod0; ip address add fd99::2/64 dev pod0 nodad; ip link set pod0 "
+          "up");
+      body();
+      ::pause();
+    });
+    awaitPause();
+    shell(
+        fmt::format("ip link add node0 type veth peer name pod0 netns {}; ip address add 10.99.0.1/24 dev "
+                    "node0; ip address add fd99::1/64 dev node0 nodad; ip link set node0 up",
+                    main_));
+    resume();
+  }
+
+  // The pod calls this, and goes on when the test calls `resume`.
+  void pauseHere() {
+    char byte = 0;
+    if (::write(fromPod_[1], &byte, 1) != 1 || ::read(toPod_[0], &byte, 1) != 1) ::_exit(1);
+  }
+
+  void awaitPause() {
+    char byte = 0;
+    EXPECT_EQ(::read(fromPod_[0], &byte, 1), 1);
+  }
+
+  void resume() {
+    EXPECT_EQ(::write(toPod_[1], "", 1), 1);
+    awaitPause();
+  }
+
+  void stop() {
+    ::kill(main_, SIGTERM);
+    resume();
+  }
+
+  // Returns "refused reset cut" for the server's port.
+  std::string counts() {
+    std::ignore = tracer->poll();
+    const Traffic traffic = tracer->occupancy(kUid).traffic.value();
+    const PortTraffic& port = traffic.ports.at(0);
+    return fmt::format("{} {} {}", port.refused, port.reset, port.cut);
+  }
+
+  pid_t main_ = 0;
+
+ private:
+  std::array<int, 2> toPod_{};
+  std::array<int, 2> fromPod_{};
+};
+
+TEST_F(Connections, AreCountedExactlyOnEveryKindOfListener) {
+  startPod([&] {
+    Fd listener = listenOn("::", kPort);
+    pauseHere();
+    std::vector<Fd> held;
+    for (int i = 0; i < 8; ++i) {
+      const Fd& client = held.emplace_back(acceptFrom(listener));
+      if (i % 4 != 0) receiveText(client);  // the first of each family keeps its request unread
+      if (i % 4 >= 2) sendText(client, "ok");
+    }
+    pauseHere();
+    listener = {};
+    held.clear();
+    pauseHere();
+  });
+  std::vector<Fd> clients;
+  for (const char* address : {"10.99.0.2", "fd99::2"}) {
+    for (int i = 0; i < 4; ++i) sendText(clients.emplace_back(connectTo(address, kPort)), "request");
+  }
+  resume();
+  for (const char* address : {"10.99.0.2", "fd99::2"}) clients.push_back(connectTo(address, kPort));
+  EXPECT_FALSE(tracer->occupancy(kUid).traffic);
+  stop();
+  EXPECT_EQ(counts(), "0 4 2");
+
+  const uint64_t eventsBefore = tracer->programs().stats().events;
+  for (int i = 0; i < 50; ++i) {
+    for (const char* address : {"10.99.0.2", "fd99::2"}) EXPECT_FALSE(connectTo(address, kPort));
+  }
+  EXPECT_FALSE(connectTo("10.99.0.2", kPort + 1));
+  EXPECT_EQ(counts(), tracer->programs().tracesRefusals() ? "100 4 2" : "0 4 2");
+  EXPECT_EQ(tracer->programs().stats().events, eventsBefore);
+}
+
+TEST_F(Connections, OfTheKubeletAndThoseThatThePodOpenedAreNoHarm) {
+  const Fd database = listenOn("0.0.0.0", 15'432);
+  startPod([&] {
+    Fd listener = listenOn("0.0.0.0", kPort);
+    Fd query = connectTo("10.99.0.1", 15'432);
+    pauseHere();
+    pauseHere();
+    listener = {};
+    query = {};
+    pauseHere();
+  });
+  const Fd reply = acceptFrom(database);
+  sendText(reply, "unread");
+  stop();
+  const auto asKubelet = [] {
+    const std::string name = readFile("/proc/self/comm").value();
+    std::ofstream("/proc/self/comm") << "kubelet";
+    Fd probe = connectTo("10.99.0.2", kPort);
+    std::ofstream("/proc/self/comm") << trimmed(name);
+    return probe;
+  };
+  const Fd queued = asKubelet();
+  resume();
+  EXPECT_FALSE(asKubelet());
+  EXPECT_EQ(counts(), "0 0 0");
+  EXPECT_EQ(tracer->occupancy(kUid).traffic.value().arrivals, 0);
+}
+
+}  // namespace
+}  // namespace ebb::testing
