@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import REPO, install_crds
 
-from . import agent, controller, kernel, latency, lookup, table
+from . import agent, connections, controller, kernel, latency, lookup, table
 from .rows import Json, Row
 from .sizes import FULL, QUICK, Size
 
@@ -28,6 +28,7 @@ class Benchmark:
 BENCHMARKS = {
     "bpf": Benchmark(kernel.bpf_time),
     "churn": Benchmark(kernel.churn),
+    "connections": Benchmark(connections.cost),
     "agent": Benchmark(agent.footprint, kubelet=True),
     "writes": Benchmark(agent.writes, kubelet=True),
     "latency": Benchmark(latency.knowing, kubelet=True),

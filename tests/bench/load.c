@@ -5,6 +5,7 @@
 
 #include <err.h>
 #include <limits.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,12 +59,48 @@ static void make_and_remove_pod(void) {
   if (mkdir(path, 0755) != 0 || rmdir(path) != 0) err(1, "%s", path);
 }
 
+// Opens a connection over loopback, and returns both of its ends.
+static void open_connection(int ends[2]) {
+  static int listener;
+  static struct sockaddr_in address;
+  socklen_t size = sizeof address;
+  if (!listener) {
+    listener = socket(AF_INET, SOCK_STREAM, 0);
+    address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    if (bind(listener, (struct sockaddr*)&address, size) || listen(listener, 8) ||
+        getsockname(listener, (struct sockaddr*)&address, &size))
+      err(1, "listen");
+  }
+  ends[0] = socket(AF_INET, SOCK_STREAM, 0);
+  if (connect(ends[0], (struct sockaddr*)&address, size) || (ends[1] = accept(listener, NULL, NULL)) < 0)
+    err(1, "connect");
+}
+
+// The server closes first, so that no port of a client stays in TIME_WAIT.
+static void connect_and_close(void) {
+  int ends[2];
+  open_connection(ends);
+  close(ends[1]);
+  close(ends[0]);
+}
+
+static void send_mebibyte(void) {
+  static int ends[2];
+  static char chunk[32 * 1024];
+  if (!ends[0]) open_connection(ends);
+  for (int i = 0; i < 32; i++) {
+    if (send(ends[0], chunk, sizeof chunk, 0) < 0 || recv(ends[1], chunk, sizeof chunk, MSG_WAITALL) < 0)
+      err(1, "send");
+  }
+}
+
 static const struct Action {
   const char* name;
   void (*once)(void);
 } kActions[] = {
-    {"exit", fork_and_exit}, {"exec", fork_and_exec}, {"piped", fork_and_exec_piped},
-    {"signal", signal_self}, {"stop", signal_other},  {"churn", make_and_remove_pod},
+    {"exit", fork_and_exit},        {"exec", fork_and_exec}, {"piped", fork_and_exec_piped},
+    {"signal", signal_self},        {"stop", signal_other},  {"churn", make_and_remove_pod},
+    {"connect", connect_and_close}, {"send", send_mebibyte},
 };
 
 static const struct Action* action_named(const char* name) {

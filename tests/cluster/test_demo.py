@@ -58,6 +58,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing(start_demo):
         answer = demo.answer_to(f"ebb why pod/{name}")
         assert name in answer and "Shutdown" in answer
         assert [code for code in VERDICTS.values() if code in answer] == ([VERDICTS[name]] if name in VERDICTS else [])
+    assert re.search(r"pod/web-\S+ in default stopped in \S+, and broke \d+ requests?: ConnectionsRefused", demo.output)
     assert "shell-wrapper" in demo.answer_to("ebb why node/node-a")
 
     rises = re.findall(r"batch-memory rose from (\d+) MiB to (\d+) MiB", demo.output)

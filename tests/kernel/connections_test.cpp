@@ -22,8 +22,9 @@ class Connections : public Node {
     for (const int end : {toPod_[0], toPod_[1], fromPod_[0], fromPod_[1]}) ::close(end);
   }
 
+  // The shell of the emulated machines has an `ip` of its own, which cannot make a veth pair.
   static void shell(const std::string& script) {
-    FILE* child = ::popen(script.c_str(), "r");
+    FILE* child = ::popen((R"(ip() { /usr/sbin/ip "$@"; }; )" + script).c_str(), "r");
     EXPECT_EQ(::pclose(child), 0) << script;
   }
 

@@ -19,11 +19,11 @@ SUPERVISORD = ["supervisord", "-c", "/app/supervisord.conf"]
 # These need the larger root, which only the full tests download.
 GO = ["go-server"]
 JAVA = ["java", "-XX:TieredStopAtLevel=1", "-cp", "/usr/local/lib", "Server"]
-NPM = ["npm", "--no-update-notifier", "--prefix=/app", "start"]
+NPM = ["node", "/usr/bin/npm", "--no-update-notifier", "--prefix=/app", "start"]
 
 
 def needs_all(command):
-    return any(word in " ".join(command).split() for word in (GO[0], JAVA[0], NPM[0]))
+    return any(word in " ".join(command).split() for word in (GO[0], JAVA[0], NPM[1]))
 
 
 @functools.cache

@@ -1,0 +1,14 @@
+# This server exits as soon as it receives SIGTERM, while clients are still sent to it.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - name: app
+          image: lab.local/busybox:1
+          command: [workload, init, httpd, -f, -p, "8080"]
+          readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}
