@@ -72,8 +72,8 @@ static void open_connection(int ends[2]) {
       err(1, "listen");
   }
   ends[0] = socket(AF_INET, SOCK_STREAM, 0);
-  if (connect(ends[0], (struct sockaddr*)&address, size) || (ends[1] = accept(listener, NULL, NULL)) < 0)
-    err(1, "connect");
+  ends[1] = connect(ends[0], (struct sockaddr*)&address, size) ? -1 : accept(listener, NULL, NULL);
+  if (ends[1] < 0) err(1, "connect");
 }
 
 // The server closes first, so that no port of a client stays in TIME_WAIT.
