@@ -88,23 +88,22 @@ void TeardownMetrics::withdraw(const std::string& podUid) {
 }
 
 void TeardownMetrics::showOpen() const {
-  const auto show = [this](bool Open::*state, const metrics::Metric& count,
-                           const metrics::Metric* oldestStart) {
-    double pods = 0;
+  const auto count = [this](bool Open::*state) {
+    return static_cast<double>(
+        std::ranges::count_if(open_, [&](const auto& pod) { return pod.second.*state; }));
+  };
+  const auto oldestStart = [this](bool Open::*state) {
     std::optional<WallTime> oldest;
     for (const auto& [uid, pod] : open_) {
-      if (!(pod.*state)) continue;
-      ++pods;
-      oldest = std::min(oldest.value_or(pod.startedAt), pod.startedAt);
+      if (pod.*state) oldest = std::min(oldest.value_or(pod.startedAt), pod.startedAt);
     }
-    metrics::set(count, {}, pods);
-    if (oldestStart != nullptr)
-      metrics::set(*oldestStart, {},
-                   std::chrono::duration<double>(oldest.value_or(WallTime()).time_since_epoch()).count());
+    return std::chrono::duration<double>(oldest.value_or(WallTime()).time_since_epoch()).count();
   };
-  show(&Open::overdue, kOverdue, &kOldest);
-  show(&Open::stuck, kStuck, &kOldestStuck);
-  show(&Open::outliving, kOutliving, nullptr);
+  metrics::set(kOverdue, {}, count(&Open::overdue));
+  metrics::set(kOldest, {}, oldestStart(&Open::overdue));
+  metrics::set(kStuck, {}, count(&Open::stuck));
+  metrics::set(kOldestStuck, {}, oldestStart(&Open::stuck));
+  metrics::set(kOutliving, {}, count(&Open::outliving));
 }
 
 void TeardownMetrics::note(const tracer::Losses& losses) {
