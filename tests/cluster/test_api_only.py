@@ -113,7 +113,7 @@ def test_unknown_subjects_are_refused():
     install_crds("crds")
     assert "there is no pod nope in default" in refusal("ebb", "why", "pod/nope")
     assert "\\x1b" in refusal("ebb", "why", "node/\x1b[2J")
-    assert "neither pod nor node" in refusal("ebb", "why", "deploy/web")
+    assert "not a kind that ebb knows" in refusal("ebb", "why", "service/web")
     assert run("ebb", "check", "node/nope", check=False).returncode == 2
 
 

@@ -74,7 +74,7 @@ def test_ctrl_c_leaves_nothing(start_demo):
     demo = start_demo()
     os.killpg(demo.process.pid, signal.SIGINT)
     assert demo.finish() != 0
-    assert "ebb why" not in demo.output
+    assert "== Deleting the node" not in demo.output
     wait_for(lambda: demo.footprint.remains() == [])
 
 
