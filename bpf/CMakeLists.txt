@@ -7,7 +7,7 @@ add_custom_command(
   OUTPUT ebb.skel.h
   BYPRODUCTS ebb.bpf.o ebb.unlinked.o
   COMMAND ${BPF_CLANG} -target bpf -mcpu=v2 -O2 -g -Wall -Werror
-          -I${PROJECT_SOURCE_DIR}/vmlinux -I${PROJECT_SOURCE_DIR}/include
+          -I${PROJECT_SOURCE_DIR}/vmlinux -I${PROJECT_SOURCE_DIR}/include -isystem ${EBB_LIBRARIES}/include
           -c ${CMAKE_CURRENT_SOURCE_DIR}/ebb.bpf.c -o ebb.unlinked.o
   COMMAND ${BPFTOOL} gen object ebb.bpf.o ebb.unlinked.o
   COMMAND ${BPFTOOL} gen skeleton ebb.bpf.o name ebb_bpf > ebb.skel.h
@@ -15,4 +15,4 @@ add_custom_command(
 
 add_library(ebb_bpf INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/ebb.skel.h)
 target_include_directories(ebb_bpf SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(ebb_bpf INTERFACE PkgConfig::libbpf)
+target_link_libraries(ebb_bpf INTERFACE lib::bpf)

@@ -1,20 +1,31 @@
-# Debian 12 has all of these dependencies, and `./run build` installs them.
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(CURL 7.85 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(simdjson REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(SQLite3 REQUIRED)
-find_package(tl-expected REQUIRED)
-find_package(yaml-cpp REQUIRED)
-find_package(ZLIB REQUIRED)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
-# This uses pkg-config because the CMake package also requires an HTTP server that ebbtrace does not use.
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+# Every build links static libraries, which `tools/fetch libraries` prepares from Debian's packages. So the programs
+# need nothing from the machine that runs them, and the tests check the same libraries that are shipped.
+string(REPLACE x86_64 amd64 EBB_ARCH ${CMAKE_SYSTEM_PROCESSOR})
+string(REPLACE aarch64 arm64 EBB_ARCH ${EBB_ARCH})
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/fetch libraries ${EBB_ARCH}
+                OUTPUT_VARIABLE EBB_LIBRARIES OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
-find_program(BPF_CLANG NAMES clang-16 clang REQUIRED)
+# Declares the target lib::NAME, which links those archives.
+function(ebb_dependency name)
+  add_library(lib::${name} INTERFACE IMPORTED)
+  target_include_directories(lib::${name} INTERFACE ${EBB_LIBRARIES}/include)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${EBB_LIBRARIES}/lib/lib\\1.a")
+  target_link_libraries(lib::${name} INTERFACE ${ARGN})
+endfunction()
+
+ebb_dependency(bpf bpf elf z zstd)
+ebb_dependency(curl curl ssl crypto z zstd)
+ebb_dependency(fmt fmt)
+ebb_dependency(httplib httplib)
+ebb_dependency(prometheus prometheus-cpp-core)
+ebb_dependency(simdjson simdjson)
+ebb_dependency(spdlog spdlog fmt)
+ebb_dependency(sqlite sqlite3)
+ebb_dependency(test gmock_main gmock gtest rapidcheck)
+ebb_dependency(yaml yaml-cpp)
+ebb_dependency(zlib z)
+target_compile_definitions(lib::spdlog INTERFACE SPDLOG_COMPILED_LIB SPDLOG_FMT_EXTERNAL)
+
+# CLI11, nlohmann/json, protozero and tl::expected are only headers, which `./run build` installs in /usr/include.
+find_program(BPF_CLANG NAMES clang-16 clang-19 clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)

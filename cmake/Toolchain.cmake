@@ -51,7 +51,25 @@ function(ebb_library name)
   endif()
 endfunction()
 
+# Links a program without any shared library. The linker would warn about the parts of glibc that can load one, which
+# prepareProcess switches off. A sanitizer's runtime cannot be linked in this way.
+function(ebb_link_statically name)
+  if(NOT EBB_SANITIZE)
+    target_link_options(${name} PRIVATE -static-pie LINKER:--no-warnings)
+  endif()
+endfunction()
+
 function(ebb_program name)
-  add_executable(${name} main.cpp)
-  target_link_libraries(${name} PRIVATE ${ARGN})
+  add_library(${name}-main OBJECT main.cpp)
+  target_link_libraries(${name}-main PUBLIC ${ARGN})
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE ${name}-main)
+  ebb_link_statically(${name})
+  if(EBB_TESTS)
+    # The tests set a wrong clock with LD_PRELOAD, which needs the same program with a shared C library.
+    add_executable(${name}-dynamic)
+    target_link_libraries(${name}-dynamic PRIVATE ${name}-main)
+    set_target_properties(${name}-dynamic PROPERTIES
+      OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/dynamic)
+  endif()
 endfunction()

@@ -1,4 +1,4 @@
-foreach(folder runtime records colocation quota cleanup requeue)
+foreach(folder runtime otlp records colocation quota cleanup requeue)
   add_subdirectory(${folder})
 endforeach()
 

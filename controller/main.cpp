@@ -74,7 +74,7 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
 int main(int argc, char** argv) {
   using namespace ebb;
   using namespace ebb::controller;
-  reserveStandardStreams();
+  prepareProcess();
   // If the reader of standard output exits, the write fails and the controller goes on.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   // The threads are mostly idle, so they share one heap to save memory.

@@ -1,7 +1,5 @@
 set(EBB_SANITIZED_BUILDS "" CACHE STRING "Build folders whose tests CTest runs in place of this one's unit tests")
 
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
 find_program(PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 set(lab ${CMAKE_CURRENT_SOURCE_DIR}/lab/lab)
 
@@ -15,7 +13,7 @@ function(ebb_test_program name)
   target_compile_options(${name} PRIVATE -O0)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(${name} PRIVATE EBB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main rapidcheck)
+  target_link_libraries(${name} PRIVATE ${ARGN} lib::test)
 endfunction()
 
 # Each folder of unit/ calls this with the libraries that it tests.

@@ -7,6 +7,8 @@ shopt -s inherit_errexit nullglob
 repo=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 EBB_BUILD=$(realpath -m "${EBB_BUILD:-$repo/build}")
 EBB_BIN=$(realpath -m "${EBB_BIN:-$EBB_BUILD/bin}")
+# shellcheck disable=SC2034 # the scripts that fetch something use it
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/ebbtrace
 export EBB_BUILD EBB_BIN PYTHONDONTWRITEBYTECODE=1
 # Every wait is multiplied by this factor. Increase it for slow machines, such as emulated ones.
 export EBB_PATIENCE=${EBB_PATIENCE:-1}
@@ -35,9 +37,17 @@ retry() {
   done
 }
 
-# Prints the Debian mirror that this machine uses.
-debian_mirror() {
-  apt-get -qq update >&2
-  # shellcheck disable=SC2016 # apt expands it
-  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+# Prints the code name of this machine's Debian release, such as bookworm.
+this_release() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
+# triplet_of ARCHITECTURE: prints the prefix of its compilers.
+triplet_of() {
+  case $1 in
+  amd64) echo x86_64-linux-gnu ;;
+  arm64) echo aarch64-linux-gnu ;;
+  *) die "ebbtrace builds for amd64 and arm64, not for $1" ;;
+  esac
 }
+
+# Prints the version of clang and its tools that this Debian release has.
+llvm_version() { if [[ $(this_release) == bookworm ]]; then echo 16; else echo 19; fi; }

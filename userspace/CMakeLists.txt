@@ -1,3 +1,3 @@
-foreach(folder base kube tracer diagnosis agent cli)
+foreach(folder base kube tracer diagnosis printers agent cli)
   add_subdirectory(${folder})
 endforeach()

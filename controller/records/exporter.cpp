@@ -37,6 +37,13 @@ std::vector<Cause> warningsOf(const TeardownStatus& status, const TeardownStatus
   return warnings;
 }
 
+// A record of the first release gets these with its kExportedLabel, so that `ebb` can select it.
+StringMap missingLabelsOf(const PodTeardown& record) {
+  return record.meta.labels.find(kNamespaceLabel) ? StringMap() : kube::workloadLabelsOf(record.spec);
+}
+
+StringMap missingLabelsOf(const NodeTeardown& /*record*/) { return {}; }
+
 RecordUpdate updateOf(std::shared_ptr<const PodTeardown> record) { return {.pod = std::move(record)}; }
 RecordUpdate updateOf(std::shared_ptr<const NodeTeardown> record) { return {.node = std::move(record)}; }
 
@@ -150,7 +157,9 @@ Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std:
   // The end of the term must not cancel this request, or the next leader would print the record again. The
   // label names a version, so it is true even if the record has changed meanwhile.
   const kube::Client client = cluster_.client.until({}).withTimeoutNoRetry(kLabelTimeout);
-  return orGone(client.mergePatch(ref, {{"metadata", {{"labels", {{kExportedLabel, label}}}}}}));
+  StringMap labels = missingLabelsOf(*record);
+  labels[kExportedLabel] = label;
+  return orGone(client.mergePatch(ref, {{"metadata", {{"labels", labels}}}}));
 }
 
 Result<> RecordExporter::print(json::View record) {

@@ -1,6 +1,8 @@
 #include "controller/records/feature.h"
 
 #include "base/output.h"
+#include "base/version.h"
+#include "controller/otlp/sink.h"
 #include "controller/records/api_only_reconciler.h"
 #include "controller/records/expiry.h"
 #include "controller/records/exporter.h"
@@ -19,7 +21,14 @@ Feature recordsFeature(Flags& flags) {
     auto shared = std::make_shared<DeletionTracker>(cluster);
     reconcilers.add<NodeTeardownReconciler>(cluster, shared);
     reconcilers.add<ApiOnlyReconciler>(cluster, shared);
-    const std::vector<RecordSink*> sinks{&reconcilers.add<EventSink>(cluster), nodeMetrics.get()};
+    std::vector<RecordSink*> sinks{&reconcilers.add<EventSink>(cluster), nodeMetrics.get()};
+    const otlp::Settings settings = otlp::readSettings(environment);
+    for (const std::string& warning : settings.warnings) log::warn("{}", warning);
+    if (!settings.collector.server.empty()) {
+      auto transport = kube::makeHttpTransport(settings.collector,
+                                               fmt::format("ebb-controller-cpp/{}", kVersion), systemClock());
+      sinks.push_back(&reconcilers.add<otlp::OtlpSink>(cluster, settings, std::move(transport)));
+    }
     const auto& exporter = reconcilers.add<RecordExporter>(cluster, *shared, sinks, writeOutput);
     reconcilers.add<ExpiryReconciler>(cluster, *shared, exporter, *retention);
     return {};

@@ -50,12 +50,25 @@ controller:
     dryRun: false
   # This passes any other flag to ebb-controller, for example [--keep-for=30d].
   extraArgs: []
+  # With a URL such as http://collector.observability:4318, each finished teardown is sent there as a trace.
+  otlpEndpoint: ""
+  # This sets any other variable, for example OTEL_EXPORTER_OTLP_HEADERS from a Secret.
+  env: []
   nodeSelector: {}
   tolerations: []
   resources:
     # This is enough for 1,000 Nodes and 30,000 Pods. docs/performance.md has the figures for larger clusters.
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 1Gi}
+
+monitoring:
+  # These two need the Prometheus Operator. The PodMonitor also needs agent.listen=:9464.
+  podMonitor: false
+  prometheusRule: false
+  # This creates a ConfigMap with the label grafana_dashboard, which Grafana's sidecar loads.
+  dashboard: false
+  # All three get these labels, for example {release: kube-prometheus-stack}.
+  labels: {}
 
 viewer:
   # The ClusterRole ebb-viewer can read everything that ebb's read-only commands need, including all Pods.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 MEDIA_TYPE = "application/vnd.oci.image"
-ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+NATIVE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def pack(tree: Tree) -> bytes:
     return archive.getvalue()
 
 
-def write_image(archive: Path, reference: str, tree: Tree, settings: Mapping[str, object]) -> None:
-    """`settings` is the `config` object of the image specification: Cmd, Env, StopSignal and so on."""
+def write_image(archive: Path, reference: str, trees: Mapping[str, Tree], settings: Mapping[str, object]) -> None:
+    """`trees` has the files of each architecture. `settings` is the specification's `config`: Cmd, Env and so on."""
     files: dict[str, Entry] = {}
 
     def encode(document: object) -> bytes:
@@ -72,27 +72,28 @@ def write_image(archive: Path, reference: str, tree: Tree, settings: Mapping[str
         files[path_of(blob)] = File(content)
         return blob
 
-    layer = add_blob("layer.v1.tar", pack(tree))
-    config = add_blob("config.v1+json", encode({
-        "architecture": ARCHITECTURES[platform.machine()],
-        "os": "linux",
-        "config": settings,
-        "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
+    manifests = []
+    for architecture, tree in trees.items():
+        target = {"architecture": architecture, "os": "linux"}
+        layer = add_blob("layer.v1.tar", pack(tree))
+        config = add_blob("config.v1+json", encode({
+            **target, "config": settings, "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
+        }))
+        manifest = add_blob("manifest.v1+json", encode({
+            "schemaVersion": 2, "mediaType": f"{MEDIA_TYPE}.manifest.v1+json", "config": config, "layers": [layer],
+        }))
+        manifests.append({**manifest, "platform": target})
+        # Docker before 25 reads only this, and gets the first architecture.
+        files.setdefault("manifest.json", File(encode([
+            {"Config": path_of(config), "RepoTags": [reference], "Layers": [path_of(layer)]},
+        ])))
+    index = add_blob("index.v1+json", encode({
+        "schemaVersion": 2, "mediaType": f"{MEDIA_TYPE}.index.v1+json", "manifests": manifests,
     }))
-    manifest = add_blob("manifest.v1+json", encode({
-        "schemaVersion": 2,
-        "mediaType": f"{MEDIA_TYPE}.manifest.v1+json",
-        "config": config,
-        "layers": [layer],
-    }))
-    manifest["annotations"] = {
+    index["annotations"] = {
         "io.containerd.image.name": reference,
         "org.opencontainers.image.ref.name": reference.rpartition(":")[2],
     }
     files["oci-layout"] = File(encode({"imageLayoutVersion": "1.0.0"}))
-    files["index.json"] = File(encode({"schemaVersion": 2, "manifests": [manifest]}))
-    # Docker before 25 reads only this.
-    files["manifest.json"] = File(encode([
-        {"Config": path_of(config), "RepoTags": [reference], "Layers": [path_of(layer)]},
-    ]))
+    files["index.json"] = File(encode({"schemaVersion": 2, "manifests": [index]}))
     archive.write_bytes(pack(files))

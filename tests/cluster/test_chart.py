@@ -4,6 +4,7 @@
 import json
 
 import pytest
+import yaml
 
 from harness import REPO, api, chart, install_crds, kubectl, leftovers, pod, run, wait_for
 from harness.colocation import bare_node, companion, configure
@@ -155,3 +156,27 @@ def test_cleanup_settings_reach_the_controller():
     assert rules["data"] == {"rules.yaml": "rules: []\n"}
     assert {"--cleanup-rules=/etc/ebbtrace/rules.yaml", "--cleanup-quarantine=10m", "--cleanup-dry-run"} <= set(
         deployment["spec"]["template"]["spec"]["containers"][0]["args"])
+
+
+def test_the_prometheus_operators_objects_are_off_by_default_and_hold_the_shipped_files():
+    values = {"agent": {"listen": ":9464"},
+              "monitoring": {"podMonitor": True, "prometheusRule": True, "dashboard": True, "labels": {"release": "a"}}}
+    defaults = chart.render({"agent": values["agent"]})
+    added = {obj["kind"]: obj for obj in chart.render(values) if obj not in defaults}
+    assert added.keys() == {"PodMonitor", "PrometheusRule", "ConfigMap"}
+    assert all(obj["metadata"]["labels"]["release"] == "a" for obj in added.values())
+    assert added["PrometheusRule"]["spec"] == yaml.safe_load((REPO / "deploy/monitoring/alerts.yaml").read_text())
+    assert added["ConfigMap"]["data"] == {"ebbtrace.json": (REPO / "deploy/monitoring/dashboard.json").read_text()}
+    monitor = added["PodMonitor"]["spec"]
+    for template in (obj["spec"]["template"] for kind in ("DaemonSet", "Deployment") for obj in rendered(kind, values)):
+        assert monitor["selector"]["matchLabels"].items() <= template["metadata"]["labels"].items()
+        assert template["spec"]["containers"][0]["ports"][0]["name"] == monitor["podMetricsEndpoints"][0]["port"]
+    with pytest.raises(AssertionError, match="also set agent.listen"):
+        chart.render({"monitoring": {"podMonitor": True}})
+
+
+def test_the_otlp_endpoint_reaches_the_controller():
+    headers = {"name": "OTEL_EXPORTER_OTLP_HEADERS", "valueFrom": {"secretKeyRef": {"name": "otlp", "key": "headers"}}}
+    [deployment] = rendered("Deployment", {"controller": {"otlpEndpoint": "http://c:4318", "env": [headers]}})
+    assert deployment["spec"]["template"]["spec"]["containers"][0]["env"] == [
+        {"name": "OTEL_EXPORTER_OTLP_ENDPOINT", "value": "http://c:4318"}, headers]

@@ -1,15 +1,19 @@
 # lab: none
-"""The tarball, the .deb and a clone, each installed outside the checkout, do the main job."""
+"""The tarball, the .deb, the krew plugin and a clone, each installed outside the checkout, do the main job."""
 
+import json
 import os
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
+import yaml
 
 from harness import NODE, REPO, run
 
 BUILD = Path(os.environ["EBB_BIN"]).parent
+CAPTURE = REPO / "tests/unit/userspace/diagnosis/captures/workloads.jsonl.gz"
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +29,7 @@ def prefix(packages):
     return packages / "root/usr"
 
 
-def test_the_deb_names_its_libraries_and_the_tarball_holds_the_same(packages, prefix):
-    assert "libbpf1" in run("dpkg", "--field", next(packages.glob("*.deb")), "Depends").stdout
+def test_the_tarball_holds_the_same_as_the_deb(packages, prefix):
     listed = run("tar", "--list", "--file", next(packages.glob("*.tar.gz"))).stdout.split()
     assert {name.partition("/")[2].rstrip("/") for name in listed} >= {str(path.relative_to(prefix))
                                                                        for path in prefix.rglob("*")}
@@ -69,10 +72,63 @@ def test_programs_installed_from_a_clone_explain_a_teardown(tmp_path):
     assert_explains_a_teardown(prefix)
 
 
+# Each script prints the candidates for the command line in $LINE. zsh completes only on a terminal, so its
+# completion system is replaced by a `compadd` that prints.
+SHELLS = {
+    "bash": 'source <(ebb completion bash); COMP_WORDS=($LINE); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _ebb; '
+            'echo "${COMPREPLY[@]}"',
+    "zsh": 'compdef() { :; }; compadd() { print -- ${@[${@[(i)--]}+1,-1]}; }; source <(ebb completion zsh); '
+           'words=(${=LINE}); CURRENT=$#words; _ebb',
+    "fish": "ebb completion fish | source; complete --do-complete $LINE",
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize("typed, offered", [("wh", "why"), ("why --wa", "--watch"), ("why -o h", "html"),
-                                            ("check no", "node/"), ("rem", "remove-batch-resources")])
-def test_completion(prefix, typed, offered):
-    script = 'source "$0"; COMP_WORDS=(ebb "$@"); COMP_CWORD=$#; _ebb; echo "${COMPREPLY[@]}"'
-    completion = prefix / "share/bash-completion/completions/ebb"
-    environment = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
-    assert run("bash", "-c", script, completion, *typed.split(), env=environment).stdout.split() == [offered]
+                                            ("check no", "node/"), ("rem", "remove-batch-resources"),
+                                            ("-n shop verify dep", "deploy/"), ("completion z", "zsh")])
+def test_completion(prefix, shell, typed, offered, tmp_path):
+    environment = {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "LINE": f"ebb {typed}", "HOME": str(tmp_path)}
+    assert run(shell, "-c", SHELLS[shell], env=environment).stdout.split() == [offered]
+
+
+def install_with_krew(dist, architecture, root):
+    """Returns the plugin. krew checks the manifest, and the archive against its checksum."""
+    run("git", "init", root / "index/default")
+    [archive] = dist.glob(f"*_{architecture}.tar.gz")
+    krew = run(REPO / "tools/fetch", "krew").stdout.strip() + "/kubectl-krew"
+    run(krew, "install", f"--manifest={dist}/ebb.yaml", f"--archive={archive}",
+        env={**os.environ, "KREW_ROOT": str(root), "KREW_ARCH": architecture, "KREW_NO_UPGRADE_CHECK": "1"})
+    return root / "bin/kubectl-ebb"
+
+
+def test_krew_installs_the_archive(tmp_path):
+    run(REPO / "tools/package", tmp_path, "https://example.com/files/", BUILD)
+    run("sha256sum", "--check", "--strict", "SHA256SUMS", cwd=tmp_path)
+    [target] = yaml.safe_load((tmp_path / "ebb.yaml").read_text())["spec"]["platforms"]
+    assert (tmp_path / target["uri"].removeprefix("https://example.com/files/")).exists()
+    plugin = install_with_krew(tmp_path, target["selector"]["matchLabels"]["arch"], tmp_path / "krew")
+    assert "SignalIgnored" in run(plugin, "replay", CAPTURE).stdout
+
+
+@pytest.mark.full
+def test_the_arm64_archive_gives_the_same_answers(tmp_path):
+    run(REPO / "tools/package", tmp_path, "https://example.com", BUILD, BUILD / "arm64")
+    plugin = install_with_krew(tmp_path, "arm64", tmp_path / "krew")
+    assert run("qemu-aarch64", plugin, "replay", CAPTURE).stdout == run(BUILD / "bin/ebb", "replay", CAPTURE).stdout
+
+
+@pytest.mark.full
+def test_the_image_has_working_programs_for_both_architectures(tmp_path):
+    run("/usr/bin/python3", REPO / "deploy/image/build.py", BUILD / "bin", tmp_path / "image", "--also",
+        BUILD / "arm64/bin")
+    with tarfile.open(tmp_path / "image") as image:
+        def blob(descriptor):
+            return image.extractfile("blobs/" + descriptor["digest"].replace(":", "/"))
+
+        [index] = json.load(image.extractfile("index.json"))["manifests"]
+        for manifest, machine in zip(json.load(blob(index))["manifests"], ["x86_64", "aarch64"], strict=True):
+            root = tmp_path / manifest["platform"]["architecture"]
+            tarfile.open(fileobj=blob(json.load(blob(manifest))["layers"][0])).extractall(root)
+            for name in ("ebb", "ebb-agent", "ebb-controller", "bpftool"):
+                assert name in run(f"qemu-{machine}", "-L", root, root / "usr/bin" / name, "--version").stdout

@@ -18,14 +18,16 @@ ALLOWED: dict[str, set[str]] = {
     "ebb_bpf_headers": set(),
     "ebb_api": {"ebb_base"},
     "ebb_diagnosis": FOUNDATION,
+    "ebb_printers": FOUNDATION | {"ebb_diagnosis"},
     "ebb_kube": FOUNDATION,
     "ebb_tracer": FOUNDATION,
     "ebb_agent_usage": CLIENT | {"ebb_tracer", "ebb_colocation_model"},
-    "ebb_agent": CLIENT | {"ebb_tracer", "ebb_diagnosis", "ebb_agent_usage", "ebb_colocation_model"},
-    "ebb_cli": CLIENT | {"ebb_diagnosis", "ebb_colocation_model", "ebb_quota_model", "ebb_cleanup_model",
-                         "ebb_cleanup_api"},
+    "ebb_agent": CLIENT | {"ebb_tracer", "ebb_diagnosis", "ebb_printers", "ebb_agent_usage", "ebb_colocation_model"},
+    "ebb_cli": CLIENT | {"ebb_diagnosis", "ebb_printers", "ebb_colocation_model", "ebb_quota_model",
+                         "ebb_cleanup_model", "ebb_cleanup_api"},
     "ebb_runtime": CLIENT,
-    "ebb_records": FEATURE | {"ebb_diagnosis"},
+    "ebb_otlp": FEATURE,
+    "ebb_records": FEATURE | {"ebb_diagnosis", "ebb_otlp"},
     "ebb_colocation_model": CLIENT,
     "ebb_colocation": FEATURE | {"ebb_colocation_model"},
     "ebb_quota_model": CLIENT,
@@ -72,7 +74,7 @@ def test_a_library_includes_only_what_it_links(library: str) -> None:
                 assert library_of(header) in linked_by(library) | {library}, f"{file} includes {name}"
 
 
-@pytest.mark.parametrize("library", [name for name in ALLOWED if name.endswith(("_model", "_diagnosis"))])
+@pytest.mark.parametrize("library", [name for name in ALLOWED if name.endswith(("_model", "_diagnosis", "_printers"))])
 def test_a_pure_library_has_no_client_and_no_system_clock(library: str) -> None:
     for file in sources_of(library):
         assert not re.search(r"\b(Client|systemClock|serverClock)\b", file.read_text()), file

@@ -28,7 +28,7 @@ Result<> checkKubeconfig(std::string_view text) {
     return {};
   }
   EBB_HOLDS(config->server.find("://") != std::string::npos && !config->ns.empty());
-  for (const std::string& header : config->impersonation) EBB_HOLDS(printable(header) == header);
+  for (const std::string& header : config->headers) EBB_HOLDS(printable(header) == header);
   // The same content as JSON is the same cluster and user.
   scratch.write("config", json::dump(EBB_TRY(yaml::parse(text)).root().toJson()));
   const kube::Config again = EBB_TRY(kube::loadConfig({.kubeconfig = file}));

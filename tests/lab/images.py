@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from oci import Entry, Folder, Symlink, program, write_image
+from oci import NATIVE, Entry, Folder, Symlink, program, write_image
 
 
 def main(workload: Path, busybox: Path, folder: Path) -> None:
@@ -13,9 +13,9 @@ def main(workload: Path, busybox: Path, folder: Path) -> None:
     tree |= {"bin/busybox": program(busybox), "bin/workload": program(workload), "tmp": Folder(0o1777)}
     shell = {"Env": ["PATH=/bin"], "Cmd": ["sh"]}
 
-    write_image(folder / "busybox.tar", "lab.local/busybox:1", tree, shell)
-    write_image(folder / "sigquit.tar", "lab.local/sigquit:1", tree, {**shell, "StopSignal": "SIGQUIT"})
-    write_image(folder / "pause.tar", "lab.local/pause:1", {"pause": program(workload)},
+    write_image(folder / "busybox.tar", "lab.local/busybox:1", {NATIVE: tree}, shell)
+    write_image(folder / "sigquit.tar", "lab.local/sigquit:1", {NATIVE: tree}, {**shell, "StopSignal": "SIGQUIT"})
+    write_image(folder / "pause.tar", "lab.local/pause:1", {NATIVE: {"pause": program(workload)}},
                 {"Cmd": ["/pause", "sandbox"]})
 
 

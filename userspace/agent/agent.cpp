@@ -7,6 +7,7 @@
 #include "agent/heartbeat.h"
 #include "agent/recorder.h"
 #include "agent/recovery.h"
+#include "agent/tracking.h"
 #include "agent/usage/reporter.h"
 #include "base/log.h"
 #include "base/mailbox.h"
@@ -17,7 +18,6 @@ namespace {
 
 constexpr Duration kHousekeepingPeriod = 5s;
 constexpr Duration kRescanPeriod = 5min;
-constexpr Duration kUnannouncedStop = 2min;
 // The pod garbage collector allows 2 s between SIGTERM and SIGKILL. An ordinary stop allows much more.
 constexpr Duration kMaxFlush = 3s;
 
@@ -146,14 +146,8 @@ class Agent : Immovable {
   void step() {
     observeAfterKernel(inbox_.takeAll());
     diagnosis::Tracker& tracker = recorder_.tracker();
-    std::vector<Observation> reads;
-    for (const std::string& uid : tracker.due(clock_.now())) {
-      if (!tracker.wantsOccupancy(uid, clock_.now())) continue;
-      if (!tracer_->follows(uid)) recorder_.observe(KernelEvent{clock_.now(), uid, EventKind::Lost});
-      tracker.beginRead(uid);
-      reads.emplace_back(tracer_->occupancy(uid));
-    }
-    if (!reads.empty()) observeAfterKernel(std::move(reads));
+    if (auto reads = readOccupancy(tracker, *tracer_, clock_.now()); !reads.empty())
+      observeAfterKernel(std::move(reads));
 
     const BootTime now = clock_.now();
     steppedAt_ = now;
@@ -194,14 +188,7 @@ class Agent : Immovable {
   // Removes finished pods from the BPF map. Their records must be on disk first.
   void forgetFinished(BootTime now) {
     const diagnosis::Tracker& tracker = recorder_.tracker();
-    tracer_->forget([&](const tracer::KnownCgroup& cgroup) {
-      return tracker.needs(cgroup.podUid, cgroup.container, now - *cgroup.removedAt);
-    });
-    // A signal starts the counting too. It may be a restart, or a stop that the API has not shown yet.
-    tracer_->traffic().forget([&](const std::string& uid, BootTime since) {
-      return tracker.open().contains(uid) ||
-             (tracker.timeline(uid) != nullptr && now - since < kUnannouncedStop);
-    });
+    agent::forgetFinished(*tracer_, tracker, now);
     const std::scoped_lock lock(mutex_);
     std::erase_if(departed_, [&](const auto& entry) { return !tracker.open().contains(entry.first); });
   }
@@ -225,8 +212,7 @@ class Agent : Immovable {
     if (view.pod.meta.labels["app.kubernetes.io/name"] == "ebbtrace") ownPods_.insert(view.podUid);
     if (view.pod.phase == PodPhase::Running && !view.pod.meta.deleting() && !view.gone)
       heartbeat_.sampleSoon();
-    if (diagnosis::isDeleting(view) && view.pod.containersRun())
-      tracer_->traffic().watch(view.podUid, view.late ? BootTime() : view.at - diagnosis::kWatchLag);
+    watchTraffic(*tracer_, view);
     const std::scoped_lock lock(mutex_);
     if (view.gone) departed_[view.podUid] = std::make_shared<const Pod>(view.pod);
   }
@@ -318,8 +304,6 @@ class Agent : Immovable {
 }  // namespace
 
 Result<> runAgent(const Options& options, const std::stop_token& stop) {
-  if (options.nodeName.empty())
-    return fail(Fault::Invalid, "the node's name is missing; give --node-name, or set NODE_NAME");
   const auto client = kube::Client::connect(EBB_TRY(kube::loadConfig(options.sources)), "ebb-agent");
   const bool inherits = holdsStorage(options.stateDirectory);
   // This check comes before anything is pinned, so that an agent that cannot work leaves nothing behind.

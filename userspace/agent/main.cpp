@@ -6,6 +6,7 @@
 #include "agent/agent.h"
 #include "agent/storage.h"
 #include "agent/trace.h"
+#include "agent/why.h"
 #include "base/flags.h"
 #include "base/log.h"
 
@@ -66,6 +67,7 @@ Result<> purge(const Options& options) {
 int main(int argc, char** argv) {
   using namespace ebb;
   using namespace ebb::agent;
+  prepareProcess();
   // The threads are few and mostly idle, so they share one malloc arena to save memory.
   ::mallopt(M_ARENA_MAX, 1);
 
@@ -78,6 +80,12 @@ int main(int argc, char** argv) {
   Flags trace =
       flags.command("trace", "Print live kernel events for this node's pods; this needs no cluster");
   trace.choice("-o,--output", format, {"text", "json"}, "With json, each line is one object");
+  WhyOptions whyOptions;
+  Flags why =
+      flags.command("why", "Diagnose this node's terminating pods once; this installs and writes nothing");
+  why.option("-w,--watch", whyOptions.watch, "Then follow new deletions");
+  why.option("--as-kubelet", whyOptions.asKubelet, "Use the kubelet's root directory and credentials");
+  why.choice("-o,--output", whyOptions.format, {"text", "json"}, "The output format");
   const Flags purging =
       flags.command("purge", "Remove the programs, maps and files that a stopped agent left");
   if (const auto status = flags.parse(argc, argv)) return *status;
@@ -87,6 +95,11 @@ int main(int argc, char** argv) {
   log::showDebug(debug);
   if (purging.chosen()) return exitStatus("ebb-agent", purge(options));
   const StopOnSignal stop;
-  return exitStatus("ebb-agent", trace.chosen() ? runTrace(options.tracing, format == "json", stop.token())
-                                                : runAgent(options, stop.token()));
+  if (trace.chosen())
+    return exitStatus("ebb-agent", runTrace(options.tracing, format == "json", stop.token()));
+  if (options.nodeName.empty())
+    return exitStatus("ebb-agent",
+                      fail(Fault::Invalid, "the node's name is missing; give --node-name, or set NODE_NAME"));
+  return exitStatus("ebb-agent", why.chosen() ? runWhy(options, whyOptions, stop.token())
+                                              : runAgent(options, stop.token()));
 }

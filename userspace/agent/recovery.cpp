@@ -24,7 +24,7 @@ std::map<std::string, PodTeardown> openRecords(std::vector<PodTeardown> inApi, c
   std::ranges::move(outbox.records(), std::back_inserter(inApi));
   std::map<std::string, PodTeardown> newest;
   for (PodTeardown& record : inApi) {
-    record.meta = {};
+    record.meta = {.labels = Labels(record.meta.labels.unpacked(kPodLabelPrefix))};
     const std::string uid = record.spec.pod.uid;
     newest[uid] = std::move(record);
   }

@@ -7,6 +7,16 @@
 #include "base/version.h"
 
 namespace ebb {
+namespace {
+
+// CLI11 describes a choice as "TEXT:{a,b}".
+std::vector<std::string> choicesOf(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  const auto choices = split(std::string_view(type).substr(std::min(type.find('{'), type.size())), "{,}");
+  return {choices.begin(), choices.end()};
+}
+
+}  // namespace
 
 Flags::Flags(const std::string& program, const std::string& description)
     : app_(std::make_shared<CLI::App>(description, program)) {
@@ -87,5 +97,30 @@ std::optional<int> Flags::parse(int argc, char** argv) {
 
 bool Flags::chosen() const { return app_->parsed(); }
 std::string Flags::help() const { return app_->help(); }
+
+std::vector<std::string> Flags::completions(const std::vector<std::string>& before, std::string_view typed,
+                                            const std::function<std::vector<std::string>()>& subjects) const {
+  const CLI::App& program = *app_;
+  const std::vector<const CLI::App*> commands = program.get_subcommands({});
+  const auto command = std::ranges::find_first_of(commands, before, {}, &CLI::App::get_name);
+  std::vector<const CLI::Option*> options = program.get_options();
+  if (command != commands.end()) std::ranges::copy((*command)->get_options(), std::back_inserter(options));
+
+  std::set<std::string> found;
+  for (const CLI::Option* option : options) {
+    const bool wantsValue = option->nonpositional() && option->get_items_expected_max() > 0;
+    if (wantsValue && !before.empty() && option->check_name(before.back())) return choicesOf(*option);
+    if (typed.starts_with('-')) {
+      for (const std::string& name : option->get_lnames()) found.insert("--" + name);
+    } else if (!option->nonpositional()) {
+      std::ranges::copy(option->check_name("subject") ? subjects() : choicesOf(*option),
+                        std::inserter(found, found.end()));
+    }
+  }
+  if (command == commands.end()) {
+    for (const CLI::App* each : commands) found.insert(each->get_name());
+  }
+  return {found.begin(), found.end()};
+}
 
 }  // namespace ebb

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -43,6 +44,11 @@ class Flags {
   // Returns whether this subcommand was given.
   [[nodiscard]] bool chosen() const;
   [[nodiscard]] std::string help() const;
+
+  // Returns what may follow the words `before`. It calls `subjects` where the argument "subject" may.
+  [[nodiscard]] std::vector<std::string> completions(
+      const std::vector<std::string>& before, std::string_view typed,
+      const std::function<std::vector<std::string>()>& subjects) const;
 
  private:
   explicit Flags(std::shared_ptr<CLI::App> app) : app_(std::move(app)) {}

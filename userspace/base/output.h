@@ -5,7 +5,7 @@
 
 namespace ebb {
 
-// Call this first in `main`. Otherwise a socket could get the descriptor of a closed stream, and its output.
+// Without this, a socket could get the descriptor of a closed stream, and its output.
 void reserveStandardStreams();
 
 // Writes without a buffer. If an earlier call wrote only a part of its text, this starts a new line first.

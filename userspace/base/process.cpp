@@ -1,11 +1,20 @@
 #include "base/process.h"
 
+#include <nss.h>
+
 #include <csignal>
 
 #include "base/output.h"
 #include "base/text.h"
 
 namespace ebb {
+
+void prepareProcess() {
+  reserveStandardStreams();
+  // These two are built into glibc. Any other source in nsswitch.conf is a shared library of the machine's
+  // own glibc, which can crash a static program.
+  ::__nss_configure_lookup("hosts", "files dns");
+}
 
 StopOnSignal::StopOnSignal() {
   sigset_t signals;

@@ -11,6 +11,9 @@
 
 namespace ebb {
 
+// Call this first in `main`.
+void prepareProcess();
+
 // Turns SIGTERM and SIGINT into a stop request. Create it before starting any other thread.
 class StopOnSignal : Immovable {
  public:

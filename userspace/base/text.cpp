@@ -43,6 +43,14 @@ size_t editDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// The distance is relative to the length. Otherwise a short name would be nearest to every abbreviation.
+double difference(std::string_view word, std::string_view name) {
+  constexpr size_t kMaxCompared = 128;
+  const std::string typed = lowercase(word.substr(0, kMaxCompared));
+  return static_cast<double>(editDistance(typed, lowercase(name))) /
+         static_cast<double>(std::max({typed.size(), name.size(), size_t{1}}));
+}
+
 }  // namespace
 
 std::string printable(std::string_view bytes) {
@@ -115,14 +123,19 @@ std::string counted(size_t count, std::string_view noun) {
 }
 
 std::string nearestName(std::string_view word, const std::vector<std::string>& names) {
-  constexpr size_t kMaxCompared = 128;
-  const std::string typed = lowercase(word.substr(0, kMaxCompared));
-  // The distance is relative to the length. Otherwise a short name would be nearest to every abbreviation.
-  const auto nearest = std::ranges::min_element(names, {}, [&](const std::string& name) {
-    return static_cast<double>(editDistance(typed, lowercase(name))) /
-           static_cast<double>(std::max({typed.size(), name.size(), size_t{1}}));
-  });
+  const auto nearest =
+      std::ranges::min_element(names, {}, [&](const std::string& name) { return difference(word, name); });
   return nearest == names.end() ? "" : *nearest;
+}
+
+std::vector<std::string> similarNames(std::string_view word, std::vector<std::string> names) {
+  std::erase_if(names, [&](const std::string& name) {
+    return !name.starts_with(word) && difference(word, name) > 0.5;
+  });
+  const auto end = names.begin() + std::min<ptrdiff_t>(std::ssize(names), 3);
+  std::ranges::partial_sort(names, end, {},
+                            [&](const std::string& name) { return std::pair(difference(word, name), name); });
+  return {names.begin(), end};
 }
 
 std::string hashOf(std::string_view text) {

@@ -37,6 +37,9 @@ std::string counted(size_t count, std::string_view noun);
 // empty only if there are no names.
 std::string nearestName(std::string_view word, const std::vector<std::string>& names);
 
+// Returns up to three names that begin with `word` or differ from it in at most half of their letters.
+std::vector<std::string> similarNames(std::string_view word, std::vector<std::string> names);
+
 // Returns the FNV-1a hash as sixteen hex digits. It is stored in labels, so the algorithm must never change.
 std::string hashOf(std::string_view text);
 

@@ -5,8 +5,8 @@
 #include "base/encode.h"
 #include "cli/budgets.h"
 #include "cli/commands.h"
-#include "cli/render.h"
 #include "diagnosis/forecast/forecast.h"
+#include "printers/render.h"
 
 namespace ebb::cli {
 namespace {
@@ -199,8 +199,9 @@ void render(const std::vector<Forecast>& forecasts, Duration deadline, Page& pag
   page.table(rows);
   for (const Blocker& blocker : blockersIn(forecasts)) {
     page.line();
-    page.labelled("blocks", fmt::format("{}/{} in {}, on {}", lowercase(blocker.workload.kind),
-                                        blocker.workload.name, blocker.ns, firstFewOf(blocker.nodes)));
+    page.labelled("blocks",
+                  fmt::format("{}/{} in {}, on {}", lowercase(blocker.workload.kind), blocker.workload.name,
+                              blocker.ns, printers::firstFewOf(blocker.nodes)));
     page.labelled("", fmt::format("{}: {}", nameOf(blocker.code), blocker.reason));
   }
 }

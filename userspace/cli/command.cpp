@@ -4,33 +4,21 @@
 
 #include "base/text.h"
 #include "base/yaml.h"
+#include "cli/suggestions.h"
+#include "printers/render.h"
 
 namespace ebb::cli {
 
-Result<Subject> parseSubject(const std::vector<std::string>& words) {
-  using enum Subject::Kind;
-  static constexpr auto kSpellings = std::to_array<std::pair<Subject::Kind, std::string_view>>({
-      {Pod, "pod pods po"},
-      {Node, "node nodes no"},
-      {Namespace, "namespace namespaces ns"},
-  });
-  const std::string text = join(words, "/");
-  const auto parts = split(text, "/");
-  if (parts.size() != 2)
-    return fail(Fault::Invalid, "name one pod or node, as pod/NAME or node/NAME{}",
-                parts.size() > 2 ? "; use -n for the namespace" : "");
-  for (const auto& [kind, spellings] : kSpellings) {
-    if (std::ranges::count(split(spellings, " "), lowercase(parts[0])) > 0)
-      return Subject{kind, std::string(parts[1])};
-  }
-  return fail(Fault::Invalid, "\"{}\" is not a kind that ebb knows; write pod/NAME, node/NAME or ns/NAME",
-              parts[0]);
+void SubjectFlags::declare(Flags& command) {
+  command.option("subject", words, "KIND/NAME, where KIND is pod, deploy, sts, ds, job, node or ns");
+  command.option("-l,--selector", selector, "A label selector of pods, in place of a subject");
 }
 
 void Session::declareFlags(Flags& program) {
   program.option("--kubeconfig", sources_.kubeconfig, "The kubeconfig file");
   program.option("--context", sources_.context, "The kubeconfig context");
   program.option("-n,--namespace", ns_, "The pod's namespace; by default the context's");
+  program.option("-A,--all-namespaces", allNamespaces_, "Look in every namespace");
   program.option("--request-timeout", timeout_, "How long to wait for each response from the API server");
 }
 
@@ -49,9 +37,21 @@ Result<std::string> Session::ns() {
   return ns_.empty() ? contextNamespace_ : ns_;
 }
 
-Result<Subject> Session::subject(const std::vector<std::string>& words) {
-  Subject subject = EBB_TRY(parseSubject(words));
-  if (subject.kind == Subject::Kind::Pod) subject.ns = EBB_TRY(ns());
+Result<Subject> Session::subject(const SubjectFlags& flags) {
+  if (!flags.selector.empty()) {
+    if (!flags.words.empty()) return fail(Fault::Invalid, "give a subject or -l, but not both");
+    return Subject{
+        .kind = Subject::Kind::Selector, .name = flags.selector, .ns = allNamespaces_ ? "" : EBB_TRY(ns())};
+  }
+  Subject subject = EBB_TRY(parseSubject(flags.words));
+  if (!subject.isNamespaced()) return subject;
+  subject.ns = EBB_TRY(ns());
+  if (!allNamespaces_) return subject;
+  const auto namespaces = namespacesOf(EBB_TRY(client()), subject);
+  if (namespaces.size() > 1)
+    return fail(Fault::Invalid, "{} exists in {}; choose one with -n", subject.name,
+                printers::firstFewOf(namespaces));
+  if (!namespaces.empty()) subject.ns = namespaces.front();
   return subject;
 }
 

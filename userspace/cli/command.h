@@ -3,24 +3,24 @@
 
 #include "base/flags.h"
 #include "base/output.h"
-#include "cli/terminal.h"
-#include "kube/client.h"
+#include "cli/subject.h"
+#include "printers/terminal.h"
 
 namespace ebb::cli {
 
-// Identifies the object named by `pod/NAME`, `po NAME`, `node/NAME` or another of kubectl's spellings.
-struct Subject {
-  enum class Kind : uint8_t { Pod, Node, Namespace };
+using printers::Page;
+using printers::Row;
+using printers::Span;
+using printers::Style;
 
-  Kind kind = Kind::Pod;
-  std::string name;
-  std::string ns;  // empty for a node or a namespace
+// Holds the arguments of a command that takes an object or a label selector.
+struct SubjectFlags {
+  std::vector<std::string> words;
+  std::string selector;
 
-  [[nodiscard]] std::string key() const { return keyOf(ns, name); }
+  void declare(Flags& command);
+  [[nodiscard]] bool given() const { return !words.empty() || !selector.empty(); }
 };
-
-// Leaves `ns` empty.
-Result<Subject> parseSubject(const std::vector<std::string>& words);
 
 class Session {
  public:
@@ -31,14 +31,16 @@ class Session {
 
   // Returns the namespace from -n, or else from the kubeconfig's context.
   Result<std::string> ns();
-  [[nodiscard]] const std::string& explicitNamespace() const { return ns_; }
+  [[nodiscard]] std::string explicitNamespace() const { return allNamespaces_ ? "" : ns_; }
   // Returns the namespace of ebbtrace itself.
   [[nodiscard]] std::string ownNamespace() const { return ns_.empty() ? "ebb-system" : ns_; }
-  Result<Subject> subject(const std::vector<std::string>& words);
+  // With -A, it finds the one namespace that has the name.
+  Result<Subject> subject(const SubjectFlags& flags);
 
  private:
   kube::ConfigSources sources_;
   std::string ns_;
+  bool allNamespaces_ = false;
   std::string contextNamespace_;
   Duration timeout_{};
   std::optional<kube::Client> client_;

@@ -6,6 +6,8 @@
 namespace ebb::cli {
 
 Command whyCommand(Flags& program);
+Command listCommand(Flags& program);
+Command verifyCommand(Flags& program);
 Command checkCommand(Flags& program);
 Command stuckCommand(Flags& program);
 Command topCommand(Flags& program);
@@ -15,5 +17,9 @@ Command explainCommand(Flags& program);
 Command staleCommand(Flags& program);
 Command cleanCommand(Flags& program);
 Command removeBatchResourcesCommand(Flags& program);
+Command completionCommand(Flags& program);
+
+// Prints what the last of `words` can be completed to. `words` must not be empty.
+void printCompletions(const Flags& program, std::vector<std::string> words);
 
 }  // namespace ebb::cli

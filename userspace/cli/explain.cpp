@@ -17,7 +17,7 @@ Command explainCommand(Flags& program) {
   declareOutput(flags, options->format);
   options->location.declareFlags(flags);
   return {flags, [options](Session& session) -> Result<int> {
-            const Subject subject = EBB_TRY(session.subject(options->words));
+            const Subject subject = EBB_TRY(session.subject({options->words}));
             if (subject.kind == Subject::Kind::Pod) return explainPod(session, subject, options->format);
             if (subject.kind != Subject::Kind::Node)
               return fail(Fault::Invalid, "`ebb explain` works only on a pod or a node");

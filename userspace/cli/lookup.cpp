@@ -47,6 +47,16 @@ Result<std::optional<Stored<T>>> newest(const kube::Client& client, const kube::
   return best;
 }
 
+template <class T>
+Result<std::optional<Stored<T>>> named(const kube::Client& client, const kube::Kind<T>& kind,
+                                       const Subject& subject) {
+  const auto object = client.get({kind.resource, subject.name});
+  if (object.failedWith(Fault::NotFound))
+    return fail(Fault::NotFound, "there is no record {}; `ebb list` shows those that are kept", subject.name);
+  if (!object) return object.error();
+  return std::optional(Stored<T>{kind.parse(object->root()), object->root().serialized()});
+}
+
 Result<NodeHealth> healthOf(const kube::Client& client, const std::optional<kube::Node>& node) {
   if (!node) return NodeHealth::Gone;
   // The NodeTracer cannot change the result then, so this saves a request.
@@ -151,6 +161,10 @@ Result<ApiOnlyDiagnoser::NodeState> ApiOnlyDiagnoser::read(const std::string& na
 }
 
 Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& subject) {
+  if (subject.kind == Subject::Kind::PodRecord) {
+    auto stored = EBB_TRY(named(client, kube::kPodTeardowns, subject));
+    return PodReport{std::move(stored->record), std::move(stored->object)};
+  }
   auto stored = newest(client, kube::kPodTeardowns, subject.key(),
                        [](const PodTeardown& record) { return record.spec.pod.key(); });
   const auto pod = client.get(kube::kPods, subject.name, subject.ns);
@@ -176,7 +190,8 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
                 subject.name, subject.ns);
   }
   PodReport report{std::move((*stored)->record), std::move((*stored)->object)};
-  if (pod && pod->meta.uid != report.record.spec.pod.uid)
+  report.isOfNamesake = pod && pod->meta.uid != report.record.spec.pod.uid;
+  if (report.isOfNamesake)
     report.note = "This was an earlier pod of that name; the current one is not being deleted.";
   if (!pod && report.record.status.complete()) report.note = unlessAbsent(pod.error(), "pod");
   if (!report.record.status.complete() && report.record.status.evidence != Evidence::ApiOnly) {
@@ -185,9 +200,12 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
   return report;
 }
 
-Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::string& name) {
-  auto stored = EBB_TRY(newest(client, kube::kNodeTeardowns, name,
-                               [](const NodeTeardown& record) { return record.spec.node.name; }));
+Result<NodeReport> findNodeTeardown(const kube::Client& client, const Subject& subject) {
+  const auto nodeOf = [](const NodeTeardown& record) { return record.spec.node.name; };
+  const bool isRecord = subject.kind == Subject::Kind::NodeRecord;
+  auto stored = EBB_TRY(isRecord ? named(client, kube::kNodeTeardowns, subject)
+                                 : newest(client, kube::kNodeTeardowns, subject.name, nodeOf));
+  const std::string name = stored ? nodeOf(stored->record) : subject.name;
   if (!stored) {
     const auto node = EBB_TRY(getIfThere(client, kube::kNodes, name));
     if (auto report = EBB_TRY(nodeFromApiAlone(client, name, node))) return std::move(*report);
@@ -207,7 +225,8 @@ Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::strin
   NodeReport report{std::move(stored->record), std::move(stored->object)};
   const auto node = client.get(kube::kNodes, name);
   if (!node) report.note = unlessAbsent(node.error(), "Node");
-  if (node && node->meta.uid != report.record.spec.node.uid)
+  report.isOfNamesake = !isRecord && node && node->meta.uid != report.record.spec.node.uid;
+  if (report.isOfNamesake)
     report.note = "This was an earlier Node of that name; the current one has no recorded teardown.";
   for (PodTeardown& record : EBB_TRY(podTeardowns(client, kube::aboutNode(name))))
     report.pods[record.meta.name] = std::move(record);

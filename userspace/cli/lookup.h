@@ -5,24 +5,16 @@
 #include "diagnosis/pod/api_only.h"
 #include "kube/core.h"
 #include "kube/records.h"
+#include "printers/reports.h"
 
 namespace ebb::cli {
 
-struct PodReport {
-  PodTeardown record;
-  std::string object;  // the record as JSON; the stored object if there is one
-  std::string note;
-};
+using printers::NodeReport;
+using printers::PodReport;
 
-struct NodeReport {
-  NodeTeardown record;
-  std::string object;
-  std::map<std::string, PodTeardown> pods;  // by UID
-  std::string note;
-};
-
+// These find the newest teardown of a pod or node, or the record that the subject names.
 Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& subject);
-Result<NodeReport> findNodeTeardown(const kube::Client& client, const std::string& name);
+Result<NodeReport> findNodeTeardown(const kube::Client& client, const Subject& subject);
 
 // Builds a record from the Pod and its Node, for a pod that has no stored record. It reads each Node once.
 class ApiOnlyDiagnoser {

@@ -4,17 +4,21 @@
 int main(int argc, char** argv) {
   using namespace ebb;
   using namespace ebb::cli;
-  reserveStandardStreams();
+  prepareProcess();
   Flags program("ebb", "Explains why a pod or node is slow to delete, with evidence from the kernel.");
   Session session;
   session.declareFlags(program);
   const std::vector<Command> commands{
-      whyCommand(program),     checkCommand(program),
-      stuckCommand(program),   topCommand(program),
-      replayCommand(program),  doctorCommand(program),
-      explainCommand(program), staleCommand(program),
-      cleanCommand(program),   removeBatchResourcesCommand(program),
+      whyCommand(program),        listCommand(program),   verifyCommand(program),
+      checkCommand(program),      stuckCommand(program),  topCommand(program),
+      replayCommand(program),     doctorCommand(program), explainCommand(program),
+      staleCommand(program),      cleanCommand(program),  removeBatchResourcesCommand(program),
+      completionCommand(program),
   };
+  if (argc > 2 && std::string_view(argv[1]) == "__complete") {
+    printCompletions(program, {argv + 2, argv + argc});
+    return 0;
+  }
   if (const auto status = program.parse(argc, argv))
     return *status != 0 ? *status : exitStatus("ebb", outputStatus());
 

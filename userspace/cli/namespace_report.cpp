@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/decode.h"
-#include "cli/render.h"
 #include "controller/cleanup/api/discovery.h"
+#include "printers/render.h"
 
 namespace ebb::cli {
 namespace {
@@ -74,7 +74,8 @@ Result<std::vector<UnavailableApi>> unavailableApis(const kube::Client& client) 
 std::string describe(const RemainingKind& kind, const RemainingObject& object) {
   std::string text = fmt::format("{}/{}", kind.resource, object.name);
   if (object.cause)
-    return fmt::format("{}: {}. {}", text, summary(*object.cause, /*open=*/true), object.cause->fullDetail());
+    return fmt::format("{}: {}. {}", text, printers::summary(*object.cause, /*open=*/true),
+                       object.cause->fullDetail());
   return object.finalizers.empty()
              ? text
              : fmt::format("{} is held by finalizer {}.", text, join(object.finalizers, ", "));

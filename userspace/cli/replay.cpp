@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/render.h"
+#include "printers/render.h"
 
 namespace ebb::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/render.h"
 #include "diagnosis/node/episode.h"
+#include "printers/render.h"
 
 namespace ebb::cli {
 namespace {

@@ -1,15 +1,19 @@
-// Implements `ebb why`, which prints or follows the newest teardown of a pod or node.
+// Implements `ebb why`, which prints or follows the newest teardown of a pod or node, or sums up a
+// workload's.
 
 #include "base/encode.h"
 #include "cli/commands.h"
+#include "cli/history.h"
 #include "cli/namespace_report.h"
-#include "cli/render.h"
+#include "cli/suggestions.h"
+#include "printers/render.h"
 
 namespace ebb::cli {
 namespace {
 
 struct WhyOptions {
-  std::vector<std::string> subject;
+  SubjectFlags subject;
+  Duration since = 24h;
   std::string format;
   bool watch = false;
 };
@@ -67,9 +71,15 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
   const bool redraws = options.format == "text" && Page::forStandardOutput().fancy();
   std::string shown;
   std::string followed;  // the last UID seen; the report of a deleted Node may have none
+  std::string namesake;  // the UID of an earlier object, whose teardown ended before this command began
   std::optional<BootTime> seenAt;
   for (bool first = true; first || clock.sleep(500ms, {}); first = false) {
     auto report = find();
+    if (first && report && report->isOfNamesake && report->record.status.complete())
+      namesake = subjectOf(*report);
+    if (report && !namesake.empty() && subjectOf(*report) == namesake)
+      report = fail(Fault::NotFound,
+                    "it is not being deleted; without --watch you get an earlier one of that name");
     const bool isOfAnother =
         report && report->record.status.complete() && !followed.empty() && subjectOf(*report) != followed;
     if (seenAt && (isOfAnother || report.failedWith(Fault::NotFound))) {
@@ -113,29 +123,61 @@ Result<int> whyNamespace(const kube::Client& client, const std::string& name, co
   }
 }
 
+// With --watch, it prints the answer again whenever a teardown begins or ends, until it is interrupted.
+Result<int> whyWorkload(const kube::Client& client, const Subject& subject, const WhyOptions& options) {
+  for (std::string shown; true; std::ignore = client.sleep(2s)) {
+    const auto report = findWorkloadTeardowns(client, subject, options.since);
+    if (!report && (!options.watch || (shown.empty() && !report.failedWith(Fault::NotFound))))
+      return withSuggestion(report.error(), client, subject);
+    std::string key = report ? "" : report.error().message;
+    if (report)
+      for (const PodTeardown& record : report->records)
+        key += record.meta.name + printers::verdictOn(record.status);
+    if (std::exchange(shown, key) == key) continue;
+    if (!report) {
+      writeError(fmt::format("waiting: {}\n", printable(key)));
+    } else if (options.format == "html") {
+      print(toHtml(*report));
+    } else {
+      Json data = json::encode(report->summary);
+      for (const PodTeardown& record : report->records) data["records"].push_back(record.meta.name);
+      if (options.watch && options.format == "yaml") print("---\n");
+      printAs(options.format, data, [&](Page& page) { render(*report, page); });
+    }
+    EBB_TRY(outputStatus());
+    if (!options.watch) return 0;
+  }
+}
+
 Result<int> why(Session& session, const WhyOptions& options) {
   if (options.watch && options.format == "html")
     return fail(Fault::Invalid, "--watch cannot write html; run it without --watch after the teardown");
   const Subject subject = EBB_TRY(session.subject(options.subject));
   const kube::Client client = EBB_TRY(session.client());
   if (subject.kind == Subject::Kind::Namespace) return whyNamespace(client, subject.name, options);
+  if (subject.kind == Subject::Kind::Workload || subject.kind == Subject::Kind::Selector)
+    return whyWorkload(client, subject, options);
   const auto answer = [&](const auto& find) -> Result<int> {
     if (options.watch) return follow(find, options, client.clock());
     // Read the record before the clock, because the API server's response sets the clock.
-    auto report = EBB_TRY(find());
-    show(std::move(report), options, client.clock().wall());
+    auto report = find();
+    if (!report) return withSuggestion(report.error(), client, subject);
+    show(std::move(*report), options, client.clock().wall());
     return 0;
   };
-  if (subject.kind == Subject::Kind::Pod) return answer([&] { return findPodTeardown(client, subject); });
-  return answer([&] { return findNodeTeardown(client, subject.name); });
+  if (subject.kind == Subject::Kind::Pod || subject.kind == Subject::Kind::PodRecord)
+    return answer([&] { return findPodTeardown(client, subject); });
+  return answer([&] { return findNodeTeardown(client, subject); });
 }
 
 }  // namespace
 
 Command whyCommand(Flags& program) {
   auto options = std::make_shared<WhyOptions>();
-  Flags flags = program.command("why", "Explain why a pod, node or namespace is or was slow to delete");
-  flags.option("subject", options->subject, "pod/NAME, node/NAME or ns/NAME");
+  Flags flags =
+      program.command("why", "Explain why a pod, workload, node or namespace is or was slow to delete");
+  options->subject.declare(flags);
+  flags.option("--since", options->since, "How far back to look for the teardowns of a workload");
   flags.option("-w,--watch", options->watch, "Follow the teardown until it is complete");
   declareOutput(flags, options->format, {"html"});
   return {flags, [options](Session& session) { return why(session, *options); }};

@@ -6,7 +6,7 @@
 
 namespace ebb::diagnosis {
 
-// This limit applies separately to containers, causes, requested resources and quota labels.
+// This limit applies separately to containers, causes, requested resources and labels.
 inline constexpr size_t kMaxPerRecord = 64;
 inline constexpr size_t kMaxName = 320;
 // This limit applies to a cause's detail, fix and culprit, in pod records and in node records.

@@ -1,1 +1,1 @@
-ebb_library(ebb_kube USES ebb_api ebb_bpf_headers PRIVATE CURL::libcurl yaml-cpp)
+ebb_library(ebb_kube USES ebb_api ebb_bpf_headers PRIVATE lib::curl lib::yaml)

@@ -145,7 +145,7 @@ Result<> readUser(const Entry& user, View cluster, Config& config) {
 
   const auto impersonate = [&](std::string_view header, View value) {
     if (!value.text().empty())
-      config.impersonation.push_back(fmt::format("Impersonate-{}: {}", header, printable(value.text())));
+      config.headers.push_back(fmt::format("Impersonate-{}: {}", header, printable(value.text())));
   };
   impersonate("User", user.body["as"]);
   impersonate("Uid", user.body["as-uid"]);

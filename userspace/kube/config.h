@@ -34,9 +34,10 @@ struct Config {
   Material certificate;
   Material key;
   std::optional<ExecPlugin> plugin;
-  std::vector<std::string> impersonation;  // as HTTP headers
+  std::vector<std::string> headers;  // for every request, such as those of impersonation
 
   std::string ns = "default";
+  bool isApiServer = true;  // false for an OpenTelemetry collector, whose clock must not be followed
 };
 
 struct ConfigSources {

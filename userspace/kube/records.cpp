@@ -22,6 +22,8 @@ StringMap teardownLabels(std::string_view subject, const TeardownStatus& teardow
   return {{kSubjectLabel, hashOf(subject)}, {kStateLabel, std::string(nameOf(teardown.state))}};
 }
 
+std::string workloadHash(const Workload& workload) { return hashOf(keyOf(workload.kind, workload.name)); }
+
 Result<std::string> versionOf(const Result<json::Document>& reply) {
   if (!reply) return reply.error();
   return (*reply)["metadata"]["resourceVersion"].string();
@@ -41,8 +43,10 @@ std::string nameFor(const NodeTeardown& record) {
 }
 
 Json toObject(const PodTeardown& record) {
-  return objectOf(record, kPodTeardowns, record.spec.pod.uid,
-                  teardownLabels(record.spec.pod.key(), record.status));
+  StringMap labels = teardownLabels(record.spec.pod.key(), record.status);
+  labels.merge(workloadLabelsOf(record.spec));
+  labels.merge(record.meta.labels.unpacked(kPodLabelPrefix));
+  return objectOf(record, kPodTeardowns, record.spec.pod.uid, std::move(labels));
 }
 
 Json toObject(const NodeTeardown& record) {
@@ -55,6 +59,37 @@ Json toObject(const NodeTracer& record) { return objectOf(record, kNodeTracers, 
 std::string aboutSubject(std::string_view key) { return fmt::format("{}={}", kSubjectLabel, hashOf(key)); }
 std::string aboutNode(std::string_view name) { return fmt::format("{}={}", kNodeLabel, hashOf(name)); }
 std::string inState(State state) { return fmt::format("{}={}", kStateLabel, nameOf(state)); }
+
+std::string aboutWorkload(const Workload& workload) {
+  return fmt::format("{}={}", kWorkloadLabel, workloadHash(workload));
+}
+std::string inNamespace(std::string_view ns) { return fmt::format("{}={}", kNamespaceLabel, ns); }
+std::string without(std::string_view label) { return fmt::format("!{}", label); }
+
+// Only the keys are replaced. The API server parses the rest, and reports any other error.
+Result<std::string> aboutPodsWith(std::string_view selector) {
+  std::string translated = kPodLabelsCopiedLabel;
+  for (std::string_view rest = selector; true;) {
+    const size_t begin = std::min(rest.find_first_not_of(" !"), rest.size());
+    const size_t end = std::min(rest.find_first_of(" =!<>,()", begin), rest.size());
+    if (begin == end)
+      return fail(Fault::Invalid, "\"{}\" is not a label selector such as app=web,tier!=cache", selector);
+    // The commas in "tier in (a,b)" do not end a term.
+    size_t next = rest.find_first_of(",(", end);
+    if (next != std::string_view::npos && rest[next] == '(') next = rest.find(',', rest.find(')', next));
+    translated +=
+        fmt::format(",{}{}{}", rest.substr(0, begin), recordLabelFor(rest.substr(begin, end - begin)),
+                    rest.substr(0, next).substr(end));
+    if (next == std::string_view::npos) return translated;
+    rest.remove_prefix(next + 1);
+  }
+}
+
+StringMap workloadLabelsOf(const PodTeardown::Spec& spec) {
+  StringMap labels{{kNamespaceLabel, spec.pod.ns}};
+  if (spec.workload) labels[kWorkloadLabel] = workloadHash(*spec.workload);
+  return labels;
+}
 
 Result<std::string> overwrite(const Client& client, const Resource& resource, Json object,
                               bool probablyExists, const std::function<bool(json::View)>& keep) {

@@ -13,7 +13,7 @@ extern const Kind<NodeTracer> kNodeTracers;
 std::string nameFor(const NodeTeardown& record);
 
 // These return whole objects, with the name and labels that follow from the spec. From `meta` they keep only
-// kExportedLabel and the resource version, which makes a replace conditional.
+// kExportedLabel, the pod's labels and the resource version, which makes a replace conditional.
 Json toObject(const PodTeardown& record);
 Json toObject(const NodeTeardown& record);
 Json toObject(const NodeTracer& record);
@@ -21,7 +21,16 @@ Json toObject(const NodeTracer& record);
 // These return "label=value" for Query::labels.
 std::string aboutSubject(std::string_view key);
 std::string aboutNode(std::string_view name);
+std::string aboutWorkload(const Workload& workload);
+std::string inNamespace(std::string_view ns);
 std::string inState(State state);
+std::string without(std::string_view label);
+
+// Turns a selector of pods, as in `-l app=web`, into a selector of their records.
+Result<std::string> aboutPodsWith(std::string_view selector);
+
+// Returns the labels by which the server selects the records of a namespace or a workload.
+StringMap workloadLabelsOf(const PodTeardown::Spec& spec);
 
 // Creates the object or replaces the one with its name, and returns the new version. This takes one request
 // if `probablyExists` is correctly false, or if `object` has the current version. An existing object stays as

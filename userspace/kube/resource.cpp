@@ -43,4 +43,12 @@ std::string urlEncoded(std::string_view text) {
   return Handle<char, curl_free>(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size()))).get();
 }
 
+std::string urlDecoded(std::string_view text) {
+  if (text.empty()) return {};
+  int size = 0;
+  const Handle<char, curl_free> bytes(
+      curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size));
+  return {bytes.get(), static_cast<size_t>(size)};
+}
+
 }  // namespace ebb::kube

@@ -43,5 +43,6 @@ struct Query {
 std::string fieldIs(std::string_view field, std::string_view value);
 
 std::string urlEncoded(std::string_view text);
+std::string urlDecoded(std::string_view text);
 
 }  // namespace ebb::kube

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <vector>
@@ -30,6 +31,22 @@ int limitUnacknowledged(void* /*context*/, curl_socket_t socket, curlsocktype /*
   const unsigned millis = 45'000;
   ::setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &millis, sizeof(millis));
   return CURL_SOCKOPT_OK;
+}
+
+struct SystemAuthorities {
+  std::string file;
+  std::string directory;
+};
+
+// A static program runs on any distribution, so it looks where kubectl looks.
+SystemAuthorities findSystemAuthorities() {
+  SystemAuthorities system{environment("SSL_CERT_FILE"), environment("SSL_CERT_DIR")};
+  for (const char* bundle :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (system.file.empty() && ::access(bundle, R_OK) == 0) system.file = bundle;
+  }
+  return system;
 }
 
 // A connection is reused for several requests. The multi handle lets another thread interrupt a request.
@@ -62,7 +79,7 @@ class Exchange : Immovable {
     curl_off_t seconds = 0;
     curl_easy_getinfo(easy_, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0) response_.retryAfter = std::chrono::seconds(std::min<curl_off_t>(seconds, 300));
-    if (const auto said = date()) serverClock().hear(*said, sent);
+    if (const auto said = date(); said && config_.isApiServer) serverClock().hear(*said, sent);
     response_.status = status();
     return std::move(response_);
   }
@@ -114,10 +131,11 @@ class Exchange : Immovable {
   void secure(const Identity& identity) {
     set(CURLOPT_SSL_VERIFYPEER, config_.insecure ? 0L : 1L);
     set(CURLOPT_SSL_VERIFYHOST, config_.insecure ? 0L : 2L);
-    if (!identity.authority.empty()) {
-      // Trust only the cluster's certificate authority, and not the system's authorities as well.
-      set(CURLOPT_CAINFO, nullptr);
-      set(CURLOPT_CAPATH, nullptr);
+    // A cluster's own certificate authority replaces those of the system.
+    if (identity.authority.empty()) {
+      static const SystemAuthorities kSystem = findSystemAuthorities();
+      if (!kSystem.file.empty()) set(CURLOPT_CAINFO, kSystem.file.c_str());
+      if (!kSystem.directory.empty()) set(CURLOPT_CAPATH, kSystem.directory.c_str());
     }
     setBlob(CURLOPT_CAINFO_BLOB, identity.authority);
     setBlob(CURLOPT_SSLCERT_BLOB, identity.certificate);
@@ -125,7 +143,7 @@ class Exchange : Immovable {
   }
 
   void compose(const Identity& identity, const std::string& userAgent) {
-    std::vector<std::string> lines = config_.impersonation;
+    std::vector<std::string> lines = config_.headers;
     lines.push_back("Accept: " + request_.accept);
     // Like kubectl, never send a token without TLS.
     if (!identity.token.empty() && config_.server.starts_with("https://")) {
@@ -195,6 +213,8 @@ class Exchange : Immovable {
   [[nodiscard]] Error explain(std::optional<CURLcode> code) const {
     std::string why = "no answer in " + formatDuration(request_.timeout);
     if (code) why = detail_.front() != '\0' ? detail_.data() : curl_easy_strerror(*code);
+    // A collector's URL can contain a password, so it is not repeated.
+    if (!config_.isApiServer) return fail(Fault::Unavailable, "cannot reach the collector ({})", why);
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
       return fail(Fault::Unavailable,
                   "cannot trust the API server at {} ({}); check the kubeconfig's certificate-authority",

@@ -1,4 +1,5 @@
-// Sends one HTTP request to the API server. Tests replace the transport with a scripted one.
+// Sends one HTTP request to the API server or to a collector. Tests replace the transport with a scripted
+// one.
 #pragma once
 
 #include <functional>

@@ -1,1 +1,1 @@
-ebb_library(ebb_cleanup_model USES ebb_kube PRIVATE yaml-cpp)
+ebb_library(ebb_cleanup_model USES ebb_kube PRIVATE lib::yaml)

@@ -72,6 +72,15 @@ spec:
             {{- range $controller.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- if or $controller.otlpEndpoint $controller.env }}
+          env:
+            {{- with $controller.otlpEndpoint }}
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
+            {{- end }}
+            {{- with $controller.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 9465}
           {{- include "ebb.probes" "" | nindent 10 }}

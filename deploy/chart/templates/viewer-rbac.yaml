@@ -8,7 +8,7 @@ rules:
     resources: [podteardowns, nodeteardowns, nodetracers]
     verbs: [get, list, watch]
   {{- if not (.Values.viewer).recordsOnly }}
-  # These rules are for ebb why, check, stuck and doctor.
+  # These rules are for ebb why, verify, check, stuck and doctor.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}

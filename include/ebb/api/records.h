@@ -10,11 +10,21 @@ namespace ebb {
 
 inline constexpr const char* kApiVersion = "ebbtrace.io/v1alpha1";
 
-// The subject and node labels hold hashes, because a name can be too long for a label value.
+// The subject, node and workload labels hold hashes, because a name can be too long for a label value.
 inline constexpr const char* kSubjectLabel = "ebbtrace.io/subject";  // of the pod's or node's key
 inline constexpr const char* kNodeLabel = "ebbtrace.io/node";
+inline constexpr const char* kWorkloadLabel = "ebbtrace.io/workload";  // of Kind/name
+inline constexpr const char* kNamespaceLabel = "ebbtrace.io/namespace";
 inline constexpr const char* kStateLabel = "ebbtrace.io/state";
 inline constexpr const char* kExportedLabel = "ebbtrace.io/exported";  // of the version that was printed
+
+// A record has its pod's labels under other keys. With the same keys, a tool such as Argo CD would take the
+// record for its own and prune it.
+inline constexpr std::string_view kPodLabelPrefix = "pod.ebbtrace.io/";
+inline constexpr const char* kPodLabelsCopiedLabel = "pod.ebbtrace.io/copied";
+inline std::string recordLabelFor(std::string_view podLabel) {
+  return std::string(kPodLabelPrefix) + hashOf(podLabel);
+}
 
 inline constexpr Duration kHeartbeatPeriod = 30s;
 inline constexpr Duration kAgentAbsentAfter = 90s;

@@ -18,7 +18,11 @@ class WrongClock:
         library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
         kubeconfig = folder / "kubeconfig"
         kubeconfig.write_text(_unverified(kubectl("config", "view", "--raw", "--flatten", "--output=json")))
+        # A static program ignores LD_PRELOAD.
+        dynamic = Path(os.environ["EBB_BIN"]).parent / "tests/dynamic"
+        assert (dynamic / "ebb").exists()
         self.environment = {**os.environ, "KUBECONFIG": str(kubeconfig), "LD_PRELOAD": str(library),
+                            "PATH": f"{dynamic}:{os.environ['PATH']}",
                             "FAKETIME_TIMESTAMP_FILE": str(self._file), "FAKETIME_NO_CACHE": "1",
                             "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
         assert int(run("date", "+%s", env=self.environment).stdout) == pytest.approx(time.time() + seconds, abs=60)

@@ -65,7 +65,10 @@ def pretend_running(bound):
 
 def start_pods(*manifests):
     """Creates the pods, and returns them once a deletion would be acted on at once."""
-    created = [api.create(manifest) for manifest in manifests]
+    return await_pods(*(api.create(manifest) for manifest in manifests))
+
+
+def await_pods(*created):
     running = [wait_for(lambda: _ready(each), timeout=60 + 2 * len(created)) for each in created]
     _wait_for_idle_pod_workers()
     return running

@@ -59,7 +59,8 @@ Cause afterStopping(const ApiObservations& seen) {
 }  // namespace
 
 PodTeardown diagnoseFromApi(const ApiObservations& seen) {
-  PodTeardown record{.spec = specOf(seen.first, seen.nodeUid)};
+  PodTeardown record{.meta = {.labels = recordLabelsOf(seen.first)},
+                     .spec = specOf(seen.first, seen.nodeUid)};
   PodTeardown::Status& status = record.status;
   status.state = seen.gone ? State::Complete : State::InProgress;
   status.startedAt = seen.startedAt;

@@ -147,6 +147,14 @@ PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid) {
           .quotaLabels = pod.meta.labels.unpacked("quota.scheduling.koordinator.sh/")};
 }
 
+Labels recordLabelsOf(const Pod& pod) {
+  const StringMap own = pod.meta.labels.unpacked();
+  if (own.size() > kMaxPerRecord) return {};
+  StringMap labels{{kPodLabelsCopiedLabel, "true"}};
+  for (const auto& [key, value] : own) labels[recordLabelFor(key)] = value;
+  return Labels(labels);
+}
+
 std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const Thresholds& thresholds) {
   const auto milestones = readMilestones(timeline, now);
   if (!milestones) return std::nullopt;

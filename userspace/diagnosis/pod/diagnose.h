@@ -22,4 +22,7 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
 // Builds a record's spec from the first version of the Pod that has a deletionTimestamp.
 PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid);
 
+// Returns the labels by which `-l` selects the pod's record.
+Labels recordLabelsOf(const Pod& pod);
+
 }  // namespace ebb::diagnosis

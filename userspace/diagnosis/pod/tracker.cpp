@@ -202,6 +202,7 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
       notable && (!waiting || urgent) && key != pod.written) {
     pod.written = std::move(key);
     review.record = pod.inherited ? continued(*pod.inherited, status) : std::move(diagnosis->record);
+    review.record->meta.labels = recordLabelsOf(pod.timeline.views.back().pod);
   }
   if (review.closed) {
     open_.erase(podUid);

@@ -1,1 +1,1 @@
-ebb_unit_tests(ebb_diagnosis ebb_kube ZLIB::ZLIB)
+ebb_unit_tests(ebb_diagnosis ebb_kube lib::zlib)

@@ -1,12 +1,13 @@
-#include "cli/render.h"
+#include "printers/render.h"
 
 #include "diagnosis/causes.h"
 #include "diagnosis/phases.h"
 #include "diagnosis/pod/harms.h"
 
 #include <algorithm>
+#include <set>
 
-namespace ebb::cli {
+namespace ebb::printers {
 namespace {
 
 constexpr int64_t kBarWidth = 40;
@@ -50,26 +51,6 @@ void opening(const std::string& words, const TeardownStatus& teardown, Page& pag
   page.line({{words + ": ", Style::Bold},
              {verdictOn(teardown), teardown.needsAttention() ? Style::Red : Style::Green}});
   waterfall(teardown, page);
-}
-
-void causes(const TeardownStatus& teardown, Page& page) {
-  if (!teardown.harms.empty()) page.line();
-  std::vector<std::string> fixes;
-  for (const Harm& harm : teardown.harms) {
-    page.labelled("harm", fmt::format("{}: {}", summary(harm), harm.detail));
-    if (harm.pods) page.labelled("pods", firstFewOf(*harm.pods));
-    if (std::ranges::count(fixes, harm.fix) == 0) fixes.push_back(harm.fix);
-  }
-  for (const std::string& fix : fixes) page.labelled("fix", fix);
-  for (const Cause& cause : teardown.causes) {
-    page.line();
-    page.labelled(cause.warns() ? "cause" : "info", summary(cause, !teardown.complete()));
-    if (cause.pods && !cause.pods->empty()) page.labelled("pods", firstFewOf(*cause.pods));
-    page.labelled("", cause.detail);
-    if (cause.waitingOn) page.labelled("wait", cause.waitingOn->detail);
-    if (cause.stack && !cause.stack->empty()) page.labelled("stack", join(*cause.stack, " < "));
-    page.labelled("fix", cause.fix);
-  }
 }
 
 std::string describeStop(const ContainerStop& stop) {
@@ -159,6 +140,18 @@ std::string headline(const NodeTeardown& record) {
   return fmt::format("node/{} {} {}", record.spec.node.name, how, formatMillis(status.durationMs));
 }
 
+std::string headline(const WorkloadReport& report) {
+  return fmt::format("{} had {}{}", report.subject, counted(report.records.size(), "teardown"),
+                     report.since > 0s ? " in the last " + formatDuration(report.since) : "");
+}
+
+std::string describeDurations(const diagnosis::WorkloadSummary& summary) {
+  return fmt::format("The median is {}, and the longest took {}. {} of {} had a warning or a harm{}.",
+                     formatMillis(summary.p50Ms), formatMillis(summary.maxMs), summary.notable,
+                     summary.teardowns,
+                     summary.open > 0 ? fmt::format(", and {} did not end yet", summary.open) : "");
+}
+
 std::string verdictOn(const TeardownStatus& teardown) {
   if (const Cause* warning = teardown.firstWarning()) return nameOf(warning->code);
   if (!teardown.harms.empty()) return nameOf(teardown.harms.front().code);
@@ -245,11 +238,71 @@ std::vector<const DrainedPod*> inDisplayOrder(const NodeTeardown::Status& status
   return pods;
 }
 
+int64_t lengthOf(std::span<const PodTeardown> rollout) {
+  const auto last =
+      std::ranges::max_element(rollout, {}, [](const PodTeardown& r) { return r.status.endedAt(); });
+  return toMillis(last->status.endedAt() - rollout.front().status.startedAt);
+}
+
+void renderFindings(const TeardownStatus& teardown, Page& page) {
+  std::set<std::string> printed;
+  const auto fix = [&](const std::string& text) {
+    if (printed.insert(text).second) page.labelled("fix", text);
+  };
+  if (!teardown.harms.empty()) page.line();
+  for (const Harm& harm : teardown.harms) {
+    const bool shared = harm.pods && harm.pods->size() > 1;
+    page.labelled("harm",
+                  fmt::format("{}: {}{}", summary(harm), shared ? "In the first pod: " : "", harm.detail));
+    if (harm.pods) page.labelled("pods", firstFewOf(*harm.pods));
+  }
+  for (const Harm& harm : teardown.harms) fix(harm.fix);
+  for (const Cause& cause : teardown.causes) {
+    page.line();
+    page.labelled(cause.warns() ? "cause" : "info", summary(cause, !teardown.complete()));
+    if (cause.pods && !cause.pods->empty()) page.labelled("pods", firstFewOf(*cause.pods));
+    page.labelled("", cause.detail);
+    if (cause.waitingOn) page.labelled("wait", cause.waitingOn->detail);
+    if (cause.stack && !cause.stack->empty()) page.labelled("stack", join(*cause.stack, " < "));
+    fix(cause.fix);
+  }
+}
+
+void render(const WorkloadReport& report, Page& page) {
+  const diagnosis::WorkloadSummary& summary = report.summary;
+  opening(headline(report), summary.findings, page);
+  page.line();
+  page.labelled("duration", describeDurations(summary));
+  const std::span<const PodTeardown> rollout = diagnosis::rolloutsOf(report.records).back();
+  const WallTime began = rollout.front().status.startedAt;
+  page.labelled("latest",
+                fmt::format("{} began at {}.", counted(rollout.size(), "teardown"), formatSeconds(began)));
+  std::vector<Row> lanes;
+  for (const auto& [meta, spec, status] : rollout.last(std::min(rollout.size(), kMaxLanes))) {
+    const int64_t from = toMillis(status.startedAt - began);
+    lanes.push_back({spec.pod.name,
+                     rightAligned(status.durationMs),
+                     {bar(from, from + status.durationMs, lengthOf(rollout), page.fancy()),
+                      status.needsAttention() ? Style::Red : Style::Blue},
+                     verdictOn(status)});
+  }
+  page.line();
+  page.table(lanes, "  ");
+  if (rollout.size() > kMaxLanes)
+    page.line(
+        {{fmt::format("  and {} before these; -o html shows all", rollout.size() - kMaxLanes), Style::Dim}});
+  renderFindings(summary.findings, page);
+  page.line();
+  page.labelled("preStop", summary.preStopSleep.detail);
+  page.labelled("grace", summary.gracePeriod.detail);
+}
+
 void render(const PodReport& report, Page& page) {
   const PodTeardown::Status& status = report.record.status;
   opening(headline(report.record), status, page);
-  causes(status, page);
+  renderFindings(status, page);
   page.line();
+  page.labelled("began", formatSeconds(status.startedAt));
   if (status.trigger == "Completion") {
     page.labelled("trigger", "Completion: the main containers ended, so the kubelet stopped the sidecars");
   } else if (status.trigger != "Deletion") {
@@ -291,11 +344,12 @@ void render(const NodeReport& report, Page& page) {
     if (pods.size() > kMaxLanes)
       page.line({{fmt::format("     and {} more; -o html shows all", pods.size() - kMaxLanes), Style::Dim}});
   }
-  causes(status, page);
-  if (!status.cleaned.empty() || !report.note.empty() || !status.drainer.empty()) page.line();
+  renderFindings(status, page);
+  page.line();
+  page.labelled("began", formatSeconds(status.startedAt));
   if (!status.drainer.empty()) page.labelled("drainer", status.drainer);
   if (!status.cleaned.empty()) page.labelled("removed", join(status.cleaned, ", "));
   if (!report.note.empty()) page.labelled("note", report.note);
 }
 
-}  // namespace ebb::cli
+}  // namespace ebb::printers

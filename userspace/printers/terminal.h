@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ebb::cli {
+namespace ebb::printers {
 
 enum class Style : uint8_t { Plain, Bold, Dim, Red, Yellow, Green, Blue };
 
@@ -46,4 +46,4 @@ class Page {
   std::string text_;
 };
 
-}  // namespace ebb::cli
+}  // namespace ebb::printers

@@ -2,20 +2,28 @@
 // fix, and the evidence.
 #pragma once
 
-#include "cli/lookup.h"
+#include "printers/reports.h"
+#include "printers/terminal.h"
 
-namespace ebb::cli {
+namespace ebb::printers {
 
 void render(const PodReport& report, Page& page);
 void render(const NodeReport& report, Page& page);
+void render(const WorkloadReport& report, Page& page);
+
+// Renders the harms and causes, and each fix once.
+void renderFindings(const TeardownStatus& teardown, Page& page);
 
 // These render a report as one self-contained HTML page, for an incident review.
 std::string toHtml(const PodReport& report);
 std::string toHtml(const NodeReport& report);
+std::string toHtml(const WorkloadReport& report);
 
 // The text and the HTML output share these functions.
 std::string headline(const PodTeardown& record);
 std::string headline(const NodeTeardown& record);
+std::string headline(const WorkloadReport& report);
+std::string describeDurations(const diagnosis::WorkloadSummary& summary);
 std::string verdictOn(const TeardownStatus& teardown);
 std::string summary(const Cause& cause, bool open);
 std::string summary(const Harm& harm);
@@ -26,7 +34,10 @@ std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status)
 const char* progressOf(const DrainedPod& pod);
 std::string processesAndForce(const PodTeardown& record);
 
+// Returns the time from the first start to the last end.
+int64_t lengthOf(std::span<const PodTeardown> rollout);
+
 // Returns the pods on the critical path first. Within each group, the pod that was removed last comes first.
 std::vector<const DrainedPod*> inDisplayOrder(const NodeTeardown::Status& status);
 
-}  // namespace ebb::cli
+}  // namespace ebb::printers

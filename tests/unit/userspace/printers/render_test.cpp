@@ -1,11 +1,12 @@
-#include "cli/render.h"
+#include "printers/render.h"
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "kube/records.h"
 #include "unit/support/scene.h"
 
-namespace ebb::cli {
+namespace ebb::printers {
 namespace {
 
 using ::testing::HasSubstr;
@@ -93,4 +94,4 @@ TEST(Render, OnATerminalNoLineOfProseIsWiderThanIt) {
 }
 
 }  // namespace
-}  // namespace ebb::cli
+}  // namespace ebb::printers

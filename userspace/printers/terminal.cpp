@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "printers/terminal.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
-namespace ebb::cli {
+namespace ebb::printers {
 namespace {
 
 constexpr size_t kLabelWidth = 10;
@@ -70,4 +70,4 @@ void Page::table(const std::vector<Row>& rows, std::string_view indent) {
   }
 }
 
-}  // namespace ebb::cli
+}  // namespace ebb::printers

@@ -3,10 +3,10 @@
 #include <array>
 #include <set>
 
-#include "cli/render.h"
 #include "diagnosis/phases.h"
+#include "printers/render.h"
 
-namespace ebb::cli {
+namespace ebb::printers {
 namespace {
 
 constexpr std::string_view kStyle = R"(
@@ -143,7 +143,7 @@ std::string section(const Cause& cause, bool open) {
       fmt::format("<h2>{}</h2>", escaped((cause.warns() ? "" : "Info: ") + summary(cause, open)));
   if (cause.pods) body += fmt::format(R"(<p class="aside">{}</p>)", escaped(firstFewOf(*cause.pods)));
   const bool shared = cause.pods && cause.pods->size() > 1;
-  body += fmt::format("<p>{}{}</p>", shared ? "<b>In the first pod:</b> " : "", escaped(cause.fullDetail()));
+  body += fmt::format("<p>{}{}</p>", shared ? "<b>In one pod:</b> " : "", escaped(cause.fullDetail()));
   if (cause.stack) body += fmt::format("<pre>{}</pre>", escaped(join(*cause.stack, " < ")));
   body += fmt::format("<p><b>Fix:</b> {}</p>", escaped(cause.fix));
   return fmt::format("<section class=\"{}\">{}</section>\n", cause.costMs > 0 && cause.warns() ? "" : "free",
@@ -151,7 +151,7 @@ std::string section(const Cause& cause, bool open) {
 }
 
 std::string page(const std::string& title, const std::string& facts, const TeardownStatus& teardown,
-                 const Chart& chart) {
+                 const std::string& chart) {
   // A full node can have a dozen causes that added no time. Show those below, so that the main cause stands
   // out.
   constexpr size_t kAlwaysBeside = 3;
@@ -178,7 +178,7 @@ std::string page(const std::string& title, const std::string& facts, const Teard
 <main><div class="chart">{5}</div><aside>{6}</aside></main>{7}</html>
 )",
                      escaped(title), styleSheet(), verdict, formatSeconds(teardown.startedAt), escaped(facts),
-                     chart.html(), beside, below);
+                     chart, beside, below);
 }
 
 }  // namespace
@@ -197,7 +197,7 @@ std::string toHtml(const PodReport& report) {
                   nameOf(status.evidence), processesAndForce(report.record), status.annotationError,
                   report.note) +
       (status.traffic ? " Traffic: " + describeTraffic(*status.traffic) : "");
-  return page(headline(report.record), facts, status, chart);
+  return page(headline(report.record), facts, status, chart.html());
 }
 
 std::string toHtml(const NodeReport& report) {
@@ -229,7 +229,27 @@ std::string toHtml(const NodeReport& report) {
   if (!status.drainer.empty()) facts += fmt::format(" The drainer is {}.", status.drainer);
   if (!status.cleaned.empty()) facts += fmt::format(" Cleanup deleted {}.", firstFewOf(status.cleaned));
   if (!report.note.empty()) facts += " " + report.note;
-  return page(headline(report.record), facts, status, chart);
+  return page(headline(report.record), facts, status, chart.html());
 }
 
-}  // namespace ebb::cli
+// Each rollout has its own time axis, because its bars would be too small on an axis of a day.
+std::string toHtml(const WorkloadReport& report) {
+  std::string charts;
+  for (const std::span<const PodTeardown> rollout : diagnosis::rolloutsOf(report.records)) {
+    const WallTime began = rollout.front().status.startedAt;
+    Chart chart(lengthOf(rollout));
+    for (const auto& [meta, spec, status] : rollout) {
+      const int64_t from = toMillis(status.startedAt - began);
+      chart.lane("", spec.pod.key(), from, from + status.durationMs, status.phases,
+                 status.needsAttention() ? verdictOn(status) : "");
+    }
+    charts.insert(0, fmt::format("<h3>{} from {}</h3>{}", counted(rollout.size(), "teardown"),
+                                 formatSeconds(began), chart.html()));
+  }
+  const diagnosis::WorkloadSummary& summary = report.summary;
+  const std::string facts =
+      join({describeDurations(summary), summary.preStopSleep.detail, summary.gracePeriod.detail}, " ");
+  return page(headline(report), facts, summary.findings, charts);
+}
+
+}  // namespace ebb::printers

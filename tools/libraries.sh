@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Prepares the static libraries that the programs link, for one architecture. cmake/Dependencies.cmake uses them.
+
+# Debian ships a static library in each of these. The last three are for the tests.
+library_packages=(libbpf-dev libelf-dev libsqlite3-dev libssl-dev libyaml-cpp-dev libzstd-dev zlib1g-dev
+  libgmock-dev libgtest-dev librapidcheck-dev)
+
+# Each row has a Debian source package and its CMake options. Debian has no static build of these, except of curl,
+# and that one needs some thirty other libraries.
+library_sources() {
+  echo curl -D{HTTP_ONLY,CURL_USE_OPENSSL}=ON -DCURL_CA_{BUNDLE,PATH}=none \
+    -DCURL_DISABLE_{ALTSVC,COOKIES,DOH,HSTS,NETRC,NTLM,OPENSSL_AUTO_LOAD_CONFIG}=ON \
+    -D{BUILD_CURL_EXE,BUILD_LIBCURL_DOCS,BUILD_MISC_DOCS,ENABLE_CURL_MANUAL,ENABLE_MANUAL,USE_LIBIDN2,USE_NGHTTP2}=OFF \
+    -DCURL_{BROTLI,USE_LIBPSL,USE_LIBSSH2,ZLIB,ZSTD}=OFF
+  echo fmtlib -DFMT_{DOC,TEST}=OFF
+  echo spdlog -DSPDLOG_FMT_EXTERNAL=ON -DSPDLOG_BUILD_EXAMPLE=OFF -DCMAKE_UNITY_BUILD=ON
+  echo simdjson
+  echo prometheus-cpp -D{ENABLE_PULL,ENABLE_PUSH,ENABLE_TESTING,USE_THIRDPARTY_LIBRARIES}=OFF -DCMAKE_UNITY_BUILD=ON
+  echo cpp-httplib -DHTTPLIB_COMPILE=ON -DHTTPLIB_USE_{OPENSSL,ZLIB,BROTLI}_IF_AVAILABLE=OFF
+}
+
+# Prints what the result depends on. The versions change when `apt-get update` finds a security update.
+library_inputs() {
+  cat "$repo/tools/libraries.sh"
+  "$(triplet_of "$1")-g++" --version
+  apt-cache show --no-all-versions "${library_packages[@]}" libcurl4 libfmt-dev libspdlog-dev libsimdjson-dev \
+    prometheus-cpp-dev libcpp-httplib-dev | grep '^Version:'
+}
+
+# build_library TRIPLET SOURCE [CMAKE_OPTION...]
+build_library() {
+  local prefix=$PWD flags="-O2 -ffunction-sections -fdata-sections -fstack-protector-strong -D_FORTIFY_SOURCE=2"
+  mkdir "$2"
+  (
+    cd "$2" || exit
+    "${apt[@]}" source --only-source "$2"
+    local source=(*/)
+    cmake -S "$source" -B build -G Ninja --no-warn-unused-cli -DCMAKE_SYSTEM_{NAME=Linux,PROCESSOR="${1%%-*}"} \
+      -DCMAKE_{C_COMPILER="$1-gcc",CXX_COMPILER="$1-g++",BUILD_TYPE=Release,POSITION_INDEPENDENT_CODE=ON} \
+      -DCMAKE_{C,CXX}_FLAGS_RELEASE="$flags -DNDEBUG" -DBUILD_{SHARED_LIBS,TESTING}=OFF \
+      -DCMAKE_{INSTALL_PREFIX,PREFIX_PATH}="$prefix" -DCMAKE_INSTALL_LIBDIR=lib \
+      -DCMAKE_C_STANDARD_LIBRARIES="-L$prefix/lib -lz -lzstd" "${@:3}"
+    cmake --build build --parallel "$(nproc)" --target install
+    cp "$source/debian/copyright" "../licenses/$2"
+    sed -n "1s/ (\([^)]*\)).*/\t\1/p" "$source/debian/changelog" >>../packages.txt
+  ) &>"$2.log" </dev/null &
+  wait $! || die "$2 did not build:"$'\n'"$(tail --lines=30 "$2.log")"
+  rm -r "$2" "$2.log"
+}
+
+# fill_libraries ARCHITECTURE
+fill_libraries() {
+  local triplet row notice
+  triplet=$(triplet_of "$1")
+  use_debian "$(this_release)" "$1"
+  unpack "${library_packages[@]}"
+  mkdir lib licenses
+  mv root/usr/include .
+  cp -r "include/$triplet/." include
+  mv root/usr/lib/"$triplet"/*.a lib
+  for notice in root/usr/share/doc/*/copyright; do cp "$notice" "licenses/$(basename "${notice%/*}")"; done
+  rm -r root
+  while read -ra row; do build_library "$triplet" "${row[@]}"; done < <(library_sources)
+}

@@ -1,0 +1,1 @@
+ebb_library(ebb_printers USES ebb_diagnosis)
