@@ -8,7 +8,7 @@ repo=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 EBB_BUILD=$(realpath -m "${EBB_BUILD:-$repo/build}")
 EBB_BIN=$(realpath -m "${EBB_BIN:-$EBB_BUILD/bin}")
 # shellcheck disable=SC2034 # the scripts that fetch something use it
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/ebbtrace
+cache=${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/ebbtrace
 export EBB_BUILD EBB_BIN PYTHONDONTWRITEBYTECODE=1
 # Every wait is multiplied by this factor. Increase it for slow machines, such as emulated ones.
 export EBB_PATIENCE=${EBB_PATIENCE:-1}

@@ -31,9 +31,10 @@ def diagnosed(*flags):
 def test_a_quiet_node_says_so_and_another_node_is_refused():
     assert run(*WHY).stdout == f"No pod is terminating on {NODE}.\n"
     assert "there is no Node node-z" in run(*WHY, "--node-name=node-z", check=False).stderr
-    api.create(bare_node("node-b"))
+    other = api.create(bare_node("node-b"))
     pretend_running(api.create(pod("elsewhere", spec={"nodeName": "node-b"})))
     assert "run this on that node" in run(*WHY, "--node-name=node-b", check=False).stderr
+    api.delete(other)
 
 
 @pytest.fixture(scope="module")

@@ -29,6 +29,7 @@ def finish(kind="podteardown", **status):
     record = json.loads((REPO / f"tests/formats/v1/{kind}.json").read_text())
     uid = str(uuid.uuid4())
     record["spec"]["pod" if kind == "podteardown" else "node"]["uid"] = uid
+    record["spec"].get("pod", {})["namespace"] = "default"
     record["status"] |= {"startedAt": seconds_ago(60), **status}
     return api.create({**record, "metadata": {"name": uid}})
 

@@ -60,7 +60,7 @@ def shop(crds):
 
 def test_a_workload_gets_one_answer_with_each_fix_once(shop):
     text = ebb("why", "deployments.apps", "deaf", *SHOP)
-    assert text.startswith("deployment/deaf in shop had 3 teardowns in the last 1d: SignalIgnored")
+    assert text.startswith("deployment/deaf in shop had 3 teardowns in the last 24h: SignalIgnored")
     assert "SignalIgnored in container app: 3 pods" in text and text.count("  fix ") == 1
     assert "No grace period helps" in text
     answer = json.loads(ebb("why", "sts/db", "-o", "json", *SHOP))

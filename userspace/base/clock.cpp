@@ -86,6 +86,7 @@ std::string formatDuration(Duration duration) {
   if (millis < 59'950) return fmt::format("{:.1f}s", static_cast<double>(millis) / 1000);
   const int64_t total = (millis + 500) / 1000;
   if (total < 3600) return fmt::format("{}m{:02}s", total / 60, total % 60);
+  if (duration < 48h && total / 60 % 60 == 0) return fmt::format("{}h", total / 3600);
   if (duration < 48h) return fmt::format("{}h{:02}m", total / 3600, total / 60 % 60);
   return fmt::format("{}d", total / 86400);
 }

@@ -1,4 +1,4 @@
-"""An OTLP/HTTP collector on the lab's loopback. OpenTelemetry's own classes decode what it receives."""
+"""An OTLP/HTTP collector inside the lab. OpenTelemetry's own classes decode what it receives."""
 
 import gzip
 import http.server
@@ -7,7 +7,7 @@ import subprocess
 import threading
 
 from .commands import run
-from .lab import REPO
+from .lab import ADDRESS, REPO
 
 DECODE = """
 import sys
@@ -63,10 +63,10 @@ class Collector(http.server.ThreadingHTTPServer):
     """`script` has the status and the body of its next answers. It holds each answer while `answering` is clear."""
 
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__((ADDRESS, 0), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{ADDRESS}:{self.server_port}"
         self.requests, self.script, self.accepted, self.answering = [], [], b"", threading.Event()
         self.answering.set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
