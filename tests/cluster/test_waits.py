@@ -136,7 +136,7 @@ def node_address():
 
 
 def stop_all(cases_and_manifests):
-    """Stops the pods a few at a time, and returns each pod with its record."""
+    """Stops the pods a few at a time, and returns each pod with its record. One that computes stops alone."""
     stopped = []
     for first in range(0, len(cases_and_manifests), 12):
         cases, manifests = zip(*cases_and_manifests[first:first + 12])
@@ -145,7 +145,11 @@ def stop_all(cases_and_manifests):
             for case, running in zip(cases, pods):
                 if case.request is not None:
                     clients.enter_context(connect(running)).sendall(case.request)
-            for running in pods:
+            for case, running in zip(cases, pods):
+                if "Cpu" in case.verdict:
+                    api.delete(running)
+                    record_of(running, timeout=120)
+            for running in filter(api.refresh, pods):
                 api.delete(running)
                 node.catch_breath()
             stopped += [(running, record_of(running, timeout=120)) for running in pods]

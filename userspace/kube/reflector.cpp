@@ -90,18 +90,16 @@ Result<> Reflector::watch(const Client& client) {
   return fellSilent && outcome.failedWith(Fault::Unavailable) ? Result<>() : outcome;
 }
 
-void Reflector::run(const Client& client) {
+void Reflector::run(const Client& client, bool usuallyAbsent) {
   Backoff backoff("watching " + query_.resource.plural);
   while (!client.stopToken().stop_requested()) {
     const Result<> step = mustList_ ? list(client) : watch(client);
     if (step || step.failedWith(Fault::Cancelled)) continue;
-    Duration wait = backoff.afterFailure(step.error(), client.clock().now());
-    if (step.failedWith(Fault::UnknownKind)) {
-      store_.vanished();
-      // The wait stays short, so that a kind is used soon after it is installed.
-      wait = std::min<Duration>(wait, withJitter(3s, 0.5));
-    }
-
+    const bool absent = step.failedWith(Fault::UnknownKind);
+    if (absent) store_.vanished();
+    Duration wait = absent && usuallyAbsent ? 1min : backoff.afterFailure(step.error(), client.clock().now());
+    // The wait stays short, so that a kind is used soon after it is installed.
+    if (absent && !usuallyAbsent) wait = std::min<Duration>(wait, withJitter(3s, 0.5));
     if (!client.sleep(wait)) return;
   }
 }

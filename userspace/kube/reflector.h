@@ -29,8 +29,9 @@ class Reflector {
   Result<> list(const Client& client);
   // Watches until the server ends the watch, which is a success.
   Result<> watch(const Client& client);
-  // Lists when it must, watches, and backs off, until the client is stopped.
-  void run(const Client& client);
+  // Lists when it must, watches, and backs off, until the client is stopped. If `usuallyAbsent`, a kind that
+  // is not served is no error, and is looked for once a minute.
+  void run(const Client& client, bool usuallyAbsent = false);
 
  private:
   Result<> apply(json::View event, bool late);

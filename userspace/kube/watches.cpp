@@ -13,8 +13,9 @@ Result<> Watches::start() {
     const bool optional = (watch.need != Need::Required && listed.failedWith(Fault::UnknownKind)) ||
                           (watch.need == Need::IfAllowed && listed.failedWith(Fault::Forbidden));
     if (!listed && !optional) return listed;
-    watch.thread = std::jthread(
-        [this, &watch](std::stop_token stop) { watch.reflector.run(client_.until(std::move(stop))); });
+    watch.thread = std::jthread([this, &watch](std::stop_token stop) {
+      watch.reflector.run(client_.until(std::move(stop)), watch.need == Need::IfAllowed);
+    });
   }
   return {};
 }

@@ -13,7 +13,8 @@ enum class Need : uint8_t {
   Required,
   // A cluster without the kind leaves the store unsynced, until the kind appears.
   IfServed,
-  // The same, and also if the permission is missing, as with the roles of an older chart.
+  // The same for a kind that most clusters lack, and also if the permission is missing, as with an older
+  // chart.
   IfAllowed,
 };
 
