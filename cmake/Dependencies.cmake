@@ -5,7 +5,7 @@ string(REPLACE aarch64 arm64 EBB_ARCH ${EBB_ARCH})
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/fetch libraries ${EBB_ARCH}
                 OUTPUT_VARIABLE EBB_LIBRARIES OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
-# Declares the target lib::NAME, which links those archives.
+# Declares the target lib::NAME, which links those archives. Each one also gives the libraries that are only headers.
 function(ebb_dependency name)
   add_library(lib::${name} INTERFACE IMPORTED)
   target_include_directories(lib::${name} INTERFACE ${EBB_LIBRARIES}/include)
@@ -13,8 +13,8 @@ function(ebb_dependency name)
   target_link_libraries(lib::${name} INTERFACE ${ARGN})
 endfunction()
 
-ebb_dependency(bpf bpf elf z zstd)
-ebb_dependency(curl curl ssl crypto z zstd)
+ebb_dependency(bpf bpf elf z)
+ebb_dependency(curl curl ssl crypto)
 ebb_dependency(fmt fmt)
 ebb_dependency(httplib httplib)
 ebb_dependency(prometheus prometheus-cpp-core)
@@ -26,6 +26,5 @@ ebb_dependency(yaml yaml-cpp)
 ebb_dependency(zlib z)
 target_compile_definitions(lib::spdlog INTERFACE SPDLOG_COMPILED_LIB SPDLOG_FMT_EXTERNAL)
 
-# CLI11, nlohmann/json, protozero and tl::expected are only headers, which `./run build` installs in /usr/include.
 find_program(BPF_CLANG NAMES clang-16 clang-19 clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)

@@ -16,7 +16,7 @@ install(FILES README.md LICENSE ${EBB_LIBRARIES}/packages.txt TYPE DOC)
 # The programs contain their libraries, so they are shipped with those libraries' licences.
 set(licenses ${PROJECT_BINARY_DIR}/licenses)
 file(COPY ${EBB_LIBRARIES}/licenses DESTINATION ${PROJECT_BINARY_DIR})
-foreach(package libc6 libstdc++6 libcli11-dev libexpected-dev libprotozero-dev nlohmann-json3-dev)
+foreach(package libc6 libstdc++6)
   file(COPY_FILE /usr/share/doc/${package}/copyright ${licenses}/${package})
 endforeach()
 install(DIRECTORY ${licenses} TYPE DOC)

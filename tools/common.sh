@@ -37,9 +37,6 @@ retry() {
   done
 }
 
-# Prints the code name of this machine's Debian release, such as bookworm.
-this_release() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
-
 # triplet_of ARCHITECTURE: prints the prefix of its compilers.
 triplet_of() {
   case $1 in
@@ -50,4 +47,4 @@ triplet_of() {
 }
 
 # Prints the version of clang and its tools that this Debian release has.
-llvm_version() { if [[ $(this_release) == bookworm ]]; then echo 16; else echo 19; fi; }
+llvm_version() { if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then echo 16; else echo 19; fi; }

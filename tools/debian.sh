@@ -21,8 +21,9 @@ use_debian() {
   mkdir -p "$state"/{lists,archives}/partial
   : >"$state/status"
   printf "%s [$key] $mirror $1 main\n" deb deb-src >"$state/sources.list"
-  # Debian 11 has left the security archive.
-  if [[ $security && $1 != bullseye ]]; then
+  if [[ ! $security ]]; then
+    say "warning: apt has no source of Debian's security updates, so these packages lack the newest ones"
+  elif [[ $1 != bullseye ]]; then # Debian 11 has left the security archive.
     printf "%s [$key] $security $1-security main\n" deb deb-src >>"$state/sources.list"
   fi
   apt=(apt-get -qq -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=/dev/null

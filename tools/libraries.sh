@@ -1,8 +1,13 @@
 # shellcheck shell=bash
 # Prepares the static libraries that the programs link, for one architecture. cmake/Dependencies.cmake uses them.
 
-# Debian ships a static library in each of these. The last three are for the tests.
-library_packages=(libbpf-dev libelf-dev libsqlite3-dev libssl-dev libyaml-cpp-dev libzstd-dev zlib1g-dev
+# They all come from one Debian release, so that ebbtrace has the same libraries whichever release builds it.
+library_release=bookworm
+
+# Debian ships a static library in each package of the first line. The second has only headers, and the third is
+# for the tests.
+library_packages=(libbpf-dev libelf-dev libsqlite3-dev libssl-dev libyaml-cpp-dev zlib1g-dev
+  libcli11-dev libexpected-dev libprotozero-dev nlohmann-json3-dev
   libgmock-dev libgtest-dev librapidcheck-dev)
 
 # Each row has a Debian source package and its CMake options. Debian has no static build of these, except of curl,
@@ -10,8 +15,7 @@ library_packages=(libbpf-dev libelf-dev libsqlite3-dev libssl-dev libyaml-cpp-de
 library_sources() {
   echo curl -D{HTTP_ONLY,CURL_USE_OPENSSL}=ON -DCURL_CA_{BUNDLE,PATH}=none \
     -DCURL_DISABLE_{ALTSVC,COOKIES,DOH,HSTS,NETRC,NTLM,OPENSSL_AUTO_LOAD_CONFIG}=ON \
-    -D{BUILD_CURL_EXE,BUILD_LIBCURL_DOCS,BUILD_MISC_DOCS,ENABLE_CURL_MANUAL,ENABLE_MANUAL,USE_LIBIDN2,USE_NGHTTP2}=OFF \
-    -DCURL_{BROTLI,USE_LIBPSL,USE_LIBSSH2,ZLIB,ZSTD}=OFF
+    -D{BUILD_CURL_EXE,ENABLE_MANUAL,USE_LIBIDN2}=OFF -DCURL_{USE_LIBPSL,USE_LIBSSH2,ZLIB}=OFF
   echo fmtlib -DFMT_{DOC,TEST}=OFF
   echo spdlog -DSPDLOG_FMT_EXTERNAL=ON -DSPDLOG_BUILD_EXAMPLE=OFF -DCMAKE_UNITY_BUILD=ON
   echo simdjson
@@ -19,13 +23,8 @@ library_sources() {
   echo cpp-httplib -DHTTPLIB_COMPILE=ON -DHTTPLIB_USE_{OPENSSL,ZLIB,BROTLI}_IF_AVAILABLE=OFF
 }
 
-# Prints what the result depends on. The versions change when `apt-get update` finds a security update.
-library_inputs() {
-  cat "$repo/tools/libraries.sh"
-  "$(triplet_of "$1")-g++" --version
-  apt-cache show --no-all-versions "${library_packages[@]}" libcurl4 libfmt-dev libspdlog-dev libsimdjson-dev \
-    prometheus-cpp-dev libcpp-httplib-dev | grep '^Version:'
-}
+# Prints what the result depends on, apart from the versions that Debian has at the time.
+library_inputs() { cat "$repo/tools/libraries.sh" && "$(triplet_of "$1")-g++" -dumpfullversion; }
 
 # build_library TRIPLET SOURCE [CMAKE_OPTION...]
 build_library() {
@@ -38,8 +37,7 @@ build_library() {
     cmake -S "$source" -B build -G Ninja --no-warn-unused-cli -DCMAKE_SYSTEM_{NAME=Linux,PROCESSOR="${1%%-*}"} \
       -DCMAKE_{C_COMPILER="$1-gcc",CXX_COMPILER="$1-g++",BUILD_TYPE=Release,POSITION_INDEPENDENT_CODE=ON} \
       -DCMAKE_{C,CXX}_FLAGS_RELEASE="$flags -DNDEBUG" -DBUILD_{SHARED_LIBS,TESTING}=OFF \
-      -DCMAKE_{INSTALL_PREFIX,PREFIX_PATH}="$prefix" -DCMAKE_INSTALL_LIBDIR=lib \
-      -DCMAKE_C_STANDARD_LIBRARIES="-L$prefix/lib -lz -lzstd" "${@:3}"
+      -DCMAKE_{INSTALL_PREFIX,PREFIX_PATH}="$prefix" -DCMAKE_INSTALL_LIBDIR=lib "${@:3}"
     cmake --build build --parallel "$(nproc)" --target install
     cp "$source/debian/copyright" "../licenses/$2"
     sed -n "1s/ (\([^)]*\)).*/\t\1/p" "$source/debian/changelog" >>../packages.txt
@@ -52,7 +50,7 @@ build_library() {
 fill_libraries() {
   local triplet row notice
   triplet=$(triplet_of "$1")
-  use_debian "$(this_release)" "$1"
+  use_debian $library_release "$1"
   unpack "${library_packages[@]}"
   mkdir lib licenses
   mv root/usr/include .
