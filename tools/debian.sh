@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # common.sh sets `cache`
 # Fetches Debian packages of any release and architecture. It keeps a sources list and an apt state of its own in
 # the cache, so it installs nothing and needs no root. apt checks the signatures as usual.
 

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # common.sh sets `repo`, and debian.sh sets `apt`
 # Prepares the static libraries that the programs link, for one architecture. cmake/Dependencies.cmake uses them.
 
 # They all come from one Debian release, so that ebbtrace has the same libraries whichever release builds it.
@@ -33,7 +34,7 @@ build_library() {
   (
     cd "$2" || exit
     "${apt[@]}" source --only-source "$2"
-    local source=(*/)
+    source=$(echo */)
     cmake -S "$source" -B build -G Ninja --no-warn-unused-cli -DCMAKE_SYSTEM_{NAME=Linux,PROCESSOR="${1%%-*}"} \
       -DCMAKE_{C_COMPILER="$1-gcc",CXX_COMPILER="$1-g++",BUILD_TYPE=Release,POSITION_INDEPENDENT_CODE=ON} \
       -DCMAKE_{C,CXX}_FLAGS_RELEASE="$flags -DNDEBUG" -DBUILD_{SHARED_LIBS,TESTING}=OFF \

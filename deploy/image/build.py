@@ -47,7 +47,8 @@ def libraries_of(path: Path, root: Path, triplet: str) -> dict[str, Entry]:
         if name.startswith("ld-linux"):
             continue
         library = next(root.glob(f"**/lib/{triplet}/{name}"))
-        found |= {f"lib/{triplet}/{name}": program(library), **libraries_of(library, root, triplet)}
+        found[f"lib/{triplet}/{name}"] = program(library)
+        found |= libraries_of(library, root, triplet)
     return found
 
 

@@ -74,15 +74,16 @@ def write_image(archive: Path, reference: str, trees: Mapping[str, Tree], settin
 
     manifests = []
     for architecture, tree in trees.items():
-        target = {"architecture": architecture, "os": "linux"}
+        target: dict[str, object] = {"architecture": architecture, "os": "linux"}
         layer = add_blob("layer.v1.tar", pack(tree))
-        config = add_blob("config.v1+json", encode({
-            **target, "config": settings, "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
+        config = add_blob("config.v1+json", encode(target | {
+            "config": settings, "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
         }))
         manifest = add_blob("manifest.v1+json", encode({
             "schemaVersion": 2, "mediaType": f"{MEDIA_TYPE}.manifest.v1+json", "config": config, "layers": [layer],
         }))
-        manifests.append({**manifest, "platform": target})
+        manifest["platform"] = target
+        manifests.append(manifest)
         # Docker before 25 reads only this, and gets the first architecture.
         files.setdefault("manifest.json", File(encode([
             {"Config": path_of(config), "RepoTags": [reference], "Layers": [path_of(layer)]},

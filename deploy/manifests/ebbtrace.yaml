@@ -105,7 +105,7 @@ rules:
   - apiGroups: [ebbtrace.io]
     resources: [podteardowns, nodeteardowns, nodetracers]
     verbs: [get, list, watch]
-  # These rules are for ebb why, check, stuck and doctor.
+  # These rules are for ebb why, verify, check, stuck and doctor.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}

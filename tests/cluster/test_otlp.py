@@ -77,7 +77,8 @@ def test_a_pod_is_a_trace_and_a_drain_links_to_it(collector):
 
     assert [event["name"] for event in root["events"]] == [*(each["code"] for each in status["causes"]), "RequestsCut"]
     assert attributes(root["events"][-1]).items() >= {("ebbtrace.count", "3"), ("ebbtrace.fix", "Finish them.")}
-    assert (root["status"]["code"], attributes(root)["error.type"]) == ("STATUS_CODE_ERROR", status["causes"][0]["code"])
+    assert root["status"]["code"] == "STATUS_CODE_ERROR"
+    assert attributes(root)["error.type"] == status["causes"][0]["code"]
     assert [(link["traceId"], link["spanId"]) for link in node["links"]] == [(root["traceId"], root["spanId"])]
 
 
@@ -89,7 +90,8 @@ def test_a_collector_that_hangs_delays_nothing_and_gets_the_traces_later(collect
         wait_for(lambda: collector.requests)
         second = finish()
         uid = second["metadata"]["name"]
-        wait_for(lambda: controller.exported(uid) and any(e["involvedObject"].get("uid") == uid for e in api.list("Event")))
+        wait_for(lambda: controller.exported(uid) and
+                 any(event["involvedObject"].get("uid") == uid for event in api.list("Event")))
         assert (len(collector.requests), sent()) == (1, 0)
         collector.answering.set()
         wait_for(lambda: sent() == 2 + len(phases(first)) + len(phases(second)))
