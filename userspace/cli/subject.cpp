@@ -28,12 +28,11 @@ constexpr auto kKinds = std::to_array<KindInfo>({
 // kubectl also accepts a group, or a version and a group, as in deployments.v1.apps.
 bool isSpelt(const KindInfo& kind, const std::string& typed) {
   const std::string singular = lowercase(kind.name);
-  for (const std::string& name : {singular, singular + "s", std::string(kind.shortName)}) {
-    if (typed == name || typed == fmt::format("{}.{}", name, kind.group) ||
-        typed == fmt::format("{}.{}.{}", name, kind.version, kind.group))
-      return true;
-  }
-  return false;
+  const std::array names{singular, singular + "s", std::string(kind.shortName)};
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return typed == name || typed == fmt::format("{}.{}", name, kind.group) ||
+           typed == fmt::format("{}.{}.{}", name, kind.version, kind.group);
+  });
 }
 
 }  // namespace

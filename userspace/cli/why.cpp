@@ -66,23 +66,35 @@ std::string changeKey(const auto& report) {
 const std::string& subjectOf(const PodReport& report) { return report.record.spec.pod.uid; }
 const std::string& subjectOf(const NodeReport& report) { return report.record.spec.node.uid; }
 
+// Tells the teardown that --watch follows from those of other objects with the same name.
+struct Followed {
+  std::string uid;       // the last one seen; the report of a deleted Node may have none
+  std::string namesake;  // the UID of an earlier object, whose teardown ended before this command began
+
+  void hideNamesake(auto& report, bool first) {
+    if (!report) return;
+    if (first && report->isOfNamesake && report->record.status.complete()) namesake = subjectOf(*report);
+    if (!namesake.empty() && subjectOf(*report) == namesake)
+      report = fail(Fault::NotFound,
+                    "it is not being deleted; without --watch you get an earlier one of that name");
+  }
+
+  [[nodiscard]] bool isMissingFrom(const auto& report) const {
+    if (!report) return report.failedWith(Fault::NotFound);
+    return report->record.status.complete() && !uid.empty() && subjectOf(*report) != uid;
+  }
+};
+
 // Prints the newest teardown until it is complete. If there is none, it waits for one.
 Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clock) {
   const bool redraws = options.format == "text" && Page::forStandardOutput().fancy();
   std::string shown;
-  std::string followed;  // the last UID seen; the report of a deleted Node may have none
-  std::string namesake;  // the UID of an earlier object, whose teardown ended before this command began
+  Followed followed;
   std::optional<BootTime> seenAt;
   for (bool first = true; first || clock.sleep(500ms, {}); first = false) {
     auto report = find();
-    if (first && report && report->isOfNamesake && report->record.status.complete())
-      namesake = subjectOf(*report);
-    if (report && !namesake.empty() && subjectOf(*report) == namesake)
-      report = fail(Fault::NotFound,
-                    "it is not being deleted; without --watch you get an earlier one of that name");
-    const bool isOfAnother =
-        report && report->record.status.complete() && !followed.empty() && subjectOf(*report) != followed;
-    if (seenAt && (isOfAnother || report.failedWith(Fault::NotFound))) {
+    followed.hideNamesake(report, first);
+    if (seenAt && followed.isMissingFrom(report)) {
       if (clock.now() - *seenAt < kRecordPatience) continue;
       writeError("The teardown has ended, and left no record.\n");
       break;
@@ -95,7 +107,7 @@ Result<int> follow(const auto& find, const WhyOptions& options, const Clock& clo
         writeError(fmt::format("waiting: {}\n", printable(shown)));
       continue;
     }
-    if (!subjectOf(*report).empty()) followed = subjectOf(*report);
+    if (!subjectOf(*report).empty()) followed.uid = subjectOf(*report);
     seenAt = clock.now();
     const bool complete = report->record.status.complete();
     const std::string key = changeKey(*report);

@@ -7,6 +7,7 @@ namespace {
 
 void check(const std::string& subject, const TeardownStatus& status, Duration within, Verification& into) {
   std::vector<std::string> codes;
+  codes.reserve(status.harms.size() + status.causes.size());
   for (const Harm& harm : status.harms) codes.push_back(nameOf(harm.code));
   for (const Cause& cause : status.causes) {
     if (cause.warns()) codes.push_back(nameOf(cause.code));
