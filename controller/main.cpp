@@ -59,6 +59,7 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
   for (const Feature& feature : features) EBB_TRY(feature(cluster, reconcilers));
   Result<> result = cluster.watches.start();
   if (result) {
+    releaseUnusedMemory();
     result = leadOrStandBy(election, transport, reconcilers, cluster.connectivity, stop.token(), [&] {
       if (campaignedAt.exchange(clock.now()) == BootTime()) log::info("ready");
     });

@@ -10,7 +10,9 @@ namespace {
 Pod parseLeanPod(json::View view) {
   Pod pod = kube::parsePod(view);
   if (pod.meta.deleting() || pod.containers.empty()) return pod;
-  pod.containers = std::vector{*std::ranges::max_element(pod.containers, {}, &Container::running)};
+  Container kept = *std::ranges::max_element(pod.containers, {}, &Container::running);
+  std::string().swap(kept.image);
+  pod.containers = std::vector{std::move(kept)};
   return pod;
 }
 
@@ -33,8 +35,8 @@ Cluster::Cluster(kube::Client reader, std::string ownNamespace)
       watches(client) {
   watches.add(tracers, {kube::kNodeTracers.resource});
   watches.add(podTeardowns, {kube::kPodTeardowns.resource});
-  watches.add(nodes, {kube::kNodes.resource});
-  watches.add(pods, {kube::kPods.resource});
+  watches.add(nodes, {.resource = kube::kNodes.resource, .protobuf = true});
+  watches.add(pods, {.resource = kube::kPods.resource, .protobuf = true});
 }
 
 }  // namespace ebb::controller

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import REPO, install_crds
 
-from . import agent, connections, controller, kernel, latency, lookup, table
+from . import agent, connections, controller, kernel, latency, lookup, overdue, quota, table
 from .rows import Json, Row
 from .sizes import FULL, QUICK, Size
 
@@ -31,8 +31,10 @@ BENCHMARKS = {
     "connections": Benchmark(connections.cost),
     "agent": Benchmark(agent.footprint, kubelet=True),
     "writes": Benchmark(agent.writes, kubelet=True),
+    "overdue": Benchmark(overdue.sampling, kubelet=True),
     "latency": Benchmark(latency.knowing, kubelet=True),
     "capacity": Benchmark(latency.capacity, kubelet=True),
+    "quota": Benchmark(quota.release, kubelet=True),
     "controller": Benchmark(controller.growth),
     "why": Benchmark(lookup.why),
     "largest": Benchmark(controller.largest, by_default=False),

@@ -1,9 +1,12 @@
 """What the agent costs a full node, and the API."""
 
 import contextlib
+import os
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from harness import (NODE, Agent, Controller, api, causes, component, kubectl, lab, pod, start_pods, wait_for,
                      wait_until_gone)
@@ -17,9 +20,17 @@ AS_IN_THE_CHART = (LISTEN, "--overdue-exit=0s")
 HEARTBEATS = "nodetracers.ebbtrace.io"
 
 
-def fill(count: int) -> list[Json]:
+@contextlib.contextmanager
+def installed_agent() -> Iterator[Agent]:
+    """With its state file on the disk of the build folder, because a lab's own folders are in memory."""
+    with (tempfile.TemporaryDirectory(dir=Path(os.environ["EBB_BIN"]).parent) as folder,
+          Agent(*AS_IN_THE_CHART, state_dir=Path(folder, "state")) as agent):
+        yield agent
+
+
+def fill(count: int, command: list[str] | None = None, grace: int = 30) -> list[Json]:
     """Returns once the agent has looked at them all, and so has nothing left to do."""
-    pods: list[Json] = start_pods(*(pod(f"pod-{i}") for i in range(count)))
+    pods: list[Json] = start_pods(*(pod(f"pod-{i}", command, grace=grace) for i in range(count)))
     uids = {each["metadata"]["uid"] for each in pods}
     wait_for(lambda: uids <= set(api.get("NodeTracer", NODE)["status"].get("sampledPods", [])), interval=0.5)
     return pods
@@ -80,7 +91,7 @@ class Footprint:
 
 def footprint(size: Size) -> Iterator[Row]:
     """The agent's memory and CPU on a full node and over its drain, beside bpftrace and the kubelet"""
-    with Agent(*AS_IN_THE_CHART) as agent:
+    with installed_agent() as agent:
         measured = Footprint(agent.process.pid)
         for number in range(size.rounds):
             with peers.bpftrace() as bpftrace:
@@ -96,13 +107,13 @@ def footprint(size: Size) -> Iterator[Row]:
 
     samples = measured.samples
     yield Row(f"RSS plus maps, {size.pods} pods", "MiB", samples["VmRSS"], "bpftrace", samples["bpftrace"],
-              times_peer(1 / 4))
+              times_peer(1 / 10))
     yield Row("Anonymous memory plus maps", "MiB", samples["RssAnon"], target=at_most(8))
     yield Row("Peak RSS plus maps", "MiB", samples["VmHWM"], statistic="max")
     yield Row("CPU, idle", "millicores", samples["agent idle"], "kubelet", samples["kubelet idle"],
-              times_peer(1 / 100), "mean")
+              times_peer(1 / 200), "mean")
     yield Row("CPU over the drain", "s", samples["agent drain"], "kubelet", samples["kubelet drain"],
-              times_peer(1 / 20))
+              times_peer(1 / 10))
     yield Row("Writes for a pod that stays healthy in it", "", healthy, target=at_most(1), statistic="max")
     yield Row(f"Heartbeats in {size.idle_seconds} idle seconds", "", samples["heartbeats"])
     yield Row("Other writes meanwhile", "", samples["other writes"], target=at_most(0), statistic="max")

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness import Controller, api, lab, wait_for
+from harness import Controller, api, component, lab, wait_for
 from harness.api import Api
 
 from . import fleet, meters
@@ -31,13 +31,13 @@ def start(controller: Controller) -> None:
     assert controller.running, controller.log()
 
 
-def _settle(pid: int) -> float:
+def _settle(pid: int, quiet: float = QUIET) -> float:
     """The CPU seconds that the process has used by the time it falls quiet."""
     used = meters.cpu_seconds(pid)
     while True:
         time.sleep(1)
         before, used = used, meters.cpu_seconds(pid)
-        if used - before < QUIET:
+        if used - before < quiet:
             return used
 
 
@@ -77,8 +77,11 @@ class Cluster:
         """Starts each in turn. The last controller is left running."""
         samples: Samples = defaultdict(list)
 
-        def note(name: str, pid: int, began: float) -> None:
+        server = component("kube-apiserver").pid
+
+        def note(name: str, pid: int, began: float, served: float) -> None:
             samples[f"{name} time"].append(time.monotonic() - began)
+            samples[f"{name} server"].append(meters.cpu_seconds(server) - served)
             samples[f"{name} cpu"].append(_settle(pid))
             samples[f"{name} memory"].append(meters.memory_mib(pid))
             samples[f"{name} peak"].append(meters.memory_mib(pid, "VmHWM"))
@@ -86,16 +89,16 @@ class Cluster:
         for _ in range(rounds):
             if self.controller.running:
                 self.controller.stop()
-            began = time.monotonic()
+            began, served = time.monotonic(), meters.cpu_seconds(server)
             with fleet.kubernetes("kube-scheduler", f"--secure-port={SCHEDULER_PORT}", f"--bind-address={lab.ADDRESS}",
                                   f"--tls-cert-file={lab.LAB}/pki/server.crt",
                                   f"--tls-private-key-file={lab.LAB}/pki/server.key") as scheduler:
                 probe = Api(port=SCHEDULER_PORT)
                 wait_for(lambda: probe.request("GET", "/readyz"), timeout=PATIENCE, interval=0.2)
-                note("scheduler", scheduler.pid, began)
-            began = time.monotonic()
+                note("scheduler", scheduler.pid, began, served)
+            began, served = time.monotonic(), meters.cpu_seconds(server)
             start(self.controller)
-            note("our", self.controller.process.pid, began)
+            note("our", self.controller.process.pid, began, served)
         return samples
 
     def idle(self) -> Iterator[Row]:
@@ -106,15 +109,16 @@ class Cluster:
         unwanted = sum(count for resource, count in (meters.api_writes() - writes).items() if resource not in UPKEEP)
         yield Row(f"Writes in {seconds} settled seconds, its Lease apart", "", [unwanted], target=at_most(0))
 
-    def delete_nodes(self) -> Samples:
+    def delete_nodes(self, samples: Samples) -> None:
         """Adds some, and deletes them one at a time. The first only shows that the collector has synced."""
-        samples: Samples = defaultdict(list)
+        _settle(component("kube-apiserver").pid, quiet=10 * QUIET)
+        start(self.controller)
         doomed = self._add(1 + self.size.singles)
         with fleet.collector():
             for each in doomed:
                 for key, value in self._delete(each).items():
                     samples[key] += [] if each is doomed[0] else [value]
-        return samples
+        self.controller.stop()
 
     def _delete(self, added: Json) -> dict[str, float]:
         name, pid = added["node"]["name"], self.controller.process.pid
@@ -139,10 +143,11 @@ def _beside_scheduler(cluster: Cluster, samples: Samples, judged: bool = True) -
         return Row(name, unit, samples[f"our {key}"], "kube-scheduler", samples[f"scheduler {key}"],
                    target if judged else None)
 
-    yield row(f"RSS, {cluster.describe()}", "MiB", "memory", times_peer(1 / 10))
+    yield row(f"RSS, {cluster.describe()}", "MiB", "memory", times_peer(1 / 15))
     yield row("Peak RSS", "MiB", "peak")
-    yield row("CPU to sync", "s", "cpu", times_peer(1 / 2))
-    yield row("Time to sync", "s", "time")
+    yield row("CPU to sync", "s", "cpu", times_peer(1 / 5))
+    yield row("The API server's CPU for that sync", "s", "server", times_peer(1))
+    yield row("Time to sync", "s", "time", times_peer(1))
 
 
 def growth(size: Size) -> Iterator[Row]:
@@ -151,15 +156,23 @@ def growth(size: Size) -> Iterator[Row]:
     cluster.grow_to(size.nodes // 10)
     small = cluster.sync(size.rounds)
     yield from _beside_scheduler(cluster, small, judged=False)
-    small_deletion = cluster.delete_nodes()
     cluster.controller.stop()
+    first_tenth = fleet.stored_keys()
 
     cluster.grow_to(size.nodes)
     large = cluster.sync(size.rounds)
     yield from _beside_scheduler(cluster, large)
     yield from cluster.idle()
-    deletion = cluster.delete_nodes()
     cluster.controller.stop()
+
+    # The sizes alternate, so that a machine whose speed drifts affects both alike.
+    small_deletion: Samples = defaultdict(list)
+    deletion: Samples = defaultdict(list)
+    the_rest = fleet.stored_keys() - first_tenth
+    for _ in range(min(size.rounds, 2)):
+        with fleet.parked(the_rest):
+            cluster.delete_nodes(small_deletion)
+        cluster.delete_nodes(deletion)
     yield Row("Node deleted to NodeMetric and NodeSLO gone", "ms", deletion["ours"],
               "the collector, on its Lease", deletion["collector"], times_peer(2))
 

@@ -7,7 +7,7 @@ import subprocess
 import urllib.request
 import uuid
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -21,6 +21,8 @@ T = TypeVar("T")
 NAMESPACES = 20
 MODEL = 99999
 ETCD = "http://127.0.0.1:2379"
+ETCD_BATCH = 128
+OF_NODES = ("minions", "pods", "leases/kube-node-lease", "slo.koordinator.sh", "ebbtrace.io/nodetracers")
 
 
 def in_parallel(make: Callable[[T], Json], items: Iterable[T]) -> list[Json]:
@@ -94,6 +96,26 @@ def _pod(replica_set: Json, node_name: str) -> Json:
 def _etcd(call: str, request: Json) -> Json:
     with urllib.request.urlopen(f"{ETCD}/v3/kv/{call}", json.dumps(request).encode()) as reply:
         return dict(json.load(reply))
+
+
+def stored_keys() -> set[str]:
+    """Those of the Nodes, and of all that belongs to them."""
+    return {each["key"] for prefix in OF_NODES for each in _etcd("range", {
+        "key": b64encode(f"/registry/{prefix}/".encode()).decode(), "keysOnly": True,
+        "rangeEnd": b64encode(f"/registry/{prefix}0".encode()).decode()}).get("kvs", [])}
+
+
+@contextlib.contextmanager
+def parked(keys: set[str]) -> Iterator[None]:
+    """Takes those objects out of etcd for a while, so that one lab can alternate between two sizes."""
+    def in_batches(operations: list[Json]) -> list[Json]:
+        return [reply for at in range(0, len(operations), ETCD_BATCH)
+                for reply in _etcd("txn", {"success": operations[at:at + ETCD_BATCH]})["responses"]]
+
+    deleted = in_batches([{"requestDeleteRange": {"key": key, "prevKv": True}} for key in sorted(keys)])
+    yield
+    in_batches([{"requestPut": {"key": each["key"], "value": each["value"]}}
+                for reply in deleted for each in reply["response_delete_range"].get("prev_kvs", [])])
 
 
 def _key(pod: Json) -> str:

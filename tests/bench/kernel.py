@@ -23,6 +23,10 @@ FOLLOWED: Path = node.CGROUPS if node.UNIFIED else node.CGROUPS / "memory"
 EXIT_HOOK = ("ebb_exit", "sched_process_exit")
 SIGNAL_HOOK = ("ebb_signal", "signal_generate", "sig_trace")
 
+# The least that any tracer on that hook can cost, and the least that one can cost which knows a pod by its cgroup.
+FLOORS = {"an empty program": "tracepoint:sched:sched_process_exit {}",
+          "a program that only reads the cgroup id": "tracepoint:sched:sched_process_exit /cgroup == 0/ { exit(); }"}
+
 
 class Load:
     """A running load.c."""
@@ -137,7 +141,11 @@ def bpf_time(size: Size) -> Iterator[Row]:
         for _ in range(size.turns):
             for turn in turns:
                 turn()
+            for floor, script in FLOORS.items():
+                stage.measure_peer(floor, peers.peer("bpftrace", "-q", "-e", script), ["exit outside"], [])
 
+    for floor in FLOORS:
+        yield stage.row("Per exit, outside pods", "exit outside", floor, None)
     for event, snoop in (("exit", "exitsnoop"), ("signal", "sigsnoop")):
         for name, place in ((f"Per {event}, outside pods", "outside"), ("The same, in a young cgroup", "young")):
             yield stage.row(name, f"{event} {place}", snoop, 1.25)

@@ -41,7 +41,8 @@ class Capture:
                 if seen["type"] == "kernel" and seen["kind"] == "Emptied" and not seen.get("container"):
                     pod_moments["empty"] = at
                     pod_moments.pop("knew", None)
-                elif seen["type"] == "occupancy" and not seen["populated"]:
+                # A read has the time of its start, so one that began before the event shows no latency.
+                elif seen["type"] == "occupancy" and not seen["populated"] and at >= pod_moments.get("empty", 0):
                     pod_moments.setdefault("knew", at)
                 elif seen["type"] == "pod" and seen["pod"]["phase"] in ("Succeeded", "Failed"):
                     pod_moments.setdefault("published", at)
@@ -88,7 +89,9 @@ def knowing(size: Size) -> Iterator[Row]:
 
     def row(name: str, pods: list[Json], target: Target, statistic: Statistic = "median") -> Row:
         seen = [moments[each["metadata"]["uid"]] for each in pods]
-        ours, kubelets = ([each[moment] - each["empty"] for each in seen] for moment in ("knew", "published"))
+        ours, kubelets = ([each[moment] - each["empty"] for each in seen if moment in each]
+                          for moment in ("knew", "published"))
+        assert len(ours) >= 0.8 * len(seen), f"only {len(ours)} of {len(seen)} pods were read after they emptied"
         return Row(name, "ms", ours, "kubelet", kubelets, target, statistic)
 
     yield row("Cgroup empty to known, one pod at a time", singles, times_peer(1 / 100))

@@ -4,7 +4,7 @@ import http.client
 import json
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from harness import api, lab
 
@@ -13,11 +13,12 @@ from .rows import Json
 
 
 class Watch:
-    """Of one object, from now until it is deleted or the lab ends. Events are stamped as they arrive, unparsed."""
+    """Of one object or all, from now until a deletion or the lab's end. Events are stamped on arrival, unparsed."""
 
-    def __init__(self, collection: str, name: str) -> None:
+    def __init__(self, collection: str, name: str = "") -> None:
         self._events: queue.SimpleQueue[tuple[float, bytes]] = queue.SimpleQueue()
-        path = f"{collection}?fieldSelector=metadata.name%3D{name}&resourceVersion="
+        selector = f"metadata.name%3D{name}" if name else ""
+        path = f"{collection}?fieldSelector={selector}&resourceVersion="
         version = api.request("GET", path + "0")["metadata"]["resourceVersion"]
         self._connection = http.client.HTTPSConnection(lab.ADDRESS, context=lab.tls())
         self._connection.request("GET", f"{path}{version}&watch=true")
@@ -30,12 +31,14 @@ class Watch:
                 break
         self._connection.close()
 
-    def first(self, matches: Callable[[Json], bool]) -> float:
-        """The boot clock's milliseconds at the next such event."""
+    def events(self) -> Iterator[tuple[float, Json]]:
+        """Each with the boot clock's milliseconds at its arrival."""
         while True:
             at, line = self._events.get(timeout=120)
-            if matches(json.loads(line)):
-                return at
+            yield at, json.loads(line)
+
+    def first(self, matches: Callable[[Json], bool]) -> float:
+        return next(at for at, event in self.events() if matches(event))
 
     def deleted(self) -> float:
         return self.first(lambda event: bool(event["type"] == "DELETED"))

@@ -1,5 +1,5 @@
 # The invariants serve both the seeded tests in seeded/ and libFuzzer.
-ebb_library(ebb_invariants USES ebb_colocation_model ebb_cleanup_model ebb_diagnosis ebb_tracer)
+ebb_library(ebb_invariants USES ebb_colocation_model ebb_cleanup_model ebb_diagnosis ebb_otlp ebb_tracer)
 set_target_properties(ebb_invariants PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(ebb_invariants PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 

@@ -1,12 +1,14 @@
-// What is read from the API server: replies, watch streams, quantities and selectors.
+// What is read from the API server and the collector: replies, watch streams, quantities and selectors.
 #include <algorithm>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "controller/otlp/encoding.h"
 #include "fuzz/invariants.h"
 #include "kube/core.h"
+#include "kube/protobuf.h"
 #include "kube/quantity.h"
 #include "kube/reply.h"
 #include "kube/selector.h"
@@ -81,6 +83,25 @@ Result<> checkReply(std::string_view text) {
   if (asItIs) EBB_HOLDS(reply && reply->serialized() == asItIs->serialized());
   // The other library, which has no limit on depth or digits, stops at a NUL and skips a byte-order mark.
   if (text.starts_with('{') && text.find('\0') == std::string::npos && Json::accept(text)) EBB_HOLDS(reply);
+  return {};
+}
+
+Result<> checkProtobuf(std::string_view reply) {
+  const auto text = kube::protobufToJson(reply);
+  if (!text) return {};
+  const auto document = json::Document::of(*text);
+  EBB_HOLDS(document && document->root().isObject());
+  for (const json::View item : (*document)["items"].items())
+    EBB_HOLDS(kube::parsePod(item).meta.key() == kube::parseNode(item).meta.key());
+  return {};
+}
+
+// A response may gain fields in a later version of the protocol.
+Result<> checkOtlpResponse(std::string_view body) {
+  const otlp::PartialSuccess plain = otlp::decodeResponse(body);
+  const otlp::PartialSuccess extended = otlp::decodeResponse("\x78\x01" + std::string(body));
+  EBB_HOLDS(body.find(plain.message) != std::string_view::npos);
+  EBB_HOLDS(extended.rejectedSpans == plain.rejectedSpans && extended.message == plain.message);
   return {};
 }
 

@@ -17,21 +17,32 @@ Result<> checkCgroupPath(std::string_view path);
 Result<> checkConfigMapValue(std::string_view text);
 Result<> checkKubeconfig(std::string_view text);
 Result<> checkMountTable(std::string_view text);
+Result<> checkOtlpResponse(std::string_view body);
+Result<> checkOtlpVariables(std::string_view lines);
+Result<> checkPodSelector(std::string_view text);
+Result<> checkProtobuf(std::string_view reply);
+Result<> checkProxyVariables(std::string_view lines);
 Result<> checkQuantity(std::string_view text);
 Result<> checkReply(std::string_view text);
 Result<> checkRules(std::string_view text);
 Result<> checkSelector(std::string_view text);
 Result<> checkWatch(std::string_view stream);
 
-inline const std::map<std::string, Result<> (*)(std::string_view)> kChecks{{"capture", checkCapture},
-                                                                           {"cgroup", checkCgroupPath},
-                                                                           {"configmap", checkConfigMapValue},
-                                                                           {"kubeconfig", checkKubeconfig},
-                                                                           {"mounts", checkMountTable},
-                                                                           {"quantity", checkQuantity},
-                                                                           {"reply", checkReply},
-                                                                           {"rules", checkRules},
-                                                                           {"selector", checkSelector},
-                                                                           {"watch", checkWatch}};
+inline const std::map<std::string, Result<> (*)(std::string_view)> kChecks{
+    {"capture", checkCapture},
+    {"cgroup", checkCgroupPath},
+    {"configmap", checkConfigMapValue},
+    {"kubeconfig", checkKubeconfig},
+    {"mounts", checkMountTable},
+    {"otlp_response", checkOtlpResponse},
+    {"otlp_variables", checkOtlpVariables},
+    {"pod_selector", checkPodSelector},
+    {"protobuf", checkProtobuf},
+    {"proxy_variables", checkProxyVariables},
+    {"quantity", checkQuantity},
+    {"reply", checkReply},
+    {"rules", checkRules},
+    {"selector", checkSelector},
+    {"watch", checkWatch}};
 
 }  // namespace ebb::fuzz

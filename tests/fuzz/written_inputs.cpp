@@ -1,13 +1,17 @@
-// What people write: kubeconfigs, rules files and ConfigMap values.
+// What people write: kubeconfigs, rules files, ConfigMap values, environment variables and selectors.
 #include <algorithm>
 
 #include "base/encode.h"
+#include "base/text.h"
 #include "base/yaml.h"
 #include "controller/cleanup/model/rules.h"
 #include "controller/colocation/model/config.h"
 #include "controller/colocation/model/slo_sections.h"
+#include "controller/otlp/settings.h"
 #include "fuzz/invariants.h"
 #include "kube/config.h"
+#include "kube/proxy.h"
+#include "kube/records.h"
 #include "unit/support/scratch.h"
 
 namespace ebb::fuzz {
@@ -15,7 +19,47 @@ namespace {
 
 constexpr size_t kMaxMessage = 1024;
 
+// Each line has the form NAME=VALUE.
+std::function<std::string(const char*)> variablesIn(std::string_view lines) {
+  return [lines](std::string_view name) {
+    for (const std::string_view line : split(lines, "\n")) {
+      if (line.starts_with(fmt::format("{}=", name))) return std::string(line.substr(name.size() + 1));
+    }
+    return std::string();
+  };
+}
+
 }  // namespace
+
+Result<> checkOtlpVariables(std::string_view lines) {
+  const otlp::Settings settings = otlp::readSettings(variablesIn(lines));
+  const std::string url = lowercase(settings.collector.server);
+  EBB_HOLDS(url.empty() || url.starts_with("http://") || url.starts_with("https://"));
+  EBB_HOLDS(settings.timeout > 0s);
+  for (const std::string& header : settings.collector.headers) EBB_HOLDS(printable(header) == header);
+  for (const auto& [key, value] : settings.resource) EBB_HOLDS(json::isUtf8(key) && json::isUtf8(value));
+  return {};
+}
+
+// The proxy is used or not, and an exception for all hosts always wins.
+Result<> checkProxyVariables(std::string_view lines) {
+  const std::string url = variablesIn(lines)("URL");
+  const std::string proxy = kube::proxyFor(url, variablesIn(lines));
+  EBB_HOLDS(lines.find(proxy) != std::string_view::npos);
+  EBB_HOLDS(kube::proxyFor(url, variablesIn("NO_PROXY=*\n" + std::string(lines))).empty());
+  return {};
+}
+
+// A selector selects only the records that have pod labels. Its operators and values are kept.
+Result<> checkPodSelector(std::string_view text) {
+  const auto translated = kube::aboutPodsWith(text);
+  if (!translated) return {};
+  EBB_HOLDS(translated->starts_with(fmt::format("{},", kPodLabelsCopiedLabel)));
+  for (const char sign : std::string_view("=!<>(),"))
+    EBB_HOLDS(std::ranges::count(*translated, sign) ==
+              std::ranges::count(text, sign) + (sign == ',' ? 1 : 0));
+  return {};
+}
 
 Result<> checkKubeconfig(std::string_view text) {
   // That would read whichever file the text names.

@@ -7,12 +7,15 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -205,6 +208,29 @@ static void run_threads(char** args) {
   run_slow(args);
 }
 
+// Both ends of each connection belong to this process.
+static void run_crowded(char** args) {
+  const long connections = number(args[1]);
+  const rlim_t descriptors = (rlim_t)(2 * connections + 16);
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  const int listener = socket(AF_INET, SOCK_STREAM, 0);
+  if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors, descriptors}) ||
+      bind(listener, (struct sockaddr*)&address, size) || listen(listener, 8) ||
+      getsockname(listener, (struct sockaddr*)&address, &size))
+    err(1, "listen");
+  for (long i = 0; i < connections; i++) {
+    if (connect(socket(AF_INET, SOCK_STREAM, 0), (struct sockaddr*)&address, size) ||
+        accept(listener, NULL, NULL) < 0)
+      err(1, "connect");
+  }
+  start_threads((int)number(args[0]) - 1);
+  await_term();
+  note("term");
+  close(listener);
+  for (;;) poll(NULL, 0, -1);
+}
+
 static void run_leader_exit(char** args) {
   (void)args;
   start_threads(2);
@@ -293,6 +319,8 @@ static const struct Mode {
     {"signalfd", "[MS]", run_signalfd, "takes SIGTERM from a signalfd and exits after MS"},
     {"init", "COMMAND...", run_init, "runs COMMAND and forwards signals to it"},
     {"threads", "", run_threads, "has four threads and exits on SIGTERM"},
+    {"crowded", "THREADS CONNECTIONS", run_crowded,
+     "has that many, and waits for the connections on SIGTERM"},
     {"leader-exit", "", run_leader_exit, "ends only its first thread on SIGTERM"},
     {"memory", "MIB [MS]", run_memory, "holds MIB and exits MS after SIGTERM"},
     {"oom", "", run_oom, "allocates without end on SIGTERM"},
@@ -312,7 +340,7 @@ int main(int argc, char** argv) {
     }
   }
   for (const struct Mode* mode = kModes; mode != end; mode++) {
-    dprintf(STDERR_FILENO, "workload %-11s %-16s  %s\n", mode->name, mode->arguments, mode->summary);
+    dprintf(STDERR_FILENO, "workload %-11s %-19s  %s\n", mode->name, mode->arguments, mode->summary);
   }
   return 2;
 }

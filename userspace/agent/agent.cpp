@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/heartbeat.h"
+#include "agent/inspection_queue.h"
 #include "agent/recorder.h"
 #include "agent/recovery.h"
 #include "agent/tracking.h"
@@ -12,6 +13,7 @@
 #include "base/log.h"
 #include "base/mailbox.h"
 #include "base/metrics.h"
+#include "base/process.h"
 
 namespace ebb::agent {
 namespace {
@@ -152,7 +154,7 @@ class Agent : Immovable {
     const BootTime now = clock_.now();
     steppedAt_ = now;
     const size_t wereOpen = tracker.open().size();
-    askForInspections(recorder_.review(readyForReview(now), now));
+    inspections_.add(recorder_.review(readyForReview(now), now));
     if (reporter_) publishStopped();
     recorder_.commit(now);
     if (now >= housekeepingAt_) {
@@ -238,22 +240,6 @@ class Agent : Immovable {
     log::warn("no record of {}: the API never showed the Pod to this agent", counted(dropped, "teardown"));
   }
 
-  void askForInspections(const std::set<std::string>& podUids) {
-    if (podUids.empty()) return;
-    const std::scoped_lock lock(mutex_);
-    toInspect_.insert(podUids.begin(), podUids.end());
-    inspections_.add("overdue pods");
-  }
-
-  Result<kube::Requeue> inspect() {
-    std::unique_lock lock(mutex_);
-    const auto podUids = std::exchange(toInspect_, {});
-    lock.unlock();
-    if (podUids.empty()) return {};
-    for (Inspection& inspection : EBB_TRY(inspector_.inspect(podUids))) inbox_.post(std::move(inspection));
-    return {};
-  }
-
   [[nodiscard]] bool isDeparted(const std::string& podUid) const {
     const std::scoped_lock lock(mutex_);
     return departed_.contains(podUid);
@@ -288,12 +274,11 @@ class Agent : Immovable {
   std::atomic<BootTime> steppedAt_ = clock_.now();
 
   mutable std::mutex mutex_;
-  std::set<std::string> toInspect_;
   std::set<std::string> stopped_;  // Tracker::stoppedForGood, for the reporter's thread
   std::map<std::string, std::shared_ptr<const Pod>> departed_;  // gone from the API, and still terminating
 
   // These members own threads, so they come last and are destroyed first.
-  kube::WorkQueue inspections_{"inspection", clock_, [this](const auto& /*key*/) { return inspect(); }};
+  InspectionQueue inspections_{inspector_, clock_, [this](Inspection seen) { inbox_.post(std::move(seen)); }};
   NodeView node_;
   Heartbeat heartbeat_;
   std::unique_ptr<usage::UsageReporter> reporter_;
@@ -332,6 +317,7 @@ Result<> runAgent(const Options& options, const std::stop_token& stop) {
       server ? agent.start(std::ranges::count(options.enabled, "report") > 0, inherits) : server.error();
   if (started) {
     synced = true;
+    releaseUnusedMemory();
     log::info("ready");
     agent.run();
   }

@@ -21,11 +21,7 @@ bool looksLikeStop(const Observation& observation) {
 
 Recorder::Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
                    std::optional<Capture> capture)
-    : storage_(storage),
-      outbox_(outbox),
-
-      capture_(std::move(capture)),
-      tracker_(thresholds) {
+    : storage_(storage), outbox_(outbox), capture_(std::move(capture)), tracker_(thresholds) {
   for (Observation& observation : storage.observations()) {
     if (capture_) capture_->write(observation);
     tracker_.observe(std::move(observation));
@@ -70,11 +66,11 @@ void Recorder::rewriteJournal(const std::string& podUid, bool withEvents) {
   append(timeline->inspections);
 }
 
-std::set<std::string> Recorder::review(const std::vector<std::string>& podUids, BootTime now) {
-  std::set<std::string> overdue;
+std::map<std::string, bool> Recorder::review(const std::vector<std::string>& podUids, BootTime now) {
+  std::map<std::string, bool> overdue;
   for (const std::string& uid : podUids) {
     const diagnosis::Review review = tracker_.review(uid, now);
-    if (review.inspect) overdue.insert(uid);
+    if (review.inspect) overdue[uid] = review.urgent;
     if (review.record) {
       const PodTeardown& record = *review.record;
       const RecordUpdate update{.pod = std::make_shared<const PodTeardown>(record),

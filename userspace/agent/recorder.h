@@ -17,8 +17,8 @@ class Recorder {
 
   void observe(Observation observation);
 
-  // Reviews the pods, and returns those that should be inspected.
-  std::set<std::string> review(const std::vector<std::string>& podUids, BootTime now);
+  // Reviews the pods, and returns those that should be inspected, each with whether that is urgent.
+  std::map<std::string, bool> review(const std::vector<std::string>& podUids, BootTime now);
 
   void commit(BootTime now);
   // Returns when the next review or commit is due.

@@ -5,40 +5,57 @@
 #include <nlohmann/json.hpp>
 
 #include "base/decode.h"
+#include "base/json_writer.h"
 
 namespace ebb::json {
 
 template <class T>
-Json encode(const T& value) {
-  if constexpr (std::is_same_v<T, std::string> || std::is_arithmetic_v<T>) {
-    return value;
+void write(Writer& out, const T& value);
+
+template <class T>
+void writeFields(Writer& out, const T& value) {
+  T::fields(value, [&](const char* key, const auto& member) {
+    out.unlessEmpty(key, [&] { json::write(out, member); });
+  });
+}
+
+template <class T>
+void write(Writer& out, const T& value) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    out.text(value);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    out.scalar(value);
   } else if constexpr (NamedEnum<T>) {
-    return nameOf(value);
+    out.text(nameOf(value));
   } else if constexpr (std::is_same_v<T, BootTime>) {
-    return value.time_since_epoch().count();
+    out.scalar(value.time_since_epoch().count());
   } else if constexpr (std::is_same_v<T, WallTime>) {
-    return formatMicros(value);
+    out.text(formatMicros(value));
   } else if constexpr (kIsA<T, std::optional>) {
-    return value ? encode(*value) : Json();
+    value ? json::write(out, *value) : out.null();
   } else if constexpr (kIsA<T, std::vector>) {
-    Json array = Json::array();
-    for (const auto& item : value) array.push_back(encode(item));
-    return array;
+    out.open('[');
+    for (const auto& item : value) json::write(out, item);
+    out.close(']');
   } else if constexpr (kIsA<T, std::map>) {
-    Json object = Json::object();
-    for (const auto& [key, item] : value) object[key] = encode(item);
-    return object;
+    out.open('{');
+    for (const auto& [key, item] : value) json::write(out.key(key), item);
+    out.close('}');
   } else if constexpr (Packed<T>) {
-    return encode(value.unpacked());
+    json::write(out, value.unpacked());
   } else {
-    Json object = Json::object();
-    T::fields(value, [&](const char* key, const auto& member) {
-      Json encoded = encode(member);
-      const auto* text = encoded.template get_ptr<const std::string*>();
-      if (!encoded.is_null() && (text == nullptr || !text->empty())) object[key] = std::move(encoded);
-    });
-    return object;
+    out.open('{');
+    writeFields(out, value);
+    out.close('}');
   }
+}
+
+// Returns the same JSON as a value that can be changed.
+template <class T>
+Json encode(const T& value) {
+  Writer out;
+  json::write(out, value);
+  return Json::parse(out.take());
 }
 
 }  // namespace ebb::json

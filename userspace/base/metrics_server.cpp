@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <thread>
 
 #include <httplib.h>
@@ -7,6 +9,8 @@
 
 namespace ebb::metrics {
 namespace {
+
+constexpr Metric kHeap{"ebb_heap_live_bytes", "Heap memory that the program has allocated and not freed."};
 
 httplib::Server::Handler probeHandler(std::function<Result<>()> probe) {
   return [probe = std::move(probe)](const httplib::Request& /*request*/, httplib::Response& response) {
@@ -29,6 +33,8 @@ class Server final : public Immovable {
       ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
     });
     http_.Get("/metrics", [](const httplib::Request& /*request*/, httplib::Response& response) {
+      const struct mallinfo2 heap = ::mallinfo2();
+      set(kHeap, {}, static_cast<double>(heap.uordblks + heap.hblkhd));
       response.set_content(text(), "text/plain; version=0.0.4");
     });
     http_.Get("/healthz", probeHandler(std::move(probes.healthy)));

@@ -1,4 +1,4 @@
-// Handles this process's stop signals, exit status and environment.
+// Handles this process's stop signals, memory, exit status and environment.
 #pragma once
 
 #include <stop_token>
@@ -6,6 +6,7 @@
 #include <string_view>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/handle.h"
 #include "base/result.h"
 
@@ -30,6 +31,12 @@ class StopOnSignal : Immovable {
   std::stop_source source_;
   std::jthread waiter_;
 };
+
+// Gives back free heap and the program's own pages, most of which only its start needed. The pages that it
+// still uses return from the page cache.
+void releaseUnusedMemory();
+
+Duration threadCpuTime();
 
 // Prints an error as one line, and returns the exit status. A requested stop counts as success.
 int exitStatus(std::string_view program, const Result<>& result, int failure = 1);

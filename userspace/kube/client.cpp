@@ -5,6 +5,7 @@
 #include "base/metrics.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "kube/protobuf.h"
 #include "kube/reply.h"
 #include "kube/server_clock.h"
 
@@ -25,10 +26,23 @@ Error unknownKind(const Resource& subject) {
 }
 
 // An unreadable reply is not the request's fault, so it is reported as Unavailable and can be retried.
+Error unreadable(const Error& error) {
+  return fail(Fault::Unavailable, "cannot read the API server's reply: {}", error.message);
+}
+
 Result<json::View> parseBody(json::Document& document, std::string_view body) {
   auto root = parseReply(document, body);
-  if (!root) return fail(Fault::Unavailable, "cannot read the API server's reply: {}", root.error().message);
+  if (!root) return unreadable(root.error());
   return root;
+}
+
+// A body over the limit was cut off. It stays as it is, so that the caller sees its length.
+Result<> convertToJson(std::string& body) {
+  if (!isProtobuf(body) || body.size() > kMaxReplyBytes) return {};
+  auto converted = protobufToJson(body);
+  if (!converted) return unreadable(converted.error());
+  body = std::move(*converted);
+  return {};
 }
 
 // Tracks which page of a list to request next.
@@ -117,6 +131,7 @@ Result<std::string> Client::call(Request request, const Resource& subject) const
     metrics::count(kRequests,
                    {{"method", request.method}, {"code", std::to_string(response ? response->status : 0)}});
     if (!response) return response.error();
+    EBB_TRY(convertToJson(response->body));
     if (response->status >= 200 && response->status < 300) return std::move(response->body);
 
     json::Document body;
@@ -150,10 +165,10 @@ Result<std::string> Client::list(const Query& query, const std::function<void(js
                                  const std::string& notOlderThan) const {
   Cursor cursor{.notOlderThan = notOlderThan};
   json::Document page;
+  const std::string accept = query.protobuf ? fmt::format("{},application/json", kProtobufType)
+                                            : query.accept("PartialObjectMetadataList");
   for (int restarts = 0;;) {
-    const auto body = call(
-        {.path = cursor.path(query), .accept = query.accept("PartialObjectMetadataList"), .timeout = 90s},
-        query.resource);
+    const auto body = call({.path = cursor.path(query), .accept = accept, .timeout = 90s}, query.resource);
     if (body.failedWith(Fault::Expired) && restarts++ < kMaxListRestarts) {
       restart();
       cursor = {.size = cursor.size};

@@ -12,10 +12,10 @@ class RateLimiter {
  public:
   RateLimiter(int perSecond, int burst) : interval_(Duration(1s) / perSecond), capacity_(interval_ * burst) {}
 
-  // Takes a token, and returns how long to wait before using it. No wait is longer than `longest`.
-  Duration take(BootTime now, Duration longest = 24h) {
+  // Takes tokens, and returns how long to wait before using them. No wait is longer than `longest`.
+  Duration take(BootTime now, Duration longest = 24h, int64_t tokens = 1) {
     const std::scoped_lock lock(mutex_);
-    fullAt_ = std::min(std::max(fullAt_, now) + interval_, now + capacity_ + longest);
+    fullAt_ = std::min(std::max(fullAt_, now) + interval_ * tokens, now + capacity_ + longest);
     return std::max(fullAt_ - now - capacity_, Duration::zero());
   }
 

@@ -33,6 +33,8 @@ struct Query {
   std::string labels;
   std::string fields;
   bool metadataOnly = false;
+  // Lists Pods or Nodes as protobuf. They then have only the fields in protobuf_schema.h.
+  bool protobuf = false;
 
   // The result ends with "?" or "&", so that the caller can append a parameter.
   [[nodiscard]] std::string pathAndSelectors() const;

@@ -97,9 +97,10 @@ class Store : public ReflectorStore {
     {
       const std::scoped_lock lock(mutex_);
       for (const auto& [key, object] : objects_) incoming_.try_emplace(key, nullptr);
-      for (const auto& [key, object] : incoming_) put(key, object, /*late=*/true, changes);
+      // Each entry is freed as it moves, so that the next one reuses its memory.
+      for (auto entry = incoming_.begin(); entry != incoming_.end(); entry = incoming_.erase(entry))
+        put(entry->first, entry->second, /*late=*/true, changes);
     }
-    incoming_.clear();
     listing_ = Listing::Complete;
     announce(changes);
     for (const auto& handler : syncHandlers_) handler();

@@ -33,6 +33,7 @@ class Program:
 
     def __init__(self, role, flags, enable):
         self.name = f"ebb-{role}"
+        self.executable = self.name
         self.folder = Path(tempfile.mkdtemp(prefix=f"{self.name}-"))
         self.kubeconfig = self.folder / "kubeconfig"
         self.flags = [*flags, *([f"--enable={','.join(enable)}"] if enable else [])]
@@ -70,7 +71,7 @@ class Program:
         Program.started.add(self)
         earlier = len(self.log())
         with self._log.open("a") as log:
-            command = [self.name, f"--kubeconfig={self.kubeconfig}", *self.flags]
+            command = [self.executable, f"--kubeconfig={self.kubeconfig}", *self.flags]
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self.output or log,
                                             stderr=log, env=self.environment)
         if wait:

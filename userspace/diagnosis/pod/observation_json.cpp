@@ -20,9 +20,12 @@ std::optional<Observation> decodeAs(std::string_view type, json::View line) {
 std::string encodeObservation(const Observation& observation) {
   return std::visit(
       [](const auto& any) {
-        Json line = json::encode(any);
-        line["type"] = any.kType;
-        return json::dump(line);
+        json::Writer line;
+        line.open('{');
+        line.key("type").text(any.kType);
+        json::writeFields(line, any);
+        line.close('}');
+        return line.take();
       },
       observation);
 }

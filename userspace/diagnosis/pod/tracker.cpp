@@ -193,6 +193,7 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   review.inspect = isSuspect(pod.timeline, *diagnosis, overdueSince) &&
                    (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
   if (review.inspect) pod.inspectedAt = now;
+  review.urgent = waiting || pod.timeline.inspections.size() < 2;
 
   const bool holdsQuota = diagnosis->quotaRecordAt && now >= diagnosis->quotaRecordAt;
   const bool notable =

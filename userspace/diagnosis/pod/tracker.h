@@ -15,6 +15,7 @@ struct Review {
   bool closed = false;                // the teardown is complete, and its timeline was dropped
   bool wasWritten = false;            // an earlier review returned a record, which must be completed
   bool inspect = false;
+  bool urgent = false;  // a diagnosis waits for that inspection
 };
 
 class Tracker {

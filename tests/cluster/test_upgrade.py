@@ -1,0 +1,160 @@
+"""The upgrade from the first release, which is built from git, and each mix that a rolling upgrade passes through."""
+
+import contextlib
+import json
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness import (REPO, Agent, Controller, api, causes, chart, ebb, helm, install_crds, kubectl, record_of, run,
+                     start_pod, wait_for, wait_until_gone, workload)
+from harness.agents import PINS, outbox
+
+FIRST = "923a3e8"
+INSTALLED_AGENT = SimpleNamespace(state_dir=chart.STATE)
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture(scope="module")
+def first():
+    return Path(run(REPO / "tools/fetch", "release", FIRST).stdout.strip())
+
+
+@pytest.fixture
+def old_definitions(first):
+    kubectl("delete", "--filename", REPO / "deploy/crds", "--ignore-not-found")
+    kubectl("apply", "--filename", first / "deploy/crds")
+    kubectl("wait", "--for=condition=Established", "--filename", first / "deploy/crds")
+
+
+@pytest.fixture
+def new_definitions():
+    kubectl("delete", "--filename", REPO / "deploy/crds", "--ignore-not-found")
+    install_crds("crds")
+
+
+def of_release(release, program):
+    program.executable = release / "bin" / program.name
+    return program
+
+
+def uid(pod):
+    return pod["metadata"]["uid"]
+
+
+def deleted(name, grace=2):
+    pod = start_pod(name, workload("no-handler"), grace=grace)
+    api.delete(pod)
+    return pod
+
+
+def is_explained(pod):
+    record = record_of(pod)
+    assert (record["status"]["evidence"], causes(record)) == ("Kernel", ["SignalIgnored"]), record["status"]
+    return True
+
+
+@contextlib.contextmanager
+def record_refused(pod_name):
+    """The API server answers 500 for it, because a webhook at a closed port of the lab must approve it."""
+    hook = api.create({"kind": "ValidatingWebhookConfiguration", "metadata": {"name": "down"}, "webhooks": [{
+        "name": "down.example.com", "clientConfig": {"url": "https://127.0.0.1:1"}, "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+        "matchConditions": [{"name": "pod", "expression": f"object.spec.pod.name == '{pod_name}'"}],
+        "rules": [{"apiGroups": ["ebbtrace.io"], "apiVersions": ["*"], "resources": ["podteardowns"],
+                   "operations": ["CREATE", "UPDATE"]}]}]})
+    try:
+        yield
+    finally:
+        api.delete(hook)
+
+
+def map_ids():
+    return {path.name: json.loads(run("bpftool", "--json", "map", "show", "pinned", path).stdout)["id"]
+            for path in PINS.glob("v1/ebb_*")}
+
+
+def times_printed(pod):
+    return sum(json.loads(line)["metadata"]["name"] == uid(pod)
+               for log in chart.logs().values() for line in log.splitlines() if line.startswith("{"))
+
+
+@contextlib.contextmanager
+def work_in_progress(name):
+    """Leaves a finished record, an open teardown and a waiting outbox to the block, and checks them after it."""
+    finished = deleted(f"{name}-finished")
+    stored = record_of(finished)
+    wait_for(lambda: times_printed(finished))
+    with record_refused(f"{name}-waiting"):
+        still_open = deleted(f"{name}-open", grace=600)
+        opened, opened_at = record_of(still_open, "InProgress"), time.monotonic()
+        waiting = deleted(f"{name}-waiting")
+        wait_for(lambda: outbox(INSTALLED_AGENT).get(uid(waiting)) == "Complete")
+        maps = map_ids()
+        yield
+        assert maps and maps.items() <= map_ids().items()
+        assert not api.get("PodTeardown", uid(waiting))
+    lasted_ms = 1000 * (time.monotonic() - opened_at)
+    api.delete(still_open, grace=1)
+
+    assert is_explained(waiting) and is_explained(still_open)
+    closed = record_of(still_open)
+    assert closed["metadata"]["uid"] == opened["metadata"]["uid"]
+    assert closed["status"]["durationMs"] > lasted_ms
+    assert [api.refresh(stored)[part] for part in ("spec", "status")] == [stored["spec"], stored["status"]]
+    wait_for(lambda: times_printed(waiting) and times_printed(still_open))
+    assert [times_printed(each) for each in (finished, waiting, still_open)] == [1, 1, 1]
+
+
+def test_the_manuals_upgrade_and_a_rollback_lose_and_double_nothing(first, old_definitions, installable):
+    chart.import_image(first / "ebbtrace-image.tar")
+    helm("install", "ebbtrace", first / "deploy/chart", "--create-namespace", f"--set-string=image.tag={FIRST}",
+         *chart.IN_NAMESPACE)
+    try:
+        chart.await_rollout()
+        with work_in_progress("up"):
+            kubectl("apply", "--filename", REPO / "deploy/crds")
+            helm("upgrade", "ebbtrace", chart.CHART, "--reset-then-reuse-values", "--set=image.tag=",
+                 *chart.IN_NAMESPACE)
+            chart.await_rollout()
+        assert "SignalIgnored" in ebb("why", "pod/up-finished")
+        wait_for(lambda: ebb("doctor"), timeout=60)
+
+        with work_in_progress("back"):
+            helm("rollback", "ebbtrace", *chart.IN_NAMESPACE)
+            chart.await_rollout()
+        assert all(each["spec"]["containers"][0]["image"].endswith(FIRST) for each in chart.pods_of("agent"))
+    finally:
+        chart.uninstall()
+
+
+def test_an_old_agent_works_with_the_new_controller(first, new_definitions):
+    with Controller() as controller, of_release(first, Agent()):
+        pod = deleted("old-agent")
+        assert is_explained(pod)
+        wait_for(lambda: len(controller.exported(uid(pod))) == 1)
+        assert "old-agent" in ebb("list")
+
+
+def test_a_new_agent_works_with_the_old_controller_and_definitions(first, old_definitions):
+    with of_release(first, Controller()) as controller, Agent():
+        pod = deleted("new-agent")
+        assert is_explained(pod)
+        wait_for(lambda: len(controller.exported(uid(pod))) == 1)
+        assert "SignalIgnored" in ebb("why", "pod/new-agent")
+        wait_for(lambda: "kubectl apply -f deploy/crds/" in run("ebb", "doctor", check=False).stdout)
+
+
+def test_the_old_ebb_reads_new_records(first, new_definitions):
+    with Agent():
+        slow = start_pod("waits", workload("crowded", 2, 3), grace=3)
+        api.delete(slow)
+        wait_until_gone(slow)
+        status = record_of(slow)["status"]
+    assert status["causes"][0]["waitingOn"]["kind"] == "Connections"
+    assert "KilledAtDeadline" in run(first / "bin/ebb", "why", "pod/waits").stdout
+    assert json.loads(run(first / "bin/ebb", "why", "pod/waits", "-o", "json").stdout)["status"] == status
+    assert "KilledAtDeadline" in run(first / "bin/ebb", "top").stdout
