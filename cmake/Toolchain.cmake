@@ -55,7 +55,7 @@ endfunction()
 # prepareProcess switches off. A sanitizer's runtime cannot be linked in this way.
 function(ebb_link_statically name)
   if(NOT EBB_SANITIZE)
-    target_link_options(${name} PRIVATE -static-pie LINKER:--no-warnings)
+    target_link_options(${name} PRIVATE -static-pie LINKER:--no-warnings,-z,pack-relative-relocs)
   endif()
 endfunction()
 

@@ -9,9 +9,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from oci import Entry, File, Folder, Tree, pack, program, write_image
+from oci import Entry, File, Folder, Symlink, Tree, pack, program, write_image
 
-PROGRAMS = ["ebb", "ebb-agent", "ebb-controller"]
 CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 REPO = Path(__file__).resolve().parents[2]
 CHART = REPO / "deploy/chart/Chart.yaml"
@@ -63,7 +62,9 @@ def root_file_system(built: Path) -> Tree:
         "tmp": Folder(0o1777),
         "usr/bin/bpftool": program(bpftool),
         **libraries_of(bpftool, tools, triplet),
-        **{f"usr/bin/{name}": stripped(built / name, triplet) for name in PROGRAMS},
+        "usr/bin/ebb": stripped(built / "ebb-multicall", triplet),
+        "usr/bin/ebb-agent": Symlink("ebb"),
+        "usr/bin/ebb-controller": Symlink("ebb"),
     }
     if size_of(tree) > SIZE_LIMIT:
         sys.exit(f"the image would be {size_of(tree) / 1e6:.0f} MB unpacked; the limit is {SIZE_LIMIT / 1e6:.0f} MB")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from harness import api, timestamps, wait_for, workload
+from harness import api, timestamps, workload
 
 from . import meters
 from .agent import fill, installed_agent
@@ -40,9 +40,6 @@ def sampling(size: Size) -> Iterator[Row]:
             if len(named) == len(pods):
                 break
         delays = [(named[each["metadata"]["uid"]] - timestamps(each)["term"] - OVERDUE_MS) / 1000 for each in pods]
-        for each in pods:
-            api.delete(each, grace=1)
-        wait_for(lambda: not api.list("Pod"), timeout=300, interval=1)
 
     yield Row(f"Share of a core in the {seconds} s after {size.pods} deletions", "%", [share], target=at_most(5))
     yield Row("Overdue to a stored record that names the wait", "s", delays, target=at_most(3), statistic="max")

@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include <malloc.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -162,6 +163,8 @@ class Agent : Immovable {
     } else if (tracker.open().size() < wereOpen || tracer_->mustForgetSoon()) {
       forgetFinished(now);
     }
+    // The heap would otherwise keep the size that it had in the middle of a drain.
+    if (wereOpen > 0 && tracker.open().empty()) ::malloc_trim(0);
   }
 
   void publishStopped() {

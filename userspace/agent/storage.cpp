@@ -97,7 +97,6 @@ Result<> Storage::prepare() {
   }
   for (const char* statement :
        {"PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL", "PRAGMA cache_size = -128",
-        "PRAGMA wal_autocheckpoint = 256",
         "CREATE TABLE IF NOT EXISTS outbox (pod TEXT PRIMARY KEY, object TEXT NOT NULL)",
         "CREATE TABLE IF NOT EXISTS journal (pod TEXT NOT NULL, observation TEXT NOT NULL)",
         "CREATE INDEX IF NOT EXISTS journal_by_pod ON journal (pod)",

@@ -54,6 +54,7 @@ double difference(std::string_view word, std::string_view name) {
 }  // namespace
 
 std::string printable(std::string_view bytes) {
+  if (std::ranges::all_of(bytes, [](char c) { return c >= ' ' && c <= '~'; })) return std::string(bytes);
   std::string text;
   while (!bytes.empty()) {
     size_t size = 1;

@@ -10,6 +10,10 @@
 namespace ebb::tracer {
 namespace {
 
+using Threads = std::vector<const SampledThread*>;
+
+constexpr int kIdleRank = 4;
+
 // If a pod has too many threads, those with the lowest rank are kept. Of the threads in a pool, the newest
 // may have been started for the shutdown.
 std::pair<int, uint64_t> rankOf(const SampledThread* thread) {
@@ -19,7 +23,26 @@ std::pair<int, uint64_t> rankOf(const SampledThread* thread) {
   if (leads) return {2, 0};
   const bool idle = thread->state == EBB_SLEEPING &&
                     isOneOf(classifyCall(thread->call).kind, {CallKind::Event, CallKind::Socket});
-  return {idle ? 4 : 3, UINT64_MAX - thread->created_ns};
+  return {idle ? kIdleRank : 3, UINT64_MAX - thread->created_ns};
+}
+
+// A server can have hundreds of idle threads, which would use memory and time and explain nothing.
+Threads byImportance(const Threads& threads) {
+  std::multimap<std::pair<int, uint64_t>, const SampledThread*> ranked;
+  for (const SampledThread* thread : threads) ranked.emplace(rankOf(thread), thread);
+  Threads kept;
+  size_t idle = 0;
+  for (const auto& [rank, thread] : ranked) {
+    if (rank.first == kIdleRank && ++idle > kMaxIdleThreadsPerPod) break;
+    kept.push_back(thread);
+  }
+  return kept;
+}
+
+bool isUnreaped(const ebb_thread& thread) {
+  const bool parentOutside = thread.id.pod_uid[0] == '\0' || thread.role == EBB_ENTRY;
+  return parentOutside && thread.state == EBB_ZOMBIE && thread.role != EBB_INIT &&
+         thread.tid == thread.process.pid;
 }
 
 bool mayWaitForFile(const Thread& thread) {
@@ -36,6 +59,34 @@ template <class T>
 void limit(std::vector<T>& items, size_t most, Inspection& inspection) {
   inspection.truncated |= items.size() > most;
   items.resize(std::min(items.size(), most));
+}
+
+void addThreads(Inspection& inspection, const Threads& sampled, const Threads& unreaped) {
+  std::map<uint32_t, uint64_t> cpuByProcess;
+  std::set<uint32_t> pidNamespaces;
+  for (const SampledThread* thread : sampled) {
+    cpuByProcess[thread->process.pid] += thread->cpu_ns;
+    if (thread->role == EBB_INIT) pidNamespaces.insert(thread->pid_namespace);
+  }
+  for (const SampledThread* thread : unreaped) {
+    if (pidNamespaces.contains(thread->pid_namespace)) inspection.unreaped.push_back(translate(*thread));
+  }
+  limit(inspection.unreaped, kMaxNamedPerPod, inspection);
+
+  Threads own = byImportance(sampled);
+  inspection.truncated |= own.size() < sampled.size();
+  limit(own, kMaxThreadsPerPod, inspection);
+  size_t files = 0;
+  for (const SampledThread* raw : own) {
+    Thread& thread = inspection.threads.emplace_back(translate(*raw, inspection.at));
+    thread.stack = raw->stack;
+    if (raw->descriptors) {
+      thread.resources = translate(*raw->descriptors, inspection.at);
+      thread.resources->cpuNs = static_cast<int64_t>(cpuByProcess[thread.process.pid]);
+    }
+    if (mayWaitForFile(thread) && ++files <= kMaxFilesPerPod)
+      thread.call.file = fileInUse(thread, descriptorOf(raw->call), raw->lookup);
+  }
 }
 
 // Handles all the pods in one pass, because the mount table and /proc are large on a full node.
@@ -64,50 +115,23 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
   const auto sampled = EBB_TRY(tracer_.programs().threadsOf(podUids));
   lock.unlock();
 
+  std::map<std::string_view, Threads> byPod;
+  Threads unreaped;
+  for (const SampledThread& thread : sampled) {
+    byPod[thread.id.pod_uid].push_back(&thread);
+    if (isUnreaped(thread)) unreaped.push_back(&thread);
+  }
+
   const NodeDaemons node = daemons_.scan();
   std::vector<Inspection> inspections;
   for (const std::string& podUid : podUids) {
     Inspection& inspection = inspections.emplace_back(Inspection{.at = now, .podUid = podUid});
-    addThreads(inspection, sampled);
+    addThreads(inspection, byPod[podUid], unreaped);
     addCgroups(inspection);
     addDaemons(inspection, node);
   }
   addMounts(inspections, node);
   return inspections;
-}
-
-void Inspector::addThreads(Inspection& inspection, const std::vector<SampledThread>& sampled) {
-  std::vector<const SampledThread*> own;
-  std::map<uint32_t, uint64_t> cpuByProcess;
-  std::set<uint32_t> pidNamespaces;
-  for (const SampledThread& thread : sampled) {
-    if (inspection.podUid != thread.id.pod_uid) continue;
-    cpuByProcess[thread.process.pid] += thread.cpu_ns;
-    own.push_back(&thread);
-    if (thread.role == EBB_INIT) pidNamespaces.insert(thread.pid_namespace);
-  }
-  for (const ebb_thread& thread : sampled) {
-    const bool unreaped =
-        thread.state == EBB_ZOMBIE && thread.role != EBB_INIT && thread.tid == thread.process.pid;
-    const bool parentOutside = thread.id.pod_uid[0] == '\0' || thread.role == EBB_ENTRY;
-    if (unreaped && parentOutside && pidNamespaces.contains(thread.pid_namespace))
-      inspection.unreaped.push_back(translate(thread));
-  }
-  limit(inspection.unreaped, kMaxNamedPerPod, inspection);
-
-  std::ranges::stable_sort(own, {}, rankOf);
-  limit(own, kMaxThreadsPerPod, inspection);
-  size_t files = 0;
-  for (const SampledThread* raw : own) {
-    Thread& thread = inspection.threads.emplace_back(translate(*raw, inspection.at));
-    thread.stack = raw->stack;
-    if (raw->descriptors) {
-      thread.resources = translate(*raw->descriptors, inspection.at);
-      thread.resources->cpuNs = static_cast<int64_t>(cpuByProcess[thread.process.pid]);
-    }
-    if (mayWaitForFile(thread) && ++files <= kMaxFilesPerPod)
-      thread.call.file = fileInUse(thread, descriptorOf(raw->call), raw->lookup);
-  }
 }
 
 void Inspector::addCgroups(Inspection& inspection) {

@@ -9,6 +9,7 @@
 namespace ebb::tracer {
 
 inline constexpr size_t kMaxThreadsPerPod = 64;
+inline constexpr size_t kMaxIdleThreadsPerPod = 8;
 inline constexpr size_t kMaxFilesPerPod = 4;
 inline constexpr size_t kMaxNamedPerPod = 16;  // for each list but the threads
 
@@ -26,7 +27,6 @@ class Inspector {
   [[nodiscard]] std::vector<std::string> abilities() const;
 
  private:
-  void addThreads(Inspection& inspection, const std::vector<SampledThread>& sampled);
   void addCgroups(Inspection& inspection);
   void addDaemons(Inspection& inspection, const NodeDaemons& node);
 

@@ -125,6 +125,8 @@ std::vector<Key> keysOf(const bpf_map* map) {
   return keys;
 }
 
+bool isEmpty(const bpf_map* byNamespace) { return keysOf<ebb_netns>(byNamespace).empty(); }
+
 template <class Value>
 std::vector<std::pair<ebb_netns, Value>> entriesByNamespace(const bpf_map* map) {
   // One call reads the whole map, because a drain reads it for every pod.
@@ -224,7 +226,7 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
                 systemError("load the BPF programs", error).message);
   }
 
-  object_->bss->any_pod_stops |= static_cast<int>(!connections().empty());
+  object_->bss->any_pod_stops |= static_cast<int>(!isEmpty(maps.ebb_connections));
   const auto deliver = +[](void* self, void* data, size_t size) {
     (*static_cast<Programs*>(self)->reader_)({static_cast<const std::byte*>(data), size});
     return 0;
@@ -331,6 +333,7 @@ std::vector<std::pair<ebb_netns, ebb_network>> Programs::networks() const {
 }
 
 std::vector<std::pair<ebb_netns, ebb_traffic>> Programs::connections() const {
+  if (object_->bss->any_pod_stops == 0) return {};
   return entriesByNamespace<ebb_traffic>(object_->maps.ebb_connections);
 }
 
@@ -353,7 +356,7 @@ void Programs::stopCounting(const std::function<bool(const ebb_traffic&)>& finis
   if (remains) return;
   // A signal may add an entry at any moment, so the flag is cleared before the map is checked again.
   object_->bss->any_pod_stops = 0;
-  if (!connections().empty()) object_->bss->any_pod_stops = 1;
+  if (!isEmpty(object_->maps.ebb_connections)) object_->bss->any_pod_stops = 1;
 }
 
 Result<std::vector<SampledThread>> Programs::threadsOf(const std::set<std::string>& podUids) {

@@ -263,7 +263,8 @@ std::optional<WaitingOn> mainWait(Inspections inspections, const WaitQuery& quer
 }
 
 std::optional<WaitingOn> fileWait(const Thread& thread, bool open) {
-  const FileInUse file = thread.call.file.value_or(FileInUse());
+  static const FileInUse kNoFile;
+  const FileInUse& file = thread.call.file ? *thread.call.file : kNoFile;
   if (!isOneOf(thread.call.kind, {CallKind::File, CallKind::Sync}) && file.type.empty()) return std::nullopt;
   std::string what =
       file.type.empty() ? "a file system" : fmt::format("the {} mount {}", file.type, file.mountPoint);
