@@ -89,7 +89,7 @@ def work_in_progress(name):
     stored = record_of(finished)
     wait_for(lambda: times_printed(finished))
     with record_refused(f"{name}-waiting"):
-        still_open = deleted(f"{name}-open", grace=600)
+        still_open = deleted(f"{name}-open", grace=90)
         opened, opened_at = record_of(still_open, "InProgress"), time.monotonic()
         waiting = deleted(f"{name}-waiting")
         wait_for(lambda: outbox(INSTALLED_AGENT).get(uid(waiting)) == "Complete")
@@ -97,8 +97,9 @@ def work_in_progress(name):
         yield
         assert maps and maps.items() <= map_ids().items()
         assert not api.get("PodTeardown", uid(waiting))
+        assert api.refresh(opened)["status"]["state"] == "InProgress"
     lasted_ms = 1000 * (time.monotonic() - opened_at)
-    api.delete(still_open, grace=1)
+    wait_until_gone(still_open, timeout=120)
 
     assert is_explained(waiting) and is_explained(still_open)
     closed = record_of(still_open)

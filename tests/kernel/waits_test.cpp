@@ -33,6 +33,18 @@ TEST_F(Waits, APollSaysWhetherItHasATimeout) {
   }
 }
 
+TEST_F(Waits, OfManyIdleThreadsOnlyAFewAreKept) {
+  start();
+  const pid_t main = run({workload(), "crowded", "100", "0"});
+  tracer::Inspector inspector(*tracer, systemClock());
+  Inspection inspection;
+  ASSERT_TRUE(eventually([&] {
+    inspection = inspector.inspect({kUid}).value().at(0);
+    return inspection.truncated && inspection.threads.size() == 1 + tracer::kMaxIdleThreadsPerPod;
+  }));
+  EXPECT_EQ(inspection.threads.front().tid, main);
+}
+
 // The emulated machines run this with kptr_restrict=2.
 TEST_F(Waits, TheKernelNamesTheStackOfAnInitThatWaitsForItsNamespace) {
   start();

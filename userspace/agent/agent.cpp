@@ -44,7 +44,7 @@ class Agent : Immovable {
 
   // With `retryOutages` it keeps tracing until the API is back. Otherwise an outage is an error.
   Result<> start(bool report, bool retryOutages) {
-    inspecting_ = inspections_.startWorker();
+    inspecting_ = inspections_.queue().startWorker();
     kube::Backoff backoff("tracing goes on, but records must wait", {.longest = 5s});
     while (true) {
       Result<> joined = joinCluster(report, retryOutages);
@@ -243,6 +243,12 @@ class Agent : Immovable {
     log::warn("no record of {}: the API never showed the Pod to this agent", counted(dropped, "teardown"));
   }
 
+  Result<Duration> inspect(const std::set<std::string>& podUids) {
+    const Duration before = threadCpuTime();
+    for (Inspection& inspection : EBB_TRY(inspector_.inspect(podUids))) inbox_.post(std::move(inspection));
+    return threadCpuTime() - before;
+  }
+
   [[nodiscard]] bool isDeparted(const std::string& podUid) const {
     const std::scoped_lock lock(mutex_);
     return departed_.contains(podUid);
@@ -281,7 +287,7 @@ class Agent : Immovable {
   std::map<std::string, std::shared_ptr<const Pod>> departed_;  // gone from the API, and still terminating
 
   // These members own threads, so they come last and are destroyed first.
-  InspectionQueue inspections_{inspector_, clock_, [this](Inspection seen) { inbox_.post(std::move(seen)); }};
+  InspectionQueue inspections_{clock_, [this](const auto& podUids) { return inspect(podUids); }};
   NodeView node_;
   Heartbeat heartbeat_;
   std::unique_ptr<usage::UsageReporter> reporter_;

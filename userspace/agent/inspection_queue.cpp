@@ -1,7 +1,5 @@
 #include "agent/inspection_queue.h"
 
-#include "base/process.h"
-
 namespace ebb::agent {
 
 void InspectionQueue::add(const std::map<std::string, bool>& pods) {
@@ -11,7 +9,7 @@ void InspectionQueue::add(const std::map<std::string, bool>& pods) {
   queue_.add("overdue pods", urgent_.empty() ? budgetAt_.load() - clock_.now() : Duration::zero());
 }
 
-Result<kube::Requeue> InspectionQueue::inspect() {
+Result<kube::Requeue> InspectionQueue::inspectDue() {
   std::unique_lock lock(mutex_);
   std::set<std::string> podUids = std::exchange(urgent_, {});
   if (clock_.now() >= budgetAt_.load()) podUids.merge(std::exchange(routine_, {}));
@@ -19,10 +17,9 @@ Result<kube::Requeue> InspectionQueue::inspect() {
   lock.unlock();
 
   if (!podUids.empty()) {
-    const Duration before = threadCpuTime();
-    for (Inspection& inspection : EBB_TRY(inspector_.inspect(podUids))) deliver_(std::move(inspection));
+    const Duration used = EBB_TRY(inspect_(podUids));
     const BootTime now = clock_.now();
-    budgetAt_ = now + budget_.take(now, /*longest=*/30s, toMillis(threadCpuTime() - before));
+    budgetAt_ = now + budget_.take(now, /*longest=*/30s, toMillis(used));
   }
   return postponed ? kube::Requeue{budgetAt_.load() - clock_.now()} : kube::Requeue{};
 }

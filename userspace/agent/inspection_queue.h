@@ -3,33 +3,33 @@
 #pragma once
 
 #include "kube/work_queue.h"
-#include "tracer/inspector.h"
 
 namespace ebb::agent {
 
 class InspectionQueue {
  public:
-  InspectionQueue(tracer::Inspector& inspector, const Clock& clock, std::function<void(Inspection)> deliver)
-      : inspector_(inspector), clock_(clock), deliver_(std::move(deliver)) {}
+  // Inspects the pods with these UIDs, and returns the CPU time that it used.
+  using Inspect = std::function<Result<Duration>(const std::set<std::string>&)>;
+
+  InspectionQueue(const Clock& clock, Inspect inspect) : clock_(clock), inspect_(std::move(inspect)) {}
 
   // Maps each pod's UID to whether it is urgent. The others wait while the budget is used up.
   void add(const std::map<std::string, bool>& pods);
-  std::jthread startWorker() { return queue_.startWorker(); }
+  kube::WorkQueue& queue() { return queue_; }
 
  private:
-  Result<kube::Requeue> inspect();
+  Result<kube::Requeue> inspectDue();
 
-  tracer::Inspector& inspector_;
   const Clock& clock_;
-  std::function<void(Inspection)> deliver_;
-  // A token is a millisecond of CPU time, so this allows 2% of a core.
-  kube::RateLimiter budget_{20, 400};
+  Inspect inspect_;
+  // A token is a millisecond of CPU time, so this allows 1.5% of a core.
+  kube::RateLimiter budget_{15, 400};
   std::atomic<BootTime> budgetAt_;  // when the budget allows the next inspection
 
   std::mutex mutex_;
   std::set<std::string> urgent_;
   std::set<std::string> routine_;
-  kube::WorkQueue queue_{"inspection", clock_, [this](const auto& /*key*/) { return inspect(); }};
+  kube::WorkQueue queue_{"inspection", clock_, [this](const auto& /*key*/) { return inspectDue(); }};
 };
 
 }  // namespace ebb::agent

@@ -1,0 +1,52 @@
+#include "agent/inspection_queue.h"
+
+#include <gmock/gmock.h>
+
+#include "unit/support/fake_clock.h"
+
+namespace ebb::agent {
+namespace {
+
+class InspectionBudget : public ::testing::Test {
+ protected:
+  // Asks for an inspection of the pod once a second, and returns how many took place.
+  int inspectionsIn(int seconds, const std::string& uid, bool urgent) {
+    for (int second = 0; second < seconds; ++second) {
+      inspections.add({{uid, urgent}});
+      inspections.queue().runOnce();
+      clock.advance(1s);
+    }
+    return std::exchange(counts[uid], 0);
+  }
+
+  testing::FakeClock clock;
+  Duration cost = 500ms;
+  std::map<std::string, int> counts;
+  InspectionQueue inspections{clock, [this](const std::set<std::string>& uids) -> Result<Duration> {
+                                for (const std::string& uid : uids) ++counts[uid];
+                                return cost;
+                              }};
+};
+
+TEST_F(InspectionBudget, CheapInspectionsAreNeverDelayed) {
+  cost = 10ms;
+  EXPECT_EQ(inspectionsIn(1000, "pod", false), 1000);
+}
+
+TEST_F(InspectionBudget, CostlyInspectionsStayWithinTheBudget) {
+  EXPECT_NEAR(inspectionsIn(1000, "pod", false), 30, 2);
+}
+
+TEST_F(InspectionBudget, AnUrgentPodDoesNotWaitAndOthersWaitAtMostThirtySeconds) {
+  EXPECT_EQ(inspectionsIn(100, "urgent", true), 100);
+  inspections.add({{"routine", false}, {"urgent", true}});
+  inspections.queue().runOnce();
+  EXPECT_EQ(counts["urgent"], 1);
+  EXPECT_EQ(counts["routine"], 0);
+  clock.advance(30s);
+  inspections.queue().runOnce();
+  EXPECT_EQ(counts["routine"], 1);
+}
+
+}  // namespace
+}  // namespace ebb::agent
