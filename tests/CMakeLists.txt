@@ -2,6 +2,7 @@ set(EBB_SANITIZED_BUILDS "" CACHE STRING "Build folders whose tests CTest runs i
 
 find_program(PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 set(lab ${CMAKE_CURRENT_SOURCE_DIR}/lab/lab)
+cmake_path(GET PROJECT_BINARY_DIR FILENAME build_name)
 
 # One program from every source file in and below the current folder. It is compiled as one unit, because
 # headers take most of the compile time, so names must be unique within it.
@@ -26,7 +27,7 @@ function(ebb_unit_tests)
   endif()
   add_dependencies(checks unit_${name})
   add_test(NAME unit/${name} COMMAND unit_${name} --gtest_brief=1)
-  set_tests_properties(unit/${name} PROPERTIES LABELS unit
+  set_tests_properties(unit/${name} PROPERTIES LABELS unit FIXTURES_REQUIRED ${build_name}
     ENVIRONMENT "RC_PARAMS=seed=1 max_success=300;UBSAN_OPTIONS=print_stacktrace=1")
 endfunction()
 
@@ -47,14 +48,17 @@ if(EBB_SANITIZE STREQUAL thread)
   # GCC 12's runtime cannot start where the kernel randomizes 32 bits of an address.
   set(unrandomized setarch --addr-no-randomize)
   add_test(NAME tsan/threads COMMAND ${unrandomized} $<TARGET_FILE:unit_kube> --gtest_brief=1 --gtest_filter=Threads.*:Sanitizers.*)
-  set_tests_properties(tsan/threads PROPERTIES LABELS unit)
+  set_tests_properties(tsan/threads PROPERTIES LABELS unit FIXTURES_REQUIRED ${build_name})
   # A program that has met a race exits with 66 when it is stopped, and the test then shows its log.
   add_test(NAME tsan/api_faults WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMAND ${unrandomized} ${lab} run -- ${PYTHON} -m pytest tests/cluster/test_api_faults.py -m "not full")
   set_tests_properties(tsan/api_faults PROPERTIES
-    LABELS cluster TIMEOUT 3600 ENVIRONMENT EBB_BIN=${PROJECT_BINARY_DIR}/bin)
+    LABELS cluster FIXTURES_REQUIRED ${build_name} TIMEOUT 3600 ENVIRONMENT EBB_BIN=${PROJECT_BINARY_DIR}/bin)
 endif()
 if(EBB_SANITIZE)
+  # The cluster tests mostly wait, so this build runs beside them with the CPU time that they leave.
+  add_test(NAME build/${build_name} COMMAND nice --adjustment=19 ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target checks)
+  set_tests_properties(build/${build_name} PROPERTIES FIXTURES_SETUP ${build_name} RESOURCE_LOCK compiler)
   return()
 endif()
 

@@ -16,7 +16,8 @@ struct Shared {
   void add(Cluster& cluster, Reconcilers& reconcilers, Args&... args) {
     if (config == nullptr) {
       config = &reconcilers.add<ConfigReconciler>(cluster, location);
-      cluster.watches.add(metrics, {colocation::kNodeMetrics.resource}, kube::Need::IfServed);
+      cluster.watches.add(metrics, {.resource = colocation::kNodeMetrics.resource, .cached = true},
+                          kube::Need::IfServed);
     }
     T& added = reconcilers.add<T>(cluster, args..., [source = config] { return source->current(); });
     config->onChange([&added] { added.queueAll(); });
@@ -31,7 +32,8 @@ Colocation colocationFeatures(Flags& flags) {
   return {.slo = [shared](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
             shared->add<NodeObjectReconciler<colocation::NodeMetric>>(cluster, reconcilers, shared->metrics);
             shared->add<NodeObjectReconciler<colocation::NodeSlo>>(cluster, reconcilers, shared->slos);
-            cluster.watches.add(shared->slos, {colocation::kNodeSlos.resource}, kube::Need::IfServed);
+            cluster.watches.add(shared->slos, {.resource = colocation::kNodeSlos.resource, .cached = true},
+                                kube::Need::IfServed);
             return {};
           },
           .resources = [shared](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {

@@ -1,18 +1,16 @@
 #include "controller/runtime/cluster.h"
 
-#include <algorithm>
-
 namespace ebb::controller {
 namespace {
 
 // Pods that are not terminating use nearly all of the controller's memory. If such a pod disappears, the only
-// question is whether any container ran, so one container is enough to keep.
-Pod parseLeanPod(json::View view) {
+// question is whether any container ran.
+Pod parseLeanPod(json::View view, LabelsPool& labels) {
   Pod pod = kube::parsePod(view);
-  if (pod.meta.deleting() || pod.containers.empty()) return pod;
-  Container kept = *std::ranges::max_element(pod.containers, {}, &Container::running);
-  std::string().swap(kept.image);
-  pod.containers = std::vector{std::move(kept)};
+  pod.meta.labels = labels.intern(pod.meta.labels);
+  if (pod.meta.deleting()) return pod;
+  pod.runsUnlisted = pod.containersRun();
+  pod.containers = std::vector<Container>();
   return pod;
 }
 
@@ -28,15 +26,16 @@ NodeTracer parseLeanTracer(json::View view) {
 Cluster::Cluster(kube::Client reader, std::string ownNamespace)
     : client(std::move(reader)),
       ns(std::move(ownNamespace)),
-      pods(parseLeanPod, [](const Pod& pod) { return pod.nodeName; }),
+      pods([labels = LabelsPool()](json::View view) mutable { return parseLeanPod(view, labels); },
+           [](const Pod& pod) { return pod.nodeName; }),
       podTeardowns(kube::kPodTeardowns.parse,
                    [](const PodTeardown& record) { return record.spec.node.name; }),
       tracers(parseLeanTracer),
       watches(client) {
-  watches.add(tracers, {kube::kNodeTracers.resource});
+  watches.add(tracers, {.resource = kube::kNodeTracers.resource, .cached = true});
   watches.add(podTeardowns, {kube::kPodTeardowns.resource});
-  watches.add(nodes, {.resource = kube::kNodes.resource, .protobuf = true});
-  watches.add(pods, {.resource = kube::kPods.resource, .protobuf = true});
+  watches.add(nodes, {.resource = kube::kNodes.resource, .protobuf = true, .cached = true});
+  watches.add(pods, {.resource = kube::kPods.resource, .protobuf = true, .cached = true});
 }
 
 }  // namespace ebb::controller

@@ -48,12 +48,14 @@ Result<> convertToJson(std::string& body) {
 // Tracks which page of a list to request next.
 struct Cursor {
   std::string notOlderThan;
+  std::string exactly;
   std::string token;
   int size = kPageSize;
 
   [[nodiscard]] std::string path(const Query& query) const {
     std::string first = fmt::format("{}limit={}", query.pathAndSelectors(), size);
     if (!token.empty()) return first + "&continue=" + urlEncoded(token);
+    if (!exactly.empty()) return first + "&resourceVersionMatch=Exact&resourceVersion=" + urlEncoded(exactly);
     if (notOlderThan.empty()) return first;
     return first + "&resourceVersionMatch=NotOlderThan&resourceVersion=" + urlEncoded(notOlderThan);
   }
@@ -69,6 +71,17 @@ struct Cursor {
     if (pageBytes < kMaxReplyBytes / 4) size = std::min(size * 2, kPageSize);
   }
 };
+
+// The watch cache ignores the page size, except for a list at one of its exact versions. An empty list shows
+// its latest version. If the cache is too far behind, the list is read from storage.
+Result<Cursor> cursorInCache(const Client& client, const Query& query, const std::string& notOlderThan) {
+  const Query nothing{.resource = query.resource, .ns = query.ns, .fields = fieldIs("metadata.name", "-")};
+  const auto body = client.call(
+      {.path = nothing.pathAndSelectors() + "resourceVersion=" + urlEncoded(notOlderThan)}, query.resource);
+  if (body.failedWith(Fault::Expired)) return Cursor();
+  json::Document list;
+  return Cursor{.exactly = EBB_TRY(parseBody(list, EBB_TRY(body)))["metadata"]["resourceVersion"].string()};
+}
 
 }  // namespace
 
@@ -164,6 +177,7 @@ Result<std::string> Client::list(const Query& query, const std::function<void(js
                                  const std::function<void()>& restart,
                                  const std::string& notOlderThan) const {
   Cursor cursor{.notOlderThan = notOlderThan};
+  if (query.cached) cursor = EBB_TRY(cursorInCache(*this, query, notOlderThan));
   json::Document page;
   const std::string accept = query.protobuf ? fmt::format("{},application/json", kProtobufType)
                                             : query.accept("PartialObjectMetadataList");

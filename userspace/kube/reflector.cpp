@@ -24,7 +24,7 @@ Result<> Reflector::list(const Client& client) {
   store_.beginList();
   version_ = EBB_TRY(client.list(
       query_, [&](json::View object) { store_.listed(object); }, [&] { store_.beginList(); },
-      narrow ? notOlderThan : ""));
+      narrow || query_.cached ? notOlderThan : ""));
   store_.endList();
   // The pages lay between the stored objects on the heap, so the heap would not shrink by itself.
   ::malloc_trim(0);

@@ -35,6 +35,8 @@ struct Query {
   bool metadataOnly = false;
   // Lists Pods or Nodes as protobuf. They then have only the fields in protobuf_schema.h.
   bool protobuf = false;
+  // Lists from the server's watch cache, as client-go's informers do. The result can lag, as a watch can.
+  bool cached = false;
 
   // The result ends with "?" or "&", so that the caller can append a parameter.
   [[nodiscard]] std::string pathAndSelectors() const;

@@ -9,8 +9,10 @@ namespace {
 Amount amountIn(json::View usage) { return Amount::of(kube::parseResources(usage["resources"])); }
 
 std::vector<Usage> usagesIn(json::View list, std::string_view key) {
+  const auto entries = list.items();
   std::vector<Usage> usages;
-  for (const json::View entry : list.items()) {
+  usages.reserve(entries.size());
+  for (const json::View entry : entries) {
     usages.push_back({.ns = entry["namespace"].string(),
                       .name = entry["name"].string(),
                       .uid = entry["extensions"][kPodUidExtension].string(),

@@ -1,11 +1,14 @@
-// Stores an object's labels in one string. As a map, they would use a third of the memory of a cached Pod.
+// Stores an object's labels in one immutable string, which copies share. As a map, they would use a third of
+// the memory of a cached Pod.
 #pragma once
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 namespace ebb {
 
@@ -19,12 +22,13 @@ class Labels {
   Labels(std::initializer_list<StringMap::value_type> labels) : Labels(StringMap(labels)) {}
 
   explicit Labels(const StringMap& labels) {
-    for (const auto& [key, value] : labels) packed_.append(key).append(1, kEnd).append(value).append(1, kEnd);
-    packed_.shrink_to_fit();
+    std::string text;
+    for (const auto& [key, value] : labels) text.append(key).append(1, kEnd).append(value).append(1, kEnd);
+    if (!text.empty()) packed_ = std::make_shared<const std::string>(text);
   }
 
   [[nodiscard]] std::optional<std::string_view> find(std::string_view key) const {
-    for (std::string_view rest = packed_; !rest.empty();) {
+    for (std::string_view rest = packed(); !rest.empty();) {
       const bool wanted = takeWord(rest) == key;
       if (const std::string_view value = takeWord(rest); wanted) return value;
     }
@@ -36,7 +40,7 @@ class Labels {
 
   [[nodiscard]] StringMap unpacked(std::string_view keyPrefix = "") const {
     StringMap labels;
-    for (std::string_view rest = packed_; !rest.empty();) {
+    for (std::string_view rest = packed(); !rest.empty();) {
       const std::string_view key = takeWord(rest);
       if (const std::string_view value = takeWord(rest); key.starts_with(keyPrefix))
         labels.emplace(key, value);
@@ -44,9 +48,11 @@ class Labels {
     return labels;
   }
 
-  bool operator==(const Labels&) const = default;
+  bool operator==(const Labels& other) const { return packed() == other.packed(); }
 
  private:
+  friend class LabelsPool;
+
   static constexpr char kEnd = '\0';
 
   static std::string_view takeWord(std::string_view& rest) {
@@ -55,7 +61,25 @@ class Labels {
     return word;
   }
 
-  std::string packed_;
+  [[nodiscard]] std::string_view packed() const { return packed_ ? *packed_ : std::string_view(); }
+
+  std::shared_ptr<const std::string> packed_;
+};
+
+// Lets equal labels, such as those of a workload's pods, share their memory. It is for one thread.
+class LabelsPool {
+ public:
+  Labels intern(const Labels& labels) {
+    if (known_.size() >= sweepAt_) {
+      std::erase_if(known_, [](const auto& entry) { return entry.second.packed_.use_count() <= 1; });
+      sweepAt_ = 2 * known_.size() + 1;
+    }
+    return known_.try_emplace(labels.packed(), labels).first->second;
+  }
+
+ private:
+  std::unordered_map<std::string_view, Labels> known_;
+  size_t sweepAt_ = 1;
 };
 
 }  // namespace ebb

@@ -82,6 +82,7 @@ struct Pod {
   bool sharesPids = false;     // its containers share a PID namespace with each other or the node
   bool unschedulable = false;  // the scheduler found no node for it
   bool mustSpread = false;     // it has a DoNotSchedule topology spread constraint
+  bool runsUnlisted = false;   // a container runs, but `containers` was left empty to save memory
 
   // Returns null if no container has this short id.
   [[nodiscard]] const Container* container(const std::string& id) const {
@@ -89,7 +90,9 @@ struct Pod {
     return found == containers.end() ? nullptr : &*found;
   }
   // The pod garbage collector marks a pod Failed without asking its node, so the phase cannot answer this.
-  [[nodiscard]] bool containersRun() const { return std::ranges::any_of(containers, &Container::running); }
+  [[nodiscard]] bool containersRun() const {
+    return runsUnlisted || std::ranges::any_of(containers, &Container::running);
+  }
   [[nodiscard]] bool isStatic() const { return !staticUid.empty(); }
   [[nodiscard]] const std::string& cgroupUid() const { return isStatic() ? staticUid : meta.uid; }
   [[nodiscard]] bool finished() const { return phase == PodPhase::Succeeded || phase == PodPhase::Failed; }

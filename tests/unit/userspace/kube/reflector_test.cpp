@@ -35,10 +35,11 @@ class Reflecting : public ::testing::Test, public testing::ScriptedCluster {
   }
 
   // Until the script is used up.
-  void run(const std::string& fields = "") {
+  void run(const std::string& fields = "", bool cached = false) {
     std::stop_source stop;
     api->whenExhausted = [&] { stop.request_stop(); };
-    Reflector({.resource = kNodes.resource, .fields = fields}, store).run(client.until(stop.get_token()));
+    Reflector({.resource = kNodes.resource, .fields = fields, .cached = cached}, store)
+        .run(client.until(stop.get_token()));
   }
 
   [[nodiscard]] const std::string& path(size_t request) const { return api->requests.at(request).path; }
@@ -55,6 +56,20 @@ TEST_F(Reflecting, AnExpiredContinueTokenDiscardsThePartialList) {
   EXPECT_THAT(changes, ElementsAre("+b1 late"));
   EXPECT_THAT(path(1), HasSubstr("continue=next"));
   EXPECT_THAT(path(2), Not(HasSubstr("continue")));
+}
+
+TEST_F(Reflecting, AListFromTheCacheIsPagedAndNeverGoesBackInTime) {
+  api->reply(200, page("7", {}));
+  api->reply(200, page("7", {object("a", "a1", "1")}));
+  api->reply(410, Json::object());
+  api->reply(504, {{"details", {{"causes", Json::array({{{"reason", "ResourceVersionTooLarge"}}})}}}});
+  api->reply(200, page("9", {}));
+  run("", /*cached=*/true);
+  EXPECT_THAT(path(0), ::testing::EndsWith("resourceVersion=0"));
+  EXPECT_THAT(path(1), ::testing::EndsWith("limit=500&resourceVersionMatch=Exact&resourceVersion=7"));
+  EXPECT_THAT(path(3), ::testing::EndsWith("resourceVersion=7"));
+  EXPECT_THAT(path(4), ::testing::EndsWith("limit=500"));
+  EXPECT_THAT(changes, ElementsAre("+a1 late", "-a1 late"));
 }
 
 TEST_F(Reflecting, ACleanCloseResumesFromTheLastEventOrBookmark) {

@@ -20,6 +20,16 @@ TEST(Labels, ReadAsTheMapThatTheyPack) {
   EXPECT_FALSE(labels.find("c") || labels.find("") || Labels().find("a"));
 }
 
+TEST(Labels, APoolSharesEqualOnesWhileTheyAreInUse) {
+  LabelsPool pool;
+  const auto memoryOf = [](const Labels& labels) -> const void* { return labels["app"].data(); };
+  const Labels kept = pool.intern({{"app", "web"}});
+  for (int i = 0; i < 100; ++i)
+    EXPECT_EQ(pool.intern({{"app", std::to_string(i)}})["app"], std::to_string(i));
+  EXPECT_EQ(memoryOf(pool.intern({{"app", "web"}})), memoryOf(kept));
+  EXPECT_EQ(pool.intern({}), Labels());
+}
+
 TEST(Quantity, ReadsEverySuffix) {
   const std::map<std::string, int64_t> units{{"1.5Gi", 1'610'612'736},
                                              {"1536Mi", 1'610'612'736},
