@@ -72,7 +72,7 @@ add_test(NAME contract COMMAND ${PYTHON} -m pytest tests/contract WORKING_DIRECT
 set_tests_properties(contract PROPERTIES LABELS unit ENVIRONMENT EBB_BIN=${PROJECT_BINARY_DIR}/bin)
 
 # Each file of cluster/ gets a lab of its own. A first line "# lab: OPTIONS" configures it, and
-# "# lab: none" says that the file starts its own.
+# "# lab: none" says that the file starts its own. A file whose tests are all marked `full` needs no lab without --full.
 file(GLOB files CONFIGURE_DEPENDS cluster/test_*.py)
 foreach(file ${files})
   cmake_path(GET file STEM name)
@@ -85,6 +85,9 @@ foreach(file ${files})
   if(options STREQUAL none)
     set(inside "")
   endif()
-  add_test(NAME ${name} COMMAND ${inside} ${PYTHON} -m pytest ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  file(STRINGS ${file} only_full REGEX "^pytestmark = pytest.mark.full")
+  list(TRANSFORM only_full REPLACE ".+" "CONFIGURATIONS;full")
+  add_test(NAME ${name} ${only_full} COMMAND ${inside} ${PYTHON} -m pytest ${file}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS cluster TIMEOUT 3600 ENVIRONMENT EBB_BIN=${PROJECT_BINARY_DIR}/bin)
 endforeach()

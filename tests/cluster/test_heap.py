@@ -16,8 +16,9 @@ FATES = [workload("clean"), workload("no-handler"), workload("never-exit")] * 10
 # exceed this by leaking 1 KiB each, which is a tenth of one timeline.
 MARGIN = 256 * 1024
 
+pytestmark = pytest.mark.full
 
-@pytest.mark.full
+
 def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds):
     numbers = itertools.count()
 

@@ -29,6 +29,8 @@ FATES = [
 # Any pod can be slow on a busy machine.
 ALWAYS_POSSIBLE = {"SlowShutdown"}
 
+pytestmark = pytest.mark.full
+
 
 class Faults:
     def __init__(self, proxy, agent, controllers):
@@ -118,7 +120,6 @@ def settle(churn, agent):
     assert pinned("ebb_plugins") == []
 
 
-@pytest.mark.full
 def test_every_pod_is_accounted_for_and_nothing_grows(crds):
     with contextlib.ExitStack() as stack:
         proxy = stack.enter_context(Proxy())

@@ -8,12 +8,11 @@ add_dependencies(kernel_tests workload)
 add_test(NAME kernel/tracer COMMAND ${lab} run --no-cluster -- $<TARGET_FILE:kernel_tests> --gtest_brief=1)
 set_tests_properties(kernel/tracer PROPERTIES LABELS kernel TIMEOUT 300)
 
-foreach(version 6.1 6.12)
-  add_test(NAME kernel/linux-${version} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/emulate ${version} $<TARGET_FILE:kernel_tests>)
-  set_tests_properties(kernel/linux-${version} PROPERTIES LABELS kernel TIMEOUT 1800)
-endforeach()
-
 set(emulate ${CMAKE_CURRENT_SOURCE_DIR}/emulate)
-add_test(NAME kernel/linux-5.10 CONFIGURATIONS full COMMAND ${emulate} 5.10 $<TARGET_FILE:kernel_tests>)
+add_test(NAME kernel/linux-6.1 COMMAND ${emulate} 6.1 $<TARGET_FILE:kernel_tests>)
+foreach(version 5.10 6.12)
+  add_test(NAME kernel/linux-${version} CONFIGURATIONS full COMMAND ${emulate} ${version} $<TARGET_FILE:kernel_tests>)
+endforeach()
 add_test(NAME kernel/arm64 CONFIGURATIONS full COMMAND ${emulate} 6.1 ${PROJECT_BINARY_DIR}/arm64/tests/kernel_tests arm64)
-set_tests_properties(kernel/linux-5.10 kernel/arm64 PROPERTIES LABELS kernel TIMEOUT 1800)
+set_tests_properties(kernel/linux-6.1 kernel/linux-5.10 kernel/linux-6.12 kernel/arm64 PROPERTIES
+  LABELS kernel TIMEOUT 1800)

@@ -1,5 +1,7 @@
 #include <sys/epoll.h>
 
+#include <thread>
+
 #include "kernel/node.h"
 #include "kernel/sockets.h"
 
@@ -35,7 +37,10 @@ TEST_F(Waits, APollSaysWhetherItHasATimeout) {
 
 TEST_F(Waits, OfManyIdleThreadsOnlyAFewAreKept) {
   start();
-  const pid_t main = run({workload(), "crowded", "100", "0"});
+  const pid_t main = spawn([] {
+    for (int i = 0; i < 100; ++i) std::thread(::pause).detach();
+    ::pause();
+  });
   tracer::Inspector inspector(*tracer, systemClock());
   Inspection inspection;
   ASSERT_TRUE(eventually([&] {
