@@ -74,7 +74,7 @@ std::optional<WallTime> parseTime(std::string_view text) {
   std::string_view rest = cursor;
   const double fraction = rest.starts_with('.') ? takeNumber(rest).value_or(0) : 0;
   std::tm zone{};
-  cursor = ::strptime(rest.data(), "%z", &zone);
+  cursor = ::strptime(terminated.c_str() + (terminated.size() - rest.size()), "%z", &zone);
   if (cursor == nullptr || *cursor != '\0') return std::nullopt;
   return WallTime(seconds(::timegm(&calendar) - zone.tm_gmtoff)) +
          std::chrono::round<microseconds>(std::chrono::duration<double>(fraction));

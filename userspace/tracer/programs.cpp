@@ -96,9 +96,9 @@ bool hasDropReasons() {
 template <class Record>
 Record take(std::string_view& bytes) {
   Record record{};
-  const size_t size = std::min(sizeof(record), bytes.size());
-  std::memcpy(&record, bytes.data(), size);
-  bytes.remove_prefix(size);
+  const std::string_view head = bytes.substr(0, sizeof(record));
+  std::memcpy(&record, head.data(), head.size());
+  bytes.remove_prefix(head.size());
   return record;
 }
 
