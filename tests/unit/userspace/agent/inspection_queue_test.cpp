@@ -20,7 +20,7 @@ class InspectionBudget : public ::testing::Test {
   }
 
   testing::FakeClock clock;
-  Duration cost = 500ms;
+  Duration cost = 300ms;
   std::map<std::string, int> counts;
   InspectionQueue inspections{clock, [this](const std::set<std::string>& uids) -> Result<Duration> {
                                 for (const std::string& uid : uids) ++counts[uid];
@@ -34,7 +34,7 @@ TEST_F(InspectionBudget, CheapInspectionsAreNeverDelayed) {
 }
 
 TEST_F(InspectionBudget, CostlyInspectionsStayWithinTheBudget) {
-  EXPECT_NEAR(inspectionsIn(1000, "pod", false), 30, 2);
+  EXPECT_NEAR(inspectionsIn(1000, "pod", false), 50, 3);
 }
 
 TEST_F(InspectionBudget, AnUrgentPodDoesNotWaitAndOthersWaitAtMostThirtySeconds) {
