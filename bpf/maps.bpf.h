@@ -36,6 +36,14 @@ struct {
   __type(value, struct ebb_stats);
 } ebb_stats SEC(".maps");
 
+// A loop's condition. Without the barrier, clang 19 compares with the smaller of the two bounds, and the
+// verifier of Linux 6.1 cannot see that the loop ends.
+static __always_inline int below_both(__u32 index, __u32 constant, __u32 variable) {
+  if (index >= constant) return 0;
+  barrier_var(variable);
+  return index < variable;
+}
+
 static __always_inline void* only_value(void* array) {
   const __u32 zero = 0;
   return bpf_map_lookup_elem(array, &zero);

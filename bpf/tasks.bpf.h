@@ -76,7 +76,7 @@ static __always_inline const struct upid* innermost_upid(const struct task_struc
 static __noinline __u32 node_tid(const struct task_struct* task) {
   const struct pid* pid = BPF_CORE_READ(task, thread_pid);
   const __u32 innermost = BPF_CORE_READ(pid, level);
-  for (__u32 level = 0; level < MAX_PID_NAMESPACE_DEPTH && level <= innermost; level++) {
+  for (__u32 level = 0; below_both(level, MAX_PID_NAMESPACE_DEPTH, innermost + 1); level++) {
     const struct upid* upid = upid_at(pid, level);
     if (BPF_CORE_READ(upid, ns, ns.inum) == node_pid_namespace) return BPF_CORE_READ(upid, nr);
   }

@@ -69,7 +69,7 @@ static __always_inline void read_wait(struct task_struct* task) {
 // The kernel names the functions itself, because kptr_restrict can hide the addresses in /proc/kallsyms.
 static __always_inline void write_frames(struct seq_file* out) {
   static const char format[] = "%pB\n";
-  for (__u32 i = 0; i < EBB_STACK_DEPTH && i < sample.frames; i++) {
+  for (__u32 i = 0; below_both(i, EBB_STACK_DEPTH, sample.frames); i++) {
     const __u64 address = frames[i];
     bpf_seq_printf(out, format, sizeof(format), &address, sizeof(address));
   }

@@ -106,6 +106,6 @@ static __always_inline void read_descriptors(struct task_struct* task) {
   descriptors.input_pipe = pipe_numbered(table, 0);
   descriptors.output_pipe = pipe_numbered(table, 1);
   descriptors.truncated = size > EBB_MAX_DESCRIPTORS;
-  for (__u32 first = 0; first < EBB_MAX_DESCRIPTORS && first < size; first += DESCRIPTORS_PER_BATCH)
+  for (__u32 first = 0; below_both(first, EBB_MAX_DESCRIPTORS, size); first += DESCRIPTORS_PER_BATCH)
     ebb_count_descriptors((__u64)table, first);
 }

@@ -30,7 +30,7 @@ END
 
 issue_credentials() {
   mkdir pki
-  certify ca /CN=lab
+  certify ca /CN=lab -addext keyUsage=critical,keyCertSign
   certify service-accounts /CN=service-accounts
   certify_leaf server /CN=node-a -addext subjectAltName=IP:10.88.0.1,IP:10.96.0.1,DNS:kubernetes.default.svc
   issue_kubeconfig admin /O=system:masters/CN=admin

@@ -55,6 +55,16 @@ void readCgroups(const Timeline& timeline, PodMilestones& milestones) {
   }
 }
 
+bool hidesContainers(const Timeline& timeline, const Pod& pod) {
+  bool populated = false;
+  for (const KernelEvent& event : timeline.events) {
+    if (event.kind != EventKind::Populated) continue;
+    if (!event.container.empty() && pod.container(event.container) != nullptr) return false;
+    populated = true;
+  }
+  return populated && !pod.runtimeClass.empty() && pod.containersRun();
+}
+
 std::vector<PluginRun> pluginRuns(const Timeline& timeline, const PodMilestones& milestones) {
   std::vector<PluginRun> runs;
   std::map<uint32_t, size_t> running;
@@ -198,6 +208,7 @@ std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime n
   if (leaving != nullptr) {
     milestones.deleted = leaving->at;
     readContainers(timeline, now, milestones);
+    milestones.hidesContainers = milestones.containers.empty() && hidesContainers(timeline, first->pod);
   }
   // Deleting a mirror pod stops no container, and a node shutdown may not have reached this pod yet.
   const bool stopping =

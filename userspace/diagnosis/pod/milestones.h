@@ -70,6 +70,7 @@ struct PodMilestones {
   Moment deleted;
 
   std::vector<ContainerMilestones> containers;  // those running at the start, without the sandbox
+  bool hidesContainers = false;  // its runtime, such as gVisor, runs them outside their own cgroups
   bool hadSandbox = false;
   Moment sandboxAppeared;
   Moment sandboxKilled;

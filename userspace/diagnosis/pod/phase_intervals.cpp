@@ -30,6 +30,8 @@ Moment noticedWithoutContainers(const PodMilestones& milestones) {
 }
 
 std::vector<PhaseEnd> containerPhaseEnds(const PodMilestones& milestones) {
+  if (milestones.hidesContainers)
+    return {{PhaseName::Shutdown, earliest(milestones.sandboxKilled, milestones.emptied)}};
   if (milestones.containers.empty()) return {{PhaseName::Notice, noticedWithoutContainers(milestones)}};
   const ContainerMilestones& lead = leadOf(milestones);
   // A hook, or the workload itself, can end a container that was never signalled.

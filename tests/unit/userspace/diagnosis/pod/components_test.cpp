@@ -188,5 +188,22 @@ TEST(Components, AVolumeNamesItsPresentHolderAndMakesForceUnsafe) {
   EXPECT_FALSE(status.safeToForce());
 }
 
+// gVisor runs everything in the pod's own cgroup or in the sandbox's, and passes signals on inside itself.
+TEST(SandboxedRuntime, TheTimeUntilItsProcessesEndIsUnexplained) {
+  for (const std::string holder : {"", "sandbox"}) {
+    testing::Scene scene;
+    scene.pod.runtimeClass = "gvisor";
+    std::erase_if(scene.observations, [&](const Observation& observation) {
+      const auto& event = std::get<KernelEvent>(observation);
+      return event.kind == EventKind::Populated && !event.container.empty() && event.container != holder;
+    });
+    scene.deleted();
+    scene.observations.emplace_back(Inspection{.at = testing::at(6000), .podUid = "uid"});
+    scene.windsDown(7000);
+    EXPECT_EQ(scene.causes(), "Unexplained 7070") << holder;
+    EXPECT_EQ(scene.record().status.phases.front().name, PhaseName::Shutdown);
+  }
+}
+
 }  // namespace
 }  // namespace ebb::testing
