@@ -39,14 +39,24 @@ def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds):
                 record_of(each)
         wait_for(lambda: not api.list("PodTeardown") and not api.list("NodeTeardown"), timeout=180, interval=1)
         wait_for(lambda: all(entry["accounted"] for entry in pinned("ebb_cgroups")), timeout=120, interval=1)
+
+    def live_bytes():
         return {role: metric("ebb_heap_live_bytes", port) for role, port in PORTS.items()}
+
+    def is_back_to(once):
+        # A controller remembers a deleted object for three minutes, and forgets it at a later deletion.
+        api.delete(api.create(bare_node(f"passing-{next(numbers)}")))
+        tenfold = live_bytes()
+        assert all(0 < tenfold[role] < once[role] + MARGIN for role in PORTS), (once, tenfold)
+        return tenfold
 
     with contextlib.ExitStack() as stack:
         proxy = stack.enter_context(Proxy())
         stack.enter_context(proxy.route(Agent(listening("agent"))))
         for role in ("leader", "standby"):
             stack.enter_context(proxy.route(Controller(listening(role), "--keep-for=40s", enable=["slo"])))
-        once = churn(1)
-        tenfold = churn(9)
+        churn(1)
+        once = live_bytes()
+        churn(9)
+        tenfold = wait_for(lambda: is_back_to(once), timeout=360, interval=20)
     print("live heap KiB:", {role: (once[role] // 1024, tenfold[role] // 1024) for role in PORTS})
-    assert all(0 < tenfold[role] < once[role] + MARGIN for role in PORTS), (once, tenfold)

@@ -13,6 +13,8 @@ from harness.footprint import LABS, Footprint, lab_run_by
 
 LAB = REPO / "tests/lab/lab"
 
+pytestmark = pytest.mark.full
+
 
 @pytest.fixture
 def start_lab():

@@ -83,7 +83,7 @@ def times_printed(pod):
 
 
 @contextlib.contextmanager
-def work_in_progress(name):
+def work_in_progress(name, reprints=0):
     """Leaves a finished record, an open teardown and a waiting outbox to the block, and checks them after it."""
     finished = deleted(f"{name}-finished")
     stored = record_of(finished)
@@ -107,10 +107,10 @@ def work_in_progress(name):
     assert closed["status"]["durationMs"] > lasted_ms
     assert [api.refresh(stored)[part] for part in ("spec", "status")] == [stored["spec"], stored["status"]]
     wait_for(lambda: times_printed(waiting) and times_printed(still_open))
-    assert [times_printed(each) for each in (finished, waiting, still_open)] == [1, 1, 1]
+    assert [times_printed(each) for each in (finished, waiting, still_open)] == [1 + reprints, 1, 1]
 
 
-def test_the_manuals_upgrade_and_a_rollback_lose_and_double_nothing(first, old_definitions, installable):
+def test_the_manuals_upgrade_and_a_rollback_lose_nothing(first, old_definitions, installable):
     chart.import_image(first / "ebbtrace-image.tar")
     helm("install", "ebbtrace", first / "deploy/chart", "--create-namespace", f"--set-string=image.tag={FIRST}",
          *chart.IN_NAMESPACE)
@@ -124,7 +124,8 @@ def test_the_manuals_upgrade_and_a_rollback_lose_and_double_nothing(first, old_d
         assert "SignalIgnored" in ebb("why", "pod/up-finished")
         wait_for(lambda: ebb("doctor"), timeout=60)
 
-        with work_in_progress("back"):
+        # The first release does not know the label of exported records, so it prints the recent ones again.
+        with work_in_progress("back", reprints=1):
             helm("rollback", "ebbtrace", *chart.IN_NAMESPACE)
             chart.await_rollout()
         assert all(each["spec"]["containers"][0]["image"].endswith(FIRST) for each in chart.pods_of("agent"))

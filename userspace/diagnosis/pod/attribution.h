@@ -58,7 +58,7 @@ std::optional<Cause> kernelCauseOrShim(const PodMilestones& milestones, Inspecti
                                        const std::string& container);
 
 // Returns the intervals in which the kubelet was finishing the pod's start.
-std::vector<Attribution> startupCauses(const PodMilestones& milestones);
+std::vector<Attribution> startupCauses(const PodMilestones& milestones, const Thresholds& thresholds);
 
 // Returns what the evidence offers for an overdue phase, strongest evidence first. The intervals may extend
 // beyond the phase.

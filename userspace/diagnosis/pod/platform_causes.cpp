@@ -173,7 +173,7 @@ std::vector<Attribution> platformCauses(const PodMilestones& milestones, const P
     if (one && one->cause) found.push_back(std::move(*one));
   };
   const std::vector<Attribution> faults = daemonFaults(milestones);
-  const std::vector<Attribution> startup = startupCauses(milestones);
+  const std::vector<Attribution> startup = startupCauses(milestones, thresholds);
 
   if (in({PhaseName::Notice, PhaseName::Runtime})) add(kernelHold(milestones, interval));
   if (in({PhaseName::Network})) std::ranges::for_each(networkCauses(milestones, thresholds), add);

@@ -78,7 +78,7 @@ std::vector<const ContainerMilestones*> startedSince(const PodMilestones& milest
 
 }  // namespace
 
-std::vector<Attribution> startupCauses(const PodMilestones& milestones) {
+std::vector<Attribution> startupCauses(const PodMilestones& milestones, const Thresholds& thresholds) {
   const Specs toStart = containersToStart(milestones.first->pod);
   const auto started = startedSince(milestones);
   std::vector<Attribution> found = whileDetected(milestones, [&](const Sample& sample) {
@@ -92,8 +92,10 @@ std::vector<Attribution> startupCauses(const PodMilestones& milestones) {
   BootTime from = *milestones.sandboxAppeared;
   for (size_t i = 0; i < toStart.size() && i <= started.size(); ++i) {
     const BootTime to = i < started.size() ? started[i]->appeared : until;
-    // A container that has run before may only be waiting in its restart backoff.
-    if (toStart[i]->id.empty()) found.push_back({from, to, slowCreation(toStart, i)});
+    // A container that has run before may only be waiting in its restart backoff. On a busy node, this step
+    // takes seconds even if the image is there.
+    if (toStart[i]->id.empty() && to - from >= thresholds.platform)
+      found.push_back({from, to, slowCreation(toStart, i)});
     from = to;
   }
   if (!toStart.empty() && started.size() == toStart.size() &&

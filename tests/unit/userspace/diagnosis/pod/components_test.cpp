@@ -104,6 +104,20 @@ TEST(Components, ASlowPullNamesTheImage) {
   EXPECT_EQ(blame(scene.record(7500)), "SlowStart shop/web:1");
 }
 
+TEST(Components, AnOrdinaryStartAfterASlowAddIsNoSlowPull) {
+  Scene scene = pendingScene();
+  scene.deleted();
+  inspectEverySecond(scene, 3000, 7000, [](Inspection& inspection) {
+    inspection.networkSetup = {9, "bridge"};
+  });
+  inspectEverySecond(scene, 7100, 9100, [](Inspection& /*healthy*/) {});
+  scene.event(7100, EventKind::Created, "sandbox");
+  scene.event(7101, EventKind::Populated, "sandbox");
+  const PodTeardown::Status status = scene.record(9500).status;
+  EXPECT_TRUE(status.hasCause(Code::SlowNetwork));
+  EXPECT_FALSE(status.hasCause(Code::SlowStart));
+}
+
 TEST(Components, ARuntimeWithoutASandboxProcessIsBlamedUntilItsFirstDel) {
   Scene scene;
   std::erase_if(scene.observations,
