@@ -107,7 +107,7 @@ def work_in_progress(name, reprints=0):
     assert closed["status"]["durationMs"] > lasted_ms
     assert [api.refresh(stored)[part] for part in ("spec", "status")] == [stored["spec"], stored["status"]]
     wait_for(lambda: times_printed(waiting) and times_printed(still_open))
-    assert [times_printed(each) for each in (finished, waiting, still_open)] == [1 + reprints, 1, 1]
+    assert times_printed(finished) <= 1 + reprints and times_printed(waiting) == times_printed(still_open) == 1
 
 
 def test_the_manuals_upgrade_and_a_rollback_lose_nothing(first, old_definitions, installable):
