@@ -46,7 +46,7 @@ __noinline int ebb_is_listener(__u64 table, __u32 number) {
 // Returns whether a server crashed or was killed after its container's stop signal. A helper such as `sleep`
 // has neither a handler nor a listener, and loses nothing when it is killed.
 static __always_inline int is_harmed(struct task_struct* task, const struct ebb_cgroup* owner, __u32 status) {
-  const __u32 signal = status & 0x7f;
+  const int signal = (int)(status & 0x7f);
   if (!owner->stop_ns || owner->killed_ns || (signal != SIGKILL && !ebb_is_fault(signal))) return 0;
   // The OOM killer's victim has a cause of its own.
   if (signal == SIGKILL && owner->oom_killed_ns > owner->stop_ns) return 0;
