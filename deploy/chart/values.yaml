@@ -28,7 +28,7 @@ agent:
   # For a system class, the chart also creates the ResourceQuota without which GKE admits no such pod.
   priorityClassName: system-node-critical
   resources:
-    requests: {cpu: 5m, memory: 48Mi}
+    requests: {cpu: 5m, memory: 32Mi}
     limits: {memory: 256Mi}
 
 controller:

@@ -288,7 +288,7 @@ spec:
               memory: 256Mi
             requests:
               cpu: 5m
-              memory: 48Mi
+              memory: 32Mi
           securityContext:
             readOnlyRootFilesystem: true
             privileged: true
