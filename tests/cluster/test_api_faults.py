@@ -299,9 +299,8 @@ def test_an_event_over_the_limit_is_passed_by_one_list(stage):
 @pytest.mark.full
 def test_pods_too_large_for_one_page_are_listed_in_smaller_ones(cast):
     proxy, _, controller, _ = cast
-    # JSON writes each of these in six bytes.
-    large = [api.create(pod(next(names), metadata={"annotations": {"a": "<" * 250_000}}, spec={"nodeName": "far"}))
-             for _ in range(24)]
+    # Together they exceed the limit of 32 MiB for a reply, even as protobuf. etcd stores at most 1.5 MiB for each.
+    large = [api.create(pod(next(names), args=["x" * 1_300_000], spec={"nodeName": "far"})) for _ in range(27)]
     with controller:
         assert proxy.requests("GET", r"^/api/v1/pods\?limit=7")
         for each in large:
