@@ -13,12 +13,13 @@
 
 enum { TCP_FLAGS_OFFSET = 13, TCP_FLAG_SYN = 0x02, TCP_FLAG_ACK = 0x10 };
 
-// Holds the addresses of the sockets that serve the kubelet's probes.
+// Holds the addresses of the sockets that serve the kubelet's probes. The kernel reuses an address, so the
+// value names the stop by its since_ns, and an entry of another stop does not count.
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
   __uint(max_entries, 256);
   __type(key, __u64);
-  __type(value, __u8);
+  __type(value, __u64);
 } ebb_probes SEC(".maps");
 
 static __always_inline int kubelet_is_sending(void) {
@@ -73,12 +74,18 @@ static __always_inline void note_arrival(struct ebb_traffic* traffic) {
 // The new socket has no addresses yet, so it is counted only when it is established.
 static __always_inline void note_new_connection(struct ebb_traffic* traffic, const struct sock* sock) {
   const __u64 address = (__u64)sock;
-  const __u8 present = 1;
+  const __u64 stop = traffic->since_ns;
   if (kubelet_is_sending()) {
-    bpf_map_update_elem(&ebb_probes, &address, &present, BPF_ANY);
+    bpf_map_update_elem(&ebb_probes, &address, &stop, BPF_ANY);
   } else {
     bpf_map_delete_elem(&ebb_probes, &address);
   }
+}
+
+static __always_inline int serves_probe(const struct ebb_traffic* traffic, const struct sock* sock) {
+  const __u64 address = (__u64)sock;
+  const __u64* stop = bpf_map_lookup_elem(&ebb_probes, &address);
+  return stop && *stop == traffic->since_ns;
 }
 
 static __always_inline int is_unanswered(const struct tcp_sock* tcp) {
@@ -115,7 +122,6 @@ static __always_inline void note_failed_call(struct ebb_traffic* traffic, const 
 }
 
 static __noinline void note_state(struct ebb_traffic* traffic, const struct sock* sock, int old, int state) {
-  const __u64 address = (__u64)sock;
   if (old == TCP_LISTEN && state == TCP_SYN_RECV) {
     note_new_connection(traffic, sock);
   } else if (old == TCP_LISTEN) {
@@ -125,7 +131,7 @@ static __noinline void note_state(struct ebb_traffic* traffic, const struct sock
   } else if (is_within_pod(sock)) {
     const int error = state == TCP_CLOSE ? BPF_CORE_READ(sock, sk_err) : 0;
     if (error == ECONNREFUSED || error == ECONNRESET) note_failed_call(traffic, sock, error == ECONNREFUSED);
-  } else if (!was_accepted(sock) || bpf_map_lookup_elem(&ebb_probes, &address)) {
+  } else if (!was_accepted(sock) || serves_probe(traffic, sock)) {
     return;
   } else if (old == TCP_SYN_RECV) {
     if (state == TCP_ESTABLISHED) note_arrival(traffic);

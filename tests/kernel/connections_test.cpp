@@ -68,6 +68,14 @@ class Connections : public Node {
     resume();
   }
 
+  static Fd connectAsKubelet() {
+    const std::string name = readFile("/proc/self/comm").value();
+    std::ofstream("/proc/self/comm") << "kubelet";
+    Fd probe = connectTo("10.99.0.2", kPort);
+    std::ofstream("/proc/self/comm") << trimmed(name);
+    return probe;
+  }
+
   // Returns "refused reset cut" for the server's port.
   std::string counts() {
     std::ignore = tracer->poll();
@@ -131,18 +139,42 @@ TEST_F(Connections, OfTheKubeletAndThoseThatThePodOpenedAreNoHarm) {
   const Fd reply = acceptFrom(database);
   sendText(reply, "unread");
   stop();
-  const auto asKubelet = [] {
-    const std::string name = readFile("/proc/self/comm").value();
-    std::ofstream("/proc/self/comm") << "kubelet";
-    Fd probe = connectTo("10.99.0.2", kPort);
-    std::ofstream("/proc/self/comm") << trimmed(name);
-    return probe;
-  };
-  const Fd queued = asKubelet();
+  const Fd queued = connectAsKubelet();
   resume();
-  EXPECT_FALSE(asKubelet());
+  EXPECT_FALSE(connectAsKubelet());
   EXPECT_EQ(counts(), "0 0 0");
   EXPECT_EQ(tracer->occupancy(kUid).traffic.value().arrivals, 0);
+}
+
+// The kernel gives a new socket the memory of one that was closed.
+TEST_F(Connections, AreNotMistakenForTheProbesOfAnEarlierStop) {
+  constexpr int kCount = 60;
+  startPod([&] {
+    const Fd listener = listenOn("0.0.0.0", kPort);
+    pauseHere();
+    for (int i = 0; i < kCount; ++i) std::ignore = acceptFrom(listener);
+    pauseHere();
+    std::vector<Fd> held;
+    for (int i = 0; i < kCount; ++i) receiveText(held.emplace_back(acceptFrom(listener)));
+    pauseHere();
+    held.clear();
+    pauseHere();
+  });
+  ::kill(main_, SIGHUP);
+  std::vector<Fd> clients(kCount);
+  std::ranges::generate(clients, connectAsKubelet);
+  clients.clear();
+  resume();
+  tracer->traffic().forget([](const std::string& /*podUid*/, BootTime /*since*/) { return false; });
+
+  for (int i = 0; i < kCount; ++i) {
+    // Sockets are freed and allocated in pairs, so a server's could always get the memory of a client's.
+    if (i % 2 == 0) clients.emplace_back(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    sendText(clients.emplace_back(connectTo("10.99.0.2", kPort)), "request");
+  }
+  resume();
+  stop();
+  EXPECT_EQ(counts(), fmt::format("0 0 {}", kCount));
 }
 
 }  // namespace
