@@ -82,9 +82,12 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   auto early = whileStopping(seen, status.forced, stopped >= toMillis(kApiOverdue));
   std::optional<Cause> late;
   if (status.durationMs - stopped >= toMillis(kApiOverdue)) late = afterStopping(seen);
-  // After a node recovers, only the delay shows its outage. Attribute the longer of the two phases to it.
-  if (seen.wasUnreachable && seen.node == NodeHealth::Heard)
-    (2 * stopped >= status.durationMs ? early : late) = nodeUnreachable();
+  // After a node recovers, only the delay shows its outage. Attribute the longer of the two phases to it,
+  // unless a finalizer explains that one.
+  if (seen.wasUnreachable && seen.node != NodeHealth::Gone) {
+    const bool held = late && late->code == Code::Finalizer;
+    (held || 2 * stopped >= status.durationMs ? early : late) = nodeUnreachable();
+  }
   if (early) attributor.attribute(0, stopped, std::move(*early));
   if (late) attributor.attribute(stopped, status.durationMs, std::move(*late));
   status.causes = attributor.causes();

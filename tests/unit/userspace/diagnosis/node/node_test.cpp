@@ -195,6 +195,24 @@ TEST(ApiOnly, AnOutageStaysTheCauseOnceTheNodeIsBack) {
   EXPECT_EQ(record.status.causes[0].costMs, 200'000);
 }
 
+TEST(ApiOnly, AnOutageAndAFinalizerThatHoldsThePodAfterItAreBothNamed) {
+  Scene scene;
+  const Pod first = scene.deleted().pod;
+  scene.pod.containers[0] = {.name = "app", .exitCode = 0};
+  scene.pod.meta.finalizers = {"example.com/hold"};
+  scene.pod.meta.deletionGraceSeconds = 0;
+  for (const auto health : {diagnosis::NodeHealth::Silent, diagnosis::NodeHealth::Heard}) {
+    const PodTeardown record = diagnosis::diagnoseFromApi({.first = first,
+                                                           .last = scene.pod,
+                                                           .elapsed = 60s,
+                                                           .finishedAfter = 2s,
+                                                           .node = health,
+                                                           .wasUnreachable = true});
+    EXPECT_TRUE(record.status.hasCause(Code::NodeUnreachable));
+    EXPECT_TRUE(record.status.hasCause(Code::Finalizer));
+  }
+}
+
 TEST(ApiOnly, AServerWhoseClockIsAheadGivesNoNegativeTime) {
   Scene scene;
   EXPECT_EQ(diagnosis::diagnoseFromApi(scene.deleted().pod, diagnosis::NodeHealth::Heard, "", WallTime(23h))
