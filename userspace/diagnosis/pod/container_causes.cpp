@@ -104,7 +104,9 @@ std::vector<Attribution> containerCauses(const PodMilestones& milestones,
     if (container.hookEnded && *container.hookEnded + thresholds.workload < hook.to)
       hook.to = *container.hookEnded;
     if (hook.to - hook.from >= thresholds.workload) {
-      hook.cause = kernelCauseOrShim(milestones, milestones.inspectionsIn(hook.from, hook.to), container.id);
+      const Inspections inspections = milestones.inspectionsIn(hook.from, hook.to);
+      hook.cause = kernelCauseOrShim(milestones, inspections, container.id);
+      if (hook.cause && !explainsWaitFor(*hook.cause, inspections, container.hookPid)) hook.cause.reset();
       // A hook of unknown length that was not seen is only one possible reason for the delay.
       if (!hook.cause && !container.hookSeen && container.hook.kind != HookKind::Sleep)
         hook.cause = daemonFaultIn(milestones, hook.from, hook.to);

@@ -126,6 +126,12 @@ std::optional<Cause> kernelCause(Inspections inspections, const std::string& con
   return std::nullopt;
 }
 
+bool explainsWaitFor(const Cause& cause, Inspections inspections, uint32_t pid) {
+  if (cause.code != Code::SlowExit) return true;
+  const Thread* first = threadNumbered(inspections.front().threads, pid);
+  return first != nullptr && first->exiting;
+}
+
 const Thread* threadNumbered(const std::vector<Thread>& threads, uint32_t tid) {
   const auto found = std::ranges::find(threads, tid, &Thread::tid);
   return found == threads.end() ? nullptr : &*found;

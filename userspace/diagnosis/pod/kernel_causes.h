@@ -15,6 +15,10 @@ using Inspections = std::span<const Inspection>;
 // exit. An empty `container` means any container of the pod.
 std::optional<Cause> kernelCause(Inspections inspections, const std::string& container, uint32_t signal);
 
+// Returns whether a kernel cause explains a time in which `pid` may still have been working. An inspection
+// can catch any process in its exit, so SlowExit does only if `pid` was already exiting at the first one.
+bool explainsWaitFor(const Cause& cause, Inspections inspections, uint32_t pid);
+
 // Returns null if there is no such thread.
 const Thread* threadNumbered(const std::vector<Thread>& threads, uint32_t tid);
 

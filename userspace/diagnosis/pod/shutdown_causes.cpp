@@ -44,7 +44,7 @@ class Shutdown {
     if (container_.oomKilled)
       return causeOf(Code::OomKilled, Basis::Observed,
                      fmt::format("The OOM killer killed {} during its shutdown.", named(container_.main)));
-    if (auto cause = kernelCause(inspections_, container_.id, container_.signal.number)) return cause;
+    if (auto cause = heldByKernel()) return cause;
     if (container_.signal.fate == Fate::Unknown) return std::nullopt;
     if (auto cause = signalIgnored()) return cause;
     if (auto cause = signalNotForwarded()) return cause;
@@ -75,6 +75,13 @@ class Shutdown {
   }
 
  private:
+  [[nodiscard]] std::optional<Cause> heldByKernel() const {
+    auto cause = kernelCause(inspections_, container_.id, container_.signal.number);
+    if (!cause || !explainsWaitFor(*cause, inspections_, recipient_.process.pid)) return std::nullopt;
+    // An inspection has the time of its start, so it can show the exit that SIGKILL began just after that.
+    return cause->code == Code::SlowExit && container_.killed ? std::nullopt : cause;
+  }
+
   // Moves on to a child that still runs, if the present recipient is a wrapper or the child ignores the
   // signal.
   void follow(const KernelEvent& forward) {

@@ -82,6 +82,58 @@ TEST(Diagnose, WhatCannotBeToldApartIsUnexplained) {
   EXPECT_EQ(scene.causes(), "Unexplained 30000");
 }
 
+// Adds an inspection that shows the main process, and perhaps a child that is exiting.
+void seeExits(Scene& scene, int64_t millis, bool mainExits, bool childExits = false) {
+  Inspection inspection{.at = at(millis), .podUid = "uid"};
+  const auto add = [&](uint32_t pid, bool exiting) {
+    inspection.threads.push_back(
+        {.container = "app", .process = {pid, "app"}, .tid = pid, .exiting = exiting});
+  };
+  add(100, mainExits);
+  if (childExits) add(101, true);
+  scene.observations.emplace_back(std::move(inspection));
+}
+
+TEST(Diagnose, TheExitAfterSigkillDoesNotExplainTheWaitBeforeIt) {
+  Scene scene;
+  scene.deleted();
+  scene.signal(25, Fate::Ignored);
+  seeExits(scene, 3024, true);
+  scene.killed(3025);
+  scene.windsDown(3025);
+  EXPECT_EQ(scene.causes(), "SignalIgnored 3000");
+}
+
+TEST(Diagnose, AShutdownIsASlowExitOnlyIfItsProcessWasExitingFromTheFirstInspection) {
+  const auto causesWith = [](bool mainAtFirst, bool mainAtLast, bool child) {
+    Scene scene;
+    scene.deleted();
+    scene.signal(25, Fate::Handled);
+    seeExits(scene, 1100, mainAtFirst, child);
+    seeExits(scene, 2020, mainAtLast, child);
+    scene.exits(2025);
+    scene.windsDown(2025);
+    return scene.causes();
+  };
+  EXPECT_EQ(causesWith(true, true, false), "SlowExit 2000");
+  EXPECT_EQ(causesWith(false, true, false), "SlowShutdown 2000");
+  EXPECT_EQ(causesWith(false, false, true), "SlowShutdown 2000");
+}
+
+TEST(Diagnose, AnotherProcessThatExitsDoesNotExplainAHook) {
+  Scene scene;
+  scene.pod.containers[0].preStop = {.kind = HookKind::Exec, .fingerprint = 42};
+  scene.deleted();
+  KernelEvent& exec = scene.event(900, EventKind::Exec, "app");
+  exec.role = Role::Entry;
+  exec.fingerprint = 42;
+  seeExits(scene, 3000, false, true);
+  scene.signal(3900, Fate::Handled);
+  scene.exits(3905);
+  scene.windsDown(3905);
+  EXPECT_EQ(scene.causes(), "SlowHook 3000");
+}
+
 TEST(Diagnose, OneLookAtAFrozenCgroupProvesNothing) {
   Scene scene;
   scene.deleted();
