@@ -224,7 +224,7 @@ def test_a_report_in_flight_does_not_replace_another_writers(reporter, lender, p
 def test_reports_on_its_period_with_percentiles(lender):
     windows = {"durations": ["20s"]}
     configure({"colocation-config": {"metricReportIntervalSeconds": 1, "metricAggregatePolicy": windows}})
-    wait_for(lambda: status()["nodeMetric"]["aggregatedNodeUsages"][0]["duration"] == "20s")
+    wait_for(lambda: (report := status()) and report["nodeMetric"]["aggregatedNodeUsages"][0]["duration"] == "20s")
     first = status()["updateTime"]
     holds_for(20, lambda: status()["updateTime"] == first, "the floor of 30 s")
     wait_for(lambda: status()["updateTime"] != first)

@@ -73,6 +73,10 @@ class Faults:
                 done.wait(self.random.uniform(1, 20))
 
 
+def version_of(record):
+    return record["metadata"]["uid"], record["metadata"]["generation"], record["status"]
+
+
 class Churn:
     def __init__(self):
         self.random = random.Random(SEED)
@@ -98,7 +102,8 @@ class Churn:
         for record in api.list("PodTeardown"):
             if record["status"]["state"] == "Complete":
                 first = self.finished.setdefault(record["metadata"]["name"], record)
-                assert record == first, "a finished record was written again"
+                # The controller's label changes only the metadata, and so not the generation.
+                assert version_of(record) == version_of(first), "a finished record was written again"
 
 
 def drops_of(agent):

@@ -92,7 +92,9 @@ CASES = [
          request=b"GET /99000 HTTP/1.0\r\n\r\n"),
     Case("nginx", "gets SIGQUIT during a download", NGINX, "KilledAtDeadline Connections", "closed its listener.* 8080",
          {"image": "lab.local/sigquit:1"}, request=b"GET /download HTTP/1.0\r\n\r\n"),
-    Case("supervisord", "has a slow worker", SUPERVISORD, "SlowShutdown Timer", "^workload .* from supervisord",
+    # supervisord outlives its worker by up to a second. If it is inspected then, it is the subject of the sentence.
+    Case("supervisord", "has a slow worker", SUPERVISORD, "SlowShutdown Timer",
+         r"^workload .* from supervisord|^supervisord .* workload \(pid \d+\) slept",
          {"grace": 30, "env": {"PROGRAM": "/bin/workload slow 3000", "PATIENCE": 20}}, full=True),
     Case("tini", "runs a program that ignores SIGTERM", ["tini", "--", *workload("ignore")], "SignalIgnored",
          "but workload .* is set to ignore", fixes=[{"command": ["tini", "--", *workload("clean")]}]),
@@ -135,7 +137,7 @@ def node_address():
     return api.get("Node", lab.NODE)["status"]["addresses"][0]["address"]
 
 
-def stop_all(cases_and_manifests):
+def stop_all(cases_and_manifests, one_by_one=False):
     """Stops the pods a few at a time, and returns each pod with its record. One that computes stops alone."""
     stopped = []
     for first in range(0, len(cases_and_manifests), 12):
@@ -146,7 +148,7 @@ def stop_all(cases_and_manifests):
                 if case.request is not None:
                     clients.enter_context(connect(running)).sendall(case.request)
             for case, running in zip(cases, pods):
-                if "Cpu" in case.verdict:
+                if one_by_one or "Cpu" in case.verdict:
                     api.delete(running)
                     record_of(running, timeout=120)
             for running in filter(api.refresh, pods):
@@ -183,7 +185,8 @@ def changes_for(fix, advice):
 def fixed(records):
     trials = [(case, fix, case.manifest(f"-{i}", **changes_for(fix, first_cause(records[case.name])["fix"])))
               for case in CASES if case.name in records for i, fix in enumerate(case.fixes)]
-    stopped = stop_all([(case, manifest) for case, _, manifest in trials])
+    # Beside the teardown of a dozen other pods, an interpreter can need more than a second to exit.
+    stopped = stop_all([(case, manifest) for case, _, manifest in trials], one_by_one=True)
     return [(case, fix, *result) for (case, fix, _), result in zip(trials, stopped)]
 
 
