@@ -1,12 +1,14 @@
 // Opens TCP sockets for the kernel tests. An address is IPv6 if it contains a colon, and "::" is dual-stack.
 #pragma once
 
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <sys/ioctl.h>
 
 #include <array>
 #include <string>
+#include <thread>
 
 #include "base/handle.h"
 
@@ -41,6 +43,13 @@ inline Fd acceptFrom(const Fd& listener) { return Fd(::accept(listener.get(), nu
 
 inline void sendText(const Fd& socket, std::string_view text) {
   ::send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);
+}
+
+// Returns once the other end has acknowledged the text, and so has finished its handshake.
+inline void deliverText(const Fd& socket, std::string_view text) {
+  sendText(socket, text);
+  for (int unacknowledged = 0; ::ioctl(socket.get(), SIOCOUTQ, &unacknowledged) == 0 && unacknowledged > 0;)
+    std::this_thread::yield();
 }
 
 // Returns an empty string if the connection was closed or reset.
