@@ -15,6 +15,7 @@ from harness import NODE, Agent, Controller, api, causes, phases, pod, start_pod
 from harness.agents import LISTEN, anonymous_kib, descriptors, metric, pinned, sql
 from harness.colocation import bare_node
 from harness.proxy import Proxy
+from harness.records import version_of
 
 SECONDS = int(os.environ.get("EBB_SOAK_SECONDS", 1200))
 SEED = int(os.environ.get("EBB_SOAK_SEED", 1))
@@ -73,10 +74,6 @@ class Faults:
                 done.wait(self.random.uniform(1, 20))
 
 
-def version_of(record):
-    return record["metadata"]["uid"], record["metadata"]["generation"], record["status"]
-
-
 class Churn:
     def __init__(self):
         self.random = random.Random(SEED)
@@ -102,7 +99,6 @@ class Churn:
         for record in api.list("PodTeardown"):
             if record["status"]["state"] == "Complete":
                 first = self.finished.setdefault(record["metadata"]["name"], record)
-                # The controller's label changes only the metadata, and so not the generation.
                 assert version_of(record) == version_of(first), "a finished record was written again"
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from harness import (NODE, REPO, Controller, api, causes, chart, component, ebb, holds_for, kubectl, phases, pod,
                      record_of, run, wait_for, wait_until_gone, workload)
+from harness.records import version_of
 
 QEMU = component("guest")
 
@@ -106,7 +107,7 @@ class TestPowerLoss:
         assert "not safe" in answer
 
     def test_a_finished_record_stays_as_it_was(self, outage, rebooted):
-        assert api.refresh(outage["sent"]) == outage["sent"]
+        assert version_of(api.refresh(outage["sent"])) == version_of(outage["sent"])
 
     def test_a_finished_record_that_waited_in_the_outbox_arrives(self, pods, rebooted):
         record = record_of(pods["unsent"])
@@ -162,7 +163,7 @@ class TestGracefulShutdown:
         for before in records.values():
             after = api.refresh(before)
             if before["status"]["state"] == "Complete":
-                assert after == before
+                assert version_of(after) == version_of(before)
             else:
                 assert causes(after) == causes(before)
                 assert not after["status"].get("processesAlive")

@@ -30,3 +30,8 @@ def phases(record):
 
 def why(subject, **options):
     return json.loads(ebb("why", subject, "-o", "json", **options))
+
+
+def version_of(record):
+    """Changes with every write except that of the controller's label, which leaves the generation as it is."""
+    return record["metadata"]["uid"], record["metadata"]["generation"], record["status"]
