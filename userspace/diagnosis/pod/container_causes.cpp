@@ -53,7 +53,9 @@ std::optional<Cause> missingKill(const PodMilestones& milestones, const Containe
   const Inspections inspections = milestones.inspectionsIn(late.from, late.to);
   // SIGKILL may have been sent without the agent seeing it, and be pending on a task that cannot act on it.
   if (milestones.lostEvents || kernelCause(inspections, container.id, SIGKILL)) return std::nullopt;
-  const Thread* leader = lastSeen(inspections, container.main.pid);
+  // A thread stays a zombie, so an inspection from before the deadline counts too.
+  const Thread* leader =
+      lastSeen(milestones.inspectionsIn(*container.signalled, late.to), container.main.pid);
   if (leader != nullptr && leader->state == ThreadState::Zombie &&
       late.to - late.from >= thresholds.workload) {
     return causeOf(Code::RuntimeStalled, Basis::Observed,

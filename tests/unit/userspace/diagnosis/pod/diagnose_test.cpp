@@ -134,6 +134,18 @@ TEST(Diagnose, AnotherProcessThatExitsDoesNotExplainAHook) {
   EXPECT_EQ(scene.causes(), "SlowHook 3000");
 }
 
+TEST(Diagnose, AMainThreadThatExitedBeforeTheDeadlineExplainsTheMissingKill) {
+  Scene scene;
+  scene.deleted();
+  scene.signal(25, Fate::Handled);
+  const Thread leader{.container = "app", .process = {100, "app"}, .tid = 100, .state = ThreadState::Zombie};
+  scene.observations.emplace_back(Inspection{.at = at(1100), .podUid = "uid", .threads = {leader}});
+  const auto causes = scene.record(60'000).status.causes;
+  EXPECT_TRUE(std::ranges::any_of(causes, [](const Cause& cause) {
+    return cause.code == Code::RuntimeStalled && cause.detail.starts_with("The main thread");
+  }));
+}
+
 TEST(Diagnose, OneLookAtAFrozenCgroupProvesNothing) {
   Scene scene;
   scene.deleted();
