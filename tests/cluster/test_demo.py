@@ -10,6 +10,7 @@ import pytest
 
 from harness import REPO, run, wait_for
 from harness.footprint import Footprint, lab_run_by
+from harness.waiting import SLOW_MACHINE
 
 VERDICTS = {
     "no-handler": "SignalIgnored",
@@ -58,7 +59,10 @@ def test_the_demo_tells_its_story_and_leaves_nothing(start_demo):
         answer = demo.answer_to(f"ebb why pod/{name}")
         assert name in answer and "Shutdown" in answer
         assert [code for code in VERDICTS.values() if code in answer] == ([VERDICTS[name]] if name in VERDICTS else [])
-    assert re.search(r"pod/web-\S+ in default stopped in \S+, and broke \d+ requests?: ConnectionsRefused", demo.output)
+    # The headline names a cause before a harm, and an emulated runtime is slow enough to be one.
+    headline = r"\w+" if SLOW_MACHINE else "ConnectionsRefused"
+    assert re.search(rf"pod/web-\S+ in default stopped in \S+, and broke \d+ requests?: {headline}\n", demo.output)
+    assert re.search(r"harm +ConnectionsRefused in container app \(observed\)", demo.output)
     assert "shell-wrapper" in demo.answer_to("ebb why node/node-a")
 
     rises = re.findall(r"batch-memory rose from (\d+) MiB to (\d+) MiB", demo.output)
