@@ -64,14 +64,25 @@ const Thread* stuckThread(Inspections inspections, const std::string& container,
   });
 }
 
-// One inspection is enough here, because an exiting thread that is on a CPU is making progress.
+// An exiting init kills the other processes of its container, so their exits continue its own.
+bool hadBegunExit(const Inspection& inspection, const Thread& thread) {
+  return std::ranges::any_of(inspection.threads, [&](const Thread& earlier) {
+    const bool itsInit = earlier.role == Role::Init && earlier.container == thread.container;
+    return earlier.exiting && earlier.state != ThreadState::Zombie && (earlier.tid == thread.tid || itsInit);
+  });
+}
+
+// An inspection can catch any process in its exit, so the exit must have begun by the first inspection.
 const Thread* busyExiting(Inspections inspections, const std::string& container) {
-  for (size_t back = 1; back <= 2 && back <= inspections.size(); ++back) {
-    for (const Thread& thread : inspections[inspections.size() - back].threads) {
-      if (isIn(thread, container) && thread.exiting && thread.state == ThreadState::Running) return &thread;
+  const auto find = [&](const Inspection& /*before*/, const Inspection& after) -> const Thread* {
+    for (const Thread& thread : after.threads) {
+      const bool busy = thread.exiting && thread.state == ThreadState::Running;
+      if (busy && isIn(thread, container) && hadBegunExit(inspections.front(), thread)) return &thread;
     }
-  }
-  return nullptr;
+    return nullptr;
+  };
+  return inspections.size() == 1 ? find(inspections[0], inspections[0])
+                                 : inLastPairs<const Thread*>(inspections, find);
 }
 
 // Finds an unreaped task for which the exiting init of its PID namespace is waiting.

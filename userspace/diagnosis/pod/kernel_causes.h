@@ -1,6 +1,6 @@
 // Finds causes in the inspections of a pod's threads and cgroups. A stuck or frozen state counts only if two
 // inspections in a row show it, because runc freezes a cgroup briefly at every kill, and any write can be in
-// state D briefly. SlowExit needs only one inspection.
+// state D briefly. If there is only one inspection, it is enough for SlowExit.
 #pragma once
 
 #include <span>
@@ -15,8 +15,8 @@ using Inspections = std::span<const Inspection>;
 // exit. An empty `container` means any container of the pod.
 std::optional<Cause> kernelCause(Inspections inspections, const std::string& container, uint32_t signal);
 
-// Returns whether a kernel cause explains a time in which `pid` may still have been working. An inspection
-// can catch any process in its exit, so SlowExit does only if `pid` was already exiting at the first one.
+// Returns whether a kernel cause explains a time in which `pid` may still have been working. SlowExit does
+// only if `pid` itself was exiting at the first inspection.
 bool explainsWaitFor(const Cause& cause, Inspections inspections, uint32_t pid);
 
 // Returns null if there is no such thread.

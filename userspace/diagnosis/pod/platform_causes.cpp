@@ -124,14 +124,11 @@ std::optional<Attribution> unpreparing(const PodMilestones& milestones, const Ph
 // Finds a kernel cause in a phase in which no container was signalled or is left. Older kernels report a
 // cgroup as empty as soon as its init begins to exit, so there PidNamespaceHeld falls into the Runtime phase.
 std::optional<Attribution> kernelHold(const PodMilestones& milestones, const PhaseInterval& interval) {
-  Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
-  if (auto cause = kernelCauseOrShim(milestones, inspections, ""))
-    return Attribution{interval.from, interval.to, std::move(cause)};
-  for (; !inspections.empty(); inspections = inspections.first(inspections.size() - 1)) {
-    auto cause = kernelCauseOrShim(milestones, inspections, "");
-    // SlowExit is based on one inspection, which says nothing about the time before it.
-    if (cause && cause->code != Code::SlowExit)
-      return Attribution{interval.from, inspections.back().at, std::move(cause)};
+  const Inspections all = milestones.inspectionsIn(interval.from, interval.to);
+  for (size_t count = all.size(); count >= 2; --count) {
+    const BootTime until = count == all.size() ? interval.to : all[count - 1].at;
+    if (auto cause = kernelCauseOrShim(milestones, all.first(count), ""))
+      return Attribution{interval.from, until, std::move(cause)};
   }
   return std::nullopt;
 }

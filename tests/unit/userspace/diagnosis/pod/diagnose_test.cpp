@@ -134,6 +134,22 @@ TEST(Diagnose, AnotherProcessThatExitsDoesNotExplainAHook) {
   EXPECT_EQ(scene.causes(), "SlowHook 3000");
 }
 
+TEST(Diagnose, AProcessThatIsCaughtInItsExitDoesNotExplainTheWaitForTheKubelet) {
+  const auto causesWith = [](bool atFirst, bool atLast) {
+    Scene scene;
+    scene.deleted();
+    seeExits(scene, 6000, false, atFirst);
+    seeExits(scene, 29'000, false, atLast);
+    scene.signal(30'000, Fate::Handled);
+    scene.exits(30'005);
+    scene.windsDown(30'005);
+    return scene.causes();
+  };
+  EXPECT_EQ(causesWith(false, true), "KubeletLate 30000");
+  EXPECT_EQ(causesWith(true, false), "KubeletLate 30000");
+  EXPECT_EQ(causesWith(true, true), "SlowExit 30000");
+}
+
 TEST(Diagnose, AMainThreadThatExitedBeforeTheDeadlineExplainsTheMissingKill) {
   Scene scene;
   scene.deleted();
