@@ -251,8 +251,16 @@ def test_a_runtime_that_stops_after_the_signal_is_stalled(installed):
 
 
 def test_freeing_memory_is_a_slow_exit_and_not_a_hang(deploy):
-    deploy("--overdue-platform=20ms")
+    deploy("--overdue-platform=200ms")
+    # An idle CPU frees this memory between two inspections. A busy neighbour with a much greater CPU weight makes
+    # the exit last until it has been seen.
     big = start_pod("big", workload("memory", 4096))
+    busy = start_pod("busy", workload("burn"), resources={"requests": {"cpu": "1"}})
+    for each in (big, busy):
+        os.sched_setaffinity(node.main_pid(each), {min(os.sched_getaffinity(0))})
     api.delete(big)
+    live = named(big, "SlowExit")
+    api.delete(busy)
+    assert "SlowExit" in causes(live) and live["status"]["state"] == "InProgress"
     found = causes(record_of(big))
     assert "SlowExit" in found and "BlockedInKernel" not in found
