@@ -5,12 +5,13 @@ import itertools
 
 import pytest
 
-from harness import NODE, Agent, Controller, api, pod, record_of, start_pods, wait_for, workload
+from harness import NODE, Agent, Controller, api, pod, start_pods, wait_for, workload
 from harness.agents import metric, pinned
 from harness.colocation import bare_node
 from harness.proxy import Proxy
 
 PORTS = {"agent": 9464, "leader": 9465, "standby": 9466}
+FINISHED = "ebb_pod_teardown_duration_seconds_count"
 FATES = [workload("clean"), workload("no-handler"), workload("never-exit")] * 10
 # An idle connection to the API server holds about 100 KiB, and their number varies. The 270 further pods would
 # exceed this by leaking 1 KiB each, which is a tenth of one timeline.
@@ -32,13 +33,14 @@ def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds, monkeypatch):
             nodes = [api.create(bare_node(f"passing-{next(numbers)}")) for _ in range(5)]
             pods = start_pods(*(pod(f"passing-{next(numbers)}", command, grace=2, spec={"nodeName": NODE})
                                 for command in FATES))
+            finished = metric(FINISHED) + len(pods)
             for each in pods + nodes:
                 api.delete(each)
             with proxy.answering(410, "GET", "watch=true") as expired:
                 proxy.sever()
-                wait_for(lambda: expired.hits)
-            for each in pods:
-                record_of(each)
+                wait_for(lambda: expired.hits, timeout=60)
+            # A record can expire while the watches back off, so the test asks the agent.
+            wait_for(lambda: metric(FINISHED) == finished and metric("ebb_outbox_records") == 0, timeout=120)
         wait_for(lambda: not api.list("PodTeardown") and not api.list("NodeTeardown"), timeout=180, interval=1)
         wait_for(lambda: all(entry["accounted"] for entry in pinned("ebb_cgroups")), timeout=120, interval=1)
 
