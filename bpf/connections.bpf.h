@@ -2,33 +2,16 @@
 // so a flood of SYNs costs only a counter.
 //
 // These programs also run in softirq, so a connection belongs to the pod of its network namespace. The
-// current task is used only for traffic from the same node, which the kernel delivers in the sender's own
-// context.
+// current task is used only for traffic from the same node, which the kernel usually delivers in the sender's
+// own context.
 #pragma once
 
-#include "ebb/bpf/runtime_name.h"
 #include "networks.bpf.h"
+#include "probes.bpf.h"
 #include "sockets.bpf.h"
 #include "tasks.bpf.h"
 
 enum { TCP_FLAGS_OFFSET = 13, TCP_FLAG_SYN = 0x02, TCP_FLAG_ACK = 0x10 };
-
-// Holds the addresses of the sockets that serve the kubelet's probes. The kernel reuses an address, so the
-// value names the stop by its since_ns, and an entry of another stop does not count.
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 256);
-  __type(key, __u64);
-  __type(value, __u64);
-} ebb_probes SEC(".maps");
-
-static __always_inline int kubelet_is_sending(void) {
-  char comm[EBB_COMM_SIZE] = {};
-  const struct task_struct* task = (void*)bpf_get_current_task();
-  BPF_CORE_READ_STR_INTO(&comm, task, group_leader, comm);
-  return ebb_starts_with(comm, "kubelet") || ebb_starts_with(comm, "kubelite") ||
-         ebb_starts_with(comm, "k3s-");
-}
 
 static __always_inline struct ebb_port* port_numbered(struct ebb_traffic* traffic, __u32 number) {
   for (int i = 0; i < EBB_PORTS; i++) {
@@ -71,23 +54,6 @@ static __always_inline void note_arrival(struct ebb_traffic* traffic) {
   traffic->last_arrival_ns = bpf_ktime_get_boot_ns();
 }
 
-// The new socket has no addresses yet, so it is counted only when it is established.
-static __always_inline void note_new_connection(struct ebb_traffic* traffic, const struct sock* sock) {
-  const __u64 address = (__u64)sock;
-  const __u64 stop = traffic->since_ns;
-  if (kubelet_is_sending()) {
-    bpf_map_update_elem(&ebb_probes, &address, &stop, BPF_ANY);
-  } else {
-    bpf_map_delete_elem(&ebb_probes, &address);
-  }
-}
-
-static __always_inline int serves_probe(const struct ebb_traffic* traffic, const struct sock* sock) {
-  const __u64 address = (__u64)sock;
-  const __u64* stop = bpf_map_lookup_elem(&ebb_probes, &address);
-  return stop && *stop == traffic->since_ns;
-}
-
 static __always_inline int is_unanswered(const struct tcp_sock* tcp) {
   if (BPF_CORE_READ(tcp, data_segs_in) == 0 || BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt))
     return 0;
@@ -109,7 +75,7 @@ static __always_inline void note_close(struct ebb_traffic* traffic, const struct
 // A container's call to another fails, because that one has closed its listener.
 static __always_inline void note_failed_call(struct ebb_traffic* traffic, const struct sock* sock,
                                              int refused) {
-  struct ebb_port* port = port_numbered(traffic, bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport)));
+  struct ebb_port* port = port_numbered(traffic, remote_port(sock));
   if (!port || !port->closed_ns) return;
   const __u64 caller = current_container();
   if (caller != port->closed_by) {
@@ -123,7 +89,7 @@ static __always_inline void note_failed_call(struct ebb_traffic* traffic, const 
 
 static __noinline void note_state(struct ebb_traffic* traffic, const struct sock* sock, int old, int state) {
   if (old == TCP_LISTEN && state == TCP_SYN_RECV) {
-    note_new_connection(traffic, sock);
+    return;  // the new socket has no addresses until it is established
   } else if (old == TCP_LISTEN) {
     struct ebb_port* port = add_port(traffic, local_port(sock));
     port->closed_ns = bpf_ktime_get_boot_ns();
@@ -131,12 +97,12 @@ static __noinline void note_state(struct ebb_traffic* traffic, const struct sock
   } else if (is_within_pod(sock)) {
     const int error = state == TCP_CLOSE ? BPF_CORE_READ(sock, sk_err) : 0;
     if (error == ECONNREFUSED || error == ECONNRESET) note_failed_call(traffic, sock, error == ECONNREFUSED);
-  } else if (!was_accepted(sock) || serves_probe(traffic, sock)) {
+  } else if (!was_accepted(sock)) {
     return;
   } else if (old == TCP_SYN_RECV) {
-    if (state == TCP_ESTABLISHED) note_arrival(traffic);
+    if (state == TCP_ESTABLISHED && !mark_if_probe(traffic, sock)) note_arrival(traffic);
   } else if (old == TCP_ESTABLISHED && state != TCP_CLOSE_WAIT && traffic->signal_ns &&
-             !BPF_CORE_READ(sock, sk_err)) {
+             !BPF_CORE_READ(sock, sk_err) && !serves_probe(traffic, sock)) {
     note_close(traffic, sock, state);
   }
 }
@@ -144,6 +110,7 @@ static __noinline void note_state(struct ebb_traffic* traffic, const struct sock
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
   if (!any_pod_stops) return 0;
+  if (state == TCP_SYN_SENT) note_connect(sock);
   if (old != TCP_LISTEN && old != TCP_SYN_RECV && old != TCP_SYN_SENT && old != TCP_ESTABLISHED) return 0;
   const struct ebb_netns netns = netns_of(BPF_CORE_READ(sock, __sk_common.skc_net.net));
   struct ebb_traffic* traffic = bpf_map_lookup_elem(&ebb_connections, &netns);
@@ -151,15 +118,20 @@ int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
   return 0;
 }
 
-// Returns the destination port if the packet is a TCP SYN, and otherwise 0.
-static __always_inline __u32 port_of_syn(const struct sk_buff* packet) {
+// Returns whether the packet is a TCP SYN, and then fills in `flow`.
+static __always_inline int read_syn(const struct sk_buff* packet, struct flow* flow) {
   const __u8* head = BPF_CORE_READ(packet, head);
+  const __u8* network = head + BPF_CORE_READ(packet, network_header);
   __u8 ip[10] = {};
   __u8 tcp[TCP_FLAGS_OFFSET + 1] = {};
-  bpf_probe_read_kernel(ip, sizeof(ip), head + BPF_CORE_READ(packet, network_header));
-  if ((ip[0] >> 4 == 4 ? ip[9] : ip[6]) != IPPROTO_TCP) return 0;
+  bpf_probe_read_kernel(ip, sizeof(ip), network);
+  const int ipv4 = ip[0] >> 4 == 4;
+  if ((ipv4 ? ip[9] : ip[6]) != IPPROTO_TCP) return 0;
   bpf_probe_read_kernel(tcp, sizeof(tcp), head + BPF_CORE_READ(packet, transport_header));
-  return (tcp[TCP_FLAGS_OFFSET] & (TCP_FLAG_SYN | TCP_FLAG_ACK)) == TCP_FLAG_SYN ? tcp[2] << 8 | tcp[3] : 0;
+  bpf_probe_read_kernel(&flow->server, sizeof(flow->server), network + (ipv4 ? 16 : 36));
+  flow->client_port = tcp[0] << 8 | tcp[1];
+  flow->server_port = tcp[2] << 8 | tcp[3];
+  return (tcp[TCP_FLAGS_OFFSET] & (TCP_FLAG_SYN | TCP_FLAG_ACK)) == TCP_FLAG_SYN;
 }
 
 // The tracer loads this only if the kernel's tracepoint has a reason.
@@ -170,18 +142,18 @@ int BPF_PROG(ebb_tcp_drop, const struct sk_buff* packet, void* location, int rea
   const struct ebb_netns netns = netns_of(BPF_CORE_READ(device, nd_net.net));
   // A call within the pod is counted from its socket.
   if (netns.inode == node_net_namespace || BPF_CORE_READ(device, flags) & IFF_LOOPBACK) return 0;
-  const __u32 number = port_of_syn(packet);
-  if (!number) return 0;
-  if (kubelet_is_sending()) {
+  struct flow flow = {};
+  if (!read_syn(packet, &flow)) return 0;
+  if (is_from_kubelet(&flow)) {
     // This may be a preStop hook, which can run before the agent has seen the deletion.
     struct ebb_network* network = bpf_map_lookup_elem(&ebb_networks, &netns);
     if (!network) return 0;
     network->kubelet_refused_ns = bpf_ktime_get_boot_ns();
-    network->kubelet_refused_port = number;
+    network->kubelet_refused_port = flow.server_port;
     return 0;
   }
   struct ebb_traffic* traffic = any_pod_stops ? bpf_map_lookup_elem(&ebb_connections, &netns) : 0;
-  struct ebb_port* port = traffic ? port_numbered(traffic, number) : 0;
+  struct ebb_port* port = traffic ? port_numbered(traffic, flow.server_port) : 0;
   if (!port || !port->closed_ns) return 0;
   __sync_fetch_and_add(&port->refused, 1);
   note_arrival(traffic);

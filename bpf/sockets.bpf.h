@@ -28,6 +28,10 @@ static __always_inline __u32 local_port(const struct sock* sock) {
   return bpf_ntohs(BPF_CORE_READ((const struct inet_sock*)sock, inet_sport));
 }
 
+static __always_inline __u32 remote_port(const struct sock* sock) {
+  return bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport));
+}
+
 // An IPv4 address is written as an IPv4-mapped IPv6 address.
 static __always_inline void read_remote_address(const struct sock* sock, __u32 address[4]) {
   if (BPF_CORE_READ(sock, __sk_common.skc_family) == AF_INET) {
@@ -80,7 +84,7 @@ static __noinline void describe_socket(struct ebb_sockets* out, const struct soc
   if (out->kind == EBB_LISTENING || out->kind == EBB_INBOUND) {
     out->port = local_port(sock);
   } else {
-    out->port = bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport));
+    out->port = remote_port(sock);
     read_remote_address(sock, out->address);
   }
 }

@@ -68,12 +68,30 @@ class Connections : public Node {
     resume();
   }
 
-  static Fd connectAsKubelet() {
+  static auto asKubelet(const auto& call) {
     const std::string name = readFile("/proc/self/comm").value();
     std::ofstream("/proc/self/comm") << "kubelet";
-    Fd probe = connectTo("10.99.0.2", kPort);
+    auto result = call();
     std::ofstream("/proc/self/comm") << trimmed(name);
-    return probe;
+    return result;
+  }
+
+  static Fd probe(const char* address = "10.99.0.2") {
+    return asKubelet([&] { return connectTo(address, kPort); });
+  }
+
+  // A busy kernel leaves packets to ksoftirqd. This probe also arrives outside the kubelet's context: its
+  // first SYN goes to a wrong link address, and a timer sends the second.
+  static Fd delayedProbe(const char* address) {
+    shell(fmt::format("ip neighbour replace {} lladdr 02:00:00:00:00:01 dev node0", address));
+    return socketAt(address, kPort, [&](int socket, const sockaddr* to, socklen_t size) {
+      ::fcntl(socket, F_SETFL, O_NONBLOCK);
+      asKubelet([&] { return ::connect(socket, to, size); });
+      shell(fmt::format("ip neighbour delete {} dev node0", address));
+      // A second call waits for the result of the first.
+      ::fcntl(socket, F_SETFL, 0);
+      return ::connect(socket, to, size);
+    });
   }
 
   // Returns "refused reset cut" for the server's port.
@@ -128,7 +146,7 @@ TEST_F(Connections, AreCountedExactlyOnEveryKindOfListener) {
 TEST_F(Connections, OfTheKubeletAndThoseThatThePodOpenedAreNoHarm) {
   const Fd database = listenOn("0.0.0.0", 15'432);
   startPod([&] {
-    Fd listener = listenOn("0.0.0.0", kPort);
+    Fd listener = listenOn("::", kPort);
     Fd query = connectTo("10.99.0.1", 15'432);
     pauseHere();
     pauseHere();
@@ -139,24 +157,33 @@ TEST_F(Connections, OfTheKubeletAndThoseThatThePodOpenedAreNoHarm) {
   const Fd reply = acceptFrom(database);
   sendText(reply, "unread");
   stop();
-  // A busy kernel leaves a packet to ksoftirqd, and that probe is counted as a client. So this probes until
-  // one is not counted, and returns how many were.
   std::vector<Fd> probes;
-  const auto probesCounted = [&] {
-    const auto arrivals = [&] { return tracer->occupancy(kUid).traffic.value().arrivals; };
-    for (int counted = 0; counted < 10; ++counted) {
-      const auto before = arrivals();
-      if (const Fd& probe = probes.emplace_back(connectAsKubelet())) deliverText(probe, "probe");
-      if (arrivals() == before) return counted;
-    }
-    ADD_FAILURE() << "every probe was counted as a client";
-    return -1;
-  };
-  const int queued = probesCounted();
+  for (const char* address : {"10.99.0.2", "fd99::2"}) {
+    deliverText(probes.emplace_back(probe(address)), "probe");
+    deliverText(probes.emplace_back(delayedProbe(address)), "probe");
+  }
   resume();
-  const int refused = probesCounted();
-  EXPECT_FALSE(probes.back());
-  EXPECT_EQ(counts(), fmt::format("{} {} 0", refused, queued));
+  for (const char* address : {"10.99.0.2", "fd99::2"}) {
+    EXPECT_FALSE(probe(address));
+    EXPECT_FALSE(delayedProbe(address));
+  }
+  EXPECT_EQ(counts(), "0 0 0");
+  EXPECT_EQ(tracer->occupancy(kUid).traffic.value().arrivals, 0);
+}
+
+TEST_F(Connections, AreNotMistakenForAProbeWhoseSocketTheyReuse) {
+  startPod([&] {
+    Fd listener = listenOn("0.0.0.0", kPort);
+    pauseHere();
+    listener = {};
+    pauseHere();
+  });
+  stop();
+  for (int i = 0; i < 50; ++i) {
+    EXPECT_FALSE(probe());
+    EXPECT_FALSE(connectTo("10.99.0.2", kPort));
+  }
+  EXPECT_EQ(counts(), tracer->programs().tracesRefusals() ? "50 0 0" : "0 0 0");
 }
 
 // The kernel gives a new socket the memory of one that was closed.
@@ -175,7 +202,7 @@ TEST_F(Connections, AreNotMistakenForTheProbesOfAnEarlierStop) {
   });
   ::kill(main_, SIGHUP);
   std::vector<Fd> clients(kCount);
-  std::ranges::generate(clients, connectAsKubelet);
+  std::ranges::generate(clients, [] { return probe(); });
   clients.clear();
   resume();
   tracer->traffic().forget([](const std::string& /*podUid*/, BootTime /*since*/) { return false; });

@@ -23,7 +23,7 @@ inline void enterNewNetwork() {
 }
 
 // Returns no socket if `attach`, which is bind or connect, fails.
-inline Fd socketAt(const char* address, int port, int (*attach)(int, const sockaddr*, socklen_t)) {
+inline Fd socketAt(const char* address, int port, const auto& attach) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (::getaddrinfo(address, std::to_string(port).c_str(), &hints, &found) != 0) return {};
