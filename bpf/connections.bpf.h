@@ -88,9 +88,9 @@ static __always_inline void note_failed_call(struct ebb_traffic* traffic, const 
 }
 
 static __noinline void note_state(struct ebb_traffic* traffic, const struct sock* sock, int old, int state) {
-  if (old == TCP_LISTEN && state == TCP_SYN_RECV) {
-    return;  // the new socket has no addresses until it is established
-  } else if (old == TCP_LISTEN) {
+  // A new socket has no addresses until it is established.
+  if (old == TCP_LISTEN && state == TCP_SYN_RECV) return;
+  if (old == TCP_LISTEN) {
     struct ebb_port* port = add_port(traffic, local_port(sock));
     port->closed_ns = bpf_ktime_get_boot_ns();
     port->closed_by = current_container();
