@@ -12,8 +12,8 @@ struct flow {
   __u32 client_port;
 };
 
-// Holds the address of the kubelet's latest socket for each hash of a server's address and port. It is the
-// address and not the port, because connect() chooses the port after the tracepoint has run.
+// Holds a pointer to the kubelet's latest socket for each hash of a server's address and port. The socket's
+// own port must be read later, because connect() chooses it after the tracepoint has run.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(max_entries, KUBELET_SOCKETS);
@@ -30,7 +30,7 @@ struct {
   __type(value, __u64);
 } ebb_probes SEC(".maps");
 
-static __always_inline int kubelet_is_running(void) {
+static __always_inline int current_is_kubelet(void) {
   char comm[EBB_COMM_SIZE] = {};
   const struct task_struct* task = (void*)bpf_get_current_task();
   BPF_CORE_READ_STR_INTO(&comm, task, group_leader, comm);
@@ -54,7 +54,7 @@ static __noinline void note_connect(const struct sock* sock) {
   const struct flow flow = flow_of_client(sock);
   __u64* latest = kubelet_socket_for(&flow);
   if (!latest) return;
-  if (kubelet_is_running()) {
+  if (current_is_kubelet()) {
     *latest = (__u64)sock;
   } else if (*latest == (__u64)sock) {
     *latest = 0;
@@ -64,7 +64,7 @@ static __noinline void note_connect(const struct sock* sock) {
 // The current task is not enough, because ksoftirqd, RPS or a retransmission can deliver the packet. The
 // sockets are not enough, because they are noted only while a pod stops.
 static __noinline int is_from_kubelet(const struct flow* flow) {
-  if (kubelet_is_running()) return 1;
+  if (current_is_kubelet()) return 1;
   const __u64* latest = kubelet_socket_for(flow);
   if (!latest || !*latest) return 0;
   const struct flow known = flow_of_client((const void*)*latest);
