@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Agent, api, ebb, lab, node, pre_stop, record_of, run, timestamps, wait_for, workload
+from harness import Agent, api, ebb, holds_for, lab, node, pre_stop, record_of, run, timestamps, wait_for, workload
 from harness.captures import assert_replays
 from harness.holds import Hold
 from harness.servers import (ASYNCIO, GO, GUNICORN, JAVA, NGINX, NODE_JS, PYTHON, SUPERVISORD, connect, needs_all,
@@ -241,12 +241,14 @@ def test_a_wait_is_named_while_it_lasts(capture):
         for _ in range(3):
             clients.enter_context(connect(running)).sendall(b"GET /99000 HTTP/1.0\r\n\r\n")
         api.delete(running)
-        wait_for(lambda: first_cause(record_of(running, "InProgress"))["waitingOn"])
+        # The time of the close comes with a later read of the counters, which is worth one more write.
+        wait_for(lambda: "its listener at" in str(first_cause(record_of(running, "InProgress")).get("waitingOn")))
         written = record_of(running, "InProgress")["metadata"]["resourceVersion"]
         answer = wait_for(lambda: re.search(r"\(\S+ so far, observed\).*node \(pid \d+\) closed its listener.* waits "
                                             r"for 3 connections on port 8080, idle for [5-9]\.\ds\. fix Close idle",
                                             " ".join(ebb("why", "pod/live").split())))
         assert answer and record_of(running, "InProgress")["metadata"]["resourceVersion"] == written
+        holds_for(3, lambda: record_of(running, "InProgress")["metadata"]["resourceVersion"] == written)
     assert first_cause(record_of(running))["waitingOn"]["kind"] == "Connections"
 
 
