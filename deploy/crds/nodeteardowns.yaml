@@ -129,6 +129,7 @@ spec:
                       detail: {type: string}
                       fix: {type: string}
                       pods: {type: array, items: {type: string}, description: Only a NodeTeardown sets this.}
+                      severity: {type: string, description: This is Warning or Info. A harm without one is a Warning.}
                 outcome:
                   description: >-
                     The outcome is Emptied, Deleted or Returned. It is absent while the teardown is in progress.

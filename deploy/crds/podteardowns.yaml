@@ -162,6 +162,7 @@ spec:
                       detail: {type: string}
                       fix: {type: string}
                       pods: {type: array, items: {type: string}, description: Only a NodeTeardown sets this.}
+                      severity: {type: string, description: This is Warning or Info. A harm without one is a Warning.}
                 traffic:
                   description: This describes the new TCP connections that came after the deletion.
                   type: object

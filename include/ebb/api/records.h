@@ -107,9 +107,12 @@ struct Harm {
   std::string detail;
   std::string fix;
   std::optional<std::vector<std::string>> pods;  // for a node's harm, as namespace/name
+  Severity severity = Severity::Warning;
+
+  [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(code, container, count, basis, detail, fix, pods);
+    EBB_FIELDS(code, container, count, basis, detail, fix, pods, severity);
   }
 };
 
