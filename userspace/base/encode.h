@@ -10,17 +10,25 @@
 namespace ebb::json {
 
 template <class T>
-void write(Writer& out, const T& value);
+bool isOmitted(const T& member) {
+  if constexpr (std::is_same_v<T, std::string>) return member.empty();
+  if constexpr (kIsA<T, std::optional>) return !member || isOmitted(*member);
+  return false;
+}
+
+// `out` is a Writer or a Builder.
+template <class T>
+void write(auto& out, const T& value);
 
 template <class T>
-void writeFields(Writer& out, const T& value) {
+void writeFields(auto& out, const T& value) {
   T::fields(value, [&](const char* key, const auto& member) {
-    out.unlessEmpty(key, [&] { json::write(out, member); });
+    if (!isOmitted(member)) json::write(out.key(key), member);
   });
 }
 
 template <class T>
-void write(Writer& out, const T& value) {
+void write(auto& out, const T& value) {
   if constexpr (std::is_same_v<T, std::string>) {
     out.text(value);
   } else if constexpr (std::is_arithmetic_v<T>) {
@@ -53,9 +61,10 @@ void write(Writer& out, const T& value) {
 // Returns the same JSON as a value that can be changed.
 template <class T>
 Json encode(const T& value) {
-  Writer out;
+  Json encoded;
+  Builder out(encoded);
   json::write(out, value);
-  return Json::parse(out.take());
+  return encoded;
 }
 
 }  // namespace ebb::json

@@ -1,4 +1,4 @@
-// Writes JSON straight to text, which is several times faster than building a Json value first.
+// The two outputs of json::write. Writing text is several times faster than building a Json value first.
 #pragma once
 
 #include <string>
@@ -30,15 +30,6 @@ class Writer {
     }
   }
 
-  // Writes a member, and takes it back if its value is null or empty text.
-  void unlessEmpty(std::string_view name, const auto& writeValue) {
-    const size_t start = size();
-    const size_t valueStart = key(name).size();
-    writeValue();
-    const std::string_view value = std::string_view(out_).substr(valueStart);
-    if (value == "null" || value == R"("")") out_.resize(start);
-  }
-
   [[nodiscard]] size_t size() const { return out_.size(); }
   std::string take() { return std::move(out_); }
 
@@ -47,6 +38,25 @@ class Writer {
   void real(double value);
 
   std::string out_;
+};
+
+// Takes the same calls as a Writer, and builds the value in `root`.
+class Builder {
+ public:
+  explicit Builder(Json& root) : member_(&root) {}
+
+  void open(char bracket);
+  void close(char /*bracket*/) { open_.pop_back(); }
+  Builder& key(std::string_view name);
+  void text(std::string_view value);
+  void null() { next(); }
+  void scalar(auto value) { next() = value; }
+
+ private:
+  Json& next();
+
+  Json* member_;
+  std::vector<Json*> open_;
 };
 
 }  // namespace ebb::json

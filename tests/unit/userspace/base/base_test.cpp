@@ -3,7 +3,8 @@
 
 #include "base/child.h"
 #include "base/clock.h"
-#include "base/json.h"
+#include "base/encode.h"
+#include "base/fields.h"
 #include "base/lines.h"
 #include "base/text.h"
 #include "base/yaml.h"
@@ -63,6 +64,30 @@ TEST(Json, MissingAndMistypedAreEmpty) {
 TEST(Json, RefusesDeepNesting) {
   EXPECT_THAT(json::Document::of(std::string(200, '[') + std::string(200, ']')).error().message,
               HasSubstr("nested"));
+}
+
+struct Sample {
+  std::string text;
+  std::optional<std::string> maybe;
+  std::vector<std::optional<int>> numbers;
+  std::map<std::string, std::vector<std::string>> lists;
+  bool flag = false;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(text, maybe, numbers, lists, flag); }
+};
+
+TEST(Json, EmptyTextAndAbsentMembersAreOmitted) {
+  EXPECT_EQ(json::encode(Sample{.maybe = "", .numbers = {-1, std::nullopt}}).dump(),
+            R"({"flag":false,"lists":{},"numbers":[-1,null]})");
+}
+
+TEST(Json, TheValueAndTheTextAgreeOnAnyBytes) {
+  EXPECT_TRUE(rc::check([](const std::string& one, const std::string& other, int number) {
+    const std::vector<Sample> samples{{one, other, {number}, {{one, {other, one}}}, true}, {}};
+    json::Writer text;
+    json::write(text, samples);
+    RC_ASSERT(json::encode(samples).dump() == Json::parse(text.take()).dump());
+  }));
 }
 
 TEST(Yaml, NamesTheLineOfAMistake) {
