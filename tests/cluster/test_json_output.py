@@ -23,7 +23,7 @@ CAPTURE = REPO / "tests/unit/userspace/diagnosis/captures/workloads.jsonl.gz"
 
 
 def stored(name):
-    record = json.loads((REPO / f"tests/formats/v1/{name}.json").read_text())
+    record = json.loads((REPO / f"tests/formats/0.1.0-f2a1fea/{name}.json").read_text())
     record["metadata"].pop("resourceVersion", None)
     return record
 
@@ -50,6 +50,11 @@ def add_waiting_pod(tenant):
 def printed(crds, tmp_path_factory):
     """The paths in the output of each command, on a cluster that gives each of them something to say."""
     api.create(bare_node(NODE))
+    with_batch = api.create(bare_node("node-c"))
+    api.patch(with_batch, {"status": {"capacity": {"kubernetes.io/batch-cpu": "1000"}}}, "status")
+    going = api.create({"apiVersion": "v1", "kind": "Namespace",
+                        "metadata": {"name": "going", "finalizers": ["example.com/backup"]}})
+    api.delete(going)
     add_usage_report()
     sleeps = {"preStop": {"sleep": {"seconds": 5}}}
     pretend_running(api.create(pod("web", spec={"nodeName": NODE}, lifecycle=sleeps)))
@@ -66,11 +71,18 @@ def printed(crds, tmp_path_factory):
         commands = {
             "why pod": ["why", f"pod/{subject['name']}", "-n", subject["namespace"]],
             "why node": ["why", f"node/{node_record['spec']['node']['name']}"],
+            "why workload": ["why", "sts/web", "-n", subject["namespace"], "--since=10000d"],
+            "why namespace": ["why", f"ns/{going['metadata']['name']}"],
+            "list": ["list", "-A", "--since=10000d"],
+            "verify": ["verify", "sts/web", "-n", subject["namespace"], "--since=10000d", "--wait=0s"],
             "stuck": ["stuck"],
             "top": ["top", "--since=10000d"],
             "check": ["check", f"node/{NODE}"],
+            "check nodes": ["check", "nodes", NODE, "node-c"],
+            "remove-batch-resources": ["remove-batch-resources"],
             "doctor": ["doctor"],
             "replay": ["replay", CAPTURE],
+            "replay harms": ["replay", REPO / "tests/formats/0.1.0-f2a1fea/harms.jsonl.gz"],
             "explain node": ["explain", f"node/{NODE}"],
             "explain pod": ["explain", "pod/waiting", "-n", tenant.name],
             "stale": ["stale"],
@@ -81,7 +93,7 @@ def printed(crds, tmp_path_factory):
                 for path in surface.json_paths(json.loads(run("ebb", *words, "-o", "json", check=False).stdout))}
 
 
-@pytest.mark.parametrize("release", sorted((REPO / "tests/contract/output").glob("v*.txt")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("release", sorted((REPO / "tests/contract/output").glob("*.txt")), ids=lambda path: path.stem)
 def test_every_released_field_is_still_printed(printed, release):
     if path := os.environ.get("EBB_WRITE_FIELDS"):
         with open(path, "w") as file:

@@ -1,16 +1,29 @@
 """A program that was written against a release must keep working, so no released name may disappear."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 import surface
 
-RELEASES = sorted((Path(__file__).parent / "surface").glob("v*.txt"))
+RELEASES = sorted((Path(__file__).parent / "surface").glob("*.txt"))
+FORMATS = surface.REPO / "tests/formats"
 
 
-def test_the_first_release_is_stored() -> None:
-    assert RELEASES[0].name == "v1.txt"
+def test_each_release_has_its_names_and_its_stored_files() -> None:
+    assert RELEASES
+    assert {path.stem for path in RELEASES} == {path.name for path in FORMATS.iterdir() if path.is_dir()}
+
+
+# The NodeTeardown of v1 lacks the container of a cause, and a released file never changes.
+@pytest.mark.parametrize("kind", ["PodTeardown", "NodeTeardown", "NodeTracer"])
+@pytest.mark.parametrize("release", [path for path in RELEASES if path.stem != "v1"], ids=lambda path: path.stem)
+def test_a_stored_record_sets_every_field_of_its_release(release: Path, kind: str) -> None:
+    record = json.loads((FORMATS / release.stem / f"{kind.lower()}.json").read_text())
+    fields = {name.partition("=")[0].removesuffix("[]") for group, name in surface.parse(release.read_text())
+              if group.startswith(f"fields of {kind}.")}
+    assert fields and fields - set(surface.json_paths(record)) == set()
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=[path.stem for path in RELEASES])

@@ -1,1 +1,1 @@
-ebb_unit_tests(ebb_agent ebb_cleanup_model)
+ebb_unit_tests(ebb_agent ebb_cleanup_model lib::sqlite lib::zlib)
