@@ -130,7 +130,7 @@ def test_the_gate_fails_with_the_fix_and_does_not_pass_on_silence(shop):
 
 def test_the_manuals_pipeline_passes_a_clean_rollout(shop):
     running("web", 2)
-    [pipeline] = [each for each in blocks(REPO / "docs/commands.md", "sh") if "ebb verify" in each]
+    [pipeline] = [each for each in blocks(REPO / "docs/rollouts.md", "sh") if "ebb verify" in each]
     assert re.search(r"had 2 teardowns.*: passed", run("bash", "-ec", pipeline).stdout)
 
 
