@@ -8,6 +8,7 @@ import pytest
 import surface
 
 RELEASES = sorted((Path(__file__).parent / "surface").glob("*.txt"))
+SINCE_V1 = [path for path in RELEASES if path.stem != "v1"]
 FORMATS = surface.REPO / "tests/formats"
 
 
@@ -18,7 +19,7 @@ def test_each_release_has_its_names_and_its_stored_files() -> None:
 
 # The NodeTeardown of v1 lacks the container of a cause, and a released file never changes.
 @pytest.mark.parametrize("kind", ["PodTeardown", "NodeTeardown", "NodeTracer"])
-@pytest.mark.parametrize("release", [path for path in RELEASES if path.stem != "v1"], ids=lambda path: path.stem)
+@pytest.mark.parametrize("release", SINCE_V1, ids=[path.stem for path in SINCE_V1])
 def test_a_stored_record_sets_every_field_of_its_release(release: Path, kind: str) -> None:
     record = json.loads((FORMATS / release.stem / f"{kind.lower()}.json").read_text())
     fields = {name.partition("=")[0].removesuffix("[]") for group, name in surface.parse(release.read_text())
