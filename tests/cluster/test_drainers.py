@@ -220,7 +220,10 @@ def test_check_uses_the_rules_of_each_nodes_drainer():
     assert check("node/blue-0", "--drainer=kubectl")["fits"]
     assert check("node/blue-2")["upperMs"] > 200_000 > check("node/blue-2", "--drainer=kubectl")["upperMs"]
     assert check("node/blue-2", "--drainer=clusterautoscaler")["pods"][0]["name"] == "pinned"
-    assert check("node/blue-2", "--drainer=GKESpot")["upperMs"] <= 30_000
+    # A pod gets 15 s of its 100 or 30, and the forecast adds 8 s for the kubelet. That is below the machine's 30 s.
+    spot = check("node/blue-2", "--drainer=GKESpot")
+    assert {each["name"]: each["upperMs"] for each in spot["pods"]} == {"expired": 23_000, "pinned": 23_000}
+    assert spot["upperMs"] == 23_000
 
     both = check("-l", "pool=blue")
     assert [each["fits"] for each in both["nodes"]] == [False, False, True]
