@@ -161,15 +161,16 @@ class TraceWriter {
       addEvent(span, harm,
                {{"ebbtrace.finding", std::string("harm")},
                 {"ebbtrace.detail", harm.detail},
+                {"ebbtrace.severity", std::string(nameOf(harm.severity))},
                 {"ebbtrace.count", harm.count}});
     addLinks(span);
     if (!status_.needsAttention()) return;
     const Cause* warning = status_.firstWarning();
-    const std::string code = warning != nullptr ? nameOf(warning->code) : nameOf(status_.harms.front().code);
+    const std::string code = warning != nullptr ? nameOf(warning->code) : nameOf(status_.firstHarm()->code);
     addAttributes(span, {{"error.type", code}});
     pbf_builder<StatusField> status(span, SpanField::Status);
     status.add_string(StatusField::Message,
-                      warning != nullptr ? warning->detail : status_.harms.front().detail);
+                      warning != nullptr ? warning->detail : status_.firstHarm()->detail);
     status.add_enum(StatusField::Code, kErrorStatus);
   }
 

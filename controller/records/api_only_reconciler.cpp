@@ -4,6 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/open_record.h"
+
 namespace ebb::controller {
 namespace {
 
@@ -11,8 +14,8 @@ namespace {
 constexpr Duration kAgentWritesWithin = 10s;
 
 bool sameVerdict(const PodTeardown::Status& a, const PodTeardown::Status& b) {
-  const auto key = [](const Cause& cause) { return std::tie(cause.detail, cause.ongoing); };
-  return a.state == b.state && std::ranges::equal(a.causes, b.causes, {}, key, key);
+  return a.state == b.state &&
+         std::ranges::equal(a.causes, b.causes, {}, diagnosis::changeKey, diagnosis::changeKey);
 }
 
 bool isOnlyOrphaned(const PodTeardown::Status& status) {
@@ -149,7 +152,7 @@ Result<> ApiOnlyReconciler::withdrawIfStaying(const PodTeardown& record) {
 // This is a patch, because an agent of a later release may have written fields that this release does not
 // know.
 Result<> ApiOnlyReconciler::close(PodTeardown record) {
-  record.status.closeUnseen();
+  diagnosis::closeUnseen(record.status);
   Json closed = kube::toObject(record);
   Json patch{{"metadata", closed["metadata"]}};
   for (const char* field : {"state", "evidence", "processesAlive"})

@@ -18,7 +18,7 @@ Expired expired(const std::vector<const TeardownStatus*>& records, const Retenti
   const auto surplus =
       static_cast<ptrdiff_t>(std::min(remaining - std::min<size_t>(remaining, retention.count), kept.size()));
   std::ranges::partial_sort(kept, kept.begin() + surplus, {}, [&](size_t i) {
-    return std::pair(!records[i]->healthy(), records[i]->endedAt());
+    return std::pair(records[i]->notable(), records[i]->endedAt());
   });
   result.now.insert(result.now.end(), kept.begin(), kept.begin() + surplus);
   return result;

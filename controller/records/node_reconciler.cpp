@@ -4,7 +4,7 @@
 
 #include "base/encode.h"
 #include "base/metrics.h"
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
 #include "kube/eviction.h"
 #include "kube/guarded_delete.h"
 
@@ -39,7 +39,8 @@ std::string contentOf(NodeTeardown::Status status) {
     if (!status.steps.empty()) status.steps.back().endMs = 0;
     for (Cause& cause : status.causes) {
       cause.costMs = 0;
-      if (cause.waitingOn && cause.waitingOn->idleMs) cause.waitingOn->setIdle(0);
+      if (auto& wait = cause.waitingOn; wait && wait->idleMs)
+        *wait = {wait->kind, wait->process, "", 0, wait->facts};
     }
   }
   return json::dump(json::encode(status));

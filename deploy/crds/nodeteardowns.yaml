@@ -88,6 +88,38 @@ spec:
                         type: string
                       detail: {type: string}
                       fix: {type: string}
+                      facts: &facts
+                        description: These are the facts from which the detail is made. Each finding has only some of them.
+                        type: object
+                        properties:
+                          reason: {type: string, description: This names a special case of the code.}
+                          component: {type: string, description: "This is Runtime, Shim or Kubelet."}
+                          process: &process
+                            type: object
+                            properties:
+                              pid: {type: integer, format: int64}
+                              comm: {type: string}
+                          child: *process
+                          peer: *process
+                          tid: {type: integer, format: int64}
+                          signal: {type: string}
+                          exitCode: {type: integer, format: int64}
+                          ports: {type: array, items: {type: integer}}
+                          count: {type: integer, format: int64}
+                          limit: {type: integer, format: int64}
+                          percent: {type: integer, format: int64}
+                          seconds: {type: integer, format: int64}
+                          durationMs: {type: integer, format: int64}
+                          names: {type: object, additionalProperties: {type: string}}
+                          killed: {type: boolean}
+                          current: {type: boolean}
+                      remedy: &remedy
+                        description: This is the remedy from which the fix is made.
+                        type: object
+                        properties:
+                          kind: {type: string, description: This is a name such as AddSleep or RaiseGracePeriod.}
+                          seconds: {type: integer, format: int64}
+                          caveat: {type: string, description: This says why a longer grace period would not help.}
                       severity:
                         description: >-
                           The severity is Info for time that was asked for or is routine, and Warning otherwise. A cause
@@ -102,6 +134,7 @@ spec:
                             type: string
                           process: {type: string}
                           detail: {type: string}
+                          facts: *facts
                           idleMs:
                             description: The connections had carried no data for this long at the last write.
                             type: integer
@@ -130,6 +163,19 @@ spec:
                       fix: {type: string}
                       pods: {type: array, items: {type: string}, description: Only a NodeTeardown sets this.}
                       severity: {type: string, description: This is Warning or Info. A harm without one is a Warning.}
+                      facts: *facts
+                      remedy: *remedy
+                notWatched:
+                  description: This lists what ebbtrace could not see of the node's pods.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      what:
+                        description: >-
+                          This is Connections, Datagrams, LocalCalls, LateClients, Requests, Processes, Mounts or Start.
+                        type: string
+                      detail: {type: string}
                 outcome:
                   description: >-
                     The outcome is Emptied, Deleted or Returned. It is absent while the teardown is in progress.

@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/version.h"
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
 #include "diagnosis/pod/milestones.h"
 #include "diagnosis/pod/wrappers.h"
 #include "kube/records.h"

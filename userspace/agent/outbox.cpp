@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/agent_metrics.h"
+#include "diagnosis/open_record.h"
 
 namespace ebb::agent {
 namespace {
@@ -56,7 +57,7 @@ void Outbox::restore(const std::vector<std::string>& found, const std::set<std::
     const std::string& uid = record.spec.pod.uid;
     if (uid.empty() || entries_.contains(uid) || inTeardown.contains(uid)) continue;
     // Recovery ran at start-up without this record, so nothing else would close it.
-    if (!record.status.complete()) record.status.closeUnseen();
+    if (!record.status.complete()) diagnosis::closeUnseen(record.status);
     hold(record, json::dump(kube::toObject(record)));
   }
   showOutbox(entries_.size());
@@ -103,7 +104,7 @@ void Outbox::noteWithdrawn(const std::string& podUid) {
 }
 
 void Outbox::accept(const RecordUpdate& update) {
-  if (keepHealthy_ || update.replacesEarlier || !update.pod->status.healthy()) put(*update.pod, update.json);
+  if (keepHealthy_ || update.replacesEarlier || update.pod->status.notable()) put(*update.pod, update.json);
 }
 
 void Outbox::put(const PodTeardown& record, std::string object) {

@@ -1,5 +1,7 @@
 #include "agent/recovery.h"
 
+#include "diagnosis/open_record.h"
+
 namespace ebb::agent {
 namespace {
 
@@ -54,7 +56,7 @@ void takeOver(const RecoveryContext& agent, PodTeardown record, const Pod* pod) 
   // A pod that a node shutdown interrupted can run again afterwards.
   const bool mayRun = pod != nullptr && !pod->finished();
   record.status.processesAlive = mayRun ? std::nullopt : std::optional(false);
-  record.status.closeUnseen();
+  diagnosis::closeUnseen(record.status);
   agent.outbox.put(record);
 }
 

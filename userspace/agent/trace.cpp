@@ -7,7 +7,8 @@
 
 #include "base/encode.h"
 #include "base/output.h"
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/findings/wording.h"
 #include "tracer/tracer.h"
 
 namespace ebb::agent {

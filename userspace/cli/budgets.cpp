@@ -2,24 +2,22 @@
 
 #include <algorithm>
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
 #include "kube/eviction.h"
 
 namespace ebb::cli {
 
 Result<Cause> BudgetReader::shortfallOf(const kube::DisruptionBudget& budget, int64_t needed) {
+  if (budget.allowed > 0) {
+    return diagnosis::causeOf(Code::EvictionBlocked, Basis::Inferred,
+                              {.reason = Reason::BudgetTooSmall, .count = needed, .limit = budget.allowed},
+                              budget.meta.key());
+  }
   const std::string& ns = budget.meta.ns;
   if (!podsByNamespace_.contains(ns))
     podsByNamespace_[ns] = kube::shared(EBB_TRY(client_.list(kube::kPods, {.ns = ns})));
   const auto unready = kube::unreadyPodsOf(budget, podsByNamespace_.at(ns));
-  Cause cause = diagnosis::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
-  if (budget.allowed > 0) {
-    cause.detail = fmt::format(
-        "Disruption budget {} allows evicting only {} of its {} pods on this node. The rest must wait until "
-        "replacements are ready.",
-        budget.meta.key(), budget.allowed, needed);
-  }
-  return cause;
+  return diagnosis::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
 }
 
 Result<std::map<std::string, Cause>> BudgetReader::blocked(const std::vector<Pod>& pods, bool inTurn) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "diagnosis/open_record.h"
+
 namespace ebb::cli {
 namespace {
 
@@ -77,7 +79,7 @@ Result<Records> candidatesFor(const kube::Client& client, const Subject& subject
 
 template <class Record>
 std::vector<Record> recentOf(std::vector<Record> records, WallTime now, Duration since) {
-  for (Record& record : records) record.status.extendBy(toMillis(now - record.status.endedAt()));
+  for (Record& record : records) diagnosis::extendBy(record.status, toMillis(now - record.status.endedAt()));
   std::set<std::string> seen;
   std::erase_if(records, [&](const Record& record) {
     return (since > 0s && record.status.endedAt() < after(now, -since)) ||

@@ -27,7 +27,7 @@ ListEntry entryFor(const auto& record, const std::string& ns, const std::string&
   return {status.startedAt,
           {formatSeconds(status.startedAt), ns, subject,
            formatMillis(status.durationMs) + (status.complete() ? "" : " so far"),
-           Span(printers::verdictOn(status), status.needsAttention() ? Style::Red : Style::Green),
+           Span(printers::verdictOn(status), printers::styleOf(status)),
            fmt::format("{}/{}", shortKind, record.meta.name)},
           kube::toObject(record)};
 }

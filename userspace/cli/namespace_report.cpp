@@ -4,6 +4,7 @@
 
 #include "base/decode.h"
 #include "controller/cleanup/api/discovery.h"
+#include "diagnosis/open_record.h"
 #include "printers/render.h"
 
 namespace ebb::cli {
@@ -47,7 +48,7 @@ Result<> listPods(const kube::Client& client, const std::string& ns, RemainingKi
     const auto stored =
         std::ranges::find_if(records, [&](const PodTeardown& record) { return record.describes(pod); });
     TeardownStatus status = stored != records.end() ? stored->status : EBB_TRY(apiOnly.diagnose(pod)).status;
-    status.extendBy(toMillis(client.clock().wall() - status.endedAt()));
+    diagnosis::extendBy(status, toMillis(client.clock().wall() - status.endedAt()));
     // A cause that has ended no longer holds the pod.
     std::ranges::stable_partition(status.causes, &Cause::ongoing);
     if (!status.causes.empty()) object.cause = status.causes.front();

@@ -95,6 +95,8 @@ Result<int> verify(Session& session, const VerifyOptions& options) {
   if (const std::string hint = facts.pods.empty() ? suggestionFor(client, subject) : ""; !hint.empty())
     verification.notes.emplace_back(trimmed(hint));
   const diagnosis::WorkloadSummary summary = diagnosis::summarize(facts.pods);
+  for (const NotWatched& entry : summary.findings.notWatched)
+    verification.notes.push_back("Not watched: " + printers::describe(entry));
   Json data = json::encode(summary);
   data.update(json::encode(verification));
   printAs(options.format, data, [&](Page& page) {

@@ -6,6 +6,8 @@
 #include "cli/history.h"
 #include "cli/namespace_report.h"
 #include "cli/suggestions.h"
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/open_record.h"
 #include "printers/render.h"
 
 namespace ebb::cli {
@@ -22,7 +24,7 @@ struct WhyOptions {
 constexpr Duration kRecordPatience = 5s;
 
 void bringUpTo(TeardownStatus& teardown, WallTime now) {
-  teardown.extendBy(toMillis(now - teardown.endedAt()));
+  diagnosis::extendBy(teardown, toMillis(now - teardown.endedAt()));
 }
 
 void bringUpTo(PodReport& report, WallTime now) { bringUpTo(report.record.status, now); }
@@ -59,7 +61,7 @@ void show(Report report, const WhyOptions& options, WallTime now) {
 // Returns a key that changes when --watch should print the report again to a pipe.
 std::string changeKey(const auto& report) {
   std::string key = report.record.meta.resourceVersion + std::string(nameOf(report.record.status.state));
-  for (const Cause& cause : report.record.status.causes) key += cause.detail;
+  for (const Cause& cause : report.record.status.causes) key += diagnosis::changeKey(cause);
   return key;
 }
 

@@ -1,6 +1,6 @@
 #include "diagnosis/limits.h"
 
-#include "base/text.h"
+#include "base/encode.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -35,7 +35,21 @@ void cutRequests(Resources& requests, Truncator& cut) {
   cut.list(requests);
 }
 
+// Go writes each of these three characters as an escape of six bytes.
+size_t sizeInGoJson(const auto& finding) {
+  json::Writer out;
+  json::write(out, finding);
+  const std::string text = out.take();
+  const auto escaped = std::ranges::count_if(text, [](char c) { return c == '<' || c == '>' || c == '&'; });
+  return text.size() + 5 * static_cast<size_t>(escaped);
+}
+
 }  // namespace
+
+Facts withinLimits(Facts facts) {
+  for (auto& [key, name] : facts.names) name = truncated(name, kMaxFact);
+  return facts;
+}
 
 void cutToLimits(PodTeardown& record) {
   Truncator cut;
@@ -51,5 +65,20 @@ void cutToLimits(PodTeardown& record) {
   cut.list(record.status.harms);
   record.status.truncated |= cut.hasCut;
 }
+
+void cutToLimits(Cause& cause) {
+  Truncator cut;
+  for (std::string* text : {&cause.detail, &cause.fix, &cause.culprit}) cut.text(*text, kMaxText);
+  if (!cause.waitingOn) return;
+  cut.text(cause.waitingOn->process, kMaxName);
+  cut.text(cause.waitingOn->detail, kMaxText);
+}
+
+void cutToLimits(Harm& harm) {
+  for (std::string* text : {&harm.detail, &harm.fix}) *text = truncated(*text, kMaxText);
+}
+
+size_t storedSizeOf(const Cause& cause) { return sizeInGoJson(cause); }
+size_t storedSizeOf(const Harm& harm) { return sizeInGoJson(harm); }
 
 }  // namespace ebb::diagnosis

@@ -29,10 +29,22 @@ Result<std::string> versionOf(const Result<json::Document>& reply) {
   return (*reply)["metadata"]["resourceVersion"].string();
 }
 
+// A record of 0.1.0 has no list of what was not watched, which must not read as "all was watched".
+PodTeardown parsePodTeardown(json::View object) {
+  auto record = json::decode<PodTeardown>(object);
+  PodTeardown::Status& status = record.status;
+  if (object["status"]["notWatched"]) return record;
+  if (status.evidence != Evidence::Kernel && !record.spec.node.name.empty())
+    status.addNotWatched({Unwatched::Processes});
+  if (status.traffic && !status.traffic->notWatched.empty())
+    status.addNotWatched({Unwatched::Connections, status.traffic->notWatched});
+  return record;
+}
+
 }  // namespace
 
 const Kind<PodTeardown> kPodTeardowns{{"ebbtrace.io", "v1alpha1", "podteardowns", "PodTeardown"},
-                                      json::decode<PodTeardown>};
+                                      parsePodTeardown};
 const Kind<NodeTeardown> kNodeTeardowns{{"ebbtrace.io", "v1alpha1", "nodeteardowns", "NodeTeardown"},
                                         json::decode<NodeTeardown>};
 const Kind<NodeTracer> kNodeTracers{{"ebbtrace.io", "v1alpha1", "nodetracers", "NodeTracer"},

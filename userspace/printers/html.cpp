@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kStyle = R"(
 body { font: 14px/1.45 system-ui, sans-serif; color: #1c2330; background: #fff; margin: 24px; overflow-wrap: anywhere; print-color-adjust: exact }
-h1 { font-size: 20px; margin: 0 } h1 b { color: #b3261e } h1 b.ok { color: #1b7a43 }
+h1 { font-size: 20px; margin: 0 } h1 b { color: #b3261e } h1 b.ok { color: #1b7a43 } h1 b.unsure { color: inherit }
 .when, .axis, .aside, .legend small { color: #5b6575 } .when { margin: 2px 0 14px }
 main { display: flex; gap: 28px; flex-wrap: wrap-reverse; align-items: flex-end }
 .chart { flex: 4 1 800px; min-width: 0 } aside { flex: 1 1 300px; columns: 300px; column-gap: 28px }
@@ -159,17 +159,21 @@ std::string page(const std::string& title, const std::string& facts, const Teard
   std::string below;
   for (const Harm& harm : teardown.harms) {
     beside += fmt::format(
-        R"(<section><h2>Harm: {}</h2><p class="aside">{}</p><p>{}</p><p><b>Fix:</b> {}</p></section>)",
-        escaped(summary(harm)), escaped(harm.pods ? firstFewOf(*harm.pods) : ""), escaped(harm.detail),
-        escaped(harm.fix));
+        R"(<section><h2>{}: {}</h2><p class="aside">{}</p><p>{}</p><p><b>Fix:</b> {}</p></section>)",
+        harm.warns() ? "Harm" : "Info", escaped(summary(harm)),
+        escaped(harm.pods ? firstFewOf(*harm.pods) : ""), escaped(harm.detail), escaped(harm.fix));
   }
   for (size_t i = 0; i < teardown.causes.size(); ++i)
     (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) +=
         section(teardown.causes[i], !teardown.complete());
+  for (const NotWatched& entry : teardown.notWatched)
+    beside += fmt::format(R"(<section class="free"><h2>Not watched</h2><p>{}</p></section>)",
+                          escaped(describe(entry)));
   if (!below.empty())
     below = fmt::format("<h3>Further causes, which added no time</h3><aside>{}</aside>", below);
-  const std::string verdict = fmt::format("<b{}>{}</b>", teardown.needsAttention() ? "" : R"( class="ok")",
-                                          escaped(verdictOn(teardown)));
+  const char* clean = teardown.notWatched.empty() ? R"( class="ok")" : R"( class="unsure")";
+  const std::string verdict =
+      fmt::format("<b{}>{}</b>", teardown.needsAttention() ? "" : clean, escaped(verdictOn(teardown)));
   return fmt::format(R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">

@@ -1,8 +1,8 @@
 #include "printers/render.h"
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/causes.h"
+#include "diagnosis/findings/harms.h"
 #include "diagnosis/phases.h"
-#include "diagnosis/pod/harms.h"
 
 #include <algorithm>
 #include <set>
@@ -48,8 +48,7 @@ void waterfall(const TeardownStatus& teardown, Page& page) {
 }
 
 void opening(const std::string& words, const TeardownStatus& teardown, Page& page) {
-  page.line({{words + ": ", Style::Bold},
-             {verdictOn(teardown), teardown.needsAttention() ? Style::Red : Style::Green}});
+  page.line({{words + ": ", Style::Bold}, {verdictOn(teardown), styleOf(teardown)}});
   waterfall(teardown, page);
 }
 
@@ -98,6 +97,10 @@ std::string evidenceOf(const PodTeardown& record) {
   return fmt::format("the API only; no agent has reported from {}", node);
 }
 
+void renderNotWatched(const TeardownStatus& teardown, Page& page) {
+  for (const NotWatched& entry : teardown.notWatched) page.labelled("unwatched", describe(entry));
+}
+
 Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
   const NodeTeardown::Status& status = report.record.status;
   const std::string verdict = verdictOn(pod, status);
@@ -120,8 +123,10 @@ Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
 std::string headline(const PodTeardown& record) {
   const std::string took = formatMillis(record.status.durationMs);
   size_t broken = 0;
-  for (const Harm& harm : record.status.harms)
-    broken += rowOf(diagnosis::kHarms, harm.code).countsRequests ? static_cast<size_t>(harm.count) : 0;
+  for (const Harm& harm : record.status.harms) {
+    if (harm.warns() && rowOf(diagnosis::kHarms, harm.code).countsRequests)
+      broken += static_cast<size_t>(harm.count);
+  }
   if (record.status.complete() && broken > 0)
     return fmt::format("pod/{} in {} stopped in {}, and broke {}", record.spec.pod.name, record.spec.pod.ns,
                        took, counted(broken, "request"));
@@ -154,9 +159,22 @@ std::string describeDurations(const diagnosis::WorkloadSummary& summary) {
 
 std::string verdictOn(const TeardownStatus& teardown) {
   if (const Cause* warning = teardown.firstWarning()) return nameOf(warning->code);
-  if (!teardown.harms.empty()) return nameOf(teardown.harms.front().code);
+  if (const Harm* harm = teardown.firstHarm()) return nameOf(harm->code);
   if (!teardown.complete()) return "nothing is overdue";
-  return teardown.causes.empty() ? "healthy" : "as expected";
+  if (teardown.notWatched.empty()) return teardown.notable() ? "as expected" : "healthy";
+  std::vector<std::string> kinds;
+  kinds.reserve(teardown.notWatched.size());
+  for (const NotWatched& entry : teardown.notWatched) kinds.push_back(nameOf(entry.what));
+  return fmt::format("no problem seen (not watched: {})", join(kinds, ", "));
+}
+
+Style styleOf(const TeardownStatus& teardown) {
+  if (teardown.needsAttention()) return Style::Red;
+  return teardown.notWatched.empty() ? Style::Green : Style::Yellow;
+}
+
+std::string describe(const NotWatched& entry) {
+  return std::string(trimmed(fmt::format("{}. {}", nameOf(entry.what), entry.detail)));
 }
 
 std::string summary(const Cause& cause, bool open) {
@@ -181,15 +199,16 @@ std::string summary(const Harm& harm) {
 }
 
 std::string describeTraffic(const TrafficSummary& traffic) {
-  if (!traffic.connections) return "not watched. " + traffic.notWatched;
-  std::string text = "no new TCP connection reached the pod after its deletion.";
+  if (!traffic.connections) return "not watched.";
+  std::string text = traffic.notWatched.empty() ? "no new TCP connection reached the pod after its deletion."
+                                                : "no new TCP connection was seen, but not all were watched.";
   if (traffic.lastConnectionMs) {
     text = fmt::format("{} came after the deletion, the last at {}. That needs a preStop sleep of {}{}s.",
                        counted(*traffic.connections, "new TCP connection"),
                        formatMillis(*traffic.lastConnectionMs), traffic.atLeast ? "at least " : "",
                        traffic.sleepSeconds.value_or(0));
   }
-  return std::string(trimmed(fmt::format("{} {}{}", text, traffic.advice, traffic.notWatched)));
+  return std::string(trimmed(fmt::format("{} {}", text, traffic.advice)));
 }
 
 std::string firstFewOf(const std::vector<std::string>& names) {
@@ -252,7 +271,7 @@ void renderFindings(const TeardownStatus& teardown, Page& page) {
   if (!teardown.harms.empty()) page.line();
   for (const Harm& harm : teardown.harms) {
     const bool shared = harm.pods && harm.pods->size() > 1;
-    page.labelled("harm",
+    page.labelled(harm.warns() ? "harm" : "info",
                   fmt::format("{}: {}{}", summary(harm), shared ? "In the first pod: " : "", harm.detail));
     if (harm.pods) page.labelled("pods", firstFewOf(*harm.pods));
   }
@@ -293,6 +312,7 @@ void render(const WorkloadReport& report, Page& page) {
         {{fmt::format("  and {} before these; -o html shows all", rollout.size() - kMaxLanes), Style::Dim}});
   renderFindings(summary.findings, page);
   page.line();
+  renderNotWatched(summary.findings, page);
   page.labelled("preStop", summary.preStopSleep.detail);
   page.labelled("grace", summary.gracePeriod.detail);
 }
@@ -314,6 +334,7 @@ void render(const PodReport& report, Page& page) {
   for (const ContainerStop& stop : status.containers) page.labelled("", describeStop(stop));
   if (const auto cleared = ruledOut(status); !cleared.empty()) page.labelled("not", join(cleared, ", "));
   if (status.traffic) page.labelled("traffic", describeTraffic(*status.traffic));
+  renderNotWatched(status, page);
   page.labelled("processes", processesAndForce(report.record));
   if (!report.note.empty()) page.labelled("note", report.note);
 }
@@ -347,6 +368,7 @@ void render(const NodeReport& report, Page& page) {
   renderFindings(status, page);
   page.line();
   page.labelled("began", formatSeconds(status.startedAt));
+  renderNotWatched(status, page);
   if (!status.drainer.empty()) page.labelled("drainer", status.drainer);
   if (!status.cleaned.empty()) page.labelled("removed", join(status.cleaned, ", "));
   if (!report.note.empty()) page.labelled("note", report.note);

@@ -24,7 +24,10 @@ std::string headline(const PodTeardown& record);
 std::string headline(const NodeTeardown& record);
 std::string headline(const WorkloadReport& report);
 std::string describeDurations(const diagnosis::WorkloadSummary& summary);
+// Says "healthy" only if nothing was found and all was watched.
 std::string verdictOn(const TeardownStatus& teardown);
+Style styleOf(const TeardownStatus& teardown);
+std::string describe(const NotWatched& entry);
 std::string summary(const Cause& cause, bool open);
 std::string summary(const Harm& harm);
 std::string describeTraffic(const TrafficSummary& traffic);

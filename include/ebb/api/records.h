@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ebb/api/observations.h"
+#include "ebb/api/findings.h"
 
 namespace ebb {
 
@@ -31,20 +31,9 @@ inline constexpr Duration kAgentAbsentAfter = 90s;
 
 EBB_NAMED_ENUM(State, InProgress, Complete)
 EBB_NAMED_ENUM(Evidence, ApiOnly, Partial, Kernel)
-EBB_NAMED_ENUM(Basis, Inferred, Observed)
-// Info is time that was asked for or is routine.
-EBB_NAMED_ENUM(Severity, Warning, Info)
-EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer)
-EBB_NAMED_ENUM(HarmCode, ConnectionsRefused, ConnectionsReset, RequestsCut, SidecarStoppedFirst, HookFailed,
-               CrashedOnShutdown, ChildrenKilled)
 EBB_NAMED_ENUM(Outcome, Emptied, Deleted, Returned)
 EBB_NAMED_ENUM(PhaseName, Notice, Hook, Shutdown, Kill, Runtime, Network, Cleanup, Api, Drain, Removal,
                Orphans)
-EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlocked, SlowHook, SlowShutdown,
-               KilledAtDeadline, NodeUnreachable, NodeDeletedUndrained, Finalizer, VolumeStuck,
-               RuntimeStalled, SlowNetwork, BlockedInKernel, ForceDeletedAlive, KubeletLate, CgroupHeld,
-               PidNamespaceHeld, SlowExit, OomKilled, Frozen, SlowStart, DisruptionOptOut,
-               VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck)
 
 struct Phase {
   Extensible<PhaseName> name;
@@ -55,67 +44,6 @@ struct Phase {
   static void fields(auto& self, auto&& field) { EBB_FIELDS(name, durationMs); }
 };
 
-struct WaitingOn {
-  Extensible<WaitKind> kind;
-  std::string process;
-  std::string detail;
-  std::optional<int64_t> idleMs;  // for connections that have carried no data since the wait began
-
-  // Writes the idle time at the end of the detail, in place of any earlier one.
-  void setIdle(int64_t millis) {
-    constexpr std::string_view kIdle = ", idle for ";
-    idleMs = millis;
-    detail = fmt::format("{}{}{}.", detail.substr(0, detail.rfind(kIdle)), kIdle, formatMillis(millis));
-  }
-
-  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, process, detail, idleMs); }
-};
-
-struct Cause {
-  Extensible<Code> code;
-  std::string container;
-  int64_t costMs = 0;
-  Basis basis = Basis::Inferred;
-  std::string detail;
-  std::string fix;
-  // Names the thing at fault if several pods can share it, such as a plugin, finalizer, volume or budget.
-  std::string culprit;
-  std::optional<std::vector<std::string>> stack;
-  std::optional<std::vector<std::string>> pods;  // for a node's cause, as namespace/name
-  // If this is true, the time since the open record was written also belongs to this cause.
-  bool ongoing = false;
-  Severity severity = Severity::Warning;
-  std::optional<WaitingOn> waitingOn;
-
-  [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
-  [[nodiscard]] std::string fullDetail() const {
-    return waitingOn ? detail + " " + waitingOn->detail : detail;
-  }
-
-  static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(code, container, costMs, ongoing, basis, detail, fix, culprit, stack, pods, severity,
-               waitingOn);
-  }
-};
-
-// Describes something that a stop broke.
-struct Harm {
-  Extensible<HarmCode> code;
-  std::string container;
-  int64_t count = 1;
-  Basis basis = Basis::Inferred;
-  std::string detail;
-  std::string fix;
-  std::optional<std::vector<std::string>> pods;  // for a node's harm, as namespace/name
-  Severity severity = Severity::Warning;
-
-  [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
-
-  static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(code, container, count, basis, detail, fix, pods, severity);
-  }
-};
-
 // Describes the new connections that came after a pod's deletion. A figure is absent if it was not watched.
 struct TrafficSummary {
   std::optional<uint64_t> connections;
@@ -123,7 +51,7 @@ struct TrafficSummary {
   std::optional<int64_t> sleepSeconds;  // the preStop sleep that would have covered them
   bool atLeast = false;                 // traffic may have gone on after it could be seen
   std::string advice;
-  std::string notWatched;
+  std::string notWatched;  // repeats the entry for Connections in the status
 
   static void fields(auto& self, auto&& field) {
     EBB_FIELDS(connections, lastConnectionMs, sleepSeconds, atLeast, advice, notWatched);
@@ -160,9 +88,10 @@ struct TeardownStatus {
   std::vector<Cause> causes;  // highest cost first
   bool truncated = false;     // a list or a text was cut to its limit
   std::vector<Harm> harms;
+  std::vector<NotWatched> notWatched;
 
   [[nodiscard]] bool complete() const { return state == State::Complete; }
-  [[nodiscard]] bool healthy() const { return complete() && causes.empty() && harms.empty(); }
+  [[nodiscard]] bool notable() const { return !complete() || !causes.empty() || !harms.empty(); }
   [[nodiscard]] bool hasCause(const Extensible<Code>& code) const {
     return std::ranges::count(causes, code, &Cause::code) > 0;
   }
@@ -171,7 +100,12 @@ struct TeardownStatus {
     const auto found = std::ranges::find_if(causes, &Cause::warns);
     return found == causes.end() ? nullptr : &*found;
   }
-  [[nodiscard]] bool needsAttention() const { return firstWarning() != nullptr || !harms.empty(); }
+  // Returns the first harm that is a Warning, or null.
+  [[nodiscard]] const Harm* firstHarm() const {
+    const auto found = std::ranges::find_if(harms, &Harm::warns);
+    return found == harms.end() ? nullptr : &*found;
+  }
+  [[nodiscard]] bool needsAttention() const { return firstWarning() != nullptr || firstHarm() != nullptr; }
   [[nodiscard]] int64_t costOf(Severity severity) const {
     int64_t total = 0;
     for (const Cause& cause : causes) total += cause.severity == severity ? cause.costMs : 0;
@@ -179,21 +113,14 @@ struct TeardownStatus {
   }
   [[nodiscard]] WallTime endedAt() const { return startedAt + std::chrono::milliseconds(durationMs); }
 
-  // Adds the time since an open record was last written to its current phase and its ongoing cause.
-  void extendBy(int64_t millis) {
-    if (complete() || millis <= 0) return;
-    durationMs += millis;
-    if (!phases.empty()) phases.back().durationMs += millis;
-    if (const auto cause = std::ranges::find_if(causes, &Cause::ongoing); cause != causes.end()) {
-      cause->costMs += millis;
-      if (cause->waitingOn && cause->waitingOn->idleMs)
-        cause->waitingOn->setIdle(*cause->waitingOn->idleMs + millis);
-    }
-    std::ranges::stable_sort(causes, std::greater{}, &Cause::costMs);
+  // Keeps one entry of each kind.
+  void addNotWatched(NotWatched entry) {
+    if (std::ranges::count(notWatched, entry.what, &NotWatched::what) == 0)
+      notWatched.push_back(std::move(entry));
   }
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(state, startedAt, durationMs, phases, causes, truncated, harms);
+    EBB_FIELDS(state, startedAt, durationMs, phases, causes, truncated, harms, notWatched);
   }
 };
 
@@ -249,33 +176,14 @@ struct PodTeardown {
     std::string annotationError;  // why the pod's expected-shutdown annotation was ignored
     std::optional<TrafficSummary> traffic;
 
-    // Returns whether the kubelet has removed the pod's cgroup. It does that after it unmounts the volumes.
-    [[nodiscard]] bool cleanedUp() const {
-      return complete() || phases.empty() || phases.back().name == PhaseName::Api;
-    }
-
-    // Returns whether no container runs and none can start. An older agent does not write `mayStart`, and an
-    // older CRD drops it. Then a pod in which no container has run may still be starting.
+    // Returns whether no container runs and none can start.
     [[nodiscard]] bool stoppedForGood() const {
-      return processesAlive == false && !mayStart.value_or(containers.empty() && !cleanedUp());
+      return processesAlive == false && !mayStart.value_or(!complete());
     }
 
     // Returns whether a forced delete is safe: the pod has stopped for good, and no volume is mounted.
     [[nodiscard]] bool safeToForce() const {
-      const bool assumedUnmounted = !mayStart && cleanedUp() && !hasCause(Code::VolumeStuck);
-      return stoppedForGood() && (mountedVolumes ? mountedVolumes->empty() : assumedUnmounted);
-    }
-
-    // Notes that the agent missed a part of the teardown.
-    void markPartial() {
-      if (evidence == Evidence::Kernel) evidence = Evidence::Partial;
-    }
-
-    // Completes an open record when the end of the teardown was not observed.
-    void closeUnseen() {
-      state = State::Complete;
-      markPartial();
-      if (processesAlive == true) processesAlive.reset();
+      return stoppedForGood() && mountedVolumes && mountedVolumes->empty();
     }
 
     static void fields(auto& self, auto&& field) {

@@ -2,6 +2,8 @@
 // Operators read these with bpftool, so the members have names and types that are readable there.
 #pragma once
 
+#include "ebb/bpf/limits.h"
+
 #ifdef __bpf__
 #include "vmlinux.h"
 #else
@@ -18,7 +20,6 @@ enum {
   EBB_PATH_SIZE = 512,
   EBB_STACK_DEPTH = 16,
   EBB_SOCKET_GROUPS = 12,
-  EBB_PORTS = 8,
   EBB_MAX_DESCRIPTORS = 16384,
   // At most this many cgroups are tracked below one container, so that a workload cannot fill the map.
   EBB_MAX_NESTED = 32,

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/causes.h"
+#include "diagnosis/findings/wording.h"
 #include "diagnosis/pod/api_only.h"
 #include "diagnosis/pod/milestones.h"
 
@@ -241,6 +242,7 @@ Forecast forecastDrain(const Drain& drain, std::vector<Candidate> candidates) {
   std::map<int, std::vector<const Candidate*>> groups;
   for (Candidate& candidate : candidates) {
     if (cap > 0s) candidate.pod.graceSeconds = std::min(candidate.pod.graceSeconds, toMillis(cap) / 1000);
+    if (candidate.blocked) putIntoWords(*candidate.blocked);
     groups[drainer.groupOf(candidate.pod)].push_back(&candidate);
   }
 

@@ -12,8 +12,10 @@ Rank rankOf(const std::vector<const PodTeardown*>& records) {
   std::map<Extensible<Code>, std::pair<int64_t, int64_t>> leading;  // count and total cost
   std::map<Extensible<HarmCode>, int64_t> harms;
   for (const PodTeardown* record : records) {
-    rank.harmed += static_cast<int64_t>(!record->status.harms.empty());
-    for (const Harm& harm : record->status.harms) ++harms[harm.code];
+    rank.harmed += static_cast<int64_t>(record->status.firstHarm() != nullptr);
+    for (const Harm& harm : record->status.harms) {
+      if (harm.warns()) ++harms[harm.code];
+    }
     durations.push_back(record->status.durationMs);
     rank.wastedMs += record->status.costOf(Severity::Warning);
     const Cause* cause = record->status.firstWarning();

@@ -2,21 +2,28 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/text.h"
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/findings/grouping.h"
+#include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/node/episode.h"
 #include "diagnosis/node/removal.h"
+#include "diagnosis/open_record.h"
 
 namespace ebb::diagnosis {
 namespace {
 
-// etcd accepts 1.5 MiB. With the longest names, a record's list of pods uses 450 KB, and this many pod names
-// in its causes use as much again.
-constexpr size_t kMaxPodsNamed = 1400;
-constexpr size_t kMaxTextBytes = 64'000;  // JSON escapes in the API server can turn one byte into six
-constexpr size_t kMaxHarmGroups = 8;
-constexpr size_t kMaxHarmedPods = 32;
+// Limits a list of findings. The bytes do not include the names of their pods.
+struct Budget {
+  size_t bytes;
+  size_t pods;
+  size_t podsInEach;
+};
+
+// etcd accepts 1.5 MiB. With the longest names, a record's list of pods uses 450 KB, and the pod names in its
+// causes use as much again.
+constexpr Budget kCauseBudget{300'000, 1400, 1400};
+constexpr Budget kHarmBudget{50'000, 256, 32};
 // An eviction that starts this soon after another pod was removed may have been waiting for that pod.
 constexpr int64_t kHandoverMs = 250;
 // The watches can report the removal of the last pod and of its Node in either order.
@@ -24,29 +31,25 @@ constexpr int64_t kSkewMs = 1000;
 
 // Keeps the start of each list. That is where the causes with the highest cost are, and in each cause the
 // pods on the critical path.
-std::vector<Cause> cutToFit(std::vector<Cause> causes, bool& hasCut) {
-  std::vector<Cause> kept;
-  size_t textBytes = 0;
-  size_t namesLeft = kMaxPodsNamed;
-  for (Cause& cause : causes) {
-    for (std::string* text : {&cause.detail, &cause.fix, &cause.culprit}) {
-      *text = truncated(*text, kMaxText);
-      textBytes += text->size();
+template <class Finding>
+std::vector<Finding> cutToFit(std::vector<Finding> findings, Budget left, bool& hasCut) {
+  std::vector<Finding> kept;
+  for (Finding& finding : findings) {
+    auto pods = std::exchange(finding.pods, {});
+    putIntoWords(finding);
+    cutToLimits(finding);
+    const size_t bytes = storedSizeOf(finding);
+    if (kept.size() == kMaxPerRecord || bytes > left.bytes) break;
+    left.bytes -= bytes;
+    if (pods) {
+      const size_t named = std::min(pods->size(), std::clamp<size_t>(left.pods, 1, left.podsInEach));
+      hasCut |= named < pods->size();
+      pods->resize(named);
+      left.pods -= std::min(left.pods, named);
     }
-    if (cause.waitingOn) {
-      cause.waitingOn->process = truncated(cause.waitingOn->process, kMaxName);
-      cause.waitingOn->detail = truncated(cause.waitingOn->detail, kMaxText);
-      textBytes += cause.waitingOn->process.size() + cause.waitingOn->detail.size();
-    }
-    if (kept.size() == kMaxPerRecord || textBytes > kMaxTextBytes) break;
-    if (cause.pods) {
-      hasCut |= cause.pods->size() > std::max<size_t>(namesLeft, 1);
-      cause.pods->resize(std::min(cause.pods->size(), std::max<size_t>(namesLeft, 1)));
-      namesLeft -= std::min(namesLeft, cause.pods->size());
-    }
-    kept.push_back(std::move(cause));
+    kept.emplace_back(std::move(finding)).pods = std::move(pods);
   }
-  hasCut |= kept.size() < causes.size();
+  hasCut |= kept.size() < findings.size();
   return kept;
 }
 
@@ -97,7 +100,7 @@ class Explainer {
     std::ranges::stable_partition(pods, &DrainedPod::critical);
     for (const DrainedPod* pod : pods) attributePod(*pod);
     explainRemoval(status_, facts_, start_, attributor_);
-    return cutToFit(attributor_.causes(), status_.truncated);
+    return cutToFit(attributor_.causes(), kCauseBudget, status_.truncated);
   }
 
  private:
@@ -179,9 +182,7 @@ class Explainer {
     int64_t end = endOf(pod);
     if (isOrphan(pod)) {
       attribute(pod, *status_.nodeGoneMs, end,
-                causeOf(Code::NodeDeletedUndrained, Basis::Observed,
-                        "The Node was deleted while pods were running. Kubernetes removes them after 40 to "
-                        "80 s, and then gives them 2 s to stop."));
+                causeOf(Code::NodeDeletedUndrained, Basis::Observed, {Reason::PodsLeftOnNode}));
       end = std::min(end, *status_.nodeGoneMs);
     }
     if (const Cause* block = blockOf(pod)) {
@@ -197,7 +198,7 @@ class Explainer {
     const auto record = facts_.recordOf(pod.pod.uid);
     if (!record || record->spec.node.name != facts_.node.name) return;
     TeardownStatus status = record->status;
-    status.extendBy(end - *pod.startMs - status.durationMs);
+    extendBy(status, end - *pod.startMs - status.durationMs);
     std::ranges::stable_partition(status.causes, std::logical_not{}, &Cause::ongoing);
     int64_t from = *pod.startMs;
     for (const Cause& cause : status.causes) {
@@ -216,33 +217,20 @@ class Explainer {
   TimeAttributor attributor_;
 };
 
-// Groups the pods' harms by code. Each group has the texts of its first pod.
-std::vector<Harm> harmsOfPods(const NodeTeardown::Status& status, const NodeFacts& facts) {
-  std::vector<Harm> groups;
-  for (const DrainedPod& pod : status.pods) {
-    const auto record = facts.recordOf(pod.pod.uid);
-    if (!record || record->spec.node.name != facts.node.name) continue;
-    for (const Harm& harm : record->status.harms) {
-      auto group = std::ranges::find(groups, harm.code, &Harm::code);
-      if (group == groups.end() && groups.size() == kMaxHarmGroups) continue;
-      if (group == groups.end())
-        group = groups.insert(group, {harm.code, "", 0, harm.basis, truncated(harm.detail, kMaxText),
-                                      truncated(harm.fix, kMaxText)});
-      group->count += std::clamp<int64_t>(harm.count, 0, INT32_MAX);
-      auto& pods = group->pods ? *group->pods : group->pods.emplace();
-      if (pods.size() < kMaxHarmedPods && (pods.empty() || pods.back() != pod.pod.key()))
-        pods.push_back(pod.pod.key());
-    }
-  }
-  // The pods' records may have expired.
-  return groups.empty() ? status.harms : groups;
-}
-
 }  // namespace
 
 void explain(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start) {
   status.causes = Explainer(status, facts, start).run();
-  status.harms = harmsOfPods(status, facts);
+  std::vector<std::shared_ptr<const PodTeardown>> held;
+  std::vector<const PodTeardown*> records;
+  for (const DrainedPod& pod : status.pods) {
+    const auto& record = held.emplace_back(facts.recordOf(pod.pod.uid));
+    if (record && record->spec.node.name == facts.node.name) records.push_back(record.get());
+  }
+  // The pods' records may have expired, and then the earlier groups stay.
+  if (!records.empty()) status.notWatched = groupNotWatched(records);
+  if (auto harms = groupHarms(records, GroupFor::Node); !harms.empty())
+    status.harms = cutToFit(std::move(harms), kHarmBudget, status.truncated);
 }
 
 }  // namespace ebb::diagnosis

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -44,20 +44,27 @@ std::optional<WallTime> protectedUntil(const Pod& pod, const Drainer& drainer) {
   return pod.startedAt ? after(*pod.startedAt, duration) : WallTime::max();
 }
 
-std::string endOfWait(const Pod& pod, const Drainer& drainer, const NodeClaim* claim, WallTime until) {
-  if (drainer.optOutOnlyPreventsChoice) return "It does not choose this node while the pod is there.";
+Facts factsOfMark(const Pod& pod, const Drainer& drainer, const Mark& mark, std::string_view value) {
+  return {.names = {{"pod", pod.meta.key()},
+                    {"drainer", std::string(drainer.name)},
+                    {"markKind", mark.kind == Mark::Kind::Label ? "label" : "annotation"},
+                    {"value", std::string(value)}}};
+}
+
+void addEndOfWait(Facts& facts, const Pod& pod, const NodeClaim* claim, WallTime until) {
   if (claim != nullptr && claim->deadline) {
-    const WallTime deleted = *claim->deadline - std::chrono::seconds(pod.graceSeconds);
-    if (deleted < until)
-      return fmt::format("It deletes the pod at {}, one grace period before the node's deadline of {}.",
-                         formatSeconds(deleted), formatSeconds(*claim->deadline));
+    if (const WallTime deleted = *claim->deadline - std::chrono::seconds(pod.graceSeconds); deleted < until) {
+      facts.names["deletion"] = formatSeconds(deleted);
+      facts.names["deadline"] = formatSeconds(*claim->deadline);
+    }
   }
-  if (until != WallTime::max()) return fmt::format("The protection ends at {}.", formatSeconds(until));
-  if (claim != nullptr && claim->gracePeriod)
-    return fmt::format("The node's deadline is {} after its drain begins.",
-                       formatDuration(*claim->gracePeriod));
-  return claim != nullptr ? "There is no deadline, so it waits until the pod ends."
-                          : "There is no deadline that ebbtrace can see, so it may wait until the pod ends.";
+  if (until != WallTime::max()) {
+    facts.names["until"] = formatSeconds(until);
+  } else if (claim == nullptr) {
+    facts.reason = Reason::NoKnownDeadline;
+  } else if (claim->gracePeriod) {
+    facts.durationMs = toMillis(*claim->gracePeriod);
+  }
 }
 
 }  // namespace
@@ -129,27 +136,18 @@ std::string cordonOf(const Node& node) {
 
 std::optional<Cause> optOutOf(const Pod& pod, const Drainer& drainer, const NodeClaim* claim, WallTime now) {
   if (pod.finished() || pod.meta.deleting()) return std::nullopt;
-  const auto describe = [](const Mark& mark, std::string_view value) {
-    return fmt::format("the {} {}={}", mark.kind == Mark::Kind::Label ? "label" : "annotation", mark.key,
-                       value);
-  };
   if (const auto until = protectedUntil(pod, drainer); until && *until > now) {
-    return causeOf(Code::DisruptionOptOut, Basis::Observed,
-                   fmt::format("Pod {} has {}, so {} does not evict it. {}", pod.meta.key(),
-                               describe(drainer.optOut, valueIn(pod, drainer.optOut).value_or("")),
-                               drainer.name, endOfWait(pod, drainer, claim, *until)),
-                   drainer.optOut.key);
+    Facts facts = factsOfMark(pod, drainer, drainer.optOut, valueIn(pod, drainer.optOut).value_or(""));
+    addEndOfWait(facts, pod, claim, *until);
+    if (drainer.optOutOnlyPreventsChoice) facts.reason = Reason::NodeNotChosen;
+    return causeOf(Code::DisruptionOptOut, Basis::Observed, facts, drainer.optOut.key);
   }
   if (drainer.optIn.kind == Mark::Kind::None || hasValue(drainer.optIn, valueIn(pod, drainer.optIn)) ||
       (pod.workload && !pod.usesHostPath && !pod.usesDiskEmptyDir))
     return std::nullopt;
-  Cause cause = causeOf(Code::DisruptionOptOut, Basis::Observed,
-                        fmt::format("Pod {} has {}, so {} does not choose this node.", pod.meta.key(),
-                                    pod.workload ? "local storage" : "no controller", drainer.name),
-                        drainer.optIn.key);
-  cause.fix =
-      fmt::format("Give the pod {}, if it may be evicted.", describe(drainer.optIn, drainer.optIn.value));
-  return cause;
+  Facts facts = factsOfMark(pod, drainer, drainer.optIn, drainer.optIn.value);
+  facts.reason = pod.workload ? Reason::LocalStorage : Reason::NoController;
+  return causeOf(Code::DisruptionOptOut, Basis::Observed, facts, drainer.optIn.key);
 }
 
 }  // namespace ebb::diagnosis

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -21,12 +21,13 @@ bool awaitsVolumes(const NodeFacts& facts) {
 
 Cause asInfo(Cause cause) {
   cause.severity = Severity::Info;
-  cause.fix = "None is needed. This step is taking its usual time.";
+  cause.remedy = Remedy{RemedyKind::NoneRoutine};
   return cause;
 }
 
-std::string nameOfVolume(const AttachedVolume& volume) {
-  return fmt::format("{} of driver {}", volume.attachment.volume, volume.attachment.driver);
+Facts factsOf(const AttachedVolume& volume, std::optional<Reason> reason = {}) {
+  return {.reason = reason,
+          .names = {{"volume", volume.attachment.volume}, {"driver", volume.attachment.driver}}};
 }
 
 // Describes the volume that is most likely to stay attached.
@@ -34,15 +35,16 @@ Cause detachPending(const std::vector<AttachedVolume>& volumes) {
   const AttachedVolume& volume = *std::ranges::max_element(volumes, {}, [](const AttachedVolume& each) {
     return std::tuple(!each.attachment.detachError.empty(), !each.holder.empty(), each.inUse);
   });
-  std::string holds = "The driver has not finished detaching it.";
-  if (volume.inUse) holds = "The kubelet has not reported it as unstaged.";
-  if (!volume.holder.empty()) holds = volume.holder + " still uses it.";
-  if (!volume.attachment.detachError.empty()) holds = "The detach failed: " + volume.attachment.detachError;
-  const std::string others = volumes.size() > 1 ? fmt::format(", and {} more", volumes.size() - 1) : "";
-  const Cause cause = causeOf(Code::VolumeDetachPending, Basis::Observed,
-                              fmt::format("The drainer waits for the detach of PersistentVolume {}{}. {}",
-                                          nameOfVolume(volume), others, holds),
-                              volume.attachment.volume);
+  Facts facts = factsOf(volume);
+  if (volumes.size() > 1) facts.count = std::ssize(volumes) - 1;
+  if (!volume.attachment.detachError.empty()) {
+    facts.names["error"] = volume.attachment.detachError;
+  } else if (!volume.holder.empty()) {
+    facts.names["holder"] = volume.holder;
+  } else if (volume.inUse) {
+    facts.reason = Reason::VolumeInUse;
+  }
+  const Cause cause = causeOf(Code::VolumeDetachPending, Basis::Observed, facts, volume.attachment.volume);
   return volume.attachment.detachError.empty() ? asInfo(cause) : cause;
 }
 
@@ -51,16 +53,7 @@ std::optional<Cause> goneBeforeUnstaging(const NodeFacts& facts) {
   const auto volume = std::ranges::find_if(
       facts.volumes, [](const AttachedVolume& each) { return each.inUse && !each.heldOnPurpose; });
   if (!facts.goneAt || volume == facts.volumes.end()) return std::nullopt;
-  Cause cause = causeOf(
-      Code::VolumeDetachPending, Basis::Observed,
-      fmt::format("The Node was removed before its kubelet had unstaged PersistentVolume {}. Kubernetes now "
-                  "waits six minutes before it detaches the volume, and so does the replacement pod.",
-                  nameOfVolume(*volume)),
-      "unstaged");
-  cause.fix =
-      "Before the machine is ended, wait until the Node's status.volumesInUse is empty, and keep the CSI "
-      "node plugin running until then.";
-  return cause;
+  return causeOf(Code::VolumeDetachPending, Basis::Observed, factsOf(*volume, Reason::NotUnstaged));
 }
 
 class Removal {
@@ -90,9 +83,9 @@ class Removal {
       // The drainer's own finalizer may have held the Node until now.
       const RemovalStep* machine = earlierStep(Code::MachineTerminating);
       shutdown(machine != nullptr ? machine->endMs : deletedMs_);
-      finalizer(deletedMs_, finalizerHolds(facts_.finalizers, "The node is empty"));
+      finalizer(deletedMs_, finalizerHolds(facts_.finalizers, Reason::NodeEmpty));
     } else if (own && std::chrono::milliseconds(endMs_ - cursorMs_) > kHungShutdown) {
-      finalizer(deletedMs_, finalizerHolds(facts_.finalizers, "The machine should have ended long ago"));
+      finalizer(deletedMs_, finalizerHolds(facts_.finalizers, Reason::MachineOverdue));
     } else {
       shutdown(endMs_);
     }
@@ -111,7 +104,7 @@ class Removal {
   [[nodiscard]] std::optional<Cause> remembered(Code code, bool unstaged = false) const {
     const auto cause = std::ranges::find_if(status_.causes, [&](const Cause& each) {
       return each.code == code && (!each.pods || each.pods->empty()) &&
-             (each.culprit == "unstaged") == unstaged;
+             (each.facts.reason == Reason::NotUnstaged) == unstaged;
     });
     return cause == status_.causes.end() ? std::nullopt : std::optional(*cause);
   }
@@ -139,7 +132,7 @@ class Removal {
     if (!cause) return;
     if (std::chrono::milliseconds(toMs - cursorMs_) > kUsualDetach) {
       cause->severity = Severity::Warning;
-      cause->fix = rowOf(kCauses, cause->code).fix;
+      if (cause->remedy) cause->remedy = Remedy{RemedyKind::ReleaseVolume};
     }
     add(toMs, std::move(*cause));
   }
@@ -152,9 +145,9 @@ class Removal {
     if (!drainer.endsMachine || (!usual && !certain)) return;
     const bool reported = facts_.claim && facts_.claim->pastVolumes;
     const auto earlier = remembered(Code::MachineTerminating);
-    const Cause cause = causeOf(
-        Code::MachineTerminating, reported ? Basis::Observed : earlier.value_or(Cause()).basis,
-        fmt::format("The node is empty, and {} waits for the cloud to end its machine.", drainer.name));
+    const Cause cause =
+        causeOf(Code::MachineTerminating, reported ? Basis::Observed : earlier.value_or(Cause()).basis,
+                {.names = {{"drainer", std::string(drainer.name)}}});
     add(toMs, usual ? asInfo(cause) : cause);
   }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/findings/gaps.h"
+#include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/node/drainers.h"
 #include "diagnosis/pod/diagnose.h"
@@ -11,49 +13,35 @@
 namespace ebb::diagnosis {
 namespace {
 
-Cause unseen(std::string_view detail, const char* phase) {
-  Cause cause = causeOf(Code::Unexplained, Basis::Inferred, detail, phase);
-  cause.fix =
-      "Run ebb-agent on the node. Only the kernel shows whether a process ignored its signal, was slow to "
-      "shut down, or was stuck.";
-  return cause;
+Cause inferredFromApi(Code code, Reason reason, std::string_view culprit = "") {
+  return causeOf(code, Basis::Inferred, {reason}, culprit);
 }
 
 std::optional<Cause> whileStopping(const ApiObservations& seen, bool forced, bool overdue) {
-  if (seen.node == NodeHealth::Gone && seen.last.containersRun()) {
-    return causeOf(Code::NodeDeletedUndrained, Basis::Inferred, "The Node was deleted before the pod.");
-  }
+  if (seen.node == NodeHealth::Gone && seen.last.containersRun())
+    return inferredFromApi(Code::NodeDeletedUndrained, Reason::ApiShowsNoNode);
   if (seen.node == NodeHealth::Silent && seen.last.containersRun()) return nodeUnreachable();
-  if (forced)
-    return causeOf(Code::ForceDeletedAlive, Basis::Inferred,
-                   "The Pod object was removed while its status showed running containers.");
+  if (forced) return inferredFromApi(Code::ForceDeletedAlive, Reason::ApiShowsRunning);
   for (const Container& container : seen.last.containers) {
     const auto before = std::ranges::find(seen.first.containers, container.name, &Container::name);
     if (before == seen.first.containers.end() || !before->running || container.exitCode != 137) continue;
-    Cause cause =
-        container.exitReason == "OOMKilled"
-            ? causeOf(Code::OomKilled, Basis::Inferred, "The runtime reports that it was OOM-killed.")
-            : unseen(
-                  "It was killed. The API does not show whether it ignored its stop signal or was too slow.",
-                  "Shutdown");
+    Cause cause = container.exitReason == "OOMKilled"
+                      ? inferredFromApi(Code::OomKilled, Reason::ApiShowsOomKill)
+                      : inferredFromApi(Code::Unexplained, Reason::ApiShowsKill, "Shutdown");
     cause.container = container.name;
     return cause;
   }
   if (!overdue) return std::nullopt;
-  return unseen("The API does not show why the containers were reported as stopped so late.", "Shutdown");
+  return inferredFromApi(Code::Unexplained, Reason::ApiShowsLateStop, "Shutdown");
 }
 
 Cause afterStopping(const ApiObservations& seen) {
   const Meta& meta = seen.last.meta;
   if (!meta.finalizers.empty() && seen.last.nodeName.empty())
-    return finalizerHolds(meta.finalizers, "The pod never had a node");
-  if (!meta.finalizers.empty() && meta.deletionGraceSeconds == 0)
-    return finalizerHolds(meta.finalizers, "The kubelet has finished its cleanup");
+    return finalizerHolds(meta.finalizers, Reason::NeverScheduled);
+  if (!meta.finalizers.empty() && meta.deletionGraceSeconds == 0) return finalizerHolds(meta.finalizers);
   if (seen.node == NodeHealth::Silent) return nodeUnreachable();
-  return unseen(
-      "The containers have stopped, but the kubelet has not finished its cleanup. A volume or a cgroup may "
-      "still be in use.",
-      "Api");
+  return inferredFromApi(Code::Unexplained, Reason::ApiShowsLateCleanup, "Api");
 }
 
 }  // namespace
@@ -66,7 +54,13 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   status.startedAt = seen.startedAt;
   status.durationMs = std::max<int64_t>(toMillis(seen.elapsed), 0);
   status.forced = seen.gone && seen.sawFirstDelete && seen.last.containersRun() && !seen.first.isStatic();
-  if (seen.last.nodeName.empty()) status.processesAlive = false;
+  if (seen.last.nodeName.empty()) {
+    status.processesAlive = status.mayStart = false;
+    status.mountedVolumes.emplace();
+  } else {
+    addGap(status, Gap::NoAgent);
+    addGap(status, Gap::NotCounted);
+  }
 
   const int64_t stopped =
       std::clamp<int64_t>(toMillis(seen.finishedAfter.value_or(seen.elapsed)), 0, status.durationMs);
@@ -91,6 +85,7 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   if (early) attributor.attribute(0, stopped, std::move(*early));
   if (late) attributor.attribute(stopped, status.durationMs, std::move(*late));
   status.causes = attributor.causes();
+  putIntoWords(status);
   cutToLimits(record);
   return record;
 }

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "diagnosis/findings/findings.h"
 #include "diagnosis/pod/kernel_causes.h"
 #include "diagnosis/pod/phase_intervals.h"
 
@@ -22,11 +23,6 @@ struct Sample {
   const Inspection* previous;  // null for the first inspection
   const Inspection* next;      // null for the last
   bool current;                // the teardown is open, and there is no later inspection
-
-  // Returns the verb for a fault's detail, in the present tense only if the fault still lasts.
-  [[nodiscard]] const char* tense(const char* present, const char* past) const {
-    return current ? present : past;
-  }
 };
 
 using Detector = std::function<std::optional<Cause>(const Sample&)>;

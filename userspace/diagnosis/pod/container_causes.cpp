@@ -3,7 +3,6 @@
 
 #include <csignal>
 
-#include "diagnosis/causes.h"
 #include "diagnosis/pod/attribution.h"
 #include "diagnosis/pod/severity.h"
 #include "diagnosis/pod/waits.h"
@@ -15,16 +14,15 @@ namespace {
 Cause slowHook(const PodMilestones& milestones, const ContainerMilestones& container,
                const Attribution& time) {
   const Hook& hook = container.hook;
-  std::string what = "Its preStop command runs";
-  if (hook.kind == HookKind::HttpGet) what = "Its preStop httpGet waits for an answer";
-  if (hook.sleepSeconds > 0) what = fmt::format("Its preStop hook sleeps {} s", hook.sleepSeconds);
   const bool outlasted = container.hookSeen && container.signalled &&
                          container.hookEnded.value_or(BootTime::max()) > container.signalled;
-  Cause cause =
-      causeOf(Code::SlowHook, container.hookSeen ? Basis::Observed : Basis::Inferred,
-              what + (outlasted ? ", and it used up the grace period." : " before the stop signal is sent."));
+  Facts facts;
+  if (hook.sleepSeconds > 0) facts.seconds = hook.sleepSeconds;
+  if (hook.kind == HookKind::HttpGet) facts.reason = Reason::HttpHook;
+  if (outlasted) facts.reason = Reason::HookOutlasted;
+  Cause cause = causeOf(Code::SlowHook, container.hookSeen ? Basis::Observed : Basis::Inferred, facts);
   if (hook.kind == HookKind::Sleep) {
-    setWait(cause, WaitingOn{WaitKind::Timer, "kubelet", "The kubelet runs the sleep."});
+    setWait(cause, WaitingOn{.kind = WaitKind::Timer, .process = "kubelet", .facts = {Reason::KubeletSleep}});
   } else if (container.hookSeen) {
     setWait(cause, mainWait(milestones.inspectionsIn(time.from, time.to),
                             {.pid = container.hookPid,
@@ -52,23 +50,20 @@ std::optional<Cause> missingKill(const PodMilestones& milestones, const Containe
                                  const Attribution& late, const Thresholds& thresholds) {
   const Inspections inspections = milestones.inspectionsIn(late.from, late.to);
   // SIGKILL may have been sent without the agent seeing it, and be pending on a task that cannot act on it.
-  if (milestones.lostEvents || kernelCause(inspections, container.id, SIGKILL)) return std::nullopt;
+  if (milestones.lostEvents() || kernelCause(inspections, container.id, SIGKILL)) return std::nullopt;
   // A thread stays a zombie, so an inspection from before the deadline counts too.
   const Thread* leader =
       lastSeen(milestones.inspectionsIn(*container.signalled, late.to), container.main.pid);
   if (leader != nullptr && leader->state == ThreadState::Zombie &&
       late.to - late.from >= thresholds.workload) {
     return causeOf(Code::RuntimeStalled, Basis::Observed,
-                   fmt::format("The main thread of {} has exited, but other threads still run. The runtime "
-                               "treats it as stopped, and sends no SIGKILL.",
-                               named(container.main)));
+                   {.reason = Reason::MainThreadExited, .process = container.main});
   }
   if (late.to - late.from < thresholds.platform) return std::nullopt;
   // The runtime also gives up the stop when the kubelet that asked for it exits.
   if (auto fault = daemonFaultIn(milestones, *container.signalled, late.to)) return fault;
-  return causeOf(
-      Code::RuntimeStalled, Basis::Inferred,
-      fmt::format("The grace period ended, but the runtime sent no SIGKILL to {}.", named(container.main)));
+  return causeOf(Code::RuntimeStalled, Basis::Inferred,
+                 {.reason = Reason::NoKill, .process = container.main});
 }
 
 void attributeShutdown(const PodMilestones& milestones, const ContainerMilestones& container,
@@ -118,10 +113,9 @@ std::vector<Attribution> containerCauses(const PodMilestones& milestones,
   if (container.signalled) {
     attributeShutdown(milestones, container, thresholds, attributions);
   } else if (container.oomKilled) {
-    attributions.push_back(
-        {*ended, *ended,
-         causeOf(Code::OomKilled, Basis::Observed,
-                 fmt::format("The OOM killer killed {} before its stop signal.", named(container.main)))});
+    attributions.push_back({*ended, *ended,
+                            causeOf(Code::OomKilled, Basis::Observed,
+                                    {.reason = Reason::BeforeSignal, .process = container.main})});
   }
   if (ended) {
     Attribution dying{*ended, container.emptied.value_or(milestones.end)};

@@ -211,7 +211,7 @@ void inferHook(const Events& events, const PodMilestones& milestones, BootTime n
     } else if (now < milestones.start + slept + kWatchLag) {
       container.hookStarted = milestones.start;
     }
-  } else if (container.hook.kind == HookKind::Exec && !milestones.first->late && !milestones.lostEvents) {
+  } else if (container.hook.kind == HookKind::Exec && !milestones.first->late && !milestones.lostEvents()) {
     // An interpreter can change a short command line so that its fingerprint no longer matches.
     container.hookStarted = timeOfEvent(firstOf(events, EventKind::Exec, [&](const KernelEvent& e) {
       return e.at >= milestones.start && e.at <= until;

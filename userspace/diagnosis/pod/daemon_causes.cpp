@@ -3,39 +3,23 @@
 #include <algorithm>
 #include <csignal>
 
-#include "diagnosis/causes.h"
 #include "diagnosis/pod/attribution.h"
 
 namespace ebb::diagnosis {
 namespace {
 
-struct ComponentInfo {
-  Component key;
-  Code code;
-  std::string_view name;
-};
-
-// If several daemons have a fault, the first one here is named.
-constexpr auto kComponents = std::to_array<ComponentInfo>({
-    {Component::Runtime, Code::RuntimeStalled, "The container runtime"},
-    {Component::Shim, Code::RuntimeStalled, "The pod's shim"},
-    {Component::Kubelet, Code::KubeletLate, "The kubelet"},
-});
-static_assert(hasOneRowForEachKey(kComponents), "each Component needs exactly one row in kComponents");
-
-Cause faultOf(const Daemon& daemon, Basis basis, std::string_view what, std::string fix) {
-  const ComponentInfo& info = rowOf(kComponents, daemon.component);
-  Cause cause = causeOf(info.code, basis, fmt::format("{}, {}, {}.", info.name, named(daemon.process), what),
-                        daemon.process.comm);
-  cause.fix = std::move(fix);
-  return cause;
+Cause faultOf(const Daemon& daemon, Basis basis, Reason reason, bool current = false) {
+  return causeOf(
+      daemon.component == Component::Kubelet ? Code::KubeletLate : Code::RuntimeStalled, basis,
+      {.reason = reason, .component = daemon.component, .process = daemon.process, .current = current},
+      daemon.process.comm);
 }
 
 // Returns the first cause that `detect` finds for a daemon.
 std::optional<Cause> firstAmong(const std::vector<Daemon>& daemons, const auto& detect) {
-  for (const ComponentInfo& info : kComponents) {
+  for (const Component component : {Component::Runtime, Component::Shim, Component::Kubelet}) {
     for (const Daemon& daemon : daemons) {
-      if (daemon.component != info.key) continue;
+      if (daemon.component != component) continue;
       if (auto cause = detect(daemon)) return cause;
     }
   }
@@ -54,32 +38,21 @@ std::optional<uint32_t> alsoBlockedIn(const Inspection* other, const Daemon& dae
 std::optional<Cause> blockedThread(const Sample& sample, const Daemon& daemon, Basis basis) {
   const auto tid = std::max(alsoBlockedIn(sample.previous, daemon), alsoBlockedIn(sample.next, daemon));
   if (!tid) return std::nullopt;
-  Cause cause =
-      faultOf(daemon, basis, fmt::format("{} blocked in the kernel", sample.tense("is", "was")),
-              fmt::format("Read /proc/{}/stack on the node to see what that thread waits for.", *tid));
+  Cause cause = faultOf(daemon, basis, Reason::DaemonBlocked, sample.current);
+  cause.facts.tid = tid;
   if (daemon.blockedIn == CallKind::Unknown) return cause;
-  // A shim mounts nothing but the root file systems of its containers.
-  cause.waitingOn = {
-      WaitKind::Filesystem, daemon.process.comm,
-      fmt::format("{} {} for {} of {}.", named(daemon.process), sample.tense("waits", "waited"),
-                  daemon.blockedIn == CallKind::Sync ? "a sync" : "the unmount",
-                  daemon.component == Component::Shim ? "a container's root file system" : "a file system")};
-  cause.fix =
-      "Check the disk that holds the runtime's snapshots. An unmount first writes that disk's dirty pages, "
-      "so move heavy writes from containers' root file systems to volumes.";
+  Facts wait = cause.facts;
+  wait.reason = daemon.blockedIn == CallKind::Sync ? Reason::DaemonSync : Reason::DaemonUnmount;
+  cause.waitingOn = waitOf(WaitKind::Filesystem, std::move(wait));
+  cause.remedy = Remedy{RemedyKind::CheckSnapshotDisk};
   return cause;
 }
 
 std::optional<Cause> inability(const Sample& sample, const Daemon& daemon) {
-  if (daemon.state == DaemonState::Stopped) {
-    return faultOf(daemon, Basis::Observed, fmt::format("{} stopped", sample.tense("is", "was")),
-                   "Find out what stopped that process: SIGSTOP, a debugger or the cgroup freezer. SIGCONT "
-                   "resumes it after SIGSTOP.");
-  }
-  if (daemon.state == DaemonState::Missing) {
-    return faultOf(daemon, Basis::Observed, sample.tense("has exited and is not running", "was not running"),
-                   "Start its service if it is still down, and read its log to see why it exited.");
-  }
+  if (daemon.state == DaemonState::Stopped)
+    return faultOf(daemon, Basis::Observed, Reason::DaemonStopped, sample.current);
+  if (daemon.state == DaemonState::Missing)
+    return faultOf(daemon, Basis::Observed, Reason::DaemonMissing, sample.current);
   // A shim serves only this pod. A blocked thread of another daemon may be working for any pod.
   return daemon.component == Component::Shim ? blockedThread(sample, daemon, Basis::Observed) : std::nullopt;
 }
@@ -92,9 +65,7 @@ std::vector<Attribution> restarts(const PodMilestones& milestones) {
     if (daemon.component == Component::Shim || daemon.startedAt <= milestones.start) continue;
     BootTime from = milestones.start;
     for (const Inspection& earlier : milestones.inspectionsIn(from, daemon.startedAt)) from = earlier.at;
-    found.push_back({from, daemon.startedAt,
-                     faultOf(daemon, Basis::Inferred, "restarted during the teardown",
-                             "Read its log to see why it restarted.")});
+    found.push_back({from, daemon.startedAt, faultOf(daemon, Basis::Inferred, Reason::DaemonRestarted)});
   }
   return found;
 }

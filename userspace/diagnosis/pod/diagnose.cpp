@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/pod/attribution.h"
 #include "diagnosis/pod/harms.h"
 #include "diagnosis/pod/severity.h"
 #include "diagnosis/pod/startup.h"
+#include "diagnosis/pod/traffic.h"
 #include "diagnosis/time_attribution.h"
 
 namespace ebb::diagnosis {
@@ -19,18 +20,17 @@ int64_t offsetOf(const PodMilestones& milestones, BootTime moment) {
 }
 
 Cause unexplained(const PodMilestones& milestones, PhaseName phase) {
-  std::string detail = fmt::format("No evidence explains the time in phase {}.", nameOf(phase));
-  if (milestones.lostEvents) {
-    detail += " Some of the pod's events were lost.";
+  Facts facts;
+  if (milestones.lostEvents()) {
+    facts.reason = Reason::EventsLost;
   } else if (const std::string& runtime = milestones.first->pod.runtimeClass; !runtime.empty()) {
-    detail += fmt::format(" Runtime class {} may hide its processes from the node's kernel.", runtime);
+    facts = {.reason = Reason::HiddenProcesses, .names = {{"runtimeClass", runtime}}};
   } else if (phase == PhaseName::Notice && awaitsFirstStart(milestones.first->pod)) {
-    detail +=
-        " The pod was deleted during its start, and the kubelet finishes starting a pod before it stops it.";
-  } else if (milestones.partial) {
-    detail += " The agent did not see all of this teardown.";
+    facts.reason = Reason::StillStarting;
+  } else if (milestones.partial()) {
+    facts.reason = Reason::PartlySeen;
   }
-  return causeOf(Code::Unexplained, Basis::Inferred, detail, nameOf(phase));
+  return causeOf(Code::Unexplained, Basis::Inferred, facts, nameOf(phase));
 }
 
 std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
@@ -118,7 +118,7 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
     status.phases.push_back({interval.phase, millis});
   }
   status.causes = causesOf(milestones, intervals, thresholds, TimeAttributor(status));
-  status.evidence = milestones.partial ? Evidence::Partial : Evidence::Kernel;
+  status.evidence = Evidence::Kernel;
   status.processesAlive = milestones.processesAlive;
   if (milestones.processesAlive == false) status.mayStart = !milestones.cannotStart;
   status.mountedVolumes = milestones.mountedVolumes;
@@ -129,8 +129,12 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
     return std::tuple(c.signalMs.value_or(INT64_MAX), c.name);
   });
   status.trigger = triggerOf(milestones);
-  findConnectionHarms(milestones, status);
-  findProcessHarms(milestones, status);
+  status.traffic = summarizeTraffic(milestones);
+  for (const auto detect : {connectionHarms, processHarms})
+    std::ranges::move(detect(milestones), std::back_inserter(status.harms));
+  for (const Gap gap : milestones.gaps) addGap(status, gap);
+  for (const Gap gap : connectionGaps(milestones)) addGap(status, gap);
+  putIntoWords(status);
   if (const auto expected = expectedShutdownOf(milestones.last->pod); !expected)
     status.annotationError = expected.error().message;
   return status;

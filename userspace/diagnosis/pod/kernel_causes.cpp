@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
 #include "diagnosis/pod/waits.h"
 
 namespace ebb::diagnosis {
@@ -104,36 +104,27 @@ const Thread* unreapedTask(Inspections inspections, const std::string& container
 }  // namespace
 
 std::optional<Cause> kernelCause(Inspections inspections, const std::string& container, uint32_t signal) {
-  if (staysFrozen(inspections, container))
-    return causeOf(Code::Frozen, Basis::Observed,
-                   "Its cgroup is frozen, so nothing in it can act on a signal.");
+  if (staysFrozen(inspections, container)) return causeOf(Code::Frozen, Basis::Observed);
   if (const Thread* thread = stuckThread(inspections, container, signal)) {
     const bool killed = thread->exiting || hasSignal(thread->pending, SIGKILL);
     // Skip the innermost frames, which belong to the scheduler.
     const auto frame = std::ranges::find_if(
         thread->stack, [](const std::string& name) { return name.find("schedule") == std::string::npos; });
     const std::string where = frame == thread->stack.end() ? "the kernel" : *frame;
-    Cause cause =
-        causeOf(Code::BlockedInKernel, killed ? Basis::Observed : Basis::Inferred,
-                fmt::format("Thread {} of {} is stuck in {}, where {} cannot interrupt it.", thread->tid,
-                            named(thread->process), where, signalName(killed ? SIGKILL : signal)),
-                where);
+    Cause cause = causeOf(
+        Code::BlockedInKernel, killed ? Basis::Observed : Basis::Inferred,
+        {.process = thread->process, .tid = thread->tid, .signal = signalName(killed ? SIGKILL : signal)},
+        where);
     cause.stack = thread->stack;
     cause.waitingOn = fileWait(*thread, /*open=*/true);
     return cause;
   }
   if (const Thread* task = unreapedTask(inspections, container)) {
-    return causeOf(
-        Code::PidNamespaceHeld, Basis::Observed,
-        fmt::format("Its init process cannot exit until {} is reaped by its parent outside the pod, {}.",
-                    named(task->process), named(task->parent)),
-        task->parent.comm);
+    return causeOf(Code::PidNamespaceHeld, Basis::Observed, {.process = task->parent, .child = task->process},
+                   task->parent.comm);
   }
-  if (const Thread* thread = busyExiting(inspections, container)) {
-    return causeOf(
-        Code::SlowExit, Basis::Observed,
-        fmt::format("{} is exiting, and the kernel is still freeing its resources.", named(thread->process)));
-  }
+  if (const Thread* thread = busyExiting(inspections, container))
+    return causeOf(Code::SlowExit, Basis::Observed, {.process = thread->process});
   return std::nullopt;
 }
 

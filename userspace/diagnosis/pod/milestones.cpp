@@ -31,9 +31,10 @@ CgroupEvents lastCgroupEvents(const Timeline& timeline) {
 // cgroups can confirm that the processes are gone.
 void readCgroups(const Timeline& timeline, PodMilestones& milestones) {
   const auto [populated, emptied, removed] = lastCgroupEvents(timeline);
-  milestones.lostEvents = std::ranges::any_of(timeline.events, [&](const KernelEvent& event) {
+  const bool lost = std::ranges::any_of(timeline.events, [&](const KernelEvent& event) {
     return event.kind == EventKind::Lost && event.at >= milestones.first->at - kWatchLag;
   });
+  if (lost) milestones.gaps.insert(Gap::LostEvents);
   Moment foundEmpty;
   Moment foundMissing;
   for (const Occupancy& read : timeline.occupancy) {
@@ -46,11 +47,11 @@ void readCgroups(const Timeline& timeline, PodMilestones& milestones) {
   if (foundEmpty)
     milestones.emptied = emptied >= populated && emptied <= foundEmpty && emptied ? emptied : foundEmpty;
   if (foundMissing) milestones.removed = removed ? std::min(*removed, *foundMissing) : *foundMissing;
-  milestones.partial |= foundMissing && !removed && populated;
+  if (foundMissing && !removed && populated) milestones.gaps.insert(Gap::MissedEvents);
 
   // With a sandboxed runtime or an unknown cgroup layout, processes may run although none was found.
   if (timeline.events.empty() && milestones.views.front().pod.phase == PodPhase::Running) {
-    milestones.partial = true;
+    milestones.gaps.insert(Gap::UnknownCgroups);
     if (!milestones.last->pod.finished() || milestones.graceSeconds() == 0) milestones.processesAlive.reset();
   }
 }
@@ -101,7 +102,7 @@ void readNetwork(const Timeline& timeline, PodMilestones& milestones) {
   if (runs.empty() || milestones.networkDown || (!milestones.removed && !milestones.reportedFinished)) return;
   // The runtime ignores some DEL failures, and the kubelet then goes on.
   milestones.networkDown = runs.back().ended.value_or(runs.back().started);
-  milestones.partial |= !runs.back().ended;
+  if (!runs.back().ended) milestones.gaps.insert(Gap::MissedEvents);
 }
 
 void readStayingObject(PodMilestones& milestones) {
@@ -158,13 +159,16 @@ void startAtFirstAction(PodMilestones& milestones) {
   milestones.start = first.value_or(milestones.start);
 }
 
-bool hasGaps(const PodMilestones& milestones) {
+void readGaps(PodMilestones& milestones) {
   const bool heardLate =
       milestones.first->late || milestones.last->late || milestones.start < milestones.first->at - kWatchLag;
   const bool missedEnding = std::ranges::any_of(milestones.containers, [](const ContainerMilestones& c) {
     return (c.emptied && !c.exited) || (c.killed && !c.signalSeen);
   });
-  return (heardLate && !milestones.unannounced()) || missedEnding || milestones.lostEvents;
+  if (heardLate && !milestones.unannounced()) milestones.gaps.insert(Gap::MissedStart);
+  if (missedEnding) milestones.gaps.insert(Gap::MissedEvents);
+  if (std::ranges::any_of(milestones.inspections, &Inspection::mountsUnknown))
+    milestones.gaps.insert(Gap::NoMountTable);
 }
 
 }  // namespace
@@ -208,7 +212,8 @@ std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime n
   if (leaving != nullptr) {
     milestones.deleted = leaving->at;
     readContainers(timeline, now, milestones);
-    milestones.hidesContainers = milestones.containers.empty() && hidesContainers(timeline, first->pod);
+    if (milestones.containers.empty() && hidesContainers(timeline, first->pod))
+      milestones.gaps.insert(Gap::SandboxedRuntime);
   }
   // Deleting a mirror pod stops no container, and a node shutdown may not have reached this pod yet.
   const bool stopping =
@@ -223,7 +228,7 @@ std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime n
   if (finished != timeline.views.end()) milestones.reportedFinished = finished->at;
   readNetwork(timeline, milestones);
   readObject(milestones);
-  milestones.partial |= hasGaps(milestones);
+  readGaps(milestones);
   if (orphaned != nullptr) {
     milestones.orphaned = orphaned->at;
     milestones.start = std::min(milestones.start, orphaned->at);

@@ -2,8 +2,10 @@
 // PodMilestones points into the Timeline that it was read from, so it must not outlive it.
 #pragma once
 
+#include <set>
 #include <span>
 
+#include "diagnosis/findings/gaps.h"
 #include "diagnosis/pod/timeline.h"
 
 namespace ebb::diagnosis {
@@ -70,7 +72,6 @@ struct PodMilestones {
   Moment deleted;
 
   std::vector<ContainerMilestones> containers;  // those running at the start, without the sandbox
-  bool hidesContainers = false;  // its runtime, such as gVisor, runs them outside their own cgroups
   bool hadSandbox = false;
   Moment sandboxAppeared;
   Moment sandboxKilled;
@@ -87,9 +88,12 @@ struct PodMilestones {
   const Traffic* traffic = nullptr;
   std::optional<bool> processesAlive;
   std::optional<std::vector<std::string>> mountedVolumes;
-  bool lostEvents = false;
-  bool partial = false;
+  std::set<Gap> gaps;
 
+  [[nodiscard]] bool lostEvents() const { return gaps.contains(Gap::LostEvents); }
+  [[nodiscard]] bool partial() const {
+    return std::ranges::any_of(gaps, [](Gap gap) { return rowOf(kGaps, gap).partial; });
+  }
   // Returns whether the kubelet stopped the pod although nobody had deleted it.
   [[nodiscard]] bool stoppedByKubelet() const { return deleted && !isDeleting(*first); }
   // Returns whether it did so because the main containers had ended, and only sidecars were left.

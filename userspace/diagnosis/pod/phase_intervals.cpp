@@ -30,7 +30,7 @@ Moment noticedWithoutContainers(const PodMilestones& milestones) {
 }
 
 std::vector<PhaseEnd> containerPhaseEnds(const PodMilestones& milestones) {
-  if (milestones.hidesContainers)
+  if (milestones.gaps.contains(Gap::SandboxedRuntime))
     return {{PhaseName::Shutdown, earliest(milestones.sandboxKilled, milestones.emptied)}};
   if (milestones.containers.empty()) return {{PhaseName::Notice, noticedWithoutContainers(milestones)}};
   const ContainerMilestones& lead = leadOf(milestones);

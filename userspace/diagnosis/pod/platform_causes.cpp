@@ -1,7 +1,6 @@
 // Decides why Kubernetes or the node was slow, before the containers were signalled or after they exited.
 #include <algorithm>
 
-#include "diagnosis/causes.h"
 #include "diagnosis/pod/attribution.h"
 #include "diagnosis/pod/startup.h"
 
@@ -16,11 +15,11 @@ std::vector<Attribution> networkCauses(const PodMilestones& milestones, const Th
   const auto& runs = milestones.plugins;
   const auto failed = std::ranges::find_if(runs, [](const PluginRun& run) { return run.status != 0; });
   if (failed != runs.end()) {
-    const std::string detail =
-        fmt::format("CNI plugin {} {} its DEL with exit status {}.", failed->name,
-                    milestones.networkDown ? "failed" : "keeps failing", exitCodeOf(failed->status));
+    const Facts facts{.reason = Reason::FailedDel,
+                      .exitCode = exitCodeOf(failed->status),
+                      .current = !milestones.networkDown};
     return {{runs.front().started, milestones.networkDown.value_or(milestones.end),
-             causeOf(Code::SlowNetwork, Basis::Observed, detail, failed->name)}};
+             causeOf(Code::SlowNetwork, Basis::Observed, facts, failed->name)}};
   }
   std::vector<Attribution> found;
   Duration longest{};
@@ -32,10 +31,7 @@ std::vector<Attribution> networkCauses(const PodMilestones& milestones, const Th
     found.back().to = run.ended.value_or(milestones.end);
     if (found.back().to - run.started <= longest) continue;
     longest = found.back().to - run.started;
-    found.back().cause = causeOf(Code::SlowNetwork, Basis::Observed,
-                                 fmt::format("CNI plugin {} {} its DEL.", run.name,
-                                             run.ended ? "was slow to finish" : "has not finished"),
-                                 run.name);
+    found.back().cause = causeOf(Code::SlowNetwork, Basis::Observed, {.current = !run.ended}, run.name);
   }
   return found;
 }
@@ -55,19 +51,15 @@ const Mount* stuckMount(const PodMilestones& milestones, const Inspection& inspe
 std::optional<Cause> cgroupHeld(const Sample& sample) {
   if (sample.inspection.strangers.empty()) return std::nullopt;
   const Process& stranger = sample.inspection.strangers.front();
-  return causeOf(
-      Code::CgroupHeld, Basis::Observed,
-      fmt::format("The containers have exited, but {} {} in the pod's cgroup, which blocks its removal.",
-                  named(stranger), sample.tense("is", "was")),
-      stranger.comm);
+  return causeOf(Code::CgroupHeld, Basis::Observed, {.process = stranger, .current = sample.current},
+                 stranger.comm);
 }
 
 Cause volumeStuck(const Mount& mount, bool stillMounted, bool nameHolder) {
-  const std::string holder =
-      mount.holder && nameHolder ? fmt::format(", held by {}", named(*mount.holder)) : "";
   return causeOf(Code::VolumeStuck, Basis::Observed,
-                 fmt::format("The processes have exited, but volume {} {} mounted at {}{}.", mount.volume,
-                             stillMounted ? "is still" : "stayed", mount.path, holder),
+                 {.process = nameHolder ? mount.holder : std::nullopt,
+                  .names = {{"path", mount.path}},
+                  .current = stillMounted},
                  mount.volume);
 }
 
@@ -100,7 +92,7 @@ std::optional<Attribution> finalizer(const PodMilestones& milestones, const Phas
     if (view.gone || meta.finalizers.empty() || meta.deletionGraceSeconds != 0) continue;
     const bool kubeletWasSlow = !view.late && view.at - interval.from >= thresholds.platform;
     if (!held) held = {kubeletWasSlow ? view.at : interval.from, interval.to};
-    held->cause = finalizerHolds(meta.finalizers, "The kubelet has finished its cleanup");
+    held->cause = finalizerHolds(meta.finalizers);
   }
   return held;
 }
@@ -114,11 +106,8 @@ std::optional<Attribution> unpreparing(const PodMilestones& milestones, const Ph
   if (!milestones.first->pod.claimsDevices || milestones.outlivedItsObject() || inspections.empty() ||
       inspections.back().sees(Component::Shim))
     return std::nullopt;
-  return Attribution{
-      interval.from, milestones.reportedFinished.value_or(interval.to),
-      causeOf(Code::DeviceUnprepareStuck, Basis::Inferred,
-              "The sandbox has stopped, but the kubelet is slow to report the pod as finished. Before it "
-              "does, it asks the DRA driver to unprepare the pod's resource claims.")};
+  return Attribution{interval.from, milestones.reportedFinished.value_or(interval.to),
+                     causeOf(Code::DeviceUnprepareStuck, Basis::Inferred)};
 }
 
 // Finds a kernel cause in a phase in which no container was signalled or is left. Older kernels report a
@@ -147,18 +136,14 @@ Duration longestInferredSleep(const PodMilestones& milestones) {
 // Returns whether the agent looked at the pod, and would have seen a fault of the kubelet or the runtime. An
 // agent that can see no daemon at all has only the phase to judge by.
 bool othersAreRuledOut(const PodMilestones& milestones, Inspections inspections) {
-  if (inspections.empty() || milestones.lostEvents || !milestones.processesAlive.has_value()) return false;
+  if (inspections.empty() || milestones.lostEvents() || !milestones.processesAlive.has_value()) return false;
   return std::ranges::all_of(inspections, [](const Inspection& inspection) {
     return inspection.daemons.empty() ||
            (inspection.sees(Component::Kubelet) && inspection.sees(Component::Runtime));
   });
 }
 
-Cause deletedUndrained() {
-  return causeOf(Code::NodeDeletedUndrained, Basis::Observed,
-                 "The Node was deleted while the pod was running. Kubernetes removes such a Pod after 40 to "
-                 "80 s, without waiting for its processes.");
-}
+Cause deletedUndrained() { return causeOf(Code::NodeDeletedUndrained, Basis::Observed); }
 
 }  // namespace
 
@@ -193,32 +178,25 @@ std::vector<Attribution> platformCauses(const PodMilestones& milestones, const P
 std::optional<Cause> causeByElimination(const PodMilestones& milestones, const PhaseInterval& interval) {
   const Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
   if (!othersAreRuledOut(milestones, inspections)) return std::nullopt;
-  const auto inferred = [](Code code, const char* detail) { return causeOf(code, Basis::Inferred, detail); };
+  const auto inferred = [](Code code, Reason reason) { return causeOf(code, Basis::Inferred, {reason}); };
   const bool noticed =
       earliest(milestones.firstAction(), milestones.cannotStart).value_or(BootTime::max()) <= interval.from;
   switch (interval.phase) {
     case PhaseName::Notice:
       // The kubelet may be waiting for a volume, an image or a hook.
       if (!containersToStart(milestones.first->pod).empty()) return std::nullopt;
-      return inferred(Code::KubeletLate,
-                      "The pod was deleted, but for a long time nothing on the node acted on it.");
+      return inferred(Code::KubeletLate, Reason::NotNoticed);
     case PhaseName::Runtime:
       if (!noticed) return std::nullopt;
-      return inferred(Code::RuntimeStalled,
-                      "The containers have exited, but the runtime is slow to stop the pod's sandbox.");
+      return inferred(Code::RuntimeStalled, Reason::SandboxNotStopped);
     case PhaseName::Network:
-      return inferred(Code::RuntimeStalled,
-                      "The sandbox has stopped, but the runtime was slow to call the CNI plugins.");
+      return inferred(Code::RuntimeStalled, Reason::PluginsNotCalled);
     case PhaseName::Cleanup:
       if (inspections.back().sees(Component::Shim))
-        return inferred(Code::RuntimeStalled,
-                        "The pod's cgroup is empty, but the pod's shim is slow to exit.");
-      return inferred(Code::KubeletLate,
-                      "The pod's cgroup is empty and not in use, but the kubelet is slow to remove it.");
+        return inferred(Code::RuntimeStalled, Reason::ShimNotExited);
+      return inferred(Code::KubeletLate, Reason::CgroupNotRemoved);
     case PhaseName::Api:
-      return inferred(
-          Code::KubeletLate,
-          "Nothing of the pod is left on the node, but the kubelet is slow to delete the Pod object.");
+      return inferred(Code::KubeletLate, Reason::PodNotDeleted);
     default:
       return std::nullopt;
   }
@@ -236,8 +214,7 @@ std::optional<Attribution> forcedDeletion(const PodMilestones& milestones) {
     if (isLeftOnPurpose(*milestones.last)) return std::nullopt;
     attribution.cause = deletedUndrained();
   } else {
-    attribution.cause = causeOf(Code::ForceDeletedAlive, Basis::Observed,
-                                "The Pod object was removed while its processes were still running.");
+    attribution.cause = causeOf(Code::ForceDeletedAlive, Basis::Observed);
   }
   return attribution;
 }

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "diagnosis/causes.h"
-#include "diagnosis/limits.h"
 #include "diagnosis/pod/harms.h"
 #include "diagnosis/pod/startup.h"
 #include "ebb/bpf/limits.h"
@@ -31,8 +29,7 @@ std::optional<Harm> failedHook(const PodMilestones& milestones, const ContainerM
   if (container.hookSeen && container.hookEnded <= container.signalled &&
       container.hookStatus.value_or(0) != 0) {
     return harmOf(HarmCode::HookFailed, Basis::Observed,
-                  fmt::format("The preStop command exited with status {}.",
-                              exitCodeOf(container.hookStatus.value_or(0))));
+                  {.exitCode = exitCodeOf(container.hookStatus.value_or(0))});
   }
   const Traffic* traffic = milestones.traffic;
   if (container.hook.kind == HookKind::HttpGet && traffic != nullptr &&
@@ -40,24 +37,21 @@ std::optional<Harm> failedHook(const PodMilestones& milestones, const ContainerM
       traffic->kubeletRefusedAt >= milestones.start - kWatchLag &&
       traffic->kubeletRefusedAt <= container.signalled) {
     return harmOf(HarmCode::HookFailed, Basis::Observed,
-                  fmt::format("The preStop request was refused, because nothing listens on port {}.",
-                              container.hook.port));
+                  {.reason = Reason::HookRefused, .ports = std::vector{container.hook.port}});
   }
   // The kubelet runs no hook without a grace period.
-  const bool wouldBeSeen = !milestones.partial && !milestones.unannounced() &&
+  const bool wouldBeSeen = !milestones.partial() && !milestones.unannounced() &&
                            milestones.graceSeconds() > 0 && !awaitsFirstStart(milestones.first->pod) &&
                            !milestones.last->nodeGone;
   if (container.hook.kind != HookKind::Exec || container.hookStarted || container.anyExec || !wouldBeSeen)
     return std::nullopt;
-  return harmOf(HarmCode::HookFailed, Basis::Inferred,
-                "The preStop command never started. Usually the image does not have that program.");
+  return harmOf(HarmCode::HookFailed, Basis::Inferred, {Reason::HookNotStarted});
 }
 
 std::optional<Harm> crash(const ContainerMilestones& container) {
   const auto crashed = [&](const Process& process, std::optional<uint32_t> status) {
     return harmOf(HarmCode::CrashedOnShutdown, Basis::Observed,
-                  fmt::format("{} died of {} after the stop signal.", named(process),
-                              signalName(static_cast<uint32_t>(fatalSignalOf(status)))));
+                  {.process = process, .signal = signalName(static_cast<uint32_t>(fatalSignalOf(status)))});
   };
   if (container.signalSeen && isCrash(container.exitStatus, container))
     return crashed(container.main, container.exitStatus);
@@ -76,42 +70,29 @@ std::optional<Harm> killedChildren(const ContainerMilestones& container) {
   });
   if (killed.empty()) return std::nullopt;
   const KernelEvent& first = *killed.front();
-  const bool signalled = std::ranges::count(container.forwards, first.pid(), &KernelEvent::pid) > 0;
-  const bool mainLeft = container.exited && container.exited <= first.at;
-  const std::string victims = named(first.process.value_or(Process())) +
-                              (killed.size() > 1 ? fmt::format(" and {} more", killed.size() - 1) : "");
-  Harm harm = harmOf(
-      HarmCode::ChildrenKilled, Basis::Observed,
-      fmt::format("SIGKILL ended {} {}, {}.", victims,
-                  signalled ? "during its shutdown" : "before it got the stop signal",
-                  mainLeft ? fmt::format("because {} exited first", named(container.main))
-                           : fmt::format("{} after the stop signal and before the deadline",
-                                         formatDuration(first.at - container.signalled.value_or(first.at)))),
-      std::ssize(killed));
-  if (!mainLeft)
-    harm.fix =
-        "Raise the time-out after which the supervisor kills its workers, such as stopwaitsecs or "
-        "graceful_timeout, to just below the grace period.";
-  return harm;
+  Facts facts{
+      .process = container.main, .child = first.process.value_or(Process()), .count = std::ssize(killed)};
+  const auto forward = std::ranges::find(container.forwards, first.pid(), &KernelEvent::pid);
+  if (forward != container.forwards.end())
+    facts.signal = signalName((*forward)->signal.value_or(container.signal).number);
+  if (!container.exited || container.exited > first.at) {
+    facts.reason = Reason::WorkerTimeout;
+    facts.durationMs = toMillis(first.at - container.signalled.value_or(first.at));
+  }
+  return harmOf(HarmCode::ChildrenKilled, Basis::Observed, facts);
 }
 
 }  // namespace
 
-Harm harmOf(HarmCode code, Basis basis, std::string_view detail, int64_t count) {
-  return {.code = code,
-          .count = count,
-          .basis = basis,
-          .detail = truncated(detail, kMaxText),
-          .fix = std::string(rowOf(kHarms, code).fix)};
-}
-
-void findProcessHarms(const PodMilestones& milestones, PodTeardown::Status& status) {
+std::vector<Harm> processHarms(const PodMilestones& milestones) {
+  std::vector<Harm> harms;
   for (const ContainerMilestones& container : milestones.containers) {
     for (std::optional<Harm> harm :
          {failedHook(milestones, container), crash(container), killedChildren(container)}) {
-      if (harm) status.harms.emplace_back(std::move(*harm)).container = container.name;
+      if (harm) harms.emplace_back(std::move(*harm)).container = container.name;
     }
   }
+  return harms;
 }
 
 }  // namespace ebb::diagnosis

@@ -42,10 +42,11 @@ void markExpected(const PodMilestones& milestones, const ContainerMilestones& co
     if (cause.code != Code::SlowHook && cause.code != Code::SlowShutdown) continue;
     if (taken <= expected && !container.killed) {
       cause.severity = Severity::Info;
-      cause.fix = fmt::format("None is needed. The pod's annotation allows {}.", formatDuration(expected));
+      cause.remedy = Remedy{RemedyKind::NoneAnnotated};
+      cause.facts.durationMs = toMillis(expected);
     } else if (cause.code == Code::SlowHook && sleepsAsAsked(milestones, container, attribution, cutOff)) {
       cause.severity = Severity::Info;
-      cause.fix = "None is needed. The sleep gives load balancers time to stop sending requests.";
+      cause.remedy = Remedy{RemedyKind::NoneSleep};
     }
   }
 }

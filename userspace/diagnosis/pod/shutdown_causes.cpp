@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "diagnosis/causes.h"
 #include "diagnosis/pod/attribution.h"
 #include "diagnosis/pod/waits.h"
 #include "diagnosis/pod/wrappers.h"
@@ -11,13 +10,6 @@
 
 namespace ebb::diagnosis {
 namespace {
-
-constexpr std::string_view kPipelineFix =
-    "`exec` has no effect in a pipeline. Start the reader in the background on a named pipe, and `exec` the "
-    "program with its output sent there: `mkfifo /tmp/out; READER </tmp/out & exec PROGRAM >/tmp/out`.";
-constexpr std::string_view kHandleFix =
-    "Handle the signal in that program, or set the image's STOPSIGNAL to a signal that it handles. A longer "
-    "grace period only makes the wait longer.";
 
 struct Recipient {
   Process process;
@@ -41,9 +33,7 @@ class Shutdown {
 
   // The most specific explanation comes first.
   [[nodiscard]] std::optional<Cause> explain() const {
-    if (container_.oomKilled)
-      return causeOf(Code::OomKilled, Basis::Observed,
-                     fmt::format("The OOM killer killed {} during its shutdown.", named(container_.main)));
+    if (container_.oomKilled) return causeOf(Code::OomKilled, Basis::Observed, {.process = container_.main});
     if (auto cause = heldByKernel()) return cause;
     if (container_.signal.fate == Fate::Unknown) return std::nullopt;
     if (auto cause = signalIgnored()) return cause;
@@ -52,25 +42,16 @@ class Shutdown {
     // blocked.
     if (recipient_.signal.fate == Fate::Blocked && container_.killed && inspections_.empty())
       return std::nullopt;
-    const std::string received = fmt::format("{} received {}{}", subject(), signal(), from());
-    Cause cause = container_.killed
-                      ? causeOf(Code::KilledAtDeadline, basis_,
-                                fmt::format("{}, but did not exit before SIGKILL ({}).", received, grace()))
-                      : causeOf(Code::SlowShutdown, basis_,
-                                fmt::format("{} and {}.", received,
-                                            container_.exited ? "was slow to exit" : "has not exited yet"));
+    Facts facts = signalFacts();
+    facts.current = !container_.exited && !container_.killed;
+    Cause cause = causeOf(container_.killed ? Code::KilledAtDeadline : Code::SlowShutdown, basis_, facts);
     setWait(cause, mainWait(inspections_, {.pid = container_.main.pid,
                                            .since = *container_.signalled,
                                            .signalled = signalled(),
                                            .listenersClosed = listenersClosed(),
                                            .open = !container_.ended(),
                                            .endedByItself = container_.exited && !container_.killed}));
-    if (const std::string cap = container_.killed ? graceCap() : ""; !cap.empty()) {
-      const bool needsTime = !cause.waitingOn || cause.waitingOn->kind == WaitKind::Cpu ||
-                             cause.waitingOn->kind == WaitKind::Timer;
-      cause.fix = fmt::format("{} A longer terminationGracePeriodSeconds would not help, because {}.",
-                              needsTime ? "Shorten the shutdown." : cause.fix, cap);
-    }
+    if (container_.killed) allowForGraceLimit(cause);
     return cause;
   }
 
@@ -103,7 +84,7 @@ class Shutdown {
   [[nodiscard]] std::optional<std::set<uint32_t>> signalled() const {
     std::set<uint32_t> pids;
     for (const KernelEvent* forward : container_.forwards) pids.insert(forward->pid());
-    const bool complete = container_.signalSeen && !milestones_.lostEvents && !pids.contains(0) &&
+    const bool complete = container_.signalSeen && !milestones_.lostEvents() && !pids.contains(0) &&
                           container_.forwards.size() < EBB_MAX_FORWARDS;
     return complete ? std::optional(pids) : std::nullopt;
   }
@@ -131,35 +112,34 @@ class Shutdown {
     return forward.signal && forward.signal->sender && forward.signal->sender->pid == forward.pid();
   }
 
-  [[nodiscard]] std::string subject() const { return named(recipient_.process); }
-  [[nodiscard]] std::string signal() const { return signalName(recipient_.signal.number); }
-  [[nodiscard]] std::string from() const { return sender_ ? " from " + named(*sender_) : ""; }
-
-  [[nodiscard]] std::string grace() const {
-    if (milestones_.stoppedByKubelet() && !milestones_.completes())
-      return "the kubelet chose how long to wait";
-    return milestones_.graceSeconds() == 0
-               ? "a forced delete allows 2 s"
-               : fmt::format("the grace period is {} s", milestones_.graceSeconds());
+  [[nodiscard]] Facts signalFacts(std::optional<Reason> reason = {}) const {
+    Facts facts{.reason = reason,
+                .process = recipient_.process,
+                .peer = sender_,
+                .signal = signalName(recipient_.signal.number),
+                .killed = container_.killed.has_value()};
+    if (facts.killed && !kubeletChoseGrace()) facts.seconds = milestones_.graceSeconds();
+    return facts;
   }
 
-  // Says who gave the pod less than its grace period, if anybody did.
-  [[nodiscard]] std::string graceCap() const {
-    if (milestones_.stoppedByKubelet() && !milestones_.completes()) {
-      return milestones_.first->nodeShuttingDown
-                 ? "the kubelet's shutdownGracePeriod limits it during a node shutdown"
-                 : "the kubelet sets its own limit when it stops a pod, such as evictionMaxPodGracePeriod";
+  [[nodiscard]] bool kubeletChoseGrace() const {
+    return milestones_.stoppedByKubelet() && !milestones_.completes();
+  }
+
+  // If somebody gave the pod less than its grace period, a longer one is no remedy.
+  void allowForGraceLimit(Cause& cause) const {
+    const PodSeen& first = *milestones_.first;
+    Remedy& remedy = *cause.remedy;
+    if (kubeletChoseGrace()) {
+      remedy.caveat = first.nodeShuttingDown ? Reason::LimitedByShutdown : Reason::LimitedByKubelet;
+    } else if (milestones_.last->pod.meta.deleting() && milestones_.graceSeconds() < first.pod.graceSeconds) {
+      remedy.caveat = Reason::LimitedByRequest;
+      cause.facts.limit = first.pod.graceSeconds;
+      cause.facts.names["drainer"] = first.drainer;
     }
-    const int64_t given = milestones_.last->pod.meta.deleting() ? milestones_.graceSeconds() : INT64_MAX;
-    if (given >= milestones_.first->pod.graceSeconds) return "";
-    const std::string& drainer = milestones_.first->drainer;
-    return fmt::format("{} allowed only {} s of the pod's {} s",
-                       drainer.empty() ? "the delete request" : drainer, given,
-                       milestones_.first->pod.graceSeconds);
-  }
-
-  [[nodiscard]] std::string ending() const {
-    return container_.killed ? fmt::format(" SIGKILL ended it ({}).", grace()) : "";
+    const auto& wait = cause.waitingOn;
+    if (remedy.caveat && (!wait || wait->kind == WaitKind::Cpu || wait->kind == WaitKind::Timer))
+      remedy.kind = RemedyKind::ShortenShutdown;
   }
 
   // Some servers raise the signal again after their shutdown, and then exit normally.
@@ -172,16 +152,14 @@ class Shutdown {
   }
 
   // Returns why the signal has no effect on the recipient, or nothing if it has one.
-  [[nodiscard]] std::optional<std::string_view> whyIgnored() const {
+  [[nodiscard]] std::optional<Reason> whyIgnored() const {
     const Signal& signal = recipient_.signal;
     if (signal.fate == Fate::Ignored)
-      return signal.disposition == Disposition::Ignore ? "is set to ignore"
-                                                       : "is PID 1 and has no handler for";
-    if (raisedInVain())
-      return "is PID 1 and relies on the default action, which PID 1 does not have, to exit on";
+      return signal.disposition == Disposition::Ignore ? Reason::SetToIgnore : Reason::NoHandler;
+    if (raisedInVain()) return Reason::RaisedInVain;
     const Thread* thread = lastSeen(inspections_, recipient_.process.pid);
     const bool unread = thread != nullptr && hasSignal(thread->pending & thread->blocked, signal.number);
-    return unread ? std::optional<std::string_view>("blocks and never reads") : std::nullopt;
+    return unread ? std::optional(Reason::NeverRead) : std::nullopt;
   }
 
   // Returns the program that the recipient started, if it has not passed the signal on to it.
@@ -190,35 +168,31 @@ class Shutdown {
     return child && !hasForwarded() && runsAnotherProgram(recipient_.process, *child) ? child : std::nullopt;
   }
 
-  [[nodiscard]] Cause notForwarded(Basis basis, std::string_view detail) const {
-    Cause cause = causeOf(Code::SignalNotForwarded, basis, detail);
-    if (latest_ != nullptr && runsPipeline(*latest_, recipient_.process.pid)) cause.fix = kPipelineFix;
+  [[nodiscard]] Cause notForwarded(Basis basis, const Process& child, std::optional<Reason> reason) const {
+    Facts facts = signalFacts(reason);
+    facts.child = child;
+    if (reason) facts.peer.reset();
+    Cause cause = causeOf(Code::SignalNotForwarded, basis, facts);
+    if (latest_ != nullptr && runsPipeline(*latest_, recipient_.process.pid))
+      cause.remedy = Remedy{RemedyKind::ExecPipeline};
     return cause;
   }
 
   [[nodiscard]] std::optional<Cause> signalIgnored() const {
     const auto why = whyIgnored();
     if (!why) return std::nullopt;
-    if (const auto child = unsignalledProgram()) {
-      return notForwarded(basis_, fmt::format("{} {} {}, so its child {} never got it.{}", subject(), *why,
-                                              signal(), named(*child), ending()));
-    }
-    const std::string passed = sender_ ? fmt::format("{} passed the signal on, but ", named(*sender_)) : "";
-    Cause cause = causeOf(Code::SignalIgnored, basis_,
-                          fmt::format("{}{} {} {}.{}", passed, subject(), *why, signal(), ending()));
+    if (const auto child = unsignalledProgram()) return notForwarded(basis_, *child, why);
+    Cause cause = causeOf(Code::SignalIgnored, basis_, signalFacts(why));
     // An init helps only a program that is PID 1 and wants the default action.
-    if (!why->starts_with("is PID 1")) cause.fix = kHandleFix;
+    if (!isOneOf(*why, {Reason::NoHandler, Reason::RaisedInVain}))
+      cause.remedy = Remedy{RemedyKind::HandleSignal};
     return cause;
   }
 
   [[nodiscard]] std::optional<Cause> signalNotForwarded() const {
     const auto child = unsignalledProgram();
     if (!child || !container_.signalSeen) return std::nullopt;
-    if (recipient_.signal.fate == Fate::Fatal) {
-      return notForwarded(
-          basis_, fmt::format("{} died of {}. Its child {} never got it, and was killed without warning.",
-                              subject(), signal(), named(*child)));
-    }
+    if (recipient_.signal.fate == Fate::Fatal) return notForwarded(basis_, *child, Reason::WrapperDied);
     // If a wrapper's trap runs, the wrapper starts a process or exits. If it only keeps waiting, it does
     // neither.
     if (!passesOn() || latest_ == nullptr || (container_.exited && !container_.killed)) return std::nullopt;
@@ -227,10 +201,7 @@ class Shutdown {
     const bool startedMore =
         std::ranges::any_of(children, [&](const Thread* other) { return other->startedAt > recipient_.at; });
     if (!childRuns || startedMore) return std::nullopt;
-    return notForwarded(
-        Basis::Inferred,
-        fmt::format("{} received {}{} but kept waiting for its child {}, which never got it.{}", subject(),
-                    signal(), from(), named(*child), ending()));
+    return notForwarded(Basis::Inferred, *child, std::nullopt);
   }
 
   const PodMilestones& milestones_;

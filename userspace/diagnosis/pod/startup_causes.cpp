@@ -1,7 +1,6 @@
 // Decides which step of a pod's start delayed its stop: the network, an image or a postStart hook.
 #include <algorithm>
 
-#include "diagnosis/causes.h"
 #include "diagnosis/pod/attribution.h"
 #include "diagnosis/pod/startup.h"
 
@@ -10,26 +9,16 @@ namespace {
 
 using Specs = std::vector<const Container*>;
 
-std::string stillStarting(std::string_view step) {
-  return fmt::format(
-      "The pod was deleted during its start, and the kubelet finishes starting a pod before it "
-      "stops it. {}.",
-      step);
-}
-
 std::optional<Cause> slowAdd(const Sample& sample) {
   const auto& plugin = sample.inspection.networkSetup;
   if (!plugin) return std::nullopt;
-  const char* state = sample.tense("has not finished", "was slow to finish");
-  return causeOf(Code::SlowNetwork, Basis::Observed,
-                 stillStarting(fmt::format("CNI plugin {} {} its ADD", plugin->comm, state)), plugin->comm);
+  return causeOf(Code::SlowNetwork, Basis::Observed, {.reason = Reason::SlowAdd, .current = sample.current},
+                 plugin->comm);
 }
 
 Cause slowPostStart(const std::string& container, Basis basis) {
-  Cause cause =
-      causeOf(Code::SlowHook, basis, stillStarting("The container's postStart hook is slow"), "postStart");
+  Cause cause = causeOf(Code::SlowHook, basis, {Reason::PostStartHook}, "postStart");
   cause.container = container;
-  cause.fix = "Shorten the postStart hook or give it a time-out. The grace period does not limit it.";
   return cause;
 }
 
@@ -56,12 +45,11 @@ std::optional<Cause> runningPostStart(const Sample& sample, const Specs& toStart
 // The kubelet starts containers in order. For each, it pulls the image, creates it and runs its hook.
 Cause slowCreation(const Specs& toStart, size_t index) {
   const Container& spec = *toStart[index];
-  std::string step = fmt::format(
-      "It waits to create container {}, which usually means a slow pull of image {}", spec.name, spec.image);
+  Facts facts{.names = {{"container", spec.name}}};
   // Only an exec hook has a process that the agent can see.
   if (index > 0 && !isOneOf(toStart[index - 1]->postStart, {HookKind::None, HookKind::Exec}))
-    step += fmt::format(", or a slow postStart hook of container {}", toStart[index - 1]->name);
-  Cause cause = causeOf(Code::SlowStart, Basis::Inferred, stillStarting(step), spec.image);
+    facts.names["previous"] = toStart[index - 1]->name;
+  Cause cause = causeOf(Code::SlowStart, Basis::Inferred, facts, spec.image);
   cause.container = spec.name;
   return cause;
 }
@@ -87,7 +75,7 @@ std::vector<Attribution> startupCauses(const PodMilestones& milestones, const Th
   });
   // The other steps show only as the time between one cgroup and the next. That needs every event, and an
   // inspection that rules out the daemons.
-  if (!milestones.hadSandbox || milestones.lostEvents || milestones.inspections.empty()) return found;
+  if (!milestones.hadSandbox || milestones.lostEvents() || milestones.inspections.empty()) return found;
   const BootTime until = earliest(milestones.firstAction(), milestones.cannotStart).value_or(milestones.end);
   BootTime from = *milestones.sandboxAppeared;
   for (size_t i = 0; i < toStart.size() && i <= started.size(); ++i) {

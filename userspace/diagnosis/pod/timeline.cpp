@@ -93,7 +93,7 @@ void addTo(Timeline& timeline, Occupancy&& read) {
 }
 
 // Returns a key that is equal for two inspections that would lead to the same diagnosis.
-std::string changeKey(const Inspection& inspection) {
+std::string stateKey(const Inspection& inspection) {
   std::string key = join(inspection.frozen, ",");
   for (const Thread& thread : inspection.threads) {
     key += fmt::format("|{} {} {}", thread.tid, thread.pending, thread.exiting);
@@ -119,7 +119,7 @@ void addTo(Timeline& timeline, Inspection&& inspection) {
   insertSorted(all, std::move(inspection), [](const Inspection& i) { return i.at; });
   if (all.size() <= kMaxInspections) return;
   // It takes two inspections in a row to show that a state lasts, so keep two at each end of an equal series.
-  const auto same = [&](size_t a, size_t b) { return changeKey(all[a]) == changeKey(all[b]); };
+  const auto same = [&](size_t a, size_t b) { return stateKey(all[a]) == stateKey(all[b]); };
   for (size_t i = all.size() - 3; i >= 2; --i) {
     if (!same(i, i - 2) || !same(i, i + 2)) continue;
     all.erase(all.begin() + static_cast<ptrdiff_t>(i));

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/open_record.h"
+
 namespace ebb::diagnosis {
 namespace {
 
@@ -15,22 +18,11 @@ constexpr Duration kInspectionPatience = 900ms;
 constexpr Duration kUnknownPodPatience = 15min;
 constexpr size_t kMaxTimelines = 2048;
 
-// The figures in a wait's detail change at every inspection, so only their order of magnitude counts.
-std::string changeKey(const std::optional<WaitingOn>& wait) {
-  if (!wait) return "";
-  std::string shape = wait->idleMs ? wait->detail.substr(0, wait->detail.rfind(',')) : wait->detail;
-  std::ranges::replace_if(
-      shape, [](char c) { return c >= '0' && c <= '9'; }, '0');
-  return shape;
-}
-
 // Returns a key that changes only when the record should be written again.
-std::string changeKey(const PodTeardown::Status& status, bool overdue) {
+std::string writeKey(const PodTeardown::Status& status, bool overdue) {
   std::vector<std::string> causes;
   causes.reserve(status.causes.size());
-  for (const Cause& cause : status.causes)
-    causes.push_back(fmt::format("{} {} {} {} {} {}", nameOf(cause.code), cause.container, cause.detail,
-                                 cause.ongoing, nameOf(cause.severity), changeKey(cause.waitingOn)));
+  for (const Cause& cause : status.causes) causes.push_back(changeKey(cause));
   // A change of the first cause needs a write. A change in the order of the others does not.
   if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
   for (const Harm& harm : status.harms) causes.push_back(nameOf(harm.code));
@@ -52,23 +44,6 @@ bool callsForFreshRead(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
   if (const auto* view = std::get_if<PodSeen>(&observation)) return view->nodeGone;
   return event != nullptr && event->mayChangeOccupancy();
-}
-
-// No monotonic clock continues across a reboot, so what happened after it adds causes but no time.
-PodTeardown continued(PodTeardown earlier, const PodTeardown::Status& since) {
-  PodTeardown::Status& status = earlier.status;
-  for (Cause& cause : status.causes) cause.ongoing = false;
-  for (Cause cause : since.causes) {
-    cause.costMs = 0;
-    if (!status.hasCause(cause.code)) status.causes.push_back(std::move(cause));
-  }
-  status.state = since.state;
-  status.markPartial();
-  status.processesAlive = false;
-  // After a reboot, the kubelet does not start a pod that was deleted before it.
-  status.mayStart = status.trigger != "Deletion" && !since.stoppedForGood();
-  status.mountedVolumes = since.mountedVolumes;
-  return earlier;
 }
 
 bool hadProcesses(const Timeline& timeline) {
@@ -199,10 +174,11 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
   const bool notable =
       pod.written || (!diagnosis->routine && (review.closed || !status.causes.empty() || holdsQuota));
   const bool urgent = status.forced && !pod.written;
-  if (std::string key = changeKey(status, overdueSince.has_value());
+  if (std::string key = writeKey(status, overdueSince.has_value());
       notable && (!waiting || urgent) && key != pod.written) {
     pod.written = std::move(key);
-    review.record = pod.inherited ? continued(*pod.inherited, status) : std::move(diagnosis->record);
+    review.record =
+        pod.inherited ? continuedAfterReboot(*pod.inherited, status) : std::move(diagnosis->record);
     review.record->meta.labels = recordLabelsOf(pod.timeline.views.back().pod);
   }
   if (review.closed) {

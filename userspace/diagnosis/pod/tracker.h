@@ -69,7 +69,7 @@ class Tracker {
     bool readIsCurrent = false;
     bool stoppedForGood = false;
     Moment inspectedAt;
-    std::optional<std::string> written;  // the changeKey of the last record that was returned
+    std::optional<std::string> written;  // the writeKey of the last record that was returned
     std::unique_ptr<PodTeardown> inherited;
   };
 

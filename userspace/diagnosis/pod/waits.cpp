@@ -1,9 +1,9 @@
 #include "diagnosis/pod/waits.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "diagnosis/causes.h"
-#include "diagnosis/limits.h"
+#include "diagnosis/findings/findings.h"
 #include "diagnosis/pod/wrappers.h"
 
 namespace ebb::diagnosis {
@@ -16,41 +16,145 @@ constexpr Duration kAnswerTime = 500ms;
 // A server may send a last message on each connection when its shutdown begins.
 constexpr Duration kFarewellTime = 500ms;
 
-using Waits = std::vector<std::optional<WaitingOn>>;
+// Says what shows a wait, weakest first.
+enum class Strength : uint8_t {
+  TimeOut,   // the call in which it sleeps has one
+  Open,      // it has that socket or child; an event loop's call does not say what it waits for
+  MainCall,  // the call of its main thread
+  Child,     // the wait of a child that is stopping too
+  Activity,  // its use of CPU, or a call on one file or socket
+};
 
-WaitingOn waitOf(WaitKind kind, const Process& process, std::string_view what) {
-  return {kind, process.comm, truncated(fmt::format("{} {}", named(process), what), kMaxText)};
+struct WaitEvidence {
+  Strength strength;
+  std::optional<WaitingOn> wait;  // absent if the evidence fits a wait of any kind
+};
+
+// Only the strongest evidence counts, and all of that must be of one kind.
+std::optional<WaitingOn> choose(const std::vector<WaitEvidence>& all) {
+  if (all.empty()) return std::nullopt;
+  const WaitEvidence& best = *std::ranges::max_element(all, {}, &WaitEvidence::strength);
+  const bool agree =
+      best.wait && std::ranges::all_of(all, [&](const WaitEvidence& each) {
+        return each.strength < best.strength || (each.wait && each.wait->kind == best.wait->kind);
+      });
+  return agree ? best.wait : std::nullopt;
 }
 
-// An empty item stands for evidence that may be a wait of any kind.
-std::optional<WaitingOn> ifAllAgree(const Waits& waits) {
-  const auto agrees = [&](const auto& wait) { return wait && wait->kind == waits.front()->kind; };
-  return !waits.empty() && std::ranges::all_of(waits, agrees) ? waits.front() : std::nullopt;
-}
+std::optional<WaitingOn> waitAt(const Inspection& now, const Inspection* before, const WaitQuery& query,
+                                const Thread& leader, int depth);
 
-// Decides what one process waits for in one inspection.
+// Collects the evidence of what one process waits for in one inspection.
 class ProcessWait {
  public:
   ProcessWait(const Inspection& now, const Inspection* before, const WaitQuery& query, const Thread& leader,
               const ProcessResources& resources)
-      : now_(now), before_(before), query_(query), leader_(leader), resources_(resources) {
+      : now_(now),
+        before_(before),
+        query_(query),
+        leader_(leader),
+        resources_(resources),
+        children_(childrenOf(now, leader.tid)) {
     for (const Thread& thread : now.threads) {
       if (thread.process.pid == leader.tid) threads_.push_back(&thread);
     }
   }
 
-  // Returns the wait that the process's CPU use or system calls show directly.
-  [[nodiscard]] Waits direct() const {
-    Waits waits;
-    if (auto cpu = cpuWait()) waits.push_back(std::move(cpu));
+  // NOLINTNEXTLINE(misc-no-recursion): `depth` limits it.
+  std::vector<WaitEvidence> detect(int depth) && {
+    detectCpuUse();
+    detectCalls();
+    for (const Thread* child : children_) {
+      if (isStopping(*child)) add(Strength::Child, waitAt(now_, before_, query_, *child, depth + 1));
+    }
+    detectMainCall();
+    detectOpenSockets();
+    detectChildren();
+    detectTimeOut();
+    return std::move(evidence_);
+  }
+
+ private:
+  void add(Strength strength, std::optional<WaitingOn> wait) {
+    evidence_.push_back({strength, std::move(wait)});
+  }
+
+  void detectCpuUse() {
+    const Thread* before = earlier(leader_);
+    if (before == nullptr || !before->resources) return;
+    const auto runs = [](const Thread* thread) {
+      return thread != nullptr && thread->state == ThreadState::Running;
+    };
+    if (auto throttled = std::ranges::any_of(threads_, runs) ? throttledWait() : std::nullopt)
+      return add(Strength::Activity, std::move(throttled));
+    const double cores =
+        (static_cast<double>(resources_.cpuNs) - static_cast<double>(before->resources->cpuNs)) / elapsedNs();
+    // On a busy node, a thread that never sleeps can get a small share of a core.
+    const bool neverSlept =
+        std::ranges::any_of(threads_, [&](const Thread* t) { return runs(t) && runs(earlier(*t)); });
+    if (cores >= (neverSlept ? kBusyCores / 10 : kBusyCores))
+      add(Strength::Activity, wait(WaitKind::Cpu, {.percent = std::llround(100 * cores)}));
+  }
+
+  void detectCalls() {
     for (const Thread* thread : threads_) {
-      if (auto file = fileWait(*thread, query_.open)) waits.push_back(std::move(file));
+      if (auto file = fileWait(*thread, query_.open)) add(Strength::Activity, std::move(file));
       // An older thread that reads a socket may be a background consumer.
       if (thread->call.socket && (thread == &leader_ || isNew(*thread)))
-        waits.push_back(socketWait(*thread->call.socket));
+        add(Strength::Activity, socketWait(*thread->call.socket));
     }
-    return waits;
   }
+
+  void detectMainCall() {
+    const CallKind call = leader_.call.kind;
+    if (isOneOf(call, {CallKind::Child, CallKind::Pipe})) {
+      add(Strength::MainCall, childWait());
+    } else if (call == CallKind::Sleep && sleptThroughout()) {
+      add(Strength::MainCall, timerWait());
+    } else if (!isOneOf(call, {CallKind::Event, CallKind::Poll, CallKind::Sleep})) {
+      add(Strength::MainCall, std::nullopt);
+    }
+  }
+
+  void detectOpenSockets() {
+    bool drains = false;
+    bool serves = false;
+    for (const Sockets& sockets : resources_.sockets) {
+      const bool inbound = sockets.kind == SocketKind::Inbound;
+      const bool draining = inbound && !listensOn(sockets.port);
+      const bool unanswered =
+          sockets.kind == SocketKind::Unanswered && now_.at - sockets.activeAt >= kAnswerTime;
+      if (draining || unanswered || sockets.kind == SocketKind::Connecting)
+        add(Strength::Open, socketWait(sockets));
+      drains |= draining;
+      serves |= inbound && !draining;
+    }
+    // A server that still listens may or may not be waiting for its clients.
+    if ((serves && !drains) || resources_.truncated) add(Strength::Open, std::nullopt);
+  }
+
+  void detectChildren() {
+    if (children_.empty()) return;
+    add(Strength::Open, childWait());
+    // A child that was there before may be a helper for which nothing waits.
+    const bool awaited = std::ranges::any_of(children_, [&](const Thread* child) { return isNew(*child); });
+    if (!awaited && hasTimer() && !isWrapper(leader_.process)) add(Strength::Open, std::nullopt);
+  }
+
+  // A server that ignores the signal and keeps listening also has timers.
+  void detectTimeOut() {
+    const bool serves = std::ranges::count(resources_.sockets, SocketKind::Listening, &Sockets::kind) > 0;
+    if (leader_.call.kind == CallKind::Sleep || (hasTimer() && (!serves || query_.endedByItself)))
+      add(Strength::TimeOut, timerWait());
+  }
+
+  [[nodiscard]] WaitingOn wait(WaitKind kind, Facts facts) const {
+    facts.process = leader_.process;
+    facts.current = query_.open;
+    return waitOf(kind, std::move(facts));
+  }
+
+  [[nodiscard]] bool isNew(const Thread& thread) const { return thread.createdAt >= query_.since; }
 
   // nginx stops its workers through a socket, so only their closed listeners show that they are stopping.
   [[nodiscard]] bool isStopping(const Thread& child) const {
@@ -61,34 +165,6 @@ class ProcessWait {
              return sockets.kind == SocketKind::Inbound && !listensOn(sockets.port);
            });
   }
-
-  // Event loops sleep in the same calls whatever they wait for, so they are judged by what they have open.
-  [[nodiscard]] std::optional<WaitingOn> indirect(const std::vector<const Thread*>& children) const {
-    const CallKind call = leader_.call.kind;
-    if (isOneOf(call, {CallKind::Child, CallKind::Pipe})) return childWait(children);
-    if (call == CallKind::Sleep && sleptThroughout()) return timerWait();
-    if (!isOneOf(call, {CallKind::Event, CallKind::Poll, CallKind::Sleep}) || resources_.truncated)
-      return std::nullopt;
-    Waits waits = socketWaits();
-    if (!children.empty()) {
-      waits.push_back(childWait(children));
-      // A child that was there before may be a helper for which nothing waits.
-      const bool awaited = std::ranges::any_of(children, [&](const Thread* child) { return isNew(*child); });
-      if (!awaited && hasTimer() && !isWrapper(leader_.process)) waits.emplace_back();
-    }
-    if (!waits.empty()) return ifAllAgree(waits);
-    // A server that ignores the signal and keeps listening also has timers.
-    const bool serves = std::ranges::count(resources_.sockets, SocketKind::Listening, &Sockets::kind) > 0;
-    const bool sleeps = call == CallKind::Sleep || (hasTimer() && (!serves || query_.endedByItself));
-    return sleeps ? std::optional(timerWait()) : std::nullopt;
-  }
-
- private:
-  [[nodiscard]] const char* tense(const char* present, const char* past) const {
-    return query_.open ? present : past;
-  }
-  [[nodiscard]] const char* waits() const { return tense("waits", "waited"); }
-  [[nodiscard]] bool isNew(const Thread& thread) const { return thread.createdAt >= query_.since; }
 
   [[nodiscard]] const Thread* earlier(const Thread& thread) const {
     return before_ == nullptr ? nullptr : threadNumbered(before_->threads, thread.tid);
@@ -126,95 +202,47 @@ class ProcessWait {
         return static_cast<double>(limit.*counter) - static_cast<double>((*before).*counter);
       };
       if (2 * grown(&CpuLimit::throttledPeriods) <= grown(&CpuLimit::periods)) continue;
-      return waitOf(WaitKind::CpuLimit, leader_.process,
-                    fmt::format("{} throttled by the CPU limit of {}m for {:.0f}% of the time.",
-                                tense("is", "was"), limit.millicores,
-                                100 * std::clamp(grown(&CpuLimit::throttledNs) / elapsedNs(), 0.0, 1.0)));
+      const double share = std::clamp(grown(&CpuLimit::throttledNs) / elapsedNs(), 0.0, 1.0);
+      return wait(WaitKind::CpuLimit, {.limit = limit.millicores, .percent = std::llround(100 * share)});
     }
     return std::nullopt;
   }
 
   [[nodiscard]] double elapsedNs() const { return static_cast<double>((now_.at - before_->at).count()); }
 
-  [[nodiscard]] std::optional<WaitingOn> cpuWait() const {
-    const Thread* before = earlier(leader_);
-    if (before == nullptr || !before->resources) return std::nullopt;
-    const auto runs = [](const Thread* thread) {
-      return thread != nullptr && thread->state == ThreadState::Running;
-    };
-    if (auto throttled = std::ranges::any_of(threads_, runs) ? throttledWait() : std::nullopt)
-      return throttled;
-    const double cores =
-        (static_cast<double>(resources_.cpuNs) - static_cast<double>(before->resources->cpuNs)) / elapsedNs();
-    // On a busy node, a thread that never sleeps can get a small share of a core.
-    const bool neverSlept =
-        std::ranges::any_of(threads_, [&](const Thread* t) { return runs(t) && runs(earlier(*t)); });
-    if (cores < (neverSlept ? kBusyCores / 10 : kBusyCores)) return std::nullopt;
-    return waitOf(WaitKind::Cpu, leader_.process,
-                  fmt::format("{} computing on {:.1f} cores.", tense("is", "was"), std::max(cores, 0.1)));
-  }
-
   [[nodiscard]] std::optional<WaitingOn> socketWait(const Sockets& sockets) const {
     if (isOneOf(sockets.kind, {SocketKind::None, SocketKind::Listening})) return std::nullopt;
+    Facts facts{.ports = std::vector{sockets.port}};
     if (sockets.kind != SocketKind::Inbound) {
-      return waitOf(
-          WaitKind::Peer, leader_.process,
-          fmt::format("{} {} {}:{}.", waits(),
-                      sockets.kind == SocketKind::Connecting ? "to connect to" : "for an answer from",
-                      sockets.address, sockets.port));
+      if (sockets.kind == SocketKind::Connecting) facts.reason = Reason::Connecting;
+      facts.names["address"] = sockets.address;
+      return wait(WaitKind::Peer, facts);
     }
     const auto group = std::ranges::find_if(resources_.sockets, [&](const Sockets& other) {
       return other.kind == SocketKind::Inbound && other.port == sockets.port;
     });
     const Sockets& all = group == resources_.sockets.end() ? sockets : *group;
-    const bool idle = all.activeAt < query_.since + kFarewellTime;
-    WaitingOn wait =
-        waitOf(WaitKind::Connections, leader_.process,
-               fmt::format("{}{} for {} on port {}{}", closedListener(all.port), waits(),
-                           counted(all.count, "connection"), all.port, idle ? "" : ", still in use."));
-    if (idle) wait.setIdle(toMillis(now_.at - all.activeAt));
-    return wait;
-  }
-
-  [[nodiscard]] std::string closedListener(uint32_t port) const {
-    if (listensOn(port)) return "";
-    const auto closed = query_.listenersClosed.find(port);
-    return fmt::format("closed its listener{} and ",
-                       closed == query_.listenersClosed.end() ? "" : " at " + formatDuration(closed->second));
-  }
-
-  [[nodiscard]] Waits socketWaits() const {
-    Waits waits;
-    bool drains = false;
-    bool serves = false;
-    for (const Sockets& sockets : resources_.sockets) {
-      const bool inbound = sockets.kind == SocketKind::Inbound;
-      const bool draining = inbound && !listensOn(sockets.port);
-      const bool unanswered =
-          sockets.kind == SocketKind::Unanswered && now_.at - sockets.activeAt >= kAnswerTime;
-      if (draining || unanswered || sockets.kind == SocketKind::Connecting)
-        waits.push_back(socketWait(sockets));
-      drains |= draining;
-      serves |= inbound && !draining;
+    facts.count = all.count;
+    if (!listensOn(all.port)) {
+      facts.reason = Reason::ListenerClosed;
+      if (query_.listenersClosed.contains(all.port))
+        facts.durationMs = toMillis(query_.listenersClosed.at(all.port));
     }
-    // A server that still listens may or may not be waiting for its clients.
-    if (serves && !drains) waits.emplace_back();
-    return waits;
+    WaitingOn connections = wait(WaitKind::Connections, facts);
+    if (all.activeAt < query_.since + kFarewellTime) connections.idleMs = toMillis(now_.at - all.activeAt);
+    return connections;
   }
 
-  [[nodiscard]] std::optional<WaitingOn> childWait(const std::vector<const Thread*>& children) const {
-    if (children.empty() || !query_.signalled) return std::nullopt;
-    const Thread& child = **std::ranges::max_element(children, {}, &Thread::createdAt);
-    return waitOf(WaitKind::Child, leader_.process,
-                  fmt::format("{} for its child {}, which {}.", waits(), named(child.process),
-                              isNew(child) ? "it started after the signal, and which never got it"
-                                           : "never got the signal"));
+  [[nodiscard]] std::optional<WaitingOn> childWait() const {
+    if (children_.empty() || !query_.signalled) return std::nullopt;
+    const Thread& child = **std::ranges::max_element(children_, {}, &Thread::createdAt);
+    Facts facts{.child = child.process};
+    if (isNew(child)) facts.reason = Reason::NewChild;
+    return wait(WaitKind::Child, facts);
   }
 
   [[nodiscard]] WaitingOn timerWait() const {
-    return waitOf(WaitKind::Timer, leader_.process,
-                  leader_.call.kind == CallKind::Sleep ? tense("sleeps.", "slept.")
-                                                       : fmt::format("{} for a timer.", waits()));
+    return wait(WaitKind::Timer, leader_.call.kind == CallKind::Sleep ? Facts{Reason::Sleep} : Facts());
   }
 
   const Inspection& now_;
@@ -222,21 +250,16 @@ class ProcessWait {
   const WaitQuery& query_;
   const Thread& leader_;
   const ProcessResources& resources_;
+  std::vector<const Thread*> children_;
   std::vector<const Thread*> threads_;
+  std::vector<WaitEvidence> evidence_;
 };
 
 // NOLINTNEXTLINE(misc-no-recursion): `depth` limits it.
 std::optional<WaitingOn> waitAt(const Inspection& now, const Inspection* before, const WaitQuery& query,
                                 const Thread& leader, int depth) {
   if (!leader.resources || depth == kMaxChain) return std::nullopt;
-  const ProcessWait process(now, before, query, leader, *leader.resources);
-  Waits waits = process.direct();
-  if (!waits.empty()) return ifAllAgree(waits);
-  const auto children = childrenOf(now, leader.tid);
-  for (const Thread* child : children) {
-    if (process.isStopping(*child)) waits.push_back(waitAt(now, before, query, *child, depth + 1));
-  }
-  return waits.empty() ? process.indirect(children) : ifAllAgree(waits);
+  return choose(ProcessWait(now, before, query, leader, *leader.resources).detect(depth));
 }
 
 }  // namespace
@@ -263,24 +286,14 @@ std::optional<WaitingOn> mainWait(Inspections inspections, const WaitQuery& quer
 }
 
 std::optional<WaitingOn> fileWait(const Thread& thread, bool open) {
-  static const FileInUse kNoFile;
-  const FileInUse& file = thread.call.file ? *thread.call.file : kNoFile;
+  const FileInUse file = thread.call.file.value_or(FileInUse());
   if (!isOneOf(thread.call.kind, {CallKind::File, CallKind::Sync}) && file.type.empty()) return std::nullopt;
-  std::string what =
-      file.type.empty() ? "a file system" : fmt::format("the {} mount {}", file.type, file.mountPoint);
-  if (thread.call.kind == CallKind::Sync) {
-    what = "a sync of " + what;
-  } else if (!file.path.empty()) {
-    what = fmt::format("{} on {}", file.path, what);
-  }
-  if (file.server) what += ", which is served by " + named(*file.server);
-  return waitOf(WaitKind::Filesystem, thread.process,
-                fmt::format("{} for {}.", open ? "waits" : "waited", what));
-}
-
-void setWait(Cause& cause, std::optional<WaitingOn> wait) {
-  if (wait) cause.fix = rowOf(kWaits, wait->kind).fix;
-  cause.waitingOn = std::move(wait);
+  Facts facts{.process = thread.process,
+              .peer = file.server,
+              .names = {{"path", file.path}, {"mountPoint", file.mountPoint}, {"type", file.type}},
+              .current = open};
+  if (thread.call.kind == CallKind::Sync) facts.reason = Reason::Sync;
+  return waitOf(WaitKind::Filesystem, facts);
 }
 
 }  // namespace ebb::diagnosis

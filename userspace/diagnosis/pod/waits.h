@@ -25,7 +25,4 @@ std::optional<WaitingOn> mainWait(Inspections inspections, const WaitQuery& quer
 // Describes the file system on which a thread waits, if its call shows one.
 std::optional<WaitingOn> fileWait(const Thread& thread, bool open);
 
-// Sets the cause's wait, and the fix that follows from it.
-void setWait(Cause& cause, std::optional<WaitingOn> wait);
-
 }  // namespace ebb::diagnosis

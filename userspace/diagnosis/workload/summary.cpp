@@ -2,62 +2,12 @@
 
 #include <algorithm>
 
+#include "diagnosis/findings/grouping.h"
+
 namespace ebb::diagnosis {
 namespace {
 
 constexpr Duration kRolloutGap = 2min;
-
-void addPod(std::optional<std::vector<std::string>>& pods, const PodTeardown& record) {
-  if (!pods) pods.emplace();
-  if (std::ranges::count(*pods, record.spec.pod.key()) == 0) pods->push_back(record.spec.pod.key());
-}
-
-std::string withoutDigits(std::string text) {
-  std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
-  return text;
-}
-
-std::vector<Cause> groupedCauses(const std::vector<PodTeardown>& records) {
-  std::vector<Cause> groups;
-  for (const PodTeardown& record : records) {
-    for (const Cause& cause : record.status.causes) {
-      const auto key = [](const Cause& c) {
-        return std::tuple(c.code, c.container, c.severity, withoutDigits(c.fix));
-      };
-      auto group = std::ranges::find(groups, key(cause), key);
-      if (group == groups.end()) group = groups.insert(group, cause);
-      auto pods = std::move(group->pods);
-      if (cause.costMs > group->costMs) *group = cause;
-      group->pods = std::move(pods);
-      group->ongoing = false;
-      addPod(group->pods, record);
-    }
-  }
-  std::ranges::stable_sort(groups, std::greater{},
-                           [](const Cause& c) { return std::pair(c.warns(), c.costMs); });
-  return groups;
-}
-
-std::vector<Harm> groupedHarms(const std::vector<PodTeardown>& records) {
-  // Fixes that differ only in a number, such as the length of a sleep, become the one with the largest.
-  std::map<std::string, std::string> fixes;
-  std::vector<Harm> groups;
-  for (const PodTeardown& record : records) {
-    for (const Harm& harm : record.status.harms) {
-      std::string& fix = fixes[withoutDigits(harm.fix)];
-      if (std::pair(harm.fix.size(), harm.fix) > std::pair(fix.size(), fix)) fix = harm.fix;
-      const auto key = [](const Harm& h) { return std::tuple(h.code, h.container, withoutDigits(h.fix)); };
-      auto group = std::ranges::find(groups, key(harm), key);
-      if (group == groups.end())
-        group = groups.insert(group, {harm.code, harm.container, 0, harm.basis, harm.detail, harm.fix});
-      group->count += std::clamp<int64_t>(harm.count, 0, INT32_MAX);
-      group->basis = std::min(group->basis, harm.basis);
-      addPod(group->pods, record);
-    }
-  }
-  for (Harm& group : groups) group.fix = fixes.at(withoutDigits(group.fix));
-  return groups;
-}
 
 Recommendation preStopSleepFor(const std::vector<PodTeardown>& records) {
   Recommendation sleep{.detail = "The connections of these pods were not watched."};
@@ -121,18 +71,21 @@ WorkloadSummary summarize(const std::vector<PodTeardown>& records) {
   WorkloadSummary summary{.teardowns = std::ssize(records)};
   if (records.empty()) return summary;
   std::vector<int64_t> durations;
+  std::vector<const PodTeardown*> all;
   for (const PodTeardown& record : records) {
     summary.open += static_cast<int64_t>(!record.status.complete());
     summary.notable += static_cast<int64_t>(record.status.needsAttention());
     durations.push_back(record.status.durationMs);
+    all.push_back(&record);
   }
   std::ranges::sort(durations);
   summary.p50Ms = durations[(durations.size() - 1) / 2];
   summary.maxMs = durations.back();
   summary.findings = {.state = summary.open > 0 ? State::InProgress : State::Complete,
                       .startedAt = records.front().status.startedAt,
-                      .causes = groupedCauses(records),
-                      .harms = groupedHarms(records)};
+                      .causes = groupCauses(all),
+                      .harms = groupHarms(all, GroupFor::Workload),
+                      .notWatched = groupNotWatched(all)};
   summary.preStopSleep = preStopSleepFor(records);
   summary.gracePeriod = gracePeriodFor(records, summary.preStopSleep);
   return summary;

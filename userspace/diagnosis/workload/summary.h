@@ -22,8 +22,7 @@ struct WorkloadSummary {
   int64_t notable = 0;  // teardowns with a Warning or a harm
   int64_t p50Ms = 0;
   int64_t maxMs = 0;
-  // Holds the grouped causes and harms. A cause has the texts and the cost of its costliest pod.
-  TeardownStatus findings;
+  TeardownStatus findings;  // grouped
   Recommendation gracePeriod;
   Recommendation preStopSleep;
 
@@ -31,6 +30,7 @@ struct WorkloadSummary {
     EBB_FIELDS(teardowns, open, notable, p50Ms, maxMs, gracePeriod, preStopSleep);
     field("causes", self.findings.causes);
     field("harms", self.findings.harms);
+    field("notWatched", self.findings.notWatched);
   }
 };
 

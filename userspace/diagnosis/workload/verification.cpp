@@ -1,14 +1,14 @@
 #include "diagnosis/workload/verification.h"
 
-#include <algorithm>
-
 namespace ebb::diagnosis {
 namespace {
 
 void check(const std::string& subject, const TeardownStatus& status, Duration within, Verification& into) {
   std::vector<std::string> codes;
   codes.reserve(status.harms.size() + status.causes.size());
-  for (const Harm& harm : status.harms) codes.push_back(nameOf(harm.code));
+  for (const Harm& harm : status.harms) {
+    if (harm.warns()) codes.push_back(nameOf(harm.code));
+  }
   for (const Cause& cause : status.causes) {
     if (cause.warns()) codes.push_back(nameOf(cause.code));
   }
@@ -36,10 +36,6 @@ Verification verify(const VerificationFacts& facts, Duration within) {
     if (status.evidence == Evidence::ApiOnly && !spec.node.name.empty())
       gaps.push_back(
           fmt::format("{} was not traced, because no agent reported from {}.", subject, spec.node.name));
-    if (status.traffic && !status.traffic->notWatched.empty()) {
-      const std::string note = "Not all connections were watched. " + status.traffic->notWatched;
-      if (std::ranges::count(verification.notes, note) == 0) verification.notes.push_back(note);
-    }
   }
   for (const NodeTeardown& record : facts.nodes)
     check("Node " + record.spec.node.name, record.status, within, verification);

@@ -3,7 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "base/encode.h"
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/findings/wording.h"
 #include "diagnosis/pod/tracker.h"
 #include "unit/support/scene.h"
 
@@ -17,7 +18,11 @@ TEST(Limits, TheLargestRecordIsMarkedAndFitsInEtcd) {
   EXPECT_FALSE(record.status.truncated);
   record.spec.workload = {huge, huge};
   record.spec.requests = {{"cpu", 1}, {"memory", 1}};
-  Cause cause = diagnosis::causeOf(Code::BlockedInKernel, Basis::Observed, huge, huge);
+  Cause cause =
+      diagnosis::causeOf(Code::BlockedInKernel, Basis::Observed,
+                         {.process = Process{1, std::string(64, '\\')}, .tid = 1, .signal = "SIGKILL"}, huge);
+  diagnosis::putIntoWords(cause);
+  ASSERT_EQ(cause.detail.size(), diagnosis::kMaxText);
   cause.stack = std::vector(16, std::string(512, 'f'));
   for (int i = 0; i < 1000; ++i) {
     const std::string key = fmt::format("{:a>253}/{:063}", "", i);

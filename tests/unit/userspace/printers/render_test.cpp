@@ -58,7 +58,7 @@ TEST(Render, SaysWhatKeepsAForcedDeleteFromBeingSafe) {
   EXPECT_THAT(answer(true, none), HasSubstr("may still start a container, so a forced delete is not safe"));
   EXPECT_THAT(answer(false, {{"data"}}), HasSubstr("data is still mounted, so a forced delete is not safe"));
   EXPECT_THAT(answer(false, std::nullopt), HasSubstr("so a forced delete is not safe"));
-  // An agent of the first release writes neither field.
+  // A stored record may have neither field.
   EXPECT_THAT(answer(std::nullopt, std::nullopt), HasSubstr("so a forced delete is not safe"));
   EXPECT_THAT(answer(false, none), HasSubstr("so a forced delete is safe"));
 }

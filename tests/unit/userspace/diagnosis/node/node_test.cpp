@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "diagnosis/causes.h"
+#include "diagnosis/findings/findings.h"
 #include "diagnosis/forecast/forecast.h"
 #include "diagnosis/forecast/ranking.h"
 #include "diagnosis/node/episode.h"

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/encode.h"
+#include "diagnosis/open_record.h"
 #include "diagnosis/pod/tracker.h"
 #include "unit/support/scene.h"
 
@@ -15,7 +16,7 @@ TEST(Diagnose, AHealthyPodHasPhasesAndNoCause) {
   const PodTeardown record = healthyScene().record();
   EXPECT_EQ(phasesOf(record.status),
             "Notice 25, Shutdown 5, Kill 1, Runtime 71, Network 88, Cleanup 630, Api 10");
-  EXPECT_TRUE(record.status.healthy());
+  EXPECT_FALSE(record.status.notable());
   EXPECT_EQ(record.status.evidence, Evidence::Kernel);
   EXPECT_EQ(record.status.processesAlive, false);
 }
@@ -317,7 +318,7 @@ TEST(TeardownStatus, TheTimeSinceAnOpenRecordsWriteGoesToTheCauseThatWasGoingOn)
   last.pod.meta.finalizers = {"example.com/hold"};
   TeardownStatus status = scene.record(36'000).status;
   ASSERT_EQ(status.causes.at(0).code, Code::SignalIgnored);
-  status.extendBy(60'000);
+  diagnosis::extendBy(status, 60'000);
   EXPECT_EQ(status.causes.at(0).code, Code::Finalizer);
   EXPECT_EQ(status.causes.at(1).costMs, 30'000);
   EXPECT_EQ(phasesOf(status), phasesOf(scene.record(96'000).status));

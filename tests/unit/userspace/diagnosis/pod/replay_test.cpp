@@ -29,7 +29,7 @@ void expectVerdicts(const std::string& capture, const std::map<std::string, std:
   std::map<std::string, std::string> codes;
   for (const PodTeardown& record : replay.records()) {
     for (const Cause& cause : record.status.causes) codes[record.spec.pod.name] += nameOf(cause.code);
-    if (record.status.healthy()) codes[record.spec.pod.name] = "healthy";
+    if (!record.status.notable()) codes[record.spec.pod.name] = "healthy";
   }
   for (const auto& [pod, code] : expected)
     EXPECT_NE(codes[pod].find(code), std::string::npos) << pod << " has " << codes[pod];

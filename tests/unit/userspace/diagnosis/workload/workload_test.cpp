@@ -25,7 +25,10 @@ PodTeardown refusing(const std::string& name, int64_t sleepSeconds) {
   PodTeardown record = stoppedIn(1000, name);
   record.status.traffic = TrafficSummary{.connections = 4, .sleepSeconds = sleepSeconds};
   const HarmCode code = sleepSeconds > 9 ? HarmCode::ConnectionsReset : HarmCode::ConnectionsRefused;
-  record.status.harms = {{.code = code, .count = 4, .fix = fmt::format("Sleep {}s.", sleepSeconds)}};
+  record.status.harms = {{.code = code,
+                          .count = 4,
+                          .fix = fmt::format("Sleep {}s.", sleepSeconds),
+                          .remedy = Remedy{RemedyKind::AddSleep, sleepSeconds}}};
   return record;
 }
 

@@ -1,0 +1,149 @@
+// Defines what a record says of a stop: its causes, its harms, and what was not watched. A finding is a code
+// with facts and a remedy. Its `detail` and `fix` are made from those for people, and no decision reads them.
+// Every name here is stored in clusters, so never rename or remove one.
+#pragma once
+
+#include "ebb/api/observations.h"
+
+namespace ebb {
+
+EBB_NAMED_ENUM(Basis, Inferred, Observed)
+// Info is time that was asked for or is routine.
+EBB_NAMED_ENUM(Severity, Warning, Info)
+
+// diagnosis/findings/ has a table for each of the following enumerations.
+EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlocked, SlowHook, SlowShutdown,
+               KilledAtDeadline, NodeUnreachable, NodeDeletedUndrained, Finalizer, VolumeStuck,
+               RuntimeStalled, SlowNetwork, BlockedInKernel, ForceDeletedAlive, KubeletLate, CgroupHeld,
+               PidNamespaceHeld, SlowExit, OomKilled, Frozen, SlowStart, DisruptionOptOut,
+               VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck)
+EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer)
+EBB_NAMED_ENUM(HarmCode, ConnectionsRefused, ConnectionsReset, RequestsCut, SidecarStoppedFirst, HookFailed,
+               CrashedOnShutdown, ChildrenKilled)
+EBB_NAMED_ENUM(Unwatched, Connections, Datagrams, LocalCalls, LateClients, Requests, Processes, Mounts, Start)
+
+EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperDied, HookOutlasted, HttpHook,
+               PostStartHook, BeforeSignal, MainThreadExited, NoKill, DaemonStopped, DaemonMissing,
+               DaemonBlocked, DaemonRestarted, NotNoticed, SandboxNotStopped, PluginsNotCalled, ShimNotExited,
+               CgroupNotRemoved, PodNotDeleted, SlowAdd, FailedDel, EventsLost, HiddenProcesses,
+               StillStarting, PartlySeen, ApiShowsKill, ApiShowsOomKill, ApiShowsLateStop,
+               ApiShowsLateCleanup, ApiShowsRunning, ApiShowsNoNode, NeverScheduled, NodeEmpty,
+               MachineOverdue, PodsLeftOnNode, SeveralBudgets, BudgetTooSmall, NodeNotChosen, NoKnownDeadline,
+               NoController, LocalStorage, VolumeInUse, NotUnstaged, ListenerClosed, Connecting, NewChild,
+               Sync, DaemonSync, DaemonUnmount, Sleep, KubeletSleep, StillArriving, ClosedTooSoon,
+               HookRefused, HookNotStarted, WorkerTimeout, SleepTooLong, LimitedByShutdown, LimitedByKubelet,
+               LimitedByRequest)
+
+EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, AddSleep, RaiseGracePeriod, SetGracePeriod,
+               UseNativeSidecar, RaiseMemoryLimit, RaiseCpuLimit, ShortenHook, ShortenPostStart, RepairHook,
+               HandleSignalOrUseInit, HandleSignal, ExecProgram, ExecPipeline, ExecServer, ShortenShutdown,
+               ShortenDelay, ReduceWork, FinishRequests, CloseConnections, LimitCalls, SignalChild,
+               RaiseWorkerTimeout, FixCrash, RestoreStorage, CheckStorage, Thaw, Reap, Wait, CheckKubelet,
+               CheckRuntime, ResumeDaemon, StartDaemon, ReadDaemonLog, ReadStack, CheckSnapshotDisk,
+               CheckImagePull, CheckCni, ReleaseMount, EmptyCgroup, CheckDraDriver, ReadNodeLogs, RunAgent,
+               RepairFinalizer, AvoidForce, DrainFirst, RemoveOptOut, OptIn, RelaxBudget, SeparateBudgets,
+               ReleaseVolume, WaitForUnstage, CheckMachine, TaintOutOfService)
+
+// Holds what a detector found. Each finding sets only the members that its sentence uses.
+struct Facts {
+  std::optional<Extensible<Reason>> reason;  // absent in the usual case of its code
+  std::optional<Component> component;
+  std::optional<Process> process;
+  std::optional<Process> child;
+  std::optional<Process> peer;  // the process that forwarded the signal, or that serves the file system
+  std::optional<int64_t> tid;
+  std::string signal;
+  std::optional<int64_t> exitCode;
+  std::optional<std::vector<uint32_t>> ports;
+  std::optional<int64_t> count;
+  std::optional<int64_t> limit;
+  std::optional<int64_t> percent;
+  std::optional<int64_t> seconds;
+  std::optional<int64_t> durationMs;
+  StringMap names;       // of volumes, paths, addresses and so on
+  bool killed = false;   // SIGKILL ended the container
+  bool current = false;  // it had not ended when the record was written
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(reason, component, process, child, peer, tid, signal, exitCode, ports, count, limit, percent,
+               seconds, durationMs);
+    EBB_FIELDS(names, killed, current);
+  }
+};
+
+struct Remedy {
+  Extensible<RemedyKind> kind;
+  std::optional<int64_t> seconds;
+  std::optional<Extensible<Reason>> caveat;  // why a longer grace period would not help
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, seconds, caveat); }
+};
+
+struct WaitingOn {
+  Extensible<WaitKind> kind;
+  std::string process;
+  std::string detail;
+  std::optional<int64_t> idleMs;  // for connections that have carried no data since the wait began
+  Facts facts;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, process, detail, idleMs, facts); }
+};
+
+struct Cause {
+  Extensible<Code> code;
+  std::string container;
+  int64_t costMs = 0;
+  Basis basis = Basis::Inferred;
+  std::string detail;
+  std::string fix;
+  // Names the thing at fault if several pods can share it, such as a plugin, finalizer, volume or budget.
+  std::string culprit;
+  std::optional<std::vector<std::string>> stack;
+  std::optional<std::vector<std::string>> pods;  // for a node's cause, as namespace/name
+  // If this is true, the time since the open record was written also belongs to this cause.
+  bool ongoing = false;
+  Severity severity = Severity::Warning;
+  std::optional<WaitingOn> waitingOn;
+  Facts facts;
+  std::optional<Remedy> remedy;  // absent in a record of 0.1.0, which has only the texts
+
+  [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
+  [[nodiscard]] std::string fullDetail() const {
+    return waitingOn ? detail + " " + waitingOn->detail : detail;
+  }
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(code, container, costMs, ongoing, basis, detail, fix, culprit, stack, pods, severity,
+               waitingOn, facts, remedy);
+  }
+};
+
+// Describes something that a stop broke.
+struct Harm {
+  Extensible<HarmCode> code;
+  std::string container;
+  int64_t count = 1;
+  Basis basis = Basis::Inferred;
+  std::string detail;
+  std::string fix;
+  std::optional<std::vector<std::string>> pods;  // for a node's harm, as namespace/name
+  Severity severity = Severity::Warning;
+  Facts facts;
+  std::optional<Remedy> remedy;
+
+  [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(code, container, count, basis, detail, fix, pods, severity, facts, remedy);
+  }
+};
+
+// Names something that a pod used and ebbtrace could not see. No finding of that kind does not mean "none".
+struct NotWatched {
+  Extensible<Unwatched> what;
+  std::string detail;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(what, detail); }
+};
+
+}  // namespace ebb

@@ -1,0 +1,36 @@
+// Defines the table of harms. wording.h explains the syntax of its sentences.
+#pragma once
+
+#include "ebb/api/findings.h"
+
+namespace ebb::diagnosis {
+
+struct HarmInfo {
+  HarmCode key;
+  RemedyKind remedy;
+  std::string_view detail;
+  bool countsRequests = false;  // each one is a request of a client outside the pod
+};
+
+inline constexpr auto kHarms = std::to_array<HarmInfo>({
+    // Decided in pod/connection_harms.cpp.
+    {HarmCode::ConnectionsRefused, RemedyKind::AddSleep,
+     "{count} on {ports}; the last came {durationMs} after the deletion.", true},
+    {HarmCode::ConnectionsReset, RemedyKind::AddSleep,
+     "{count} connection{s} on {ports} had not been accepted or had unread data.", true},
+    {HarmCode::RequestsCut, RemedyKind::FinishRequests,
+     "{count} connection{s} on {ports} {were} closed with a request unanswered.", true},
+    {HarmCode::SidecarStoppedFirst, RemedyKind::UseNativeSidecar,
+     "Container {called} had closed {ports}, so {count} call{s} of container {caller} failed."},
+
+    // Decided in pod/process_harms.cpp.
+    {HarmCode::HookFailed, RemedyKind::RepairHook, "The preStop command exited with status {exitCode}."},
+    {HarmCode::CrashedOnShutdown, RemedyKind::FixCrash, "{process} died of {signal} after the stop signal."},
+    {HarmCode::ChildrenKilled, RemedyKind::ExecServer,
+     "SIGKILL ended {child}[ and {others} more] [during its shutdown on {signal}|before it got the stop "
+     "signal], "
+     "because {process} exited first."},
+});
+static_assert(hasOneRowForEachKey(kHarms), "each HarmCode needs exactly one row in kHarms");
+
+}  // namespace ebb::diagnosis

@@ -1,0 +1,188 @@
+// Defines the table of reasons. A reason is a special case of a code, with its own sentence and sometimes its
+// own remedy. wording.h explains the syntax of the sentences.
+#pragma once
+
+#include "ebb/api/findings.h"
+
+namespace ebb::diagnosis {
+
+struct ReasonInfo {
+  Reason key;
+  std::string_view detail;
+  std::optional<RemedyKind> remedy;
+};
+
+inline constexpr auto kReasons = std::to_array<ReasonInfo>({
+    // SignalIgnored and SignalNotForwarded
+    {Reason::NoHandler,
+     "[{peer} passed the signal on, but ]{process} is PID 1 and has no handler for {signal}"
+     "[, so its child {child} never got it].[ SIGKILL ended it ({grace}).]"},
+    {Reason::SetToIgnore,
+     "[{peer} passed the signal on, but ]{process} is set to ignore {signal}"
+     "[, so its child {child} never got it].[ SIGKILL ended it ({grace}).]"},
+    {Reason::RaisedInVain,
+     "[{peer} passed the signal on, but ]{process} is PID 1 and relies on the default action, which PID 1 "
+     "does "
+     "not have, to exit on {signal}[, so its child {child} never got it].[ SIGKILL ended it ({grace}).]"},
+    {Reason::NeverRead,
+     "[{peer} passed the signal on, but ]{process} blocks and never reads {signal}"
+     "[, so its child {child} never got it].[ SIGKILL ended it ({grace}).]"},
+    {Reason::WrapperDied,
+     "{process} died of {signal}. Its child {child} never got it, and was killed without warning."},
+
+    // SlowHook and OomKilled
+    {Reason::HookOutlasted,
+     "Its preStop [hook sleeps {seconds} s|command runs], and it used up the grace period."},
+    {Reason::HttpHook, "Its preStop httpGet waits for an answer before the stop signal is sent."},
+    {Reason::PostStartHook,
+     "The pod was deleted during its start, and the kubelet finishes starting a pod before it stops it. The "
+     "container's postStart hook is slow.",
+     RemedyKind::ShortenPostStart},
+    {Reason::BeforeSignal, "The OOM killer killed {process} before its stop signal."},
+
+    // KubeletLate and RuntimeStalled
+    {Reason::MainThreadExited,
+     "The main thread of {process} has exited, but other threads still run. The runtime treats it as "
+     "stopped, "
+     "and sends no SIGKILL."},
+    {Reason::NoKill, "The grace period ended, but the runtime sent no SIGKILL to {process}."},
+    {Reason::DaemonStopped, "{component}, {process}, {is/was} stopped.", RemedyKind::ResumeDaemon},
+    {Reason::DaemonMissing, "{component}, {process}, {has exited and is/was} not running.",
+     RemedyKind::StartDaemon},
+    {Reason::DaemonBlocked, "{component}, {process}, {is/was} blocked in the kernel.", RemedyKind::ReadStack},
+    {Reason::DaemonRestarted, "{component}, {process}, restarted during the teardown.",
+     RemedyKind::ReadDaemonLog},
+    {Reason::NotNoticed, "The pod was deleted, but for a long time nothing on the node acted on it."},
+    {Reason::SandboxNotStopped,
+     "The containers have exited, but the runtime is slow to stop the pod's sandbox."},
+    {Reason::PluginsNotCalled, "The sandbox has stopped, but the runtime was slow to call the CNI plugins."},
+    {Reason::ShimNotExited, "The pod's cgroup is empty, but the pod's shim is slow to exit."},
+    {Reason::CgroupNotRemoved,
+     "The pod's cgroup is empty and not in use, but the kubelet is slow to remove it."},
+    {Reason::PodNotDeleted,
+     "Nothing of the pod is left on the node, but the kubelet is slow to delete the Pod object."},
+
+    // SlowNetwork
+    {Reason::SlowAdd,
+     "The pod was deleted during its start, and the kubelet finishes starting a pod before it stops it. CNI "
+     "plugin {culprit} {has not finished/was slow to finish} its ADD."},
+    {Reason::FailedDel, "CNI plugin {culprit} {keeps failing/failed} its DEL with exit status {exitCode}."},
+
+    // Unexplained
+    {Reason::EventsLost,
+     "No evidence explains the time in phase {culprit}. Some of the pod's events were lost."},
+    {Reason::HiddenProcesses,
+     "No evidence explains the time in phase {culprit}. Runtime class {runtimeClass} may hide its processes "
+     "from the node's kernel."},
+    {Reason::StillStarting,
+     "No evidence explains the time in phase {culprit}. The pod was deleted during its start, and the "
+     "kubelet "
+     "finishes starting a pod before it stops it."},
+    {Reason::PartlySeen,
+     "No evidence explains the time in phase {culprit}. The agent did not see all of this teardown."},
+
+    // What the API shows without an agent
+    {Reason::ApiShowsKill,
+     "It was killed. The API does not show whether it ignored its stop signal or was too slow.",
+     RemedyKind::RunAgent},
+    {Reason::ApiShowsOomKill, "The runtime reports that it was OOM-killed."},
+    {Reason::ApiShowsLateStop, "The API does not show why the containers were reported as stopped so late.",
+     RemedyKind::RunAgent},
+    {Reason::ApiShowsLateCleanup,
+     "The containers have stopped, but the kubelet has not finished its cleanup. A volume or a cgroup may "
+     "still "
+     "be in use.",
+     RemedyKind::RunAgent},
+    {Reason::ApiShowsRunning, "The Pod object was removed while its status showed running containers."},
+    {Reason::ApiShowsNoNode, "The Node was deleted before the pod."},
+    {Reason::NeverScheduled, "The pod never had a node, but finalizer {culprit} remains on the object."},
+
+    // The causes of a node
+    {Reason::NodeEmpty, "The node is empty, but finalizer {culprit} remains on the object."},
+    {Reason::MachineOverdue,
+     "The machine should have ended long ago, but finalizer {culprit} remains on the object."},
+    {Reason::PodsLeftOnNode,
+     "The Node was deleted while pods were running. Kubernetes removes them after 40 to 80 s, and then gives "
+     "them 2 s to stop."},
+    {Reason::SeveralBudgets,
+     "Disruption budgets {budgets} select the same pod, so Kubernetes refuses to evict it.",
+     RemedyKind::SeparateBudgets},
+    {Reason::BudgetTooSmall,
+     "Disruption budget {culprit} allows evicting only {limit} of its {count} pods on this node. The rest "
+     "must "
+     "wait until replacements are ready."},
+    {Reason::NodeNotChosen,
+     "Pod {pod} has the {markKind} {culprit}={value}, so {drainer} does not evict it. It does not choose "
+     "this "
+     "node while the pod is there."},
+    {Reason::NoKnownDeadline,
+     "Pod {pod} has the {markKind} {culprit}={value}, so {drainer} does not evict it. There is no deadline "
+     "that "
+     "ebbtrace can see, so it may wait until the pod ends."},
+    {Reason::NoController, "Pod {pod} has no controller, so {drainer} does not choose this node.",
+     RemedyKind::OptIn},
+    {Reason::LocalStorage, "Pod {pod} has local storage, so {drainer} does not choose this node.",
+     RemedyKind::OptIn},
+    {Reason::VolumeInUse,
+     "The drainer waits for the detach of PersistentVolume {volume} of driver {driver}[, and {count} more]. "
+     "The "
+     "kubelet has not reported it as unstaged."},
+    {Reason::NotUnstaged,
+     "The Node was removed before its kubelet had unstaged PersistentVolume {volume} of driver {driver}. "
+     "Kubernetes now waits six minutes before it detaches the volume, and so does the replacement pod.",
+     RemedyKind::WaitForUnstage},
+
+    // Waits
+    {Reason::ListenerClosed,
+     "{process} closed its listener[ at {durationMs}] and {waits/waited} for {count} connection{s} on "
+     "{ports}, "
+     "[idle for {idleMs}|still in use]."},
+    {Reason::Connecting, "{process} {waits/waited} to connect to {address}:{port}."},
+    {Reason::NewChild,
+     "{process} {waits/waited} for its child {child}, which it started after the signal, and which never got "
+     "it."},
+    {Reason::Sync,
+     "{process} {waits/waited} for a sync of [the {type} mount {mountPoint}|a file system]"
+     "[, which is served by {peer}]."},
+    {Reason::DaemonSync, "{process} {waits/waited} for a sync of {itsMount}."},
+    {Reason::DaemonUnmount, "{process} {waits/waited} for the unmount of {itsMount}."},
+    {Reason::Sleep, "{process} {sleeps/slept}."},
+    {Reason::KubeletSleep, "The kubelet runs the sleep."},
+
+    // Harms
+    {Reason::StillArriving,
+     "{count} on {ports}; the last came {durationMs} after the deletion. More came after the pod's network "
+     "had "
+     "gone, and are not counted."},
+    {Reason::ClosedTooSoon,
+     "About {count} on {ports}. The pod was accepting {limit} connections a second, and closed its listener "
+     "{durationMs} after the deletion, before a balancer could have known."},
+    {Reason::HookRefused, "The preStop request was refused, because nothing listens on {ports}."},
+    {Reason::HookNotStarted,
+     "The preStop command never started. Usually the image does not have that program."},
+    {Reason::WorkerTimeout,
+     "SIGKILL ended {child}[ and {others} more] [during its shutdown on {signal}|before it got the stop "
+     "signal], "
+     "{durationMs} after the stop signal and before the deadline.",
+     RemedyKind::RaiseWorkerTimeout},
+
+    // The advice on traffic, and the caveats of a remedy
+    {Reason::SleepTooLong,
+     "The preStop sleep of {seconds}s is far longer than this traffic needed. {limit}s would have been "
+     "enough."},
+    {Reason::LimitedByShutdown,
+     "A longer terminationGracePeriodSeconds would not help, because the kubelet's shutdownGracePeriod "
+     "limits it "
+     "during a node shutdown."},
+    {Reason::LimitedByKubelet,
+     "A longer terminationGracePeriodSeconds would not help, because the kubelet sets its own limit when it "
+     "stops "
+     "a pod, such as evictionMaxPodGracePeriod."},
+    {Reason::LimitedByRequest,
+     "A longer terminationGracePeriodSeconds would not help, because [{drainer}|the delete request] allowed "
+     "only "
+     "{seconds} s of the pod's {limit} s."},
+});
+static_assert(hasOneRowForEachKey(kReasons), "each Reason needs exactly one row in kReasons");
+
+}  // namespace ebb::diagnosis

@@ -1,0 +1,161 @@
+// Defines the table of remedies. Their sentences can use the facts of the finding; see wording.h.
+#pragma once
+
+#include "ebb/api/findings.h"
+
+namespace ebb::diagnosis {
+
+struct RemedyInfo {
+  RemedyKind key;
+  std::string_view fix;
+};
+
+inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
+    {RemedyKind::NoneAnnotated, "None is needed. The pod's annotation allows {durationMs}."},
+    {RemedyKind::NoneSleep, "None is needed. The sleep gives load balancers time to stop sending requests."},
+    {RemedyKind::NoneRoutine, "None is needed. This step is taking its usual time."},
+
+    // These change the pod's spec.
+    {RemedyKind::AddSleep,
+     "Keep serving until traffic stops: add a preStop sleep of at least {seconds}s, then finish open "
+     "requests."},
+    {RemedyKind::RaiseGracePeriod,
+     "Shorten the shutdown or raise terminationGracePeriodSeconds, because SIGKILL interrupted work in "
+     "progress."},
+    {RemedyKind::SetGracePeriod,
+     "Shorten the shutdown, or set terminationGracePeriodSeconds from this measurement."},
+    {RemedyKind::UseNativeSidecar,
+     "Make the container that is called a native sidecar: move it to initContainers, with restartPolicy "
+     "Always."},
+    {RemedyKind::RaiseMemoryLimit,
+     "Raise the container's memory limit, or use less memory during the shutdown."},
+    {RemedyKind::RaiseCpuLimit, "Raise or remove the CPU limit, or do less work during the shutdown."},
+    {RemedyKind::ShortenHook,
+     "Shorten the preStop hook or give it a time-out, because the hook and the shutdown share one grace "
+     "period."},
+    {RemedyKind::ShortenPostStart,
+     "Shorten the postStart hook or give it a time-out. The grace period does not limit it."},
+    {RemedyKind::RepairHook,
+     "Repair the preStop hook, because the stop signal follows at once when it fails. For a plain delay, use "
+     "the "
+     "sleep action, which needs no program in the image."},
+
+    // These change the image or the program.
+    {RemedyKind::HandleSignalOrUseInit,
+     "Handle the signal, run the program under a small init such as tini, or set the image's STOPSIGNAL to a "
+     "signal that it handles. A longer grace period only makes the wait longer."},
+    {RemedyKind::HandleSignal,
+     "Handle the signal in that program, or set the image's STOPSIGNAL to a signal that it handles. A longer "
+     "grace period only makes the wait longer."},
+    {RemedyKind::ExecProgram,
+     "Start the program with `exec`, so that it replaces the wrapper. If the script must stay, pass the "
+     "signal on "
+     "and wait inside the trap: `PROGRAM & pid=$!; trap 'kill $pid; wait $pid' TERM; wait`."},
+    {RemedyKind::ExecPipeline,
+     "`exec` has no effect in a pipeline. Start the reader in the background on a named pipe, and `exec` the "
+     "program with its output sent there: `mkfifo /tmp/out; READER </tmp/out & exec PROGRAM >/tmp/out`."},
+    {RemedyKind::ExecServer,
+     "Make the server the main process: start it directly or with `exec`. If a script must stay, pass the "
+     "signal "
+     "on and wait inside the trap: `PROGRAM & pid=$!; trap 'kill $pid; wait $pid' TERM; wait`."},
+    {RemedyKind::ShortenShutdown, "Shorten the shutdown."},
+    {RemedyKind::ShortenDelay,
+     "Shorten or remove the delay. If it is needed, allow for it in the grace period and in the annotation "
+     "ebbtrace.io/expected-shutdown."},
+    {RemedyKind::ReduceWork,
+     "Do less work during the shutdown. If the work is needed, allow for it in the grace period and in the "
+     "annotation ebbtrace.io/expected-shutdown."},
+    {RemedyKind::FinishRequests,
+     "On the stop signal, close the listener and finish the open requests before the process exits."},
+    {RemedyKind::CloseConnections,
+     "Close idle and streaming connections when SIGTERM arrives, or put a time limit on the shutdown."},
+    {RemedyKind::LimitCalls,
+     "Give calls to that address a short time-out, or stop this pod before the service that it calls."},
+    {RemedyKind::SignalChild,
+     "Send the stop signal to the child before you wait for it, or put a time limit on the wait."},
+    {RemedyKind::RaiseWorkerTimeout,
+     "Raise the time-out after which the supervisor kills its workers, such as stopwaitsecs or "
+     "graceful_timeout, "
+     "to just below the grace period."},
+    {RemedyKind::FixCrash,
+     "Fix the crash in the program's shutdown. Its last log lines or its core dump show where it is."},
+
+    // These are done on the node.
+    {RemedyKind::RestoreStorage,
+     "Restore the storage or server that the thread waits for. A forced delete removes the Pod object, but "
+     "the "
+     "process stays."},
+    {RemedyKind::CheckStorage,
+     "Check that storage and its server, or write the data earlier so that less is left for the shutdown."},
+    {RemedyKind::Thaw,
+     "Thaw the cgroup (cgroup.freeze, or freezer.state on cgroup v1), and find out what froze it."},
+    {RemedyKind::Reap, "Make the parent process reap the task: send it SIGCONT if it is stopped, or end it."},
+    {RemedyKind::Wait,
+     "Wait. The kernel needs about 100 ms to free each GiB of memory, and less with huge pages."},
+    {RemedyKind::CheckKubelet,
+     "Check the kubelet's load and log, and check that the container runtime answers it."},
+    {RemedyKind::CheckRuntime,
+     "Read the container runtime's log, and restart or upgrade the runtime. Check that no security profile "
+     "stops "
+     "it from sending signals."},
+    {RemedyKind::ResumeDaemon,
+     "Find out what stopped that process: SIGSTOP, a debugger or the cgroup freezer. SIGCONT resumes it "
+     "after "
+     "SIGSTOP."},
+    {RemedyKind::StartDaemon,
+     "Start its service if it is still down, and read its log to see why it exited."},
+    {RemedyKind::ReadDaemonLog, "Read its log to see why it restarted."},
+    {RemedyKind::ReadStack, "Read /proc/{tid}/stack on the node to see what that thread waits for."},
+    {RemedyKind::CheckSnapshotDisk,
+     "Check the disk that holds the runtime's snapshots. An unmount first writes that disk's dirty pages, so "
+     "move "
+     "heavy writes from containers' root file systems to volumes."},
+    {RemedyKind::CheckImagePull,
+     "Check the pod's Events for the image pull. Repair the registry or the path to it, or use a smaller "
+     "image."},
+    {RemedyKind::CheckCni,
+     "Check the CNI agent on this node, and keep it running until the node's other pods are deleted."},
+    {RemedyKind::ReleaseMount,
+     "Stop the process that holds the mount, and keep the CSI plugin running until the node's other pods are "
+     "deleted. Never delete the directory, because it contains the volume's data."},
+    {RemedyKind::EmptyCgroup, "Stop that process, or move it to another cgroup."},
+    {RemedyKind::CheckDraDriver,
+     "Check the DRA driver of the pod's resource claims, and keep it running until the node's other pods are "
+     "deleted."},
+    {RemedyKind::ReadNodeLogs, "Read the logs of the kubelet and the container runtime for this period."},
+    {RemedyKind::RunAgent,
+     "Run ebb-agent on the node. Only the kernel shows whether a process ignored its signal, was slow to "
+     "shut "
+     "down, or was stuck."},
+
+    // These are done in the cluster or the cloud.
+    {RemedyKind::RepairFinalizer,
+     "Repair the controller that owns the finalizer. A forced delete does not bypass it."},
+    {RemedyKind::AvoidForce,
+     "Check whether a replacement pod runs at the same time as the old processes. Next time, delete without "
+     "--force."},
+    {RemedyKind::DrainFirst,
+     "Drain a node before you delete it. Pods that are left on it get 2 s instead of their grace period."},
+    {RemedyKind::RemoveOptOut,
+     "Wait for the pod to end. If it may be interrupted, remove that annotation or label. To limit such "
+     "waits, "
+     "give the node a deadline in its drainer's settings."},
+    {RemedyKind::OptIn, "Give the pod the {markKind} {culprit}={value}, if it may be evicted."},
+    {RemedyKind::RelaxBudget, "Make the budget's other pods healthy, add a replica, or relax the budget."},
+    {RemedyKind::SeparateBudgets, "Change the budgets' selectors, so that only one budget selects each pod."},
+    {RemedyKind::ReleaseVolume,
+     "Stop any pod on the node that uses the volume. Then read the log of the driver's controller, and check "
+     "that "
+     "its node plugin is still running."},
+    {RemedyKind::WaitForUnstage,
+     "Before the machine is ended, wait until the Node's status.volumesInUse is empty, and keep the CSI node "
+     "plugin running until then."},
+    {RemedyKind::CheckMachine, "Check the machine's state in the cloud, and read the drainer's log."},
+    {RemedyKind::TaintOutOfService,
+     "Confirm that the machine is powered off, then add the taint "
+     "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute to its Node. Until the machine is off, its "
+     "processes may still run."},
+});
+static_assert(hasOneRowForEachKey(kRemedies), "each RemedyKind needs exactly one row in kRemedies");
+
+}  // namespace ebb::diagnosis
