@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(ebbtrace VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Explains why Kubernetes pods and nodes terminate slowly")
 
 option(EBB_TESTS "Build the tests" OFF)
+option(EBB_STATIC "Link each program as one file, which needs a static build of every library" OFF)
+set(EBB_NOTICES "" CACHE PATH "A folder of the libraries' licences, to install with programs that contain them")
 set(EBB_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 include(cmake/Toolchain.cmake)

@@ -1,30 +1,55 @@
-# Every build links static libraries, which `tools/fetch libraries` prepares from Debian's packages. So the programs
-# need nothing from the machine that runs them, and the tests check the same libraries that are shipped.
-string(REPLACE x86_64 amd64 EBB_ARCH ${CMAKE_SYSTEM_PROCESSOR})
-string(REPLACE aarch64 arm64 EBB_ARCH ${EBB_ARCH})
-execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/fetch libraries ${EBB_ARCH}
-                OUTPUT_VARIABLE EBB_LIBRARIES OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-
-# Declares the target lib::NAME, which links those archives. Each one also gives the libraries that are only headers.
-function(ebb_dependency name)
-  add_library(lib::${name} INTERFACE IMPORTED)
-  target_include_directories(lib::${name} INTERFACE ${EBB_LIBRARIES}/include)
-  list(TRANSFORM ARGN REPLACE "(.+)" "${EBB_LIBRARIES}/lib/lib\\1.a")
-  target_link_libraries(lib::${name} INTERFACE ${ARGN})
-endfunction()
-
-ebb_dependency(bpf bpf elf z)
-ebb_dependency(curl curl ssl crypto)
-ebb_dependency(fmt fmt)
-ebb_dependency(httplib httplib)
-ebb_dependency(prometheus prometheus-cpp-core)
-ebb_dependency(simdjson simdjson)
-ebb_dependency(spdlog spdlog fmt)
-ebb_dependency(sqlite sqlite3)
-ebb_dependency(test gmock_main gmock gtest rapidcheck)
-ebb_dependency(yaml yaml-cpp)
-ebb_dependency(zlib z)
-target_compile_definitions(lib::spdlog INTERFACE SPDLOG_COMPILED_LIB SPDLOG_FMT_EXTERNAL)
-
+# Finds the libraries, and declares the target lib::NAME for each. They can be the system's, or lie under a prefix in
+# CMAKE_PREFIX_PATH, such as the static ones that `./run` prepares.
+find_package(PkgConfig REQUIRED)
 find_program(BPF_CLANG NAMES clang-16 clang-19 clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
+
+function(ebb_declare_dependency name target description debian_package)
+  if(TARGET ${target})
+    add_library(lib::${name} ALIAS ${target})
+  else()
+    set_property(GLOBAL APPEND_STRING PROPERTY EBB_MISSING "  ${description} (on Debian: ${debian_package})\n")
+  endif()
+endfunction()
+
+function(ebb_find_package name package target debian_package)
+  find_package(${package} QUIET)
+  ebb_declare_dependency(${name} ${target} "the CMake package ${package}" ${debian_package})
+endfunction()
+
+function(ebb_find_module name module debian_package)
+  pkg_check_modules(${name} QUIET IMPORTED_TARGET ${module})
+  ebb_declare_dependency(${name} PkgConfig::${name} "the pkg-config module ${module}" ${debian_package})
+endfunction()
+
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+
+ebb_find_package(cli11     CLI11         CLI11::CLI11                 libcli11-dev)
+ebb_find_package(curl      CURL          CURL::libcurl                libcurl4-openssl-dev)
+ebb_find_package(expected  tl-expected   tl::expected                 libexpected-dev)
+ebb_find_package(fmt       fmt           fmt::fmt                     libfmt-dev)
+ebb_find_package(json      nlohmann_json nlohmann_json::nlohmann_json nlohmann-json3-dev)
+ebb_find_package(protozero Protozero     Protozero::Protozero         libprotozero-dev)
+ebb_find_package(simdjson  simdjson      simdjson::simdjson           libsimdjson-dev)
+ebb_find_package(spdlog    spdlog        spdlog::spdlog               libspdlog-dev)
+ebb_find_package(sqlite    SQLite3       SQLite::SQLite3              libsqlite3-dev)
+ebb_find_package(zlib      ZLIB          ZLIB::ZLIB                   zlib1g-dev)
+
+ebb_find_module(bpf        libbpf>=1.1         libbpf-dev)
+ebb_find_module(httplib    cpp-httplib         libcpp-httplib-dev)
+# Its CMake package would also need a web server, which ebbtrace does not use.
+ebb_find_module(prometheus prometheus-cpp-core prometheus-cpp-dev)
+# The name of its CMake target differs between versions.
+ebb_find_module(yaml       yaml-cpp            libyaml-cpp-dev)
+
+if(EBB_TESTS)
+  ebb_find_package(gmock      GTest      GTest::gmock_main libgmock-dev)
+  ebb_find_package(rapidcheck rapidcheck rapidcheck        librapidcheck-dev)
+endif()
+
+get_property(missing GLOBAL PROPERTY EBB_MISSING)
+if(missing)
+  message(FATAL_ERROR "These libraries are missing:\n${missing}"
+    "Install them, or add their prefix to CMAKE_PREFIX_PATH. "
+    "On Debian, `./run configure [CMAKE_OPTION...]` prepares static ones and uses those.")
+endif()

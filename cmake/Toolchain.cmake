@@ -17,7 +17,7 @@ if(CCACHE)
 endif()
 
 # Designated initializers leave members out on purpose.
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror -Wno-missing-field-initializers
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
                     -ffunction-sections -fstack-protector-strong)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
@@ -54,7 +54,7 @@ endfunction()
 # Links a program without any shared library. The linker would warn about the parts of glibc that can load one, which
 # prepareProcess switches off. A sanitizer's runtime cannot be linked in this way.
 function(ebb_link_statically name)
-  if(NOT EBB_SANITIZE)
+  if(EBB_STATIC AND NOT EBB_SANITIZE)
     target_link_options(${name} PRIVATE -static-pie LINKER:--no-warnings,-z,pack-relative-relocs)
   endif()
 endfunction()

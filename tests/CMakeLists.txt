@@ -14,7 +14,7 @@ function(ebb_test_program name)
   target_compile_options(${name} PRIVATE -O0)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(${name} PRIVATE EBB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(${name} PRIVATE ${ARGN} lib::test)
+  target_link_libraries(${name} PRIVATE ${ARGN} lib::gmock lib::rapidcheck)
 endfunction()
 
 # Each folder of unit/ calls this with the libraries that it tests.

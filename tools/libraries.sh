@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # common.sh sets `repo`, and debian.sh sets `apt`
-# Prepares the static libraries that the programs link, for one architecture. cmake/Dependencies.cmake uses them.
+# Prepares the static libraries that the programs link, for one architecture, as a prefix for CMAKE_PREFIX_PATH.
 
 # They all come from one Debian release, so that ebbtrace has the same libraries whichever release builds it.
 library_release=bookworm
@@ -40,11 +40,23 @@ build_library() {
       -DCMAKE_{C,CXX}_FLAGS_RELEASE="$flags -DNDEBUG" -DBUILD_{SHARED_LIBS,TESTING}=OFF \
       -DCMAKE_{INSTALL_PREFIX,PREFIX_PATH}="$prefix" -DCMAKE_INSTALL_LIBDIR=lib "${@:3}"
     cmake --build build --parallel "$(nproc)" --target install
-    cp "$source/debian/copyright" "../licenses/$2"
+    cp "$source/debian/copyright" "../notices/licenses/$2"
     sed -n "1s/ (\([^)]*\)).*/\t\1/p" "$source/debian/changelog" >>../packages.txt
   ) &>"$2.log" </dev/null &
   wait $! || die "$2 did not build:"$'\n'"$(tail --lines=30 "$2.log")"
   rm -r "$2" "$2.log"
+}
+
+# Debian's own build of cpp-httplib has this file, but a build with CMake does not write it.
+httplib_pkg_config() {
+  cat <<END
+prefix=$PWD
+Name: cpp-httplib
+Description: An HTTP server and client
+Version: $(sed -n 's/^cpp-httplib\t//p' packages.txt)
+Cflags: -I\${prefix}/include
+Libs: -L\${prefix}/lib -lhttplib
+END
 }
 
 # fill_libraries ARCHITECTURE
@@ -53,11 +65,25 @@ fill_libraries() {
   triplet=$(triplet_of "$1")
   use_debian $library_release "$1"
   unpack "${library_packages[@]}"
-  mkdir lib licenses
+  mkdir -p lib/"$triplet"/cmake share notices/licenses
   mv root/usr/include .
   cp -r "include/$triplet/." include
-  mv root/usr/lib/"$triplet"/*.a lib
-  for notice in root/usr/share/doc/*/copyright; do cp "$notice" "licenses/$(basename "${notice%/*}")"; done
+  mv root/usr/share/cmake share
+  # When CMake cross-compiles, it does not look for pkg-config's files in the architecture's folder.
+  mv root/usr/lib/"$triplet"/pkgconfig lib
+  mv root/usr/lib/"$triplet"/*.a "lib/$triplet"
+  mv root/usr/lib/"$triplet"/cmake/{GTest,rapidcheck} "lib/$triplet/cmake"
+  # The programs also contain this machine's C and C++ libraries.
+  for notice in root/usr/share/doc/*/copyright /usr/share/doc/{libc6,libstdc++6}/copyright; do
+    cp "$notice" "notices/licenses/$(basename "${notice%/*}")"
+  done
   rm -r root
   while read -ra row; do build_library "$triplet" "${row[@]}"; done < <(library_sources)
+  httplib_pkg_config >lib/pkgconfig/cpp-httplib.pc
+  mv packages.txt notices
+  # This folder will be renamed.
+  # shellcheck disable=SC2016 # pkg-config expands it
+  sed -i -E 's,^(\w+)=(/usr|/.*\.part),\1=${pcfiledir}/../..,' lib/pkgconfig/*.pc
+  # It names archives by their whole path. CMake reads curl's package configuration instead.
+  rm lib/pkgconfig/libcurl.pc
 }

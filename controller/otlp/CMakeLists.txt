@@ -1,1 +1,1 @@
-ebb_library(ebb_otlp USES ebb_runtime PRIVATE lib::zlib)
+ebb_library(ebb_otlp USES ebb_runtime PRIVATE lib::protozero lib::zlib)

@@ -2,7 +2,7 @@ add_executable(workload ../lab/workload.c)
 set_target_properties(workload PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 ebb_link_statically(workload)
 
-ebb_test_program(kernel_tests ebb_tracer)
+ebb_test_program(kernel_tests ebb_tracer lib::bpf)
 ebb_link_statically(kernel_tests)
 add_dependencies(kernel_tests workload)
 add_test(NAME kernel/tracer COMMAND ${lab} run --no-cluster -- $<TARGET_FILE:kernel_tests> --gtest_brief=1)

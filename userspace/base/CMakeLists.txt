@@ -1,4 +1,5 @@
 configure_file(version.h.in ${PROJECT_BINARY_DIR}/generated/base/version.h)
-ebb_library(ebb_base USES lib::fmt PRIVATE lib::httplib lib::prometheus lib::simdjson lib::spdlog lib::yaml)
+ebb_library(ebb_base USES lib::expected lib::fmt lib::json
+  PRIVATE lib::cli11 lib::httplib lib::prometheus lib::simdjson lib::spdlog lib::yaml)
 target_include_directories(ebb_base PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/userspace ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)

@@ -1,1 +1,1 @@
-ebb_library(ebb_kube USES ebb_api ebb_bpf_headers PRIVATE lib::curl lib::yaml)
+ebb_library(ebb_kube USES ebb_api ebb_bpf_headers PRIVATE lib::curl lib::protozero lib::yaml)
