@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(ebbtrace VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Explains why Kubernetes pods and nodes terminate slowly")
+
+# Helm installs the chart straight from the checkout and reads only literal text, so the version is set there.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS deploy/chart/Chart.yaml)
+file(STRINGS deploy/chart/Chart.yaml version REGEX "^version: ")
+string(REGEX MATCH "[^ ]+$" version "${version}")
+project(ebbtrace VERSION ${version} LANGUAGES C CXX
+        DESCRIPTION "Explains why Kubernetes pods and nodes terminate slowly")
 
 option(EBB_TESTS "Build the tests" OFF)
 option(EBB_STATIC "Link each program as one file, which needs a static build of every library" OFF)

@@ -14,14 +14,10 @@ from oci import Entry, File, Folder, Symlink, Tree, pack, program, write_image
 CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 REPO = Path(__file__).resolve().parents[2]
 CHART = REPO / "deploy/chart/Chart.yaml"
+(VERSION,) = re.findall(r"^version: .* (\S+)$", CHART.read_text(), re.MULTILINE)
 # The keys are the values of e_machine in an ELF header.
 MACHINES = {62: ("amd64", "x86_64-linux-gnu"), 183: ("arm64", "aarch64-linux-gnu")}
 SIZE_LIMIT = 60_000_000
-
-
-def default_reference() -> str:
-    (version,) = re.findall(r"^appVersion: (\S+)", CHART.read_text(), re.MULTILINE)
-    return f"localhost/ebbtrace:{version}"
 
 
 def architecture_of(built: Path) -> tuple[str, str]:
@@ -79,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("built", type=Path, help="the folder that holds the programs")
     parser.add_argument("output", type=Path, help="the archive to write")
-    parser.add_argument("reference", nargs="?", default=default_reference(), help="the image's NAME:TAG")
+    parser.add_argument("reference", nargs="?", default=f"localhost/ebbtrace:{VERSION}", help="the image's NAME:TAG")
     parser.add_argument("--also", type=Path, action="append", default=[], help="the programs of another architecture")
     parser.add_argument("--unpacked", action="store_true", help="write the image's files to a folder instead")
     arguments = parser.parse_args()
@@ -91,7 +87,9 @@ def main() -> None:
         with tarfile.open(fileobj=io.BytesIO(pack(next(iter(trees.values()))))) as tar:
             tar.extractall(arguments.output)
     else:
-        write_image(arguments.output, arguments.reference, trees, {"Env": ["PATH=/usr/bin"], "Cmd": ["ebb"]})
+        write_image(arguments.output, arguments.reference, trees, {
+            "Env": ["PATH=/usr/bin"], "Cmd": ["ebb"], "Labels": {"org.opencontainers.image.version": VERSION},
+        })
     sizes = ", ".join(f"{size_of(tree) / 1e6:.1f} MB for {architecture}" for architecture, tree in trees.items())
     print(f"{arguments.output}: {arguments.reference}, unpacked {sizes}")
 

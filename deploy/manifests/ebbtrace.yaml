@@ -255,7 +255,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: agent
-          image: localhost/ebbtrace:0.1.0
+          image: localhost/ebbtrace:0.2.0
           imagePullPolicy: IfNotPresent
           command: [ebb-agent]
           args:
@@ -348,7 +348,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: localhost/ebbtrace:0.1.0
+          image: localhost/ebbtrace:0.2.0
           imagePullPolicy: IfNotPresent
           command: [ebb-controller]
           args:
