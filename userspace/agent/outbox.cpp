@@ -54,53 +54,53 @@ void Outbox::restore(const std::vector<std::string>& found, const std::set<std::
   const std::scoped_lock lock(mutex_);
   for (const std::string& object : found) {
     PodTeardown record = recordIn(object);
-    const std::string& uid = record.spec.pod.uid;
-    if (uid.empty() || entries_.contains(uid) || inTeardown.contains(uid)) continue;
+    const std::string name = kube::nameFor(record);
+    if (name.empty() || entries_.contains(name) || inTeardown.contains(record.spec.pod.uid)) continue;
     // Recovery ran at start-up without this record, so nothing else would close it.
     if (!record.status.complete()) diagnosis::closeUnseen(record.status);
     hold(record, json::dump(kube::toObject(record)));
   }
   showOutbox(entries_.size());
-  for (const auto& [uid, entry] : entries_) storage_.putRecord(uid, entry.object);
+  for (const auto& [name, entry] : entries_) storage_.putRecord(name, entry.object);
 }
 
 void Outbox::hold(const PodTeardown& record, std::string object) {
   // Otherwise the key is already queued, and adding it would cut its backoff short.
   if (entries_.empty()) queue_.add(kSendKey);
-  insert(record.spec.pod.uid, {.object = std::move(object),
-                               .complete = record.status.complete(),
-                               .hasCause = !record.status.causes.empty() || !record.status.harms.empty(),
-                               .serial = ++serial_});
+  insert(kube::nameFor(record), {.object = std::move(object),
+                                 .complete = record.status.complete(),
+                                 .hasCause = !record.status.causes.empty() || !record.status.harms.empty(),
+                                 .serial = ++serial_});
 }
 
-// Call this again for a pod's entry after its place in openInApi_ has changed.
-void Outbox::insert(const std::string& podUid, Entry entry) {
-  if (entries_.contains(podUid)) extract(podUid);
-  entry.closesOpenRecord = entry.complete && openInApi_.contains(podUid);
+// Call this again for an entry after its place in openInApi_ has changed.
+void Outbox::insert(const std::string& name, Entry entry) {
+  if (entries_.contains(name)) extract(name);
+  entry.closesOpenRecord = entry.complete && openInApi_.contains(name);
   bytes_ += entry.object.size();
-  sendOrder_.emplace(entry.sendRank(), podUid);
-  dropOrder_.emplace(entry.dropRank(), podUid);
-  entries_.emplace(podUid, std::move(entry));
+  sendOrder_.emplace(entry.sendRank(), name);
+  dropOrder_.emplace(entry.dropRank(), name);
+  entries_.emplace(name, std::move(entry));
 }
 
-Outbox::Entry Outbox::extract(const std::string& podUid) {
-  Entry entry = std::move(entries_.extract(podUid).mapped());
+Outbox::Entry Outbox::extract(const std::string& name) {
+  Entry entry = std::move(entries_.extract(name).mapped());
   bytes_ -= entry.object.size();
   sendOrder_.erase(entry.sendRank());
   dropOrder_.erase(entry.dropRank());
   return entry;
 }
 
-void Outbox::noteOpen(const std::string& podUid) {
+void Outbox::noteOpen(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  openInApi_.try_emplace(podUid);
-  if (entries_.contains(podUid)) insert(podUid, extract(podUid));
+  openInApi_.try_emplace(name);
+  if (entries_.contains(name)) insert(name, extract(name));
 }
 
-void Outbox::noteWithdrawn(const std::string& podUid) {
+void Outbox::noteWithdrawn(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  if (const auto open = openInApi_.find(podUid); open != openInApi_.end()) open->second.object.clear();
-  if (const auto unsent = entries_.find(podUid); unsent != entries_.end()) unsent->second.withdrawn = true;
+  if (const auto open = openInApi_.find(name); open != openInApi_.end()) open->second.object.clear();
+  if (const auto unsent = entries_.find(name); unsent != entries_.end()) unsent->second.withdrawn = true;
 }
 
 void Outbox::accept(const RecordUpdate& update) {
@@ -110,30 +110,30 @@ void Outbox::accept(const RecordUpdate& update) {
 void Outbox::put(const PodTeardown& record, std::string object) {
   if (object.empty()) object = json::dump(kube::toObject(record));
   const std::scoped_lock lock(mutex_);
-  storage_.putRecord(record.spec.pod.uid, object);
+  storage_.putRecord(kube::nameFor(record), object);
   hold(record, std::move(object));
   while (entries_.size() > capacity_ || bytes_ > kMaxOutboxBytes) {
-    const std::string uid = dropOrder_.begin()->second;
+    const std::string name = dropOrder_.begin()->second;
     // A dropped open record is not counted, because its finished version follows.
-    countDropped("outbox_full", static_cast<size_t>(entries_.at(uid).complete));
-    remove(uid);
+    countDropped("outbox_full", static_cast<size_t>(entries_.at(name).complete));
+    remove(name);
   }
   showOutbox(entries_.size());
 }
 
-void Outbox::remove(const std::string& podUid) {
-  extract(podUid);
-  storage_.removeRecord(podUid);
+void Outbox::remove(const std::string& name) {
+  extract(name);
+  storage_.removeRecord(name);
   showOutbox(entries_.size());
 }
 
 Result<kube::Requeue> Outbox::sendMostUrgent() {
   std::unique_lock lock(mutex_);
   if (entries_.empty()) return {};
-  const std::string uid = sendOrder_.begin()->second;
-  const Entry entry = entries_.at(uid);
-  const bool probablyExists = openInApi_.contains(uid);
-  const std::string version = probablyExists ? openInApi_.at(uid).version : "";
+  const std::string name = sendOrder_.begin()->second;
+  const Entry entry = entries_.at(name);
+  const bool probablyExists = openInApi_.contains(name);
+  const std::string version = probablyExists ? openInApi_.at(name).version : "";
   lock.unlock();
 
   Json object = Json::parse(entry.object, nullptr, /*allow_exceptions=*/false);
@@ -145,32 +145,32 @@ Result<kube::Requeue> Outbox::sendMostUrgent() {
   const auto sent =
       kube::overwrite(client_, kube::kPodTeardowns.resource, std::move(object), probablyExists, keep);
   lock.lock();
-  const auto current = entries_.find(uid);
+  const auto current = entries_.find(name);
   const bool unchanged = current != entries_.end() && current->second.serial == entry.serial;
   if (!sent && !sent.failedWith(Fault::Invalid)) {
     // The record moves to the end, in case the error concerns only this record.
     if (unchanged) {
-      Entry moved = extract(uid);
+      Entry moved = extract(name);
       moved.serial = ++serial_;
-      insert(uid, std::move(moved));
+      insert(name, std::move(moved));
     }
     return sent.error();
   }
   if (!sent) {
-    log::warn("the API server refuses the record of pod {}: {}", uid, sent.error().message);
+    log::warn("the API server refuses the record {}: {}", name, sent.error().message);
     countDropped("refused", static_cast<size_t>(entry.complete));
   }
   if (entry.complete) {
-    openInApi_.erase(uid);
+    openInApi_.erase(name);
   } else if (sent) {
     const bool withdrawn = current != entries_.end() && current->second.withdrawn;
-    openInApi_[uid] = kept ? OpenRecord() : OpenRecord{*sent, withdrawn ? "" : entry.object};
+    openInApi_[name] = kept ? OpenRecord() : OpenRecord{*sent, withdrawn ? "" : entry.object};
     queue_.add(kCheckKey, kCheckPeriod);
   }
   if (unchanged) {
-    remove(uid);
+    remove(name);
   } else if (current != entries_.end()) {
-    insert(uid, extract(uid));
+    insert(name, extract(name));
   }
   return entries_.empty() ? kube::Requeue{} : kube::Requeue{0s};
 }
@@ -191,14 +191,14 @@ Result<kube::Requeue> Outbox::resendMissing() {
   std::set<std::string> intact;
   const auto note = [&](json::View object) {
     const PodTeardown stored = kube::kPodTeardowns.parse(object);
-    if (stored.status.evidence != Evidence::ApiOnly) intact.insert(stored.spec.pod.uid);
+    if (stored.status.evidence != Evidence::ApiOnly) intact.insert(kube::nameFor(stored));
   };
   EBB_TRY(client_.list(
       query, note, [] {}, "0"));
 
   lock.lock();
-  for (const auto& [uid, open] : openInApi_) {
-    if (!open.object.empty() && !intact.contains(uid) && !entries_.contains(uid))
+  for (const auto& [name, open] : openInApi_) {
+    if (!open.object.empty() && !intact.contains(name) && !entries_.contains(name))
       hold(recordIn(open.object), open.object);
   }
   showOutbox(entries_.size());
@@ -210,16 +210,16 @@ size_t Outbox::size() const {
   return entries_.size();
 }
 
-bool Outbox::holds(const std::string& podUid) const {
+bool Outbox::holds(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
-  return entries_.contains(podUid);
+  return entries_.contains(name);
 }
 
 std::vector<PodTeardown> Outbox::records() const {
   const std::scoped_lock lock(mutex_);
   std::vector<PodTeardown> all;
   all.reserve(entries_.size());
-  for (const auto& [uid, entry] : entries_) all.push_back(recordIn(entry.object));
+  for (const auto& [name, entry] : entries_) all.push_back(recordIn(entry.object));
   return all;
 }
 

@@ -1,4 +1,4 @@
-// The sink that writes records to the API server. It holds the latest record of each pod, on disk too, and
+// The sink that writes records to the API server. It holds the latest record of each name, on disk too, and
 // retries until the server has it. It writes an open record again if the server loses it.
 #pragma once
 
@@ -25,10 +25,10 @@ class Outbox final : public RecordSink {
 
   // The record is on disk after the storage's next commit. `object` is its JSON, if the caller has that.
   void put(const PodTeardown& record, std::string object = {});
-  // Notes that the API has an open record of the pod which this outbox did not send.
-  void noteOpen(const std::string& podUid);
-  // Notes that the pod stays after all, so the controller will delete its open record.
-  void noteWithdrawn(const std::string& podUid);
+  // Notes that the API has an open record which this outbox did not send.
+  void noteOpen(const std::string& name);
+  // Notes that a record's pod stays after all, so the controller will delete the open record.
+  void noteWithdrawn(const std::string& name);
 
   // Writes all of its records into a storage that was emptied. It also takes the records `found` there,
   // unless their pods are still terminating.
@@ -38,7 +38,7 @@ class Outbox final : public RecordSink {
   kube::WorkQueue& queue() { return queue_; }
 
   [[nodiscard]] size_t size() const;
-  [[nodiscard]] bool holds(const std::string& podUid) const;
+  [[nodiscard]] bool holds(const std::string& name) const;
   [[nodiscard]] std::vector<PodTeardown> records() const;
 
  private:
@@ -68,9 +68,9 @@ class Outbox final : public RecordSink {
   Result<kube::Requeue> sendMostUrgent();
   Result<kube::Requeue> resendMissing();
   void hold(const PodTeardown& record, std::string object);
-  void insert(const std::string& podUid, Entry entry);
-  Entry extract(const std::string& podUid);
-  void remove(const std::string& podUid);
+  void insert(const std::string& name, Entry entry);
+  Entry extract(const std::string& name);
+  void remove(const std::string& name);
 
   Storage& storage_;
   size_t capacity_;

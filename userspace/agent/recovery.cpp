@@ -68,7 +68,7 @@ Result<std::vector<PodTeardown>> listOpenRecords(const kube::Client& client, con
 }
 
 void recover(const RecoveryContext& agent, std::vector<PodTeardown> openInApi) {
-  for (const PodTeardown& record : openInApi) agent.outbox.noteOpen(record.spec.pod.uid);
+  for (const PodTeardown& record : openInApi) agent.outbox.noteOpen(kube::nameFor(record));
 
   PodsByUid listed;
   for (const auto& pod : agent.node.pods()) listed[pod->meta.uid] = pod;

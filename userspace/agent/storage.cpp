@@ -200,12 +200,11 @@ std::vector<std::string> Storage::records() {
   return objects.value_or(std::vector<std::string>());
 }
 
-void Storage::putRecord(const std::string& podUid, const std::string& object) {
-  change("REPLACE INTO outbox VALUES (?, ?)", {podUid, object});
+// The column `pod` holds the record's name, which for a PodTeardown is the pod's UID.
+void Storage::putRecord(const std::string& name, const std::string& object) {
+  change("REPLACE INTO outbox VALUES (?, ?)", {name, object});
 }
-void Storage::removeRecord(const std::string& podUid) {
-  change("DELETE FROM outbox WHERE pod = ?", {podUid});
-}
+void Storage::removeRecord(const std::string& name) { change("DELETE FROM outbox WHERE pod = ?", {name}); }
 
 std::vector<Observation> Storage::observations() {
   const std::scoped_lock lock(mutex_);

@@ -27,8 +27,8 @@ class Storage : Immovable {
 
   // Returns the records as JSON objects, oldest first.
   std::vector<std::string> records();
-  void putRecord(const std::string& podUid, const std::string& object);
-  void removeRecord(const std::string& podUid);
+  void putRecord(const std::string& name, const std::string& object);
+  void removeRecord(const std::string& name);
 
   std::vector<Observation> observations();
   void append(const Observation& observation);

@@ -50,6 +50,8 @@ const Kind<NodeTeardown> kNodeTeardowns{{"ebbtrace.io", "v1alpha1", "nodeteardow
 const Kind<NodeTracer> kNodeTracers{{"ebbtrace.io", "v1alpha1", "nodetracers", "NodeTracer"},
                                     json::decode<NodeTracer>};
 
+std::string nameFor(const PodTeardown& record) { return record.spec.pod.uid; }
+
 std::string nameFor(const NodeTeardown& record) {
   return fmt::format("{}-{}", record.spec.node.uid, record.spec.episode);
 }
@@ -58,7 +60,7 @@ Json toObject(const PodTeardown& record) {
   StringMap labels = teardownLabels(record.spec.pod.key(), record.status);
   labels.merge(workloadLabelsOf(record.spec));
   labels.merge(record.meta.labels.unpacked(kPodLabelPrefix));
-  return objectOf(record, kPodTeardowns, record.spec.pod.uid, std::move(labels));
+  return objectOf(record, kPodTeardowns, nameFor(record), std::move(labels));
 }
 
 Json toObject(const NodeTeardown& record) {

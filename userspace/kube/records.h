@@ -10,6 +10,7 @@ extern const Kind<PodTeardown> kPodTeardowns;
 extern const Kind<NodeTeardown> kNodeTeardowns;
 extern const Kind<NodeTracer> kNodeTracers;
 
+std::string nameFor(const PodTeardown& record);
 std::string nameFor(const NodeTeardown& record);
 
 // These return whole objects, with the name and labels that follow from the spec. From `meta` they keep only

@@ -29,28 +29,28 @@ using Detector = std::function<std::optional<Cause>(const Sample&)>;
 
 // Returns the intervals in which `detect` finds a fault. Each starts at the last inspection without the
 // fault.
-std::vector<Attribution> whileDetected(const PodMilestones& milestones, const Detector& detect);
+std::vector<Attribution> whileDetected(const StopMilestones& stop, const Detector& detect);
 
-// Finds the causes in a container's preStop hook, stop signal and exit.
-std::vector<Attribution> containerCauses(const PodMilestones& milestones,
-                                         const ContainerMilestones& container, const Thresholds& thresholds);
+// Finds the causes in the containers' preStop hooks, stop signals and exits. Where the intervals of two
+// containers overlap, the one that should get the time comes first.
+std::vector<Attribution> containerCauses(const StopMilestones& stop, const Thresholds& thresholds);
 
 // Explains the time from a container's stop signal until `to`.
-std::optional<Cause> shutdownCause(const PodMilestones& milestones, const ContainerMilestones& container,
+std::optional<Cause> shutdownCause(const StopMilestones& stop, const ContainerMilestones& container,
                                    BootTime to);
 
 // Returns the intervals in which the kubelet, the runtime or the pod's shim could not work.
-std::vector<Attribution> daemonFaults(const PodMilestones& milestones);
+std::vector<Attribution> daemonFaults(const StopMilestones& stop);
 
 // Returns the intervals for which a restart or a blocked thread of the kubelet or the runtime may account.
-std::vector<Attribution> daemonSuspicions(const PodMilestones& milestones);
+std::vector<Attribution> daemonSuspicions(const StopMilestones& stop);
 
 // Returns a fault or a restart of a daemon that overlaps [from, to].
-std::optional<Cause> daemonFaultIn(const PodMilestones& milestones, BootTime from, BootTime to);
+std::optional<Cause> daemonFaultIn(const StopMilestones& stop, BootTime from, BootTime to);
 
 // Returns the kernel cause that keeps a container from finishing its exit. If the container waits for its
 // shim to reap a task, it returns the shim's fault instead.
-std::optional<Cause> kernelCauseOrShim(const PodMilestones& milestones, Inspections inspections,
+std::optional<Cause> kernelCauseOrShim(const StopMilestones& stop, Inspections inspections,
                                        const std::string& container);
 
 // Returns the intervals in which the kubelet was finishing the pod's start.

@@ -11,8 +11,7 @@
 namespace ebb::diagnosis {
 namespace {
 
-Cause slowHook(const PodMilestones& milestones, const ContainerMilestones& container,
-               const Attribution& time) {
+Cause slowHook(const StopMilestones& stop, const ContainerMilestones& container, const Attribution& time) {
   const Hook& hook = container.hook;
   const bool outlasted = container.hookSeen && container.signalled &&
                          container.hookEnded.value_or(BootTime::max()) > container.signalled;
@@ -24,7 +23,7 @@ Cause slowHook(const PodMilestones& milestones, const ContainerMilestones& conta
   if (hook.kind == HookKind::Sleep) {
     setWait(cause, WaitingOn{.kind = WaitKind::Timer, .process = "kubelet", .facts = {Reason::KubeletSleep}});
   } else if (container.hookSeen) {
-    setWait(cause, mainWait(milestones.inspectionsIn(time.from, time.to),
+    setWait(cause, mainWait(stop.inspectionsIn(time.from, time.to),
                             {.pid = container.hookPid,
                              .since = time.from,
                              .isHook = true,
@@ -39,21 +38,20 @@ bool isOfDaemon(const Cause& cause) {
 }
 
 // Returns the latest time at which the runtime should have sent SIGKILL.
-BootTime deadlineOf(const PodMilestones& milestones, const ContainerMilestones& container) {
-  const auto grace = std::chrono::seconds(milestones.graceSeconds() > 0 ? milestones.graceSeconds()
-                                                                        : milestones.first->pod.graceSeconds);
+BootTime deadlineOf(const StopMilestones& stop, const ContainerMilestones& container) {
+  const auto grace =
+      std::chrono::seconds(stop.graceSeconds() > 0 ? stop.graceSeconds() : stop.first->pod.graceSeconds);
   return std::max(container.hookStarted.value_or(*container.signalled) + grace,
                   *container.signalled + kMinGrace);
 }
 
-std::optional<Cause> missingKill(const PodMilestones& milestones, const ContainerMilestones& container,
+std::optional<Cause> missingKill(const StopMilestones& stop, const ContainerMilestones& container,
                                  const Attribution& late, const Thresholds& thresholds) {
-  const Inspections inspections = milestones.inspectionsIn(late.from, late.to);
+  const Inspections inspections = stop.inspectionsIn(late.from, late.to);
   // SIGKILL may have been sent without the agent seeing it, and be pending on a task that cannot act on it.
-  if (milestones.lostEvents() || kernelCause(inspections, container.id, SIGKILL)) return std::nullopt;
+  if (stop.lostEvents() || kernelCause(inspections, container.id, SIGKILL)) return std::nullopt;
   // A thread stays a zombie, so an inspection from before the deadline counts too.
-  const Thread* leader =
-      lastSeen(milestones.inspectionsIn(*container.signalled, late.to), container.main.pid);
+  const Thread* leader = lastSeen(stop.inspectionsIn(*container.signalled, late.to), container.main.pid);
   if (leader != nullptr && leader->state == ThreadState::Zombie &&
       late.to - late.from >= thresholds.workload) {
     return causeOf(Code::RuntimeStalled, Basis::Observed,
@@ -61,18 +59,18 @@ std::optional<Cause> missingKill(const PodMilestones& milestones, const Containe
   }
   if (late.to - late.from < thresholds.platform) return std::nullopt;
   // The runtime also gives up the stop when the kubelet that asked for it exits.
-  if (auto fault = daemonFaultIn(milestones, *container.signalled, late.to)) return fault;
+  if (auto fault = daemonFaultIn(stop, *container.signalled, late.to)) return fault;
   return causeOf(Code::RuntimeStalled, Basis::Inferred,
                  {.reason = Reason::NoKill, .process = container.main});
 }
 
-void attributeShutdown(const PodMilestones& milestones, const ContainerMilestones& container,
+void attributeShutdown(const StopMilestones& stop, const ContainerMilestones& container,
                        const Thresholds& thresholds, std::vector<Attribution>& attributions) {
   // The shutdown ended before the agent started, so nothing is known about it.
   if (!container.signalSeen && container.ended() == container.signalled) return;
-  Attribution attribution{*container.signalled, container.ended().value_or(milestones.end)};
-  if (Attribution late{deadlineOf(milestones, container), attribution.to}; late.from < late.to) {
-    late.cause = missingKill(milestones, container, late, thresholds);
+  Attribution attribution{*container.signalled, container.ended().value_or(stop.end)};
+  if (Attribution late{deadlineOf(stop, container), attribution.to}; late.from < late.to) {
+    late.cause = missingKill(stop, container, late, thresholds);
     if (late.cause) {
       attribution.to = late.from;
       attributions.push_back(std::move(late));
@@ -82,54 +80,63 @@ void attributeShutdown(const PodMilestones& milestones, const ContainerMilestone
                       (container.signal.fate == Fate::Fatal && container.signalSeen &&
                        container.signal.child && runsAnotherProgram(container.main, *container.signal.child));
   if (cutOff || attribution.to - attribution.from >= thresholds.workload) {
-    attribution.cause = shutdownCause(milestones, container, attribution.to);
+    attribution.cause = shutdownCause(stop, container, attribution.to);
     if (!attribution.cause) return;
   }
   attributions.push_back(std::move(attribution));
 }
 
-}  // namespace
-
-std::vector<Attribution> containerCauses(const PodMilestones& milestones,
-                                         const ContainerMilestones& container, const Thresholds& thresholds) {
+std::vector<Attribution> causesOfContainer(const StopMilestones& stop, const ContainerMilestones& container,
+                                           const Thresholds& thresholds) {
   std::vector<Attribution> attributions;
   const Moment ended = container.ended();
   if (container.hookStarted) {
     Attribution& hook = attributions.emplace_back(
-        Attribution{*container.hookStarted, container.signalled.value_or(ended.value_or(milestones.end))});
+        Attribution{*container.hookStarted, container.signalled.value_or(ended.value_or(stop.end))});
     // After its hook, a sidecar waits for other containers to stop. The hook did not cause that wait.
     if (container.hookEnded && *container.hookEnded + thresholds.workload < hook.to)
       hook.to = *container.hookEnded;
     if (hook.to - hook.from >= thresholds.workload) {
-      const Inspections inspections = milestones.inspectionsIn(hook.from, hook.to);
-      hook.cause = kernelCauseOrShim(milestones, inspections, container.id);
+      const Inspections inspections = stop.inspectionsIn(hook.from, hook.to);
+      hook.cause = kernelCauseOrShim(stop, inspections, container.id);
       if (hook.cause && !explainsWaitFor(*hook.cause, inspections, container.hookPid)) hook.cause.reset();
       // A hook of unknown length that was not seen is only one possible reason for the delay.
       if (!hook.cause && !container.hookSeen && container.hook.kind != HookKind::Sleep)
-        hook.cause = daemonFaultIn(milestones, hook.from, hook.to);
-      if (!hook.cause) hook.cause = slowHook(milestones, container, hook);
+        hook.cause = daemonFaultIn(stop, hook.from, hook.to);
+      if (!hook.cause) hook.cause = slowHook(stop, container, hook);
     }
   }
   if (container.signalled) {
-    attributeShutdown(milestones, container, thresholds, attributions);
+    attributeShutdown(stop, container, thresholds, attributions);
   } else if (container.oomKilled) {
     attributions.push_back({*ended, *ended,
                             causeOf(Code::OomKilled, Basis::Observed,
                                     {.reason = Reason::BeforeSignal, .process = container.main})});
   }
   if (ended) {
-    Attribution dying{*ended, container.emptied.value_or(milestones.end)};
+    Attribution dying{*ended, container.emptied.value_or(stop.end)};
     const bool overdue = dying.to - dying.from >= thresholds.platform;
     if (overdue)
-      dying.cause =
-          kernelCauseOrShim(milestones, milestones.inspectionsIn(dying.from, dying.to), container.id);
+      dying.cause = kernelCauseOrShim(stop, stop.inspectionsIn(dying.from, dying.to), container.id);
     if (!overdue || dying.cause) attributions.push_back(std::move(dying));
   }
   for (Attribution& attribution : attributions) {
     if (attribution.cause && !isOfDaemon(*attribution.cause)) attribution.cause->container = container.name;
   }
-  markExpected(milestones, container, attributions);
+  markExpected(stop, container, attributions);
   return attributions;
+}
+
+}  // namespace
+
+std::vector<Attribution> containerCauses(const StopMilestones& stop, const Thresholds& thresholds) {
+  std::vector<Attribution> all;
+  for (const ContainerMilestones& container : stop.containers)
+    std::ranges::move(causesOfContainer(stop, container, thresholds), std::back_inserter(all));
+  std::ranges::stable_sort(all, std::greater{}, [](const Attribution& attribution) {
+    return std::pair(attribution.cause.has_value(), attribution.to);
+  });
+  return all;
 }
 
 }  // namespace ebb::diagnosis

@@ -1,11 +1,66 @@
-// Reads the milestones of each container from a pod's timeline.
+// Reads what happened to the containers of a stop, and when. It decides no causes.
 #pragma once
 
-#include "diagnosis/pod/milestones.h"
+#include <set>
+
+#include "diagnosis/findings/gaps.h"
+#include "diagnosis/pod/stop.h"
 
 namespace ebb::diagnosis {
 
-// Fills in `containers` and the sandbox's fields, and moves `start` back to the earliest hook or stop signal.
-void readContainers(const Timeline& timeline, BootTime now, PodMilestones& milestones);
+struct ContainerMilestones {
+  std::string id;
+  std::string name;
+  Hook hook;
+  bool sidecar = false;
+  BootTime appeared;  // the first event of its cgroup
+
+  Moment hookStarted;
+  Moment hookEnded;
+  uint32_t hookPid = 0;
+  std::optional<uint32_t> hookStatus;
+  bool anyExec = false;   // the runtime started a process in it around the deletion
+  bool hookSeen = false;  // if false, `hookStarted` is inferred from the spec
+
+  Moment signalled;
+  Signal signal;
+  bool signalSeen = false;  // if false, it was sent before the agent started, and `signal` is inferred
+  Process main;
+  std::vector<const KernelEvent*> forwards;  // signals between its own processes, since the stop signal
+
+  std::vector<const KernelEvent*> childExits;  // of servers that crashed or were killed since then
+
+  Moment killed;
+  Moment oomKilled;
+  Moment exited;
+  std::optional<uint32_t> exitStatus;
+  Moment emptied;
+
+  // Returns when the main process was killed or exited, or else when the cgroup became empty.
+  [[nodiscard]] Moment ended() const;
+};
+
+// Holds all that the diagnosis of a container may use, whatever the stop's trigger.
+struct StopMilestones : Stop {
+  BootTime start;
+  BootTime end;  // the current time, if not complete
+  bool complete = false;
+  std::vector<ContainerMilestones> containers;
+  const Traffic* traffic = nullptr;
+  Moment unreachable;  // from this time, no packet reaches the pod
+  std::set<Gap> gaps;
+
+  [[nodiscard]] bool lostEvents() const { return gaps.contains(Gap::LostEvents); }
+  [[nodiscard]] bool partial() const {
+    return std::ranges::any_of(gaps, [](Gap gap) { return rowOf(kGaps, gap).partial; });
+  }
+  // Returns the time of the first hook or stop signal in any container.
+  [[nodiscard]] Moment firstAction() const;
+};
+
+StopMilestones readContainers(Stop stop, const Timeline& timeline, BootTime now);
+
+// Predicts what would happen to SIGTERM if it were sent to this main process now.
+Signal forecastStop(const Thread& main);
 
 }  // namespace ebb::diagnosis

@@ -58,13 +58,13 @@ std::optional<Cause> inability(const Sample& sample, const Daemon& daemon) {
 }
 
 // A restart is evidence even if no inspection saw the daemon missing. A shim starts with its pod.
-std::vector<Attribution> restarts(const PodMilestones& milestones) {
+std::vector<Attribution> restarts(const StopMilestones& stop) {
   std::vector<Attribution> found;
-  if (milestones.inspections.empty()) return found;
-  for (const Daemon& daemon : milestones.inspections.back().daemons) {
-    if (daemon.component == Component::Shim || daemon.startedAt <= milestones.start) continue;
-    BootTime from = milestones.start;
-    for (const Inspection& earlier : milestones.inspectionsIn(from, daemon.startedAt)) from = earlier.at;
+  if (stop.inspections.empty()) return found;
+  for (const Daemon& daemon : stop.inspections.back().daemons) {
+    if (daemon.component == Component::Shim || daemon.startedAt <= stop.start) continue;
+    BootTime from = stop.start;
+    for (const Inspection& earlier : stop.inspectionsIn(from, daemon.startedAt)) from = earlier.at;
     found.push_back({from, daemon.startedAt, faultOf(daemon, Basis::Inferred, Reason::DaemonRestarted)});
   }
   return found;
@@ -72,25 +72,25 @@ std::vector<Attribution> restarts(const PodMilestones& milestones) {
 
 }  // namespace
 
-std::vector<Attribution> daemonFaults(const PodMilestones& milestones) {
-  return whileDetected(milestones, [](const Sample& sample) {
+std::vector<Attribution> daemonFaults(const StopMilestones& stop) {
+  return whileDetected(stop, [](const Sample& sample) {
     return firstAmong(sample.inspection.daemons,
                       [&](const Daemon& daemon) { return inability(sample, daemon); });
   });
 }
 
-std::vector<Attribution> daemonSuspicions(const PodMilestones& milestones) {
-  std::vector<Attribution> found = restarts(milestones);
+std::vector<Attribution> daemonSuspicions(const StopMilestones& stop) {
+  std::vector<Attribution> found = restarts(stop);
   const auto blocked = [](const Sample& sample) {
     return firstAmong(sample.inspection.daemons,
                       [&](const Daemon& daemon) { return blockedThread(sample, daemon, Basis::Inferred); });
   };
-  std::ranges::move(whileDetected(milestones, blocked), std::back_inserter(found));
+  std::ranges::move(whileDetected(stop, blocked), std::back_inserter(found));
   return found;
 }
 
-std::optional<Cause> daemonFaultIn(const PodMilestones& milestones, BootTime from, BootTime to) {
-  for (auto& faults : {daemonFaults(milestones), restarts(milestones)}) {
+std::optional<Cause> daemonFaultIn(const StopMilestones& stop, BootTime from, BootTime to) {
+  for (auto& faults : {daemonFaults(stop), restarts(stop)}) {
     const auto overlaps = [&](const Attribution& fault) { return fault.from < to && fault.to > from; };
     if (const auto fault = std::find_if(faults.rbegin(), faults.rend(), overlaps); fault != faults.rend())
       return fault->cause;
@@ -98,11 +98,11 @@ std::optional<Cause> daemonFaultIn(const PodMilestones& milestones, BootTime fro
   return std::nullopt;
 }
 
-std::optional<Cause> kernelCauseOrShim(const PodMilestones& milestones, Inspections inspections,
+std::optional<Cause> kernelCauseOrShim(const StopMilestones& stop, Inspections inspections,
                                        const std::string& container) {
   auto cause = kernelCause(inspections, container, SIGKILL);
   if (!cause || cause->code != Code::PidNamespaceHeld) return cause;
-  const auto fault = daemonFaultIn(milestones, inspections.front().at, inspections.back().at);
+  const auto fault = daemonFaultIn(stop, inspections.front().at, inspections.back().at);
   return fault && fault->culprit == cause->culprit ? fault : cause;
 }
 

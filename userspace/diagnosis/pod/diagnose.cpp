@@ -35,14 +35,7 @@ Cause unexplained(const PodMilestones& milestones, PhaseName phase) {
 
 std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
                             const Thresholds& thresholds, TimeAttributor attributor) {
-  std::vector<Attribution> attributions;
-  for (const ContainerMilestones& container : milestones.containers) {
-    std::ranges::move(containerCauses(milestones, container, thresholds), std::back_inserter(attributions));
-  }
-  // Where the intervals of containers overlap, the one that ends last gets the time.
-  std::ranges::stable_sort(attributions, std::greater{}, [](const Attribution& attribution) {
-    return std::pair(attribution.cause.has_value(), attribution.to);
-  });
+  std::vector<Attribution> attributions = containerCauses(milestones, thresholds);
   if (auto waiting = waitUnderDeletedNode(milestones))
     attributions.insert(attributions.begin(), std::move(*waiting));
 
@@ -83,7 +76,7 @@ std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<P
   return attributor.causes();
 }
 
-ContainerStop stopOf(const PodMilestones& milestones, const ContainerMilestones& container) {
+ContainerStop describeStop(const PodMilestones& milestones, const ContainerMilestones& container) {
   const auto offset = [&](Moment moment) {
     return moment ? std::optional(offsetOf(milestones, *moment)) : std::nullopt;
   };
@@ -100,11 +93,11 @@ ContainerStop stopOf(const PodMilestones& milestones, const ContainerMilestones&
   return stop;
 }
 
-std::string triggerOf(const PodMilestones& milestones) {
-  if (!milestones.stoppedByKubelet()) return "Deletion";
-  if (milestones.completes()) return "Completion";
-  if (milestones.first->nodeShuttingDown) return "NodeShutdown";
-  return (milestones.first->pod.stopReason.empty() ? milestones.last : milestones.first)->pod.stopReason;
+std::string nameOfTrigger(const Stop& stop) {
+  if (!stop.byKubelet()) return "Deletion";
+  if (stop.trigger == Trigger::Completion) return "Completion";
+  if (stop.trigger == Trigger::NodeShutdown) return "NodeShutdown";
+  return (stop.first->pod.stopReason.empty() ? stop.last : stop.first)->pod.stopReason;
 }
 
 PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
@@ -124,11 +117,11 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
   status.mountedVolumes = milestones.mountedVolumes;
   status.forced = milestones.outlivedItsObject();
   for (const ContainerMilestones& container : milestones.containers)
-    status.containers.push_back(stopOf(milestones, container));
+    status.containers.push_back(describeStop(milestones, container));
   std::ranges::sort(status.containers, {}, [](const ContainerStop& c) {
     return std::tuple(c.signalMs.value_or(INT64_MAX), c.name);
   });
-  status.trigger = triggerOf(milestones);
+  status.trigger = nameOfTrigger(milestones);
   status.traffic = summarizeTraffic(milestones);
   for (const auto detect : {connectionHarms, processHarms})
     std::ranges::move(detect(milestones), std::back_inserter(status.harms));
@@ -160,15 +153,18 @@ Labels recordLabelsOf(const Pod& pod) {
 }
 
 std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const Thresholds& thresholds) {
-  const auto milestones = readMilestones(timeline, now);
+  std::vector<Stop> stops = stopsOf(timeline);
+  if (stops.empty() || stops.back().trigger == Trigger::Restart) return std::nullopt;
+  const auto milestones = readPod(readContainers(std::move(stops.back()), timeline, now), timeline, now);
   if (!milestones) return std::nullopt;
   const auto intervals = phaseIntervalsOf(*milestones);
-  Diagnosis diagnosis{{.spec = specOf(milestones->first->pod, milestones->first->nodeUid),
+  Diagnosis diagnosis{milestones->name,
+                      {.spec = specOf(milestones->first->pod, milestones->first->nodeUid),
                        .status = statusOf(*milestones, intervals, thresholds)}};
   diagnosis.record.spec.graceSeconds = milestones->graceSeconds();
   cutToLimits(diagnosis.record);
   diagnosis.routine =
-      milestones->completes() && !isDeleting(*milestones->last) &&
+      milestones->trigger == Trigger::Completion && !isDeleting(*milestones->last) &&
       std::ranges::all_of(diagnosis.record.status.causes, &std::string::empty, &Cause::container);
   if (milestones->complete || intervals.empty()) return diagnosis;
   diagnosis.overdueAt =

@@ -7,6 +7,7 @@
 namespace ebb::diagnosis {
 
 struct Diagnosis {
+  std::string stop;  // its name
   PodTeardown record;
   Moment overdueAt;  // when the current phase becomes overdue; may be in the future
   // When the controller needs a record to count the pod's quota. The API shows a stopped pod as running, or
@@ -16,7 +17,7 @@ struct Diagnosis {
   bool routine = false;        // a Job's pod is completing, and its sidecars have no cause; it gets no record
 };
 
-// Returns nothing if the pod is not terminating.
+// Diagnoses the stop of the whole pod. Returns nothing if the pod is not terminating.
 std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const Thresholds& thresholds);
 
 // Builds a record's spec from the first version of the Pod that has a deletionTimestamp.

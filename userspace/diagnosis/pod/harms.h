@@ -2,11 +2,11 @@
 #pragma once
 
 #include "diagnosis/findings/findings.h"
-#include "diagnosis/pod/milestones.h"
+#include "diagnosis/pod/container_milestones.h"
 
 namespace ebb::diagnosis {
 
-std::vector<Harm> connectionHarms(const PodMilestones& milestones);
-std::vector<Harm> processHarms(const PodMilestones& milestones);
+std::vector<Harm> connectionHarms(const StopMilestones& stop);
+std::vector<Harm> processHarms(const StopMilestones& stop);
 
 }  // namespace ebb::diagnosis

@@ -4,56 +4,37 @@
 #include <map>
 #include <set>
 
-#include "diagnosis/pod/container_milestones.h"
+#include "diagnosis/pod/pod_cgroup.h"
 #include "diagnosis/pod/startup.h"
 
 namespace ebb::diagnosis {
 namespace {
 
-// Holds the time of the last event of each kind in the pod's cgroups.
-struct CgroupEvents {
-  Moment populated;
-  Moment emptied;
-  Moment removed;
-};
-
-CgroupEvents lastCgroupEvents(const Timeline& timeline) {
-  CgroupEvents last;
-  for (const KernelEvent& event : timeline.events) {
-    if (event.kind == EventKind::Populated) last.populated = event.at;
-    if (event.kind == EventKind::Emptied) last.emptied = event.at;
-    if (event.kind == EventKind::Removed && event.container.empty()) last.removed = event.at;
-  }
-  return last;
-}
-
-// Finds when the cgroups became empty and were removed. Events give the times, but only a direct read of the
-// cgroups can confirm that the processes are gone.
-void readCgroups(const Timeline& timeline, PodMilestones& milestones) {
-  const auto [populated, emptied, removed] = lastCgroupEvents(timeline);
-  const bool lost = std::ranges::any_of(timeline.events, [&](const KernelEvent& event) {
-    return event.kind == EventKind::Lost && event.at >= milestones.first->at - kWatchLag;
-  });
-  if (lost) milestones.gaps.insert(Gap::LostEvents);
-  Moment foundEmpty;
-  Moment foundMissing;
-  for (const Occupancy& read : timeline.occupancy) {
-    if (read.at < milestones.first->at) continue;
-    if (read.traffic) milestones.traffic = &*read.traffic;
-    milestones.processesAlive = read.populated || populated > read.at;
-    foundEmpty = *milestones.processesAlive ? Moment() : foundEmpty.value_or(read.at);
-    foundMissing = read.exists || *milestones.processesAlive ? Moment() : foundMissing.value_or(read.at);
-  }
-  if (foundEmpty)
-    milestones.emptied = emptied >= populated && emptied <= foundEmpty && emptied ? emptied : foundEmpty;
-  if (foundMissing) milestones.removed = removed ? std::min(*removed, *foundMissing) : *foundMissing;
-  if (foundMissing && !removed && populated) milestones.gaps.insert(Gap::MissedEvents);
+void readCgroup(const Timeline& timeline, const PodCgroup& cgroup, PodMilestones& milestones) {
+  milestones.processesAlive = cgroup.populated;
+  milestones.emptied = cgroup.emptied;
+  milestones.removed = cgroup.removed;
+  if (cgroup.removed && !cgroup.removalEvent && timeline.has(EventKind::Populated))
+    milestones.gaps.insert(Gap::MissedEvents);
 
   // With a sandboxed runtime or an unknown cgroup layout, processes may run although none was found.
   if (timeline.events.empty() && milestones.views.front().pod.phase == PodPhase::Running) {
     milestones.gaps.insert(Gap::UnknownCgroups);
     if (!milestones.last->pod.finished() || milestones.graceSeconds() == 0) milestones.processesAlive.reset();
   }
+}
+
+void readSandboxes(PodMilestones& milestones) {
+  if (milestones.sandboxes.empty()) return;
+  const ContainerEvents& last = milestones.sandboxes.back();
+  milestones.sandboxAppeared = last.events.front()->at;
+  if (const KernelEvent* kill = last.first(EventKind::Kill, [](const auto& /*any*/) { return true; }))
+    milestones.sandboxKilled = kill->at;
+  BootTime stopped;
+  for (const ContainerEvents& sandbox : milestones.sandboxes)
+    stopped = std::max(stopped, sandbox.emptied.value_or(BootTime::max()));
+  if (stopped != BootTime::max()) milestones.sandboxStopped = stopped;
+  milestones.hadSandbox = stopped >= milestones.start;
 }
 
 bool hidesContainers(const Timeline& timeline, const Pod& pod) {
@@ -117,7 +98,7 @@ void readDeletedObject(PodMilestones& milestones) {
   if (!milestones.last->gone) return;
   milestones.gone = milestones.last->at;
   // The cgroup of a pod that had finished before its deletion is long gone, which shows no gap in the watch.
-  const bool heardOnTime = milestones.first->at - kWatchLag <= milestones.removed.value_or(BootTime::max()) ||
+  const bool heardOnTime = milestones.window.from() <= milestones.removed.value_or(BootTime::max()) ||
                            milestones.last->at - milestones.first->at > kWatchLag ||
                            milestones.views.front().pod.finished();
   if (!milestones.last->late && heardOnTime) return;
@@ -132,14 +113,14 @@ void readDeletedObject(PodMilestones& milestones) {
 void readObject(PodMilestones& milestones) {
   readDeletedObject(milestones);
   milestones.settled = milestones.gone;
-  if (milestones.stoppedByKubelet() && !isDeleting(*milestones.last)) readStayingObject(milestones);
+  if (milestones.byKubelet() && !isDeleting(*milestones.last)) readStayingObject(milestones);
 }
 
 // The kubelet removes the pod's cgroup only after it has unmounted the volumes. An inspection is better
 // evidence, if it was taken since the pod's last change.
-void readVolumes(const Timeline& timeline, PodMilestones& milestones) {
+void readVolumes(const PodCgroup& cgroup, PodMilestones& milestones) {
   if (milestones.processesAlive != false || !milestones.cannotStart) return;
-  const Moment removed = milestones.removed ? lastCgroupEvents(timeline).removed : Moment();
+  const Moment removed = milestones.removed ? cgroup.removalEvent : Moment();
   const auto since = milestones.inspectionsIn(
       *std::max({milestones.emptied, milestones.cannotStart, removed}), BootTime::max());
   if (since.empty() || since.back().mountsUnknown) {
@@ -161,31 +142,13 @@ void startAtFirstAction(PodMilestones& milestones) {
 
 void readGaps(PodMilestones& milestones) {
   const bool heardLate =
-      milestones.first->late || milestones.last->late || milestones.start < milestones.first->at - kWatchLag;
-  const bool missedEnding = std::ranges::any_of(milestones.containers, [](const ContainerMilestones& c) {
-    return (c.emptied && !c.exited) || (c.killed && !c.signalSeen);
-  });
+      milestones.first->late || milestones.last->late || milestones.start < milestones.window.from();
   if (heardLate && !milestones.unannounced()) milestones.gaps.insert(Gap::MissedStart);
-  if (missedEnding) milestones.gaps.insert(Gap::MissedEvents);
   if (std::ranges::any_of(milestones.inspections, &Inspection::mountsUnknown))
     milestones.gaps.insert(Gap::NoMountTable);
 }
 
 }  // namespace
-
-Moment ContainerMilestones::ended() const {
-  for (const Moment moment : {oomKilled, killed, exited}) {
-    if (moment) return moment;
-  }
-  return emptied;
-}
-
-Moment PodMilestones::firstAction() const {
-  Moment acted;
-  for (const ContainerMilestones& c : containers)
-    acted = earliest(acted, earliest(c.hookStarted, c.signalled));
-  return acted;
-}
 
 bool PodMilestones::outlivedItsObject() const {
   if (!gone || first->pod.isStatic()) return false;
@@ -193,25 +156,14 @@ bool PodMilestones::outlivedItsObject() const {
       containers, [&](const ContainerMilestones& c) { return !c.emptied || *c.emptied > last->at; });
 }
 
-std::span<const Inspection> PodMilestones::inspectionsIn(BootTime from, BootTime to) const {
-  const auto begin = std::ranges::lower_bound(inspections, from, {}, &Inspection::at);
-  return {begin, std::ranges::upper_bound(begin, inspections.end(), to, {}, &Inspection::at)};
-}
-
-std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime now) {
-  const PodSeen* leaving = timeline.firstLeaving();
-  const PodSeen* orphaned = timeline.firstOrphaned();
-  const PodSeen* first = leaving != nullptr ? leaving : orphaned;
-  if (first == nullptr) return std::nullopt;
-  PodMilestones milestones{.first = first,
-                           .last = &timeline.views.back(),
-                           .views = timeline.views,
-                           .inspections = timeline.inspections,
-                           .start = first->at};
-  readCgroups(timeline, milestones);
-  if (leaving != nullptr) {
-    milestones.deleted = leaving->at;
-    readContainers(timeline, now, milestones);
+std::optional<PodMilestones> readPod(StopMilestones containers, const Timeline& timeline, BootTime now) {
+  PodMilestones milestones{std::move(containers)};
+  const PodSeen* first = milestones.first;
+  const PodCgroup cgroup = readPodCgroup(timeline, milestones.window.noticed);
+  readCgroup(timeline, cgroup, milestones);
+  readSandboxes(milestones);
+  if (milestones.trigger != Trigger::NodeDeletion) {
+    milestones.deleted = first->at;
     if (milestones.containers.empty() && hidesContainers(timeline, first->pod))
       milestones.gaps.insert(Gap::SandboxedRuntime);
   }
@@ -220,21 +172,22 @@ std::optional<PodMilestones> readMilestones(const Timeline& timeline, BootTime n
       milestones.emptied || std::ranges::any_of(milestones.containers, [](const ContainerMilestones& c) {
         return c.signalSeen || c.hookSeen;
       });
-  const bool undeleted = milestones.stoppedByKubelet() && !isDeleting(*milestones.last);
+  const bool undeleted = milestones.byKubelet() && !isDeleting(*milestones.last);
   if ((first->pod.isStatic() || undeleted) && !stopping) return std::nullopt;
-  if (milestones.stoppedByKubelet()) startAtFirstAction(milestones);
+  if (milestones.byKubelet()) startAtFirstAction(milestones);
   const auto finished =
       std::ranges::find_if(timeline.views, [](const PodSeen& v) { return v.pod.finishedOnNode(); });
   if (finished != timeline.views.end()) milestones.reportedFinished = finished->at;
   readNetwork(timeline, milestones);
+  milestones.unreachable = earliest(milestones.networkDown, milestones.removed);
   readObject(milestones);
   readGaps(milestones);
-  if (orphaned != nullptr) {
+  if (const PodSeen* orphaned = timeline.firstOrphaned()) {
     milestones.orphaned = orphaned->at;
     milestones.start = std::min(milestones.start, orphaned->at);
   }
   milestones.cannotStart = whenStartsEnded(timeline, milestones, now);
-  readVolumes(timeline, milestones);
+  readVolumes(cgroup, milestones);
   milestones.complete = milestones.settled && milestones.removed && milestones.cannotStart;
   milestones.end = std::max(milestones.start,
                             milestones.complete ? std::max(*milestones.settled, *milestones.removed) : now);

@@ -23,7 +23,7 @@ const ContainerMilestones& leadOf(const PodMilestones& milestones) {
 
 // Without a container to signal, the kubelet's first visible step is to stop the sandbox or its network.
 Moment noticedWithoutContainers(const PodMilestones& milestones) {
-  if (milestones.stoppedByKubelet()) return milestones.start;
+  if (milestones.byKubelet()) return milestones.start;
   if (!milestones.hadSandbox && milestones.first->pod.phase != PodPhase::Pending) return milestones.deleted;
   return earliest(milestones.cannotStart,
                   milestones.plugins.empty() ? Moment() : milestones.plugins.front().started);

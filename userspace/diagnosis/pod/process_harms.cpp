@@ -23,7 +23,7 @@ bool isCrash(std::optional<uint32_t> status, const ContainerMilestones& containe
          (WCOREDUMP(status.value_or(0)) != 0 || ebb_is_fault(signal) != 0);
 }
 
-std::optional<Harm> failedHook(const PodMilestones& milestones, const ContainerMilestones& container) {
+std::optional<Harm> failedHook(const StopMilestones& stop, const ContainerMilestones& container) {
   if (!container.signalSeen) return std::nullopt;
   // A hook that outlasts the container or its grace period is killed, which is no failure of its own.
   if (container.hookSeen && container.hookEnded <= container.signalled &&
@@ -31,18 +31,17 @@ std::optional<Harm> failedHook(const PodMilestones& milestones, const ContainerM
     return harmOf(HarmCode::HookFailed, Basis::Observed,
                   {.exitCode = exitCodeOf(container.hookStatus.value_or(0))});
   }
-  const Traffic* traffic = milestones.traffic;
+  const Traffic* traffic = stop.traffic;
   if (container.hook.kind == HookKind::HttpGet && traffic != nullptr &&
       traffic->kubeletRefusedPort == container.hook.port &&
-      traffic->kubeletRefusedAt >= milestones.start - kWatchLag &&
+      traffic->kubeletRefusedAt >= stop.start - kWatchLag &&
       traffic->kubeletRefusedAt <= container.signalled) {
     return harmOf(HarmCode::HookFailed, Basis::Observed,
                   {.reason = Reason::HookRefused, .ports = std::vector{container.hook.port}});
   }
   // The kubelet runs no hook without a grace period.
-  const bool wouldBeSeen = !milestones.partial() && !milestones.unannounced() &&
-                           milestones.graceSeconds() > 0 && !awaitsFirstStart(milestones.first->pod) &&
-                           !milestones.last->nodeGone;
+  const bool wouldBeSeen = !stop.partial() && !stop.unannounced() && stop.graceSeconds() > 0 &&
+                           !awaitsFirstStart(stop.first->pod) && !stop.last->nodeGone;
   if (container.hook.kind != HookKind::Exec || container.hookStarted || container.anyExec || !wouldBeSeen)
     return std::nullopt;
   return harmOf(HarmCode::HookFailed, Basis::Inferred, {Reason::HookNotStarted});
@@ -84,11 +83,11 @@ std::optional<Harm> killedChildren(const ContainerMilestones& container) {
 
 }  // namespace
 
-std::vector<Harm> processHarms(const PodMilestones& milestones) {
+std::vector<Harm> processHarms(const StopMilestones& stop) {
   std::vector<Harm> harms;
-  for (const ContainerMilestones& container : milestones.containers) {
+  for (const ContainerMilestones& container : stop.containers) {
     for (std::optional<Harm> harm :
-         {failedHook(milestones, container), crash(container), killedChildren(container)}) {
+         {failedHook(stop, container), crash(container), killedChildren(container)}) {
       if (harm) harms.emplace_back(std::move(*harm)).container = container.name;
     }
   }

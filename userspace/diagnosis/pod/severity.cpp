@@ -8,10 +8,10 @@ namespace {
 // Starting an exec hook and noticing its end can take this long on a busy node.
 constexpr Duration kHookOverhead = 2s;
 
-bool sleepsAsAsked(const PodMilestones& milestones, const ContainerMilestones& container,
-                   const Attribution& hook, bool shutdownWasCutOff) {
+bool sleepsAsAsked(const StopMilestones& stop, const ContainerMilestones& container, const Attribution& hook,
+                   bool shutdownWasCutOff) {
   const int64_t sleep = container.hook.sleepSeconds;
-  const int64_t left = milestones.graceSeconds() - sleep;
+  const int64_t left = stop.graceSeconds() - sleep;
   const bool starvedShutdown = shutdownWasCutOff && left <= sleep;
   return sleep > 0 && left > 0 && !starvedShutdown &&
          hook.to - hook.from <= std::chrono::seconds(sleep) + kHookOverhead;
@@ -28,11 +28,10 @@ Result<Duration> expectedShutdownOf(const Pod& pod) {
               kExpectedShutdownAnnotation, *text);
 }
 
-void markExpected(const PodMilestones& milestones, const ContainerMilestones& container,
+void markExpected(const StopMilestones& stop, const ContainerMilestones& container,
                   std::vector<Attribution>& attributions) {
-  const Duration expected = expectedShutdownOf(milestones.last->pod).value_or(Duration::zero());
-  const Duration taken =
-      container.ended().value_or(milestones.end) - milestones.firstAction().value_or(milestones.start);
+  const Duration expected = expectedShutdownOf(stop.last->pod).value_or(Duration::zero());
+  const Duration taken = container.ended().value_or(stop.end) - stop.firstAction().value_or(stop.start);
   const bool cutOff = std::ranges::any_of(attributions, [](const Attribution& each) {
     return each.cause && each.cause->code == Code::KilledAtDeadline;
   });
@@ -44,7 +43,7 @@ void markExpected(const PodMilestones& milestones, const ContainerMilestones& co
       cause.severity = Severity::Info;
       cause.remedy = Remedy{RemedyKind::NoneAnnotated};
       cause.facts.durationMs = toMillis(expected);
-    } else if (cause.code == Code::SlowHook && sleepsAsAsked(milestones, container, attribution, cutOff)) {
+    } else if (cause.code == Code::SlowHook && sleepsAsAsked(stop, container, attribution, cutOff)) {
       cause.severity = Severity::Info;
       cause.remedy = Remedy{RemedyKind::NoneSleep};
     }

@@ -10,7 +10,7 @@ namespace ebb::diagnosis {
 Result<Duration> expectedShutdownOf(const Pod& pod);
 
 // `attributions` are those of that container.
-void markExpected(const PodMilestones& milestones, const ContainerMilestones& container,
+void markExpected(const StopMilestones& stop, const ContainerMilestones& container,
                   std::vector<Attribution>& attributions);
 
 }  // namespace ebb::diagnosis

@@ -19,10 +19,10 @@ struct Recipient {
 
 class Shutdown {
  public:
-  Shutdown(const PodMilestones& milestones, const ContainerMilestones& container, BootTime to)
-      : milestones_(milestones),
+  Shutdown(const StopMilestones& stop, const ContainerMilestones& container, BootTime to)
+      : stop_(stop),
         container_(container),
-        inspections_(milestones.inspectionsIn(*container.signalled, to)),
+        inspections_(stop.inspectionsIn(*container.signalled, to)),
         basis_(container.signalSeen ? Basis::Observed : Basis::Inferred),
         recipient_{container.main, container.signal, *container.signalled} {
     for (const Inspection& inspection : inspections_) {
@@ -84,17 +84,17 @@ class Shutdown {
   [[nodiscard]] std::optional<std::set<uint32_t>> signalled() const {
     std::set<uint32_t> pids;
     for (const KernelEvent* forward : container_.forwards) pids.insert(forward->pid());
-    const bool complete = container_.signalSeen && !milestones_.lostEvents() && !pids.contains(0) &&
+    const bool complete = container_.signalSeen && !stop_.lostEvents() && !pids.contains(0) &&
                           container_.forwards.size() < EBB_MAX_FORWARDS;
     return complete ? std::optional(pids) : std::nullopt;
   }
 
   [[nodiscard]] std::map<uint32_t, Duration> listenersClosed() const {
     std::map<uint32_t, Duration> closed;
-    if (milestones_.traffic == nullptr) return closed;
-    for (const PortTraffic& port : milestones_.traffic->ports) {
-      if (port.closedAt > milestones_.start)
-        closed[port.number] = port.closedAt.value_or(milestones_.start) - milestones_.start;
+    if (stop_.traffic == nullptr) return closed;
+    for (const PortTraffic& port : stop_.traffic->ports) {
+      if (port.closedAt > stop_.start)
+        closed[port.number] = port.closedAt.value_or(stop_.start) - stop_.start;
     }
     return closed;
   }
@@ -118,21 +118,17 @@ class Shutdown {
                 .peer = sender_,
                 .signal = signalName(recipient_.signal.number),
                 .killed = container_.killed.has_value()};
-    if (facts.killed && !kubeletChoseGrace()) facts.seconds = milestones_.graceSeconds();
+    if (facts.killed && !stop_.kubeletChoseGrace()) facts.seconds = stop_.graceSeconds();
     return facts;
-  }
-
-  [[nodiscard]] bool kubeletChoseGrace() const {
-    return milestones_.stoppedByKubelet() && !milestones_.completes();
   }
 
   // If somebody gave the pod less than its grace period, a longer one is no remedy.
   void allowForGraceLimit(Cause& cause) const {
-    const PodSeen& first = *milestones_.first;
+    const PodSeen& first = *stop_.first;
     Remedy& remedy = *cause.remedy;
-    if (kubeletChoseGrace()) {
+    if (stop_.kubeletChoseGrace()) {
       remedy.caveat = first.nodeShuttingDown ? Reason::LimitedByShutdown : Reason::LimitedByKubelet;
-    } else if (milestones_.last->pod.meta.deleting() && milestones_.graceSeconds() < first.pod.graceSeconds) {
+    } else if (stop_.last->pod.meta.deleting() && stop_.graceSeconds() < first.pod.graceSeconds) {
       remedy.caveat = Reason::LimitedByRequest;
       cause.facts.limit = first.pod.graceSeconds;
       cause.facts.names["drainer"] = first.drainer;
@@ -204,7 +200,7 @@ class Shutdown {
     return notForwarded(Basis::Inferred, *child, std::nullopt);
   }
 
-  const PodMilestones& milestones_;
+  const StopMilestones& stop_;
   const ContainerMilestones& container_;
   Inspections inspections_;
   const Inspection* latest_ = nullptr;  // the last one that shows the main process
@@ -215,9 +211,9 @@ class Shutdown {
 
 }  // namespace
 
-std::optional<Cause> shutdownCause(const PodMilestones& milestones, const ContainerMilestones& container,
+std::optional<Cause> shutdownCause(const StopMilestones& stop, const ContainerMilestones& container,
                                    BootTime to) {
-  return Shutdown(milestones, container, to).explain();
+  return Shutdown(stop, container, to).explain();
 }
 
 }  // namespace ebb::diagnosis

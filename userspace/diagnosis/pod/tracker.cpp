@@ -158,6 +158,10 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
     return {};
   }
 
+  // A static pod has one timeline, but a stop for each of its mirror Pods.
+  if (const std::string earlier = std::exchange(pod.stop, diagnosis->stop);
+      !earlier.empty() && earlier != pod.stop)
+    pod.written.reset();
   const PodTeardown::Status& status = diagnosis->record.status;
   Review review{.closed = status.complete(), .wasWritten = pod.written || pod.inherited};
   pod.stoppedForGood = status.stoppedForGood();

@@ -69,7 +69,8 @@ class Tracker {
     bool readIsCurrent = false;
     bool stoppedForGood = false;
     Moment inspectedAt;
-    std::optional<std::string> written;  // the writeKey of the last record that was returned
+    std::string stop;                    // the name of the one that was last reviewed
+    std::optional<std::string> written;  // the writeKey of its last record that was returned
     std::unique_ptr<PodTeardown> inherited;
   };
 

@@ -1,0 +1,220 @@
+#include "diagnosis/pod/stop.h"
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "diagnosis/pod/pod_cgroup.h"
+#include "ebb/bpf/runtime_name.h"
+
+namespace ebb::diagnosis {
+namespace {
+
+// Returns when the cgroup last became empty, if it still is. A new container's cgroup can be empty for a
+// moment while processes join it.
+Moment emptySince(const ContainerEvents& cgroup) {
+  Moment since = cgroup.events.front()->at;
+  for (const KernelEvent* event : cgroup.events) {
+    if (isOneOf(event->kind, {EventKind::Populated, EventKind::Exec, EventKind::Signal})) since.reset();
+    if (event->kind == EventKind::Emptied || (event->kind == EventKind::Removed && !since)) since = event->at;
+  }
+  return since;
+}
+
+std::vector<ContainerEvents> cgroupsOf(const Timeline& timeline) {
+  std::map<std::string_view, ContainerEvents> byId;
+  for (const KernelEvent& event : timeline.events) {
+    if (!event.container.empty()) byId[event.container].events.push_back(&event);
+  }
+  std::vector<ContainerEvents> cgroups;
+  for (auto& [id, cgroup] : byId) {
+    cgroup.id = id;
+    cgroup.emptied = emptySince(cgroup);
+    for (const PodSeen& view : timeline.views) {
+      if (cgroup.spec == nullptr) cgroup.spec = view.pod.container(cgroup.id);
+    }
+    cgroups.push_back(std::move(cgroup));
+  }
+  return cgroups;
+}
+
+// A signal that was read from the BPF map may have no sender.
+bool isFromRuntimeToMain(const KernelEvent& event) {
+  return event.signal && event.role != Role::Descendant && event.signal->fate != Fate::TooLate &&
+         (!event.signal->sender || ebb_is_runtime(event.signal->sender->comm.c_str()) != 0);
+}
+
+// An image can stop on one of these signals, but they usually ask for a reload.
+bool mayBeReload(const KernelEvent& event) {
+  const auto number = static_cast<int>(event.signal->number);
+  return number == SIGHUP || number == SIGUSR1 || number == SIGUSR2 || number == SIGWINCH;
+}
+
+// Returns the first signal in the last series of equal signals from the runtime.
+const KernelEvent* lastSeriesOf(const ContainerEvents& cgroup, Duration grace) {
+  const KernelEvent* first = nullptr;
+  for (const KernelEvent* event : cgroup.events) {
+    if (event->kind != EventKind::Signal || !isFromRuntimeToMain(*event)) continue;
+    if (first == nullptr || first->signal->number != event->signal->number || event->at - first->at > grace)
+      first = event;
+  }
+  return first;
+}
+
+// The runtime sends the same signal for a restart, and any signal on request, so the window decides.
+const KernelEvent* stopSignalOf(const ContainerEvents& cgroup, const Stop& stop) {
+  const BootTime from = stop.window.from();
+  for (const bool orReload : {false, true}) {
+    const KernelEvent* signal = cgroup.first(EventKind::Signal, [&](const KernelEvent& e) {
+      return isFromRuntimeToMain(e) && e.at >= from && (orReload || !mayBeReload(e));
+    });
+    if (signal != nullptr) return signal;
+  }
+  // The agent may have heard of the stop late.
+  const Duration grace = std::chrono::seconds(std::max(stop.graceSeconds(), stop.first->pod.graceSeconds));
+  const KernelEvent* signal = lastSeriesOf(cgroup, grace);
+  if (signal == nullptr) return nullptr;
+  const bool terminates = signal->signal->number == SIGTERM;
+  const bool inForce = *earliest(from, emptySince(cgroup)) - signal->at <= grace + 2 * kMinGrace;
+  const bool wasKilled = cgroup.first(EventKind::Kill, [&](const KernelEvent& e) {
+    return e.pid() == signal->pid();
+  }) != nullptr;
+  const bool fits = wasKilled || (stop.first->late && (terminates || inForce)) ||
+                    (inForce && (terminates || cgroup.emptied));
+  return fits ? signal : nullptr;
+}
+
+bool runsPause(const ContainerEvents& cgroup, const Stop& stop) {
+  const Thread* main = stop.inspections.empty() ? nullptr : mainThreadOf(stop.inspections.front(), cgroup.id);
+  return (main != nullptr && main->process.comm == "pause") ||
+         std::ranges::any_of(cgroup.events,
+                             [](const KernelEvent* e) { return e->process && e->process->comm == "pause"; });
+}
+
+// Moves the sandboxes out of `stop.cgroups`. A sandbox has no entry in the pod's status, and gets SIGKILL
+// without a stop signal. The same is true of a container that is still starting, but that one appears while a
+// sandbox runs.
+void takeSandboxes(Stop& stop) {
+  std::vector<std::tuple<bool, BootTime, const ContainerEvents*>> unlisted;
+  for (const ContainerEvents& cgroup : stop.cgroups) {
+    if (cgroup.spec == nullptr)
+      unlisted.emplace_back(!runsPause(cgroup, stop), cgroup.events.front()->at, &cgroup);
+  }
+  std::ranges::sort(unlisted);
+  Moment runsUntil;
+  for (const auto& [notPause, appeared, cgroup] : unlisted) {
+    if (notPause && (runsUntil > appeared || cgroup->stopSignal != nullptr)) continue;
+    runsUntil = std::max(runsUntil, Moment(cgroup->emptied.value_or(BootTime::max())));
+    stop.sandboxes.push_back(*cgroup);
+  }
+  std::erase_if(stop.cgroups, [&](const ContainerEvents& cgroup) {
+    return std::ranges::count(stop.sandboxes, cgroup.id, &ContainerEvents::id) > 0;
+  });
+}
+
+// A container that has just started has no ID in the status yet. Returns its spec if only one can match.
+const Container* onlyUnidentified(const Stop& stop) {
+  const Container* only = nullptr;
+  for (const Container& spec : stop.last->pod.containers) {
+    const bool runs = spec.running && std::ranges::count(stop.cgroups, spec.id, &ContainerEvents::id) > 0;
+    if (spec.exitCode == 0 || runs) continue;
+    if (only != nullptr) return nullptr;
+    only = &spec;
+  }
+  return only;
+}
+
+bool endedBefore(const ContainerEvents& cgroup, const Stop& stop) {
+  if (!cgroup.emptied || *cgroup.emptied >= stop.window.noticed) return false;
+  if (cgroup.stopSignal == nullptr) return true;
+  // The kubelet reports a container as `running` until its whole pod has stopped.
+  const Container* before = stop.views.front().pod.container(cgroup.id);
+  const bool recent = *cgroup.emptied >= stop.window.noticed - 1min;
+  return before == nullptr || !(before->running || (recent && stop.unannounced()));
+}
+
+Trigger triggerOf(const PodSeen& leaving, const PodSeen& last) {
+  if (isDeleting(leaving)) return Trigger::Deletion;
+  if (leaving.nodeShuttingDown) return Trigger::NodeShutdown;
+  return leaving.pod.completing && last.pod.stopReason.empty() ? Trigger::Completion : Trigger::Kubelet;
+}
+
+std::optional<Stop> podStopOf(const Timeline& timeline, const std::vector<ContainerEvents>& cgroups) {
+  const PodSeen* leaving = timeline.firstLeaving();
+  const PodSeen* first = leaving != nullptr ? leaving : timeline.firstOrphaned();
+  if (first == nullptr) return std::nullopt;
+  Stop stop{.name = first->pod.meta.uid,
+            .trigger = leaving == nullptr ? Trigger::NodeDeletion : triggerOf(*first, timeline.views.back()),
+            .window = {first->at, readPodCgroup(timeline, first->at).removed},
+            .first = first,
+            .last = &timeline.views.back(),
+            .views = timeline.views,
+            .inspections = timeline.inspections};
+  if (leaving == nullptr) return stop;
+  stop.cgroups = cgroups;
+  for (ContainerEvents& cgroup : stop.cgroups) {
+    if (!cgroup.emptied) cgroup.emptied = stop.window.until;
+    cgroup.stopSignal = stopSignalOf(cgroup, stop);
+  }
+  takeSandboxes(stop);
+  const Container* unidentified = onlyUnidentified(stop);
+  std::erase_if(stop.cgroups, [&](const ContainerEvents& cgroup) { return endedBefore(cgroup, stop); });
+  for (ContainerEvents& cgroup : stop.cgroups) {
+    if (cgroup.spec == nullptr) cgroup.spec = unidentified;
+  }
+  return stop;
+}
+
+// A container was restarted if it ended within the grace period of a signal, and another was created later.
+std::optional<Stop> restartOf(const Timeline& timeline, ContainerEvents cgroup) {
+  const PodSeen& view = timeline.views.back();
+  const Duration grace = std::chrono::seconds(view.pod.graceSeconds);
+  cgroup.stopSignal = lastSeriesOf(cgroup, grace);
+  if (cgroup.stopSignal == nullptr || !cgroup.emptied ||
+      *cgroup.emptied - cgroup.stopSignal->at > grace + 2 * kMinGrace ||
+      std::ranges::none_of(timeline.events, [&](const KernelEvent& event) {
+        return event.kind == EventKind::Created && event.at > cgroup.emptied;
+      }))
+    return std::nullopt;
+  Stop stop{.name = fmt::format("{}-{}", view.pod.meta.uid, cgroup.id),
+            .trigger = Trigger::Restart,
+            .window = {cgroup.stopSignal->at, cgroup.emptied},
+            .first = &view,
+            .last = &view,
+            .views = timeline.views,
+            .inspections = timeline.inspections};
+  stop.inspections = stop.inspectionsIn(stop.window.from(), *cgroup.emptied);
+  stop.cgroups.push_back(std::move(cgroup));
+  return stop;
+}
+
+}  // namespace
+
+std::span<const Inspection> Stop::inspectionsIn(BootTime from, BootTime to) const {
+  const auto begin = std::ranges::lower_bound(inspections, from, {}, &Inspection::at);
+  return {begin, std::ranges::upper_bound(begin, inspections.end(), to, {}, &Inspection::at)};
+}
+
+std::vector<Stop> stopsOf(const Timeline& timeline) {
+  std::vector<Stop> stops;
+  if (timeline.views.empty()) return stops;
+  std::vector<ContainerEvents> cgroups = cgroupsOf(timeline);
+  auto ofPod = podStopOf(timeline, cgroups);
+  for (ContainerEvents& cgroup : cgroups) {
+    if (ofPod && std::ranges::count(ofPod->cgroups, cgroup.id, &ContainerEvents::id) > 0) continue;
+    if (auto restart = restartOf(timeline, std::move(cgroup))) stops.push_back(std::move(*restart));
+  }
+  if (ofPod) stops.push_back(std::move(*ofPod));
+  return stops;
+}
+
+const Thread* mainThreadOf(const Inspection& inspection, const std::string& container) {
+  const Thread* main = nullptr;
+  for (const Thread& thread : inspection.threads) {
+    if (thread.container != container || thread.role == Role::Descendant || !thread.leads()) continue;
+    if (main == nullptr || thread.startedAt < main->startedAt) main = &thread;
+  }
+  return main;
+}
+
+}  // namespace ebb::diagnosis
