@@ -125,7 +125,7 @@ Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::
        .node = deletions_->healthOf(pod.nodeName),
        .nodeUid = nodeUid,
        .wasUnreachable = stored && stored->status.hasCause(Code::NodeUnreachable),
-       .leftOnPurpose = diagnosis::isLeftOnPurpose(pod, deletions_->drainerOf(pod.nodeName))});
+       .leftOnPurpose = isLeftOnPurpose(pod, deletions_->drainerOf(pod.nodeName))});
   const kube::Resource& resource = kube::kPodTeardowns.resource;
   Result<> written;
   if (stored && !sameVerdict(stored->status, record.status)) {

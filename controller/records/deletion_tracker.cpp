@@ -98,7 +98,7 @@ ObservedDeletions DeletionTracker::of(const std::string& node) const {
 }
 
 // The record still names the drainer if the Node was removed while this process was not running.
-const diagnosis::Drainer& DeletionTracker::drainerOf(const std::string& name) const {
+const Drainer& DeletionTracker::drainerOf(const std::string& name) const {
   const std::string* recorded = nullptr;
   const auto records = nodeTeardowns.indexed(name);
   for (const auto& record : records) {
@@ -106,7 +106,7 @@ const diagnosis::Drainer& DeletionTracker::drainerOf(const std::string& name) co
   }
   const ObservedDeletions deletions = of(name);
   if (!deletions.nodes.empty()) return diagnosis::drainerAtWork(*deletions.nodes.begin()->second.last);
-  return diagnosis::drainerNamed(recorded == nullptr ? "" : *recorded);
+  return drainerNamed(recorded == nullptr ? "" : *recorded);
 }
 
 diagnosis::NodeHealth DeletionTracker::healthOf(const std::string& name) const {

@@ -48,7 +48,7 @@ class DeletionTracker : Immovable {
   void markRecorded(const std::string& node, const std::string& podUid);
 
   [[nodiscard]] ObservedDeletions of(const std::string& node) const;
-  [[nodiscard]] const diagnosis::Drainer& drainerOf(const std::string& name) const;
+  [[nodiscard]] const Drainer& drainerOf(const std::string& name) const;
   [[nodiscard]] diagnosis::NodeHealth healthOf(const std::string& name) const;
 
   kube::Store<NodeTeardown> nodeTeardowns;  // indexed by node name

@@ -162,7 +162,7 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node, const 
       .now = clock().now(),
       .wall = clock().wall()};
   if (latest != nullptr && latest->status.outcome != Outcome::Returned)
-    facts.drainer = &diagnosis::drainerNamed(latest->status.drainer);
+    facts.drainer = &drainerNamed(latest->status.drainer);
   for (const auto& claim : deletions_->claims.indexed(node.name)) facts.claim = *claim;
   const auto seen = deletions.nodes.find(node.uid);
   if (seen != deletions.nodes.end()) {

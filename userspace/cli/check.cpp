@@ -77,7 +77,7 @@ class Forecaster {
     return {};
   }
 
-  Result<Forecast> forecast(const Node& node, const diagnosis::Drainer& drainer) {
+  Result<Forecast> forecast(const Node& node, const Drainer& drainer) {
     const std::string& name = node.meta.name;
     auto pods = EBB_TRY(client_.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
     std::erase_if(pods, [&](const Pod& pod) { return !drainer.waitsFor(pod); });
@@ -86,8 +86,7 @@ class Forecaster {
     const auto tracer = EBB_TRY(getIfThere(client_, kube::kNodeTracers, name));
     const auto claim = std::ranges::find(claims_, name, &NodeClaim::node);
     const diagnosis::Drain drain{
-        node, drainer,
-        claim == claims_.end() || drainer.begins != diagnosis::Begins::AtNodeDeletion ? nullptr : &*claim,
+        node, drainer, claim == claims_.end() || drainer.begins != Begins::AtNodeDeletion ? nullptr : &*claim,
         isAlive(tracer, client_.clock().wall()) ? &*tracer : nullptr};
     std::vector<diagnosis::Candidate> candidates;
     for (Pod& pod : pods) {
@@ -206,8 +205,8 @@ void render(const std::vector<Forecast>& forecasts, Duration deadline, Page& pag
   }
 }
 
-const diagnosis::Drainer& drainerFor(const Node& node, const std::string& chosen) {
-  return chosen.empty() ? diagnosis::drainerOwning(node) : diagnosis::drainerNamed(chosen);
+const Drainer& drainerFor(const Node& node, const std::string& chosen) {
+  return chosen.empty() ? diagnosis::drainerOwning(node) : drainerNamed(chosen);
 }
 
 Result<int> check(Session& session, const CheckOptions& options) {
@@ -248,8 +247,8 @@ Command checkCommand(Flags& program) {
   flags.option("-l,--selector", options->selector, "Check every node that has these labels");
   flags.option("--deadline", options->deadline,
                "How long a node's drain may take; by default there is no limit");
-  std::vector<std::string> drainers(diagnosis::kDrainers.size());
-  std::ranges::transform(diagnosis::kDrainers, drainers.begin(), &diagnosis::Drainer::title);
+  std::vector<std::string> drainers(kDrainers.size());
+  std::ranges::transform(kDrainers, drainers.begin(), &Drainer::title);
   flags.choice("--drainer", options->drainer, drainers,
                "Whose rules to apply; by default each node's labels decide");
   declareOutput(flags, options->format);

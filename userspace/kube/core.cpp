@@ -1,18 +1,13 @@
 #include "kube/core.h"
 
 #include "base/decode.h"
+#include "ebb/api/drainers.h"
 #include "kube/quantity.h"
 
 namespace ebb::kube {
 
 using json::decode;
 using json::View;
-
-bool isOfDrainer(std::string_view annotation) {
-  return annotation == "karpenter.sh/do-not-disrupt" || annotation == "cluster.x-k8s.io/machine" ||
-         annotation == "weave.works/kured-reboot-in-progress" ||
-         annotation.starts_with("cluster-autoscaler.kubernetes.io/");
-}
 
 Node parseNode(View node) {
   const View spec = node["spec"];

@@ -55,9 +55,6 @@ inline const Kind<PersistentVolume> kVolumes{{"", "v1", "persistentvolumes", "Pe
 inline const Kind<NodeClaim> kNodeClaims{{"karpenter.sh", "v1", "nodeclaims", "NodeClaim"}, parseNodeClaim};
 inline const Kind<Lease> kLeases{{"coordination.k8s.io", "v1", "leases", "Lease"}, parseLease};
 
-// Returns whether the annotation of a Pod or Node is one that a drainer reads or writes.
-bool isOfDrainer(std::string_view annotation);
-
 inline constexpr const char* kNodeLeaseNamespace = "kube-node-lease";
 // The leader lists its optional features in this annotation of the Lease ebb-controller, with commas.
 inline constexpr const char* kFeaturesAnnotation = "ebbtrace.io/features";

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/decode.h"
+#include "ebb/api/drainers.h"
 #include "ebb/api/grace.h"
 #include "ebb/bpf/fingerprint.h"
 #include "kube/core.h"

@@ -80,7 +80,7 @@ inline constexpr auto kCauses = std::to_array<CauseInfo>({
      "asks "
      "the DRA driver to unprepare the pod's resource claims."},
 
-    // Decided in node/opt_out.cpp.
+    // Decided in node/drainers.cpp.
     {Code::DisruptionOptOut, RemedyKind::RemoveOptOut,
      "Pod {pod} has the {markKind} {culprit}={value}, so {drainer} does not evict it. "
      "[It deletes the pod at {deletion}, one grace period before the node's deadline of {deadline}."

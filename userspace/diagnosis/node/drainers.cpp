@@ -7,10 +7,6 @@
 namespace ebb::diagnosis {
 namespace {
 
-bool hasValue(const Mark& mark, std::optional<std::string_view> value) {
-  return value && (mark.value.empty() || mark.value == *value);
-}
-
 const std::string* taintMatching(const Node& node, const Mark& mark) {
   const auto taint = std::ranges::find_if(node.taints, [&](const std::string& key) {
     return mark.key.ends_with('/') ? key.starts_with(mark.key) : key == mark.key;
@@ -22,20 +18,10 @@ bool hasAny(const Node& node, const std::array<Mark, 2>& marks) {
   return std::ranges::any_of(marks, [&](const Mark& mark) { return hasMark(node, mark); });
 }
 
-std::optional<std::string_view> valueIn(const Pod& pod, const Mark& mark) {
-  if (mark.kind == Mark::Kind::None) return std::nullopt;
-  return (mark.kind == Mark::Kind::Label ? pod.meta.labels : pod.annotations).find(mark.key);
-}
-
-const Drainer& firstDrainer(const auto& test) {
-  const auto* found = std::ranges::find_if(kDrainers, test);
-  return found == kDrainers.end() ? kKubectl : *found;
-}
-
 // Returns until when the pod's own mark protects it. Any value but the mark's and a duration is ignored.
 std::optional<WallTime> protectedUntil(const Pod& pod, const Drainer& drainer) {
-  const auto value = valueIn(pod, drainer.optOut);
-  if (hasValue(drainer.optOut, value)) return WallTime::max();
+  const auto value = drainer.optOut.valueIn(pod);
+  if (drainer.optOut.accepts(value)) return WallTime::max();
   // Go's durations have no days.
   if (!value || !drainer.optOutTakesDuration || value->find('d') != std::string_view::npos)
     return std::nullopt;
@@ -69,39 +55,17 @@ void addEndOfWait(Facts& facts, const Pod& pod, const NodeClaim* claim, WallTime
 
 }  // namespace
 
-bool Drainer::waitsFor(const Pod& pod) const {
-  if (pod.isStatic() || (pod.isOfDaemonSet() && !evictsDaemonSets) ||
-      hasValue(skipped, valueIn(pod, skipped)))
-    return false;
-  return sparesTolerationsOf.empty() || std::ranges::none_of(pod.tolerated, [&](const std::string& key) {
-           return key.empty() || key == sparesTolerationsOf;
-         });
-}
-
-int Drainer::groupOf(const Pod& pod) const {
-  return criticalPodsLast ? 2 * static_cast<int>(pod.critical) + static_cast<int>(pod.isOfDaemonSet()) : 0;
-}
-
-bool Drainer::ownsFinalizer(std::string_view finalizer) const {
-  return std::ranges::any_of(
-      owns, [&](const Mark& mark) { return mark.kind == Mark::Kind::Finalizer && mark.key == finalizer; });
-}
-
 bool hasMark(const Node& node, const Mark& mark) {
   switch (mark.kind) {
     case Mark::Kind::Label:
-      return hasValue(mark, node.meta.labels.find(mark.key));
+      return mark.accepts(node.meta.labels.find(mark.key));
     case Mark::Kind::Annotation:
-      return node.annotations.contains(mark.key) && hasValue(mark, valueOf(node.annotations, mark.key));
+      return node.annotations.contains(mark.key) && mark.accepts(valueOf(node.annotations, mark.key));
     case Mark::Kind::Finalizer:
       return std::ranges::count(node.meta.finalizers, mark.key) > 0;
     default:
       return taintMatching(node, mark) != nullptr;
   }
-}
-
-const Drainer& drainerNamed(std::string_view name) {
-  return firstDrainer([&](const Drainer& drainer) { return drainer.name == name; });
 }
 
 const Drainer& drainerOwning(const Node& node) {
@@ -137,12 +101,12 @@ std::string cordonOf(const Node& node) {
 std::optional<Cause> optOutOf(const Pod& pod, const Drainer& drainer, const NodeClaim* claim, WallTime now) {
   if (pod.finished() || pod.meta.deleting()) return std::nullopt;
   if (const auto until = protectedUntil(pod, drainer); until && *until > now) {
-    Facts facts = factsOfMark(pod, drainer, drainer.optOut, valueIn(pod, drainer.optOut).value_or(""));
+    Facts facts = factsOfMark(pod, drainer, drainer.optOut, drainer.optOut.valueIn(pod).value_or(""));
     addEndOfWait(facts, pod, claim, *until);
     if (drainer.optOutOnlyPreventsChoice) facts.reason = Reason::NodeNotChosen;
     return causeOf(Code::DisruptionOptOut, Basis::Observed, facts, drainer.optOut.key);
   }
-  if (drainer.optIn.kind == Mark::Kind::None || hasValue(drainer.optIn, valueIn(pod, drainer.optIn)) ||
+  if (drainer.optIn.kind == Mark::Kind::None || drainer.optIn.accepts(drainer.optIn.valueIn(pod)) ||
       (pod.workload && !pod.usesHostPath && !pod.usesDiskEmptyDir))
     return std::nullopt;
   Facts facts = factsOfMark(pod, drainer, drainer.optIn, drainer.optIn.value);

@@ -6,9 +6,9 @@
 #include "diagnosis/findings/gaps.h"
 #include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
-#include "diagnosis/node/drainers.h"
 #include "diagnosis/pod/diagnose.h"
 #include "diagnosis/time_attribution.h"
+#include "ebb/api/drainers.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -100,7 +100,7 @@ PodTeardown diagnoseFromApi(const Pod& pod, NodeHealth node, const std::string& 
        .finishedAfter = pod.containersRun() ? std::nullopt : std::optional(Duration::zero()),
        .node = node,
        .nodeUid = nodeUid,
-       .leftOnPurpose = isLeftOnPurpose(pod, kKubectl)});
+       .leftOnPurpose = ebb::isLeftOnPurpose(pod, kKubectl)});
 }
 
 }  // namespace ebb::diagnosis

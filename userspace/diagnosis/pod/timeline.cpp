@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "diagnosis/node/drainers.h"
+#include "ebb/api/drainers.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -130,7 +130,9 @@ void addTo(Timeline& timeline, Inspection&& inspection) {
 
 }  // namespace
 
-bool isLeftOnPurpose(const PodSeen& view) { return isLeftOnPurpose(view.pod, drainerNamed(view.drainer)); }
+bool isLeftOnPurpose(const PodSeen& view) {
+  return ebb::isLeftOnPurpose(view.pod, drainerNamed(view.drainer));
+}
 
 void Timeline::add(Observation observation) {
   std::visit([this](auto& any) { addTo(*this, std::move(any)); }, observation);

@@ -161,7 +161,7 @@ TEST_F(Episodes, AnUnknownFinalizerIsNamedOnceTheDrainersOwnHasGone) {
 TEST(OptOut, WithADurationEndsThatLongAfterThePodsStart) {
   const auto blocks = [](const char* value, std::optional<WallTime> started) {
     const Pod pod{.annotations = {{"karpenter.sh/do-not-disrupt", value}}, .startedAt = started};
-    return diagnosis::optOutOf(pod, diagnosis::drainerNamed("Karpenter"), nullptr, WallTime(1h)).has_value();
+    return diagnosis::optOutOf(pod, drainerNamed("Karpenter"), nullptr, WallTime(1h)).has_value();
   };
   EXPECT_TRUE(blocks("90m", WallTime()));
   EXPECT_TRUE(blocks("30m", std::nullopt));
@@ -225,7 +225,7 @@ TEST(Forecast, HistoryTightensTheBoundAndClearsAnotherStopSignal) {
   const NodeTracer tracer{
       .status = {.sampledPods = {"uid"}, .deaf = {{.pod = {.uid = "uid"}, .container = "app"}}}};
   Node node;
-  const diagnosis::Drain drain{node, diagnosis::kKubectl, nullptr, &tracer};
+  const diagnosis::Drain drain{node, kKubectl, nullptr, &tracer};
   EXPECT_EQ(diagnosis::forecastDrain(drain, {candidate}).lowerMs, 30'000);
 
   PodTeardown past = healthyScene("earlier").record();
