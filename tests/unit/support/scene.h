@@ -23,6 +23,13 @@ class Scene {
     }
   }
 
+  // Call this before the deletion. The container's ID is its name.
+  Container& addContainer(const std::string& name) {
+    event(-60'000, EventKind::Created, name);
+    event(-59'999, EventKind::Populated, name);
+    return pod.containers.emplace_back(Container{.name = name, .id = name, .running = true});
+  }
+
   KernelEvent& event(int64_t millis, EventKind kind, const std::string& container = "") {
     return std::get<KernelEvent>(
         observations.emplace_back(KernelEvent{at(millis), pod.meta.uid, kind, container}));
@@ -64,6 +71,12 @@ class Scene {
     exits(millis + 1, SIGKILL, container);
   }
 
+  // Adds a read of the connection counters, which the agent started at the deletion.
+  Traffic& counted(int64_t millis) {
+    const Occupancy read{at(millis), pod.meta.uid, true, true, Traffic{.since = at(0), .seesRefusals = true}};
+    return *std::get<Occupancy>(observations.emplace_back(read)).traffic;
+  }
+
   // Adds everything that happens after the last container exits, which usually takes 800 ms.
   void windsDown(int64_t millis) {
     killed(millis + 70, "sandbox");
@@ -76,10 +89,14 @@ class Scene {
     view(millis + 800).gone = true;
   }
 
+  [[nodiscard]] diagnosis::Timeline timeline() const {
+    diagnosis::Timeline all;
+    for (const Observation& observation : observations) all.add(observation);
+    return all;
+  }
+
   [[nodiscard]] PodTeardown record(int64_t nowMs = 600'000) const {
-    diagnosis::Timeline timeline;
-    for (const Observation& observation : observations) timeline.add(observation);
-    return diagnosis::diagnose(timeline, at(nowMs), {}).value().record;
+    return diagnosis::diagnose(timeline(), at(nowMs), {}).value().record;
   }
 
   // Returns each cause with its cost, such as "SignalIgnored 30000, ...".
@@ -88,6 +105,16 @@ class Scene {
     std::vector<std::string> all;
     all.reserve(found.size());
     for (const Cause& cause : found) all.push_back(fmt::format("{} {}", nameOf(cause.code), cause.costMs));
+    return join(all, ", ");
+  }
+
+  // Returns each harm with its count, such as "RequestsCut 3 in app, ...".
+  [[nodiscard]] std::string harms() const {
+    const auto found = record().status.harms;
+    std::vector<std::string> all;
+    all.reserve(found.size());
+    for (const Harm& harm : found)
+      all.push_back(fmt::format("{} {} in {}", nameOf(harm.code), harm.count, harm.container));
     return join(all, ", ");
   }
 

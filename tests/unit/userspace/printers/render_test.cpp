@@ -63,6 +63,35 @@ TEST(Render, SaysWhatKeepsAForcedDeleteFromBeingSafe) {
   EXPECT_THAT(answer(false, none), HasSubstr("so a forced delete is safe"));
 }
 
+TEST(Render, AStopIsHealthyOnlyIfAllOfItWasWatched) {
+  testing::Scene scene = testing::healthyScene();
+  const PodReport unwatched{scene.record()};
+  EXPECT_EQ(verdictOn(unwatched.record.status), "no problem seen (not watched: Connections)");
+  Page page(false, 0);
+  render(unwatched, page);
+  for (const std::string& text : {page.text(), toHtml(unwatched)}) {
+    EXPECT_THAT(text, HasSubstr("Connections. The agent did not count"));
+    EXPECT_THAT(text, Not(HasSubstr("healthy")));
+  }
+  scene.counted(20);
+  EXPECT_EQ(verdictOn(scene.record().status), "healthy");
+}
+
+TEST(Render, ARecordWithoutTheListOfWhatWasNotWatchedIsJudgedByItsOtherFields) {
+  const auto verdictWith = [](const std::string& fields) {
+    const std::string stored =
+        R"({"spec": {"node": {"name": "a"}}, "status": {"state": "Complete", )" + fields + "}}";
+    return verdictOn(kube::kPodTeardowns.parse(json::Document::of(stored)->root()).status);
+  };
+  EXPECT_EQ(verdictWith(R"("evidence": "Kernel")"), "healthy");
+  EXPECT_EQ(verdictWith(R"("evidence": "Partial")"), "no problem seen (not watched: Processes)");
+  EXPECT_EQ(verdictWith(R"("evidence": "Kernel", "traffic": {"notWatched": "Why."})"),
+            "no problem seen (not watched: Connections)");
+  EXPECT_EQ(verdictWith(R"("evidence": "Kernel", "harms": [{"code": "RequestsCut"}])"), "RequestsCut");
+  EXPECT_EQ(verdictWith(R"("evidence": "Kernel", "harms": [{"code": "RequestsCut", "severity": "Info"}])"),
+            "as expected");
+}
+
 // A later release may add phases, outcomes and codes.
 TEST(Render, NamesOfALaterReleaseStayText) {
   const std::string stored = R"({"status": {"state": "Complete", "outcome": "Replaced", "durationMs": 9,

@@ -1,9 +1,11 @@
-// Tests the evidence that looks like a wait and is none, or that fits two. tests/cluster/test_waits.py has
-// the plain cases, on real programs.
+// Tests each detector of a wait, and the evidence that looks like a wait and is none, or that fits two.
+// tests/cluster/test_waits.py has the same on real programs.
 #include "diagnosis/pod/waits.h"
 
 #include <gtest/gtest.h>
 
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/open_record.h"
 #include "unit/support/scene.h"
 
 namespace ebb::testing {
@@ -35,6 +37,131 @@ std::string waitIn(const std::vector<Thread>& threads, const diagnosis::WaitQuer
 const Sockets kListener{SocketKind::Listening, 1, 8080};
 const Sockets kClients{SocketKind::Inbound, 3, 8080};
 const Sockets kQuery{SocketKind::Unanswered, 1, 5432, "10.0.0.9"};
+
+// The main process handles SIGTERM and goes on running. `change` sets its state at each second.
+Scene slowScene(const Thread& main, const std::function<void(Inspection&, int64_t second)>& change = {}) {
+  Scene scene;
+  scene.deleted();
+  scene.signal(25, Fate::Handled);
+  for (int64_t second = 1; second <= 3; ++second) {
+    Inspection inspection{.at = at(second * 1000), .podUid = "uid", .threads = {main}};
+    inspection.threads[0].container = "app";
+    if (change) change(inspection, second);
+    scene.observations.emplace_back(std::move(inspection));
+  }
+  return scene;
+}
+
+void expectWait(const Scene& scene, WaitKind kind, RemedyKind remedy, const std::string& detail) {
+  const Cause cause = scene.record(3000).status.causes.at(0);
+  ASSERT_TRUE(cause.waitingOn) << detail;
+  EXPECT_EQ(cause.waitingOn->kind, kind) << detail;
+  EXPECT_EQ(cause.remedy.value().kind, remedy) << detail;
+  EXPECT_EQ(cause.waitingOn->detail, detail);
+}
+
+Thread calling(Call call) {
+  Thread thread = loopWith({});
+  thread.call = std::move(call);
+  return thread;
+}
+
+TEST(Waits, Connections) {
+  Scene idle = slowScene(loopWith({{SocketKind::Inbound, 3, 8080, "", at(-4000)}}));
+  idle.counted(500).ports = {{.number = 8080, .closedAt = at(40)}};
+  expectWait(
+      idle, WaitKind::Connections, RemedyKind::CloseConnections,
+      "node (pid 100) closed its listener at 40ms and waits for 3 connections on port 8080, idle for 7.0s.");
+  const Sockets busy{SocketKind::Inbound, 1, 8080, "", at(900)};
+  Thread reader = calling({.kind = CallKind::Socket, .socket = busy});
+  reader.resources->sockets = {kListener, busy};
+  expectWait(slowScene(reader), WaitKind::Connections, RemedyKind::CloseConnections,
+             "node (pid 100) waits for 1 connection on port 8080, still in use.");
+}
+
+TEST(Waits, TheIdleTimeOfAnOpenRecordGrowsWithoutNews) {
+  const Scene scene = slowScene(loopWith({{SocketKind::Inbound, 3, 8080, "", at(-4000)}}));
+  TeardownStatus status = scene.record(3000).status;
+  const std::string key = diagnosis::changeKey(status.causes.at(0));
+  diagnosis::extendBy(status, 20'000);
+  EXPECT_EQ(status.causes.at(0).waitingOn.value().detail,
+            "node (pid 100) closed its listener and waits for 3 connections on port 8080, idle for 27.0s.");
+  EXPECT_EQ(diagnosis::changeKey(status.causes.at(0)), key);
+  EXPECT_NE(diagnosis::changeKey(slowScene(loopWith({kQuery})).record(3000).status.causes.at(0)), key);
+}
+
+TEST(Waits, Peer) {
+  expectWait(slowScene(loopWith({kQuery})), WaitKind::Peer, RemedyKind::LimitCalls,
+             "node (pid 100) waits for an answer from 10.0.0.9:5432.");
+  expectWait(slowScene(loopWith({{SocketKind::Connecting, 1, 443, "10.0.0.7"}})), WaitKind::Peer,
+             RemedyKind::LimitCalls, "node (pid 100) waits to connect to 10.0.0.7:443.");
+  const Scene answered = slowScene(loopWith({kQuery}), [](Inspection& now, int64_t /*second*/) {
+    now.threads[0].resources->sockets[0].activeAt = now.at - 100ms;
+  });
+  EXPECT_FALSE(answered.record(3000).status.causes.at(0).waitingOn);
+}
+
+TEST(Waits, Child) {
+  const auto withChild = [](int64_t createdMs) {
+    return slowScene(calling({CallKind::Child}), [=](Inspection& now, int64_t /*second*/) {
+      now.threads.push_back(helperChild(createdMs));
+    });
+  };
+  expectWait(withChild(-9000), WaitKind::Child, RemedyKind::SignalChild,
+             "node (pid 100) waits for its child helper (pid 101), which never got the signal.");
+  expectWait(
+      withChild(30), WaitKind::Child, RemedyKind::SignalChild,
+      "node (pid 100) waits for its child helper (pid 101), which it started after the signal, and which "
+      "never got it.");
+}
+
+TEST(Waits, TheWaitOfAChildThatGotTheSignalIsItsParents) {
+  Scene scene = slowScene(calling({CallKind::Child}), [](Inspection& now, int64_t /*second*/) {
+    Thread& child = now.threads.emplace_back(helperChild(-9000));
+    child.call = {CallKind::Poll};
+    child.resources = ProcessResources{.sockets = {kQuery}};
+  });
+  KernelEvent& forward = scene.event(30, EventKind::Forward, "app");
+  forward.process = {101, "helper"};
+  forward.signal = Signal{SIGTERM, Fate::Handled, Disposition::Handler, Process{100, "node"}};
+  expectWait(scene, WaitKind::Peer, RemedyKind::LimitCalls,
+             "helper (pid 101) waits for an answer from 10.0.0.9:5432.");
+}
+
+TEST(Waits, CpuAndItsLimitOutrankWhatIsOpen) {
+  const auto computing = [](int64_t throttledPeriods) {
+    return slowScene(loopWith({kClients}), [=](Inspection& now, int64_t second) {
+      now.threads[0].state = ThreadState::Running;
+      now.threads[0].resources->cpuNs = second * 800'000'000;
+      now.cpuLimits = {{"app", 900, second * 10, second * throttledPeriods, second * 200'000'000}};
+    });
+  };
+  expectWait(computing(1), WaitKind::Cpu, RemedyKind::ReduceWork,
+             "node (pid 100) is computing on 0.8 cores.");
+  expectWait(computing(9), WaitKind::CpuLimit, RemedyKind::RaiseCpuLimit,
+             "node (pid 100) is throttled by the CPU limit of 900m for 20% of the time.");
+}
+
+TEST(Waits, Filesystem) {
+  const FileInUse file{"/data/[log]{s}", "/data", "fuse", Process{7, "s3fs"}};
+  expectWait(
+      slowScene(calling({.kind = CallKind::File, .file = file})), WaitKind::Filesystem,
+      RemedyKind::CheckStorage,
+      "node (pid 100) waits for /data/[log]{s} on the fuse mount /data, which is served by s3fs (pid 7).");
+  expectWait(slowScene(calling({CallKind::Sync})), WaitKind::Filesystem, RemedyKind::CheckStorage,
+             "node (pid 100) waits for a sync of a file system.");
+}
+
+TEST(Waits, TimerNeedsASleepOrATimeOut) {
+  expectWait(slowScene(calling({CallKind::Sleep})), WaitKind::Timer, RemedyKind::ShortenDelay,
+             "node (pid 100) sleeps.");
+  expectWait(slowScene(loopWith({}, /*timed=*/true)), WaitKind::Timer, RemedyKind::ShortenDelay,
+             "node (pid 100) waits for a timer.");
+  EXPECT_EQ(waitIn({loopWith({})}), "none");
+  Thread crowded = loopWith({}, /*timed=*/true);
+  crowded.resources->truncated = true;
+  EXPECT_EQ(waitIn({crowded}), "none");
+}
 
 TEST(Waits, EvidenceOfTwoKindsNamesNeither) {
   EXPECT_EQ(waitIn({loopWith({kClients})}), "Connections");

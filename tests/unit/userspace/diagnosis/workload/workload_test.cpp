@@ -78,7 +78,10 @@ TEST(Verification, FailsOnAWarningAHarmOrTheLimitButNotOnInfo) {
   EXPECT_EQ(resultOf(withCause(stoppedIn(5000), Code::SlowHook, Severity::Info)), Verdict::Passed);
   EXPECT_EQ(resultOf(stoppedIn(5001)), Verdict::Failed);
   EXPECT_EQ(resultOf(withCause(stoppedIn(1), Code::SlowHook)), Verdict::Failed);
-  EXPECT_EQ(resultOf(refusing("a", 1)), Verdict::Failed);
+  PodTeardown harmful = refusing("a", 1);
+  EXPECT_EQ(resultOf(harmful), Verdict::Failed);
+  harmful.status.harms.at(0).severity = Severity::Info;
+  EXPECT_EQ(resultOf(harmful), Verdict::Passed);
 }
 
 TEST(Verification, NeverPassesOnSilence) {
