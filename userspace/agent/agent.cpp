@@ -1,18 +1,16 @@
 #include "agent/agent.h"
 
 #include <malloc.h>
-#include <poll.h>
 
 #include <algorithm>
 
 #include "agent/heartbeat.h"
 #include "agent/inspection_queue.h"
+#include "agent/loop.h"
 #include "agent/recorder.h"
 #include "agent/recovery.h"
-#include "agent/tracking.h"
 #include "agent/usage/reporter.h"
 #include "base/log.h"
-#include "base/mailbox.h"
 #include "base/metrics.h"
 #include "base/process.h"
 
@@ -37,9 +35,9 @@ class Agent : Immovable {
         outbox_(*storage_, client.until(stopSending_.get_token()), options.outboxRecords,
                 options.record == "all"),
         recorder_(*storage_, outbox_, options.thresholds, std::move(capture)),
-        inspector_(*tracer_, clock_),
-        node_(client.until(stop), options.nodeName, [this](PodSeen view) { inbox_.post(std::move(view)); }),
-        heartbeat_(client.until(stop), node_, *tracer_, inspector_,
+        loop_(*tracer_, recorder_.tracker(), clock_, stop, std::bind_front(&Agent::observe, this)),
+        node_(client.until(stop), options.nodeName, [this](PodSeen view) { loop_.post(std::move(view)); }),
+        heartbeat_(client.until(stop), node_, *tracer_, loop_.inspector(),
                    [this](const std::string& uid) { return isDeparted(uid); }) {}
 
   // With `retryOutages` it keeps tracing until the API is back. Otherwise an outage is an error.
@@ -61,7 +59,7 @@ class Agent : Immovable {
       for (const std::string& uid : othersInTeardown()) recorder_.tracker().forceRecord(uid);
     }
     const BootTime deadline = clock_.now() + kMaxFlush;
-    for (step(); clock_.now() < deadline && hasPendingWork(); step()) waitUntil(clock_.now() + 20ms);
+    for (step(); clock_.now() < deadline && hasPendingWork(); step()) loop_.waitUntil(clock_.now() + 20ms);
     stopSending_.request_stop();
     sender_ = {};
     storage_->commit();
@@ -98,11 +96,11 @@ class Agent : Immovable {
     const kube::Client client = (retryOutages ? client_.withTimeoutNoRetry(15s) : client_).until(stop_);
     auto open = EBB_TRY(listOpenRecords(client, node_.name()));
     EBB_TRY(node_.start());
-    const auto observe = [this](std::vector<Observation> views) {
-      observeAfterKernel(inbox_.takeAll());
-      observeAfterKernel(std::move(views));
+    const auto observeViews = [this](std::vector<Observation> views) {
+      loop_.observePosted();
+      loop_.observe(std::move(views));
     };
-    recover({node_, *tracer_, recorder_.tracker(), outbox_, observe}, std::move(open));
+    recover({node_, *tracer_, recorder_.tracker(), outbox_, observeViews}, std::move(open));
     if (node_.gone())
       log::warn("there is no Node {}; check --node-name, unless it has just been deleted", node_.name());
     if (report && !reporter_) {
@@ -118,10 +116,9 @@ class Agent : Immovable {
   }
 
   void runUntil(BootTime end) {
-    const std::stop_callback wake(stop_, [this] { inbox_.wake(); });
     while (!stop_.stop_requested() && clock_.now() < end) {
       step();
-      waitUntil(std::min({recorder_.nextDue(), housekeepingAt_, end}));
+      loop_.waitUntil(std::min({recorder_.nextDue(), housekeepingAt_, end}));
     }
   }
 
@@ -137,25 +134,13 @@ class Agent : Immovable {
            (node_.shuttingDown() && !othersInTeardown().empty());
   }
 
-  void waitUntil(BootTime moment) const {
-    std::array<pollfd, 2> sources{{{tracer_->fd(), POLLIN, 0}, {inbox_.fd(), POLLIN, 0}}};
-    const auto wait =
-        std::chrono::ceil<std::chrono::milliseconds>(std::max(moment - clock_.now(), Duration::zero()));
-    ::poll(sources.data(), sources.size(), static_cast<int>(wait.count()));
-  }
-
-  // Every kernel event from before a Pod update or a cgroup read is in the ring buffer by then. The loop
-  // drains the ring before it uses either, so no record closes without its last events.
   void step() {
-    observeAfterKernel(inbox_.takeAll());
-    diagnosis::Tracker& tracker = recorder_.tracker();
-    if (auto reads = readOccupancy(tracker, *tracer_, clock_.now()); !reads.empty())
-      observeAfterKernel(std::move(reads));
-
+    const std::vector<std::string> ready = loop_.step();
+    const diagnosis::Tracker& tracker = recorder_.tracker();
     const BootTime now = clock_.now();
     steppedAt_ = now;
     const size_t wereOpen = tracker.open().size();
-    inspections_.add(recorder_.review(readyForReview(now), now));
+    inspections_.add(recorder_.review(ready, now));
     if (reporter_) publishStopped();
     recorder_.commit(now);
     if (now >= housekeepingAt_) {
@@ -174,50 +159,30 @@ class Agent : Immovable {
     stopped_ = std::move(stopped);
   }
 
-  // If a cgroup event arrived while a pod's cgroups were read, the pod stays due and the next step reads them
-  // again. This never happens twice in a row, or a pod that floods events would keep the loop busy.
-  std::vector<std::string> readyForReview(BootTime now) {
-    const diagnosis::Tracker& tracker = recorder_.tracker();
-    const std::set<std::string> deferredBefore = std::exchange(deferred_, {});
-    std::vector<std::string> ready;
-    for (std::string& uid : tracker.due(now)) {
-      if (tracker.wantsOccupancy(uid, now) && !deferredBefore.contains(uid)) {
-        deferred_.insert(std::move(uid));
-      } else {
-        ready.push_back(std::move(uid));
-      }
-    }
-    return ready;
-  }
-
   // Removes finished pods from the BPF map. Their records must be on disk first.
   void forgetFinished(BootTime now) {
     const diagnosis::Tracker& tracker = recorder_.tracker();
-    agent::forgetFinished(*tracer_, tracker, now);
+    loop_.forgetFinished(now);
     const std::scoped_lock lock(mutex_);
     std::erase_if(departed_, [&](const auto& entry) { return !tracker.open().contains(entry.first); });
   }
 
-  void observeAfterKernel(std::vector<Observation> observations) {
-    for (KernelEvent& event : tracer_->poll()) {
-      if (event.kind == EventKind::Signal && event.pid() == static_cast<uint32_t>(::getpid()))
-        ownPods_.insert(event.podUid);
-      recorder_.observe(std::move(event));
-    }
-    for (Observation& observation : observations) {
-      if (const auto* view = std::get_if<PodSeen>(&observation)) notice(*view);
-      if (const auto* read = std::get_if<Occupancy>(&observation);
-          read != nullptr && !read->populated && reporter_)
-        reporter_->wake();
-      recorder_.observe(std::move(observation));
-    }
+  void observe(Observation observation) {
+    if (const auto* event = std::get_if<KernelEvent>(&observation);
+        event != nullptr && event->kind == EventKind::Signal &&
+        event->pid() == static_cast<uint32_t>(::getpid()))
+      ownPods_.insert(event->podUid);
+    if (const auto* view = std::get_if<PodSeen>(&observation)) notice(*view);
+    if (const auto* read = std::get_if<Occupancy>(&observation);
+        read != nullptr && !read->populated && reporter_)
+      reporter_->wake();
+    recorder_.observe(std::move(observation));
   }
 
   void notice(const PodSeen& view) {
     if (view.pod.meta.labels["app.kubernetes.io/name"] == "ebbtrace") ownPods_.insert(view.podUid);
     if (view.pod.phase == PodPhase::Running && !view.pod.meta.deleting() && !view.gone)
       heartbeat_.sampleSoon();
-    watchTraffic(*tracer_, view);
     const std::scoped_lock lock(mutex_);
     if (view.gone) departed_[view.podUid] = std::make_shared<const Pod>(view.pod);
   }
@@ -241,12 +206,6 @@ class Agent : Immovable {
     if (dropped == 0) return;
     countDropped("unknown_pod", dropped);
     log::warn("no record of {}: the API never showed the Pod to this agent", counted(dropped, "teardown"));
-  }
-
-  Result<Duration> inspect(const std::set<std::string>& podUids) {
-    const Duration before = threadCpuTime();
-    for (Inspection& inspection : EBB_TRY(inspector_.inspect(podUids))) inbox_.post(std::move(inspection));
-    return threadCpuTime() - before;
   }
 
   [[nodiscard]] bool isDeparted(const std::string& podUid) const {
@@ -274,10 +233,8 @@ class Agent : Immovable {
   std::unique_ptr<tracer::Tracer> tracer_;
   Outbox outbox_;
   Recorder recorder_;
-  tracer::Inspector inspector_;
-  Mailbox<Observation> inbox_;
+  Loop loop_;
   std::set<std::string> ownPods_;
-  std::set<std::string> deferred_;
   BootTime housekeepingAt_;
   BootTime rescanAt_ = clock_.now() + kRescanPeriod;
   std::atomic<BootTime> steppedAt_ = clock_.now();
@@ -287,7 +244,7 @@ class Agent : Immovable {
   std::map<std::string, std::shared_ptr<const Pod>> departed_;  // gone from the API, and still terminating
 
   // These members own threads, so they come last and are destroyed first.
-  InspectionQueue inspections_{clock_, [this](const auto& podUids) { return inspect(podUids); }};
+  InspectionQueue inspections_{clock_, [this](const auto& podUids) { return loop_.inspect(podUids); }};
   NodeView node_;
   Heartbeat heartbeat_;
   std::unique_ptr<usage::UsageReporter> reporter_;

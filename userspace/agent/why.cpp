@@ -1,17 +1,13 @@
 #include "agent/why.h"
 
-#include <poll.h>
-
 #include <nlohmann/json.hpp>
 
 #include "agent/kubelet_identity.h"
+#include "agent/loop.h"
 #include "agent/node_view.h"
-#include "agent/tracking.h"
-#include "base/mailbox.h"
 #include "base/output.h"
 #include "kube/records.h"
 #include "printers/render.h"
-#include "tracer/inspector.h"
 
 namespace ebb::agent {
 namespace {
@@ -24,21 +20,24 @@ constexpr Duration kNetworkScanPeriod = 2s;
 
 class Diagnoser : Immovable {
  public:
-  Diagnoser(const Options& options, const kube::Client& client, std::unique_ptr<tracer::Tracer> tracer)
+  Diagnoser(const Options& options, const kube::Client& client, const std::stop_token& stop,
+            std::unique_ptr<tracer::Tracer> tracer)
       : thresholds_(options.thresholds),
         clock_(client.clock()),
         tracer_(std::move(tracer)),
-        node_(client, options.nodeName, [this](PodSeen view) { inbox_.post(std::move(view)); }) {}
+        loop_(*tracer_, tracker_, clock_, stop,
+              [this](Observation seen) { tracker_.observe(std::move(seen)); }),
+        node_(client, options.nodeName, [this](PodSeen view) { loop_.post(std::move(view)); }) {}
 
   Result<> start() {
-    if (std::ranges::count(inspector_.abilities(), "threads") == 0)
+    if (std::ranges::count(loop_.inspector().abilities(), "threads") == 0)
       return fail(Fault::Invalid,
                   "the node's processes are not visible; run this on the node, or in a pod with hostPID");
     EBB_TRY(node_.start());
     const auto pods = node_.pods();
     if (node_.gone() && pods.empty())
       return fail(Fault::NotFound, "there is no Node {}; check --node-name", node_.name());
-    observe(inbox_.takeAll());
+    loop_.observePosted();
     // On another machine every pod would seem to have no process, and a forced delete would seem safe.
     const auto runs = [](const auto& pod) { return pod->containersRun(); };
     const auto isHere = [&](const auto& pod) { return tracer_->occupancy(pod->cgroupUid()).exists; };
@@ -55,12 +54,13 @@ class Diagnoser : Immovable {
     std::vector<PodTeardown> records;
     const BootTime end = clock_.now() + kSampleFor;
     for (BootTime sampleAt; !tracker_.open().empty() && clock_.now() < end && !stop.stop_requested();) {
-      for (PodTeardown& record : EBB_TRY(step())) {
+      if (clock_.now() >= sampleAt) {
+        sampleAt = clock_.now() + kSamplePeriod;
+        EBB_TRY(loop_.inspect(tracker_.open()));
+      }
+      for (PodTeardown& record : EBB_TRY(step(std::min(sampleAt, end)))) {
         if (record.status.complete()) records.push_back(std::move(record));
       }
-      if (clock_.now() < sampleAt) continue;
-      sampleAt = clock_.now() + kSamplePeriod;
-      EBB_TRY(inspect(tracker_.open()));
     }
     for (const std::string& uid : tracker_.open()) {
       auto diagnosis = diagnosis::diagnose(*tracker_.timeline(uid), clock_.now(), thresholds_);
@@ -70,57 +70,38 @@ class Diagnoser : Immovable {
     return records;
   }
 
-  // Waits briefly for an event, and returns the records that an installed agent would write now.
-  Result<std::vector<PodTeardown>> step() {
+  // Waits until something is due, and returns the records that an installed agent would write then.
+  Result<std::vector<PodTeardown>> step(BootTime latest = BootTime::max()) {
+    loop_.waitUntil(std::min({tracker_.nextDue().value_or(latest), scanAt_, latest}));
     if (clock_.now() >= scanAt_) EBB_TRY(scan());
-    std::array<pollfd, 2> sources{{{tracer_->fd(), POLLIN, 0}, {inbox_.fd(), POLLIN, 0}}};
-    ::poll(sources.data(), sources.size(), 50);
-    observe(inbox_.takeAll());
-    observe(readOccupancy(tracker_, *tracer_, clock_.now()));
-
-    const BootTime now = clock_.now();
     std::vector<PodTeardown> records;
     std::set<std::string> overdue;
-    for (const std::string& uid : tracker_.due(now)) {
+    const std::vector<std::string> ready = loop_.step();
+    const BootTime now = clock_.now();
+    for (const std::string& uid : ready) {
       diagnosis::Review review = tracker_.review(uid, now);
       if (review.inspect) overdue.insert(uid);
       if (review.record) records.push_back(std::move(*review.record));
     }
-    EBB_TRY(inspect(overdue));
+    if (!overdue.empty()) EBB_TRY(loop_.inspect(overdue));
     return records;
   }
 
  private:
-  void observe(std::vector<Observation> observations) {
-    for (KernelEvent& event : tracer_->poll()) tracker_.observe(std::move(event));
-    for (Observation& observation : observations) {
-      if (const auto* view = std::get_if<PodSeen>(&observation)) watchTraffic(*tracer_, *view);
-      tracker_.observe(std::move(observation));
-    }
-  }
-
-  Result<> inspect(const std::set<std::string>& podUids) {
-    if (podUids.empty()) return {};
-    std::vector<Inspection> inspections = EBB_TRY(inspector_.inspect(podUids));
-    observe({std::move_iterator(inspections.begin()), std::move_iterator(inspections.end())});
-    return {};
-  }
-
   Result<> scan() {
     scanAt_ = clock_.now() + kNetworkScanPeriod;
     tracker_.expire(clock_.now());
-    forgetFinished(*tracer_, tracker_, clock_.now());
-    EBB_TRY(inspector_.mainProcesses());
+    loop_.forgetFinished(clock_.now());
+    EBB_TRY(loop_.inspector().mainProcesses());
     return {};
   }
 
   diagnosis::Thresholds thresholds_;
   const Clock& clock_;
   std::unique_ptr<tracer::Tracer> tracer_;
-  tracer::Inspector inspector_{*tracer_, clock_};
   diagnosis::Tracker tracker_{thresholds_};
   BootTime scanAt_;
-  Mailbox<Observation> inbox_;
+  Loop loop_;
   NodeView node_;
 };
 
@@ -151,7 +132,7 @@ Result<> runWhy(Options options, const WhyOptions& why, const std::stop_token& s
   // The watches would retry, so an unreachable server must fail here.
   EBB_TRY(orGone(client.withTimeoutNoRetry(10s).get({kube::kNodes.resource, options.nodeName})));
   options.tracing.pinRoot.clear();
-  Diagnoser diagnoser(options, client, EBB_TRY(tracer::Tracer::start(options.tracing, client.clock())));
+  Diagnoser diagnoser(options, client, stop, EBB_TRY(tracer::Tracer::start(options.tracing, client.clock())));
   EBB_TRY(diagnoser.start());
 
   const std::vector<PodTeardown> present = EBB_TRY(diagnoser.diagnosePresent(stop));
@@ -159,7 +140,7 @@ Result<> runWhy(Options options, const WhyOptions& why, const std::stop_token& s
   if (present.empty() && why.format == "text")
     EBB_TRY(writeOutput(fmt::format("No pod is terminating on {}.\n", printable(options.nodeName))));
   if (!why.watch) return {};
-  EBB_TRY(print(EBB_TRY(diagnoser.step()), why));
+  EBB_TRY(print(EBB_TRY(diagnoser.step(BootTime())), why));
   writeError("ready: following new deletions; Ctrl-C stops\n");
   while (!stop.stop_requested()) EBB_TRY(print(EBB_TRY(diagnoser.step()), why));
   return {};

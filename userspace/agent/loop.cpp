@@ -1,0 +1,74 @@
+#include "agent/loop.h"
+
+#include <poll.h>
+
+#include "base/process.h"
+
+namespace ebb::agent {
+
+// If a cgroup event arrived while a pod's cgroups were read, the pod stays due and the next step reads them
+// again. This never happens twice in a row, or a pod that floods events would keep the loop busy.
+std::vector<std::string> Loop::step() {
+  observePosted();
+  if (auto reads = readOccupancy(clock_.now()); !reads.empty()) observe(std::move(reads));
+
+  const BootTime now = clock_.now();
+  const std::set<std::string> deferredBefore = std::exchange(deferred_, {});
+  std::vector<std::string> ready;
+  for (std::string& uid : tracker_.due(now)) {
+    if (tracker_.wantsOccupancy(uid, now) && !deferredBefore.contains(uid)) {
+      deferred_.insert(std::move(uid));
+    } else {
+      ready.push_back(std::move(uid));
+    }
+  }
+  return ready;
+}
+
+void Loop::waitUntil(BootTime moment) const {
+  std::array<pollfd, 2> sources{{{tracer_.fd(), POLLIN, 0}, {inbox_.fd(), POLLIN, 0}}};
+  const auto wait =
+      std::chrono::ceil<std::chrono::milliseconds>(std::max(moment - clock_.now(), Duration::zero()));
+  ::poll(sources.data(), sources.size(), static_cast<int>(wait.count()));
+}
+
+void Loop::observe(std::vector<Observation> observations) {
+  for (KernelEvent& event : tracer_.poll()) observe_(std::move(event));
+  for (Observation& observation : observations) {
+    const auto* view = std::get_if<PodSeen>(&observation);
+    if (view != nullptr && diagnosis::isDeleting(*view) && view->pod.containersRun())
+      tracer_.traffic().watch(view->podUid, view->late ? BootTime() : view->at - diagnosis::kWatchLag);
+    observe_(std::move(observation));
+  }
+}
+
+std::vector<Observation> Loop::readOccupancy(BootTime now) {
+  std::vector<Observation> reads;
+  for (const std::string& uid : tracker_.due(now)) {
+    if (!tracker_.wantsOccupancy(uid, now)) continue;
+    if (!tracer_.follows(uid)) reads.emplace_back(KernelEvent{now, uid, EventKind::Lost});
+    tracker_.beginRead(uid);
+    reads.emplace_back(tracer_.occupancy(uid));
+  }
+  return reads;
+}
+
+void Loop::forgetFinished(BootTime now) {
+  constexpr Duration kUnannouncedStop = 2min;
+  tracer_.forget([&](const tracer::KnownCgroup& cgroup) {
+    return tracker_.needs(cgroup.podUid, cgroup.container, now - *cgroup.removedAt);
+  });
+  // A signal starts the counting too. It may be a restart, or a stop that the API has not shown yet.
+  tracer_.traffic().forget([&](const std::string& uid, BootTime since) {
+    return tracker_.open().contains(uid) ||
+           (tracker_.timeline(uid) != nullptr && now - since < kUnannouncedStop);
+  });
+}
+
+Result<Duration> Loop::inspect(const std::set<std::string>& podUids) {
+  const Duration before = threadCpuTime();
+  for (Inspection& inspection : EBB_TRY(inspector_.inspect(podUids))) post(std::move(inspection));
+  return threadCpuTime() - before;
+}
+
+}  // namespace ebb::agent
