@@ -95,13 +95,13 @@ void addMounts(std::vector<Inspection>& inspections, const NodeDaemons& node) {
   // The kubelet can have a mount namespace of its own. Otherwise PID 1 has the same mounts.
   const auto kubelet = std::ranges::find(node.shared, Component::Kubelet, &Daemon::component);
   const bool runs = kubelet != node.shared.end() && kubelet->state != DaemonState::Missing;
-  const std::string mountinfo =
-      readFile(fmt::format("/proc/{}/mountinfo", runs ? kubelet->process.pid : 1)).value_or("");
+  const auto table = parseMountinfo(
+      readFile(fmt::format("/proc/{}/mountinfo", runs ? kubelet->process.pid : 1)).value_or(""));
   for (Inspection& inspection : inspections) {
     if (containersRun(inspection)) continue;
     // If no daemon is visible, the agent is probably not in the node's PID namespace.
-    inspection.mountsUnknown = mountinfo.empty() || node.shared.empty();
-    inspection.mounts = mountsOfPod(mountinfo, inspection.podUid);
+    inspection.mountsUnknown = table.empty() || node.shared.empty();
+    inspection.mounts = mountsOfPod(table, inspection.podUid);
     limit(inspection.mounts, kMaxNamedPerPod, inspection);
   }
   findHolders(inspections);

@@ -95,18 +95,6 @@ std::optional<Process> fuseServer(const std::string& connection) {
   return candidates.size() == 1 ? std::optional(processNumbered(*candidates.begin())) : std::nullopt;
 }
 
-std::vector<MountEntry> entriesOf(std::string_view mountinfo) {
-  std::vector<MountEntry> entries;
-  for (const std::string_view line : split(mountinfo, "\n")) {
-    const auto fields = split(line, " ");
-    const auto separator = std::ranges::find(fields, "-");
-    if (fields.size() <= kMountPoint || fields.end() - separator < 2) continue;
-    entries.push_back({printable(unescaped(fields[kMountPoint])), printable(unescaped(separator[1])),
-                       std::string(fields[2].substr(fields[2].find(':') + 1))});
-  }
-  return entries;
-}
-
 // A file system's functions start with its name: "nfs4" has nfs_getattr, and "fuse.sshfs" has fuse_flush.
 bool appearsIn(const std::string& type, const std::vector<std::string>& stack) {
   const std::string name =
@@ -126,18 +114,27 @@ void noteHolder(Inspection& pod, std::string_view path, uint32_t pid) {
 
 }  // namespace
 
-std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podUid) {
-  std::vector<Mount> mounts;
-  std::set<std::string> seen;
-  for (const std::string_view line : split(mountinfo, "\n")) {
-    if (line.find(podUid) == std::string_view::npos) continue;
+std::vector<MountEntry> parseMountinfo(std::string_view text) {
+  std::vector<MountEntry> table;
+  for (const std::string_view line : split(text, "\n")) {
     const auto fields = split(line, " ");
     if (fields.size() <= kMountPoint) continue;
-    auto below = belowPodDirectory(fields[kMountPoint], podUid);
-    if (!below) below = blockVolumePath(fields[kMountPoint], podUid);
-    if (!below) continue;
-    const std::string path = printable(unescaped(*below));
-    if (seen.insert(path).second) mounts.push_back({volumeAt(path), path});
+    const auto separator = std::ranges::find(fields, "-");
+    table.push_back({printable(unescaped(fields[kMountPoint])),
+                     fields.end() - separator < 2 ? "" : printable(unescaped(separator[1])),
+                     std::string(fields[2].substr(fields[2].find(':') + 1))});
+  }
+  return table;
+}
+
+std::vector<Mount> mountsOfPod(const std::vector<MountEntry>& table, std::string_view podUid) {
+  std::vector<Mount> mounts;
+  std::set<std::string_view> seen;
+  for (const MountEntry& entry : table) {
+    if (entry.point.find(podUid) == std::string::npos) continue;
+    auto path = belowPodDirectory(entry.point, podUid);
+    if (!path) path = blockVolumePath(entry.point, podUid);
+    if (path && seen.insert(*path).second) mounts.push_back({volumeAt(*path), std::string(*path)});
   }
   std::ranges::stable_sort(mounts, std::greater{},
                            [](const Mount& mount) { return std::ranges::count(mount.path, '/'); });
@@ -153,9 +150,8 @@ void findHolders(std::vector<Inspection>& pods) {
   });
 }
 
-std::optional<MountEntry> mountWaitedOn(std::string_view mountinfo, std::string_view path,
+std::optional<MountEntry> mountWaitedOn(std::vector<MountEntry> entries, std::string_view path,
                                         const std::vector<std::string>& stack) {
-  std::vector<MountEntry> entries = entriesOf(mountinfo);
   if (!path.starts_with('/')) {
     std::erase_if(entries, [&](const MountEntry& entry) { return !appearsIn(entry.type, stack); });
     return entries.size() == 1 ? std::optional(entries.front()) : std::nullopt;
@@ -173,7 +169,8 @@ FileInUse fileInUse(const Thread& thread, std::optional<uint32_t> descriptor, co
   const std::string path =
       descriptor ? printable(targetOf(fmt::format("{}/fd/{}", task, *descriptor))) : lookup;
   FileInUse file{.path = truncated(path, kMaxPath)};
-  const auto mount = mountWaitedOn(readFile(task + "/mountinfo").value_or(""), path, thread.stack);
+  const auto mount =
+      mountWaitedOn(parseMountinfo(readFile(task + "/mountinfo").value_or("")), path, thread.stack);
   if (!mount) return file;
   file.mountPoint = truncated(mount->point, kMaxPath);
   file.type = truncated(mount->type, kMaxPath);

@@ -34,9 +34,13 @@ TEST(CgroupNames, NothingThatAWorkloadMakesChangesWhoseItIs) {
   }));
 }
 
+std::vector<Mount> mountsIn(std::string_view mountinfo, std::string_view podUid) {
+  return mountsOfPod(parseMountinfo(mountinfo), podUid);
+}
+
 TEST(Mounts, AreThoseBelowThePodsDirectoryDeepestFirst) {
   const std::string pod = "/data/kubelet/pods/" + kUid;
-  const auto mounts = mountsOfPod(
+  const auto mounts = mountsIn(
       "1 2 0:1 / " + pod + "/volumes/kubernetes.io~csi/pv-1/mount rw - ext4 /dev/x rw\n" + "2 2 0:1 / " +
           pod + "/volumes/kubernetes.io~csi/pv-1/mount/a\\040b\\033 rw - tmpfs tmpfs rw\n" + "3 2 0:1 / " +
           pod + "/volume-subpaths/config/app/0 rw - ext4 /dev/x rw\n" + "4 2 0:1 " + pod +
@@ -50,15 +54,15 @@ TEST(Mounts, AreThoseBelowThePodsDirectoryDeepestFirst) {
 
 TEST(Mounts, AnyTableGivesPrintableNames) {
   EXPECT_TRUE(rc::check([](const std::string& rest) {
-    for (const Mount& mount : mountsOfPod(fmt::format("1 2 3 / /pods/{}/{}", kUid, rest), kUid))
+    for (const Mount& mount : mountsIn(fmt::format("1 2 3 / /pods/{}/{}", kUid, rest), kUid))
       RC_ASSERT(printable(mount.path) == mount.path);
   }));
 }
 
 TEST(Mounts, AThreadWaitsOnTheDeepestMountOfItsPathOrTheOnlyOneInItsStack) {
-  const char* table =
+  const auto table = parseMountinfo(
       "1 0 0:1 / / rw - overlay overlay rw\n2 1 0:2 / /data rw shared:1 - nfs4 host:/ rw\n3 1 0:3 / /a\\040b "
-      "rw - fuse.s3 s3 rw\n4 1 0:4 / /c rw - fuse.s3 s3 rw\n";
+      "rw - fuse.s3 s3 rw\n4 1 0:4 / /c rw - fuse.s3 s3 rw\n");
   EXPECT_EQ(mountWaitedOn(table, "/data/x", {}).value().type, "nfs4");
   EXPECT_EQ(mountWaitedOn(table, "/database", {}).value().type, "overlay");
   EXPECT_EQ(mountWaitedOn(table, "/a b/x", {}).value().device, "3");
@@ -68,7 +72,7 @@ TEST(Mounts, AThreadWaitsOnTheDeepestMountOfItsPathOrTheOnlyOneInItsStack) {
 
 TEST(Mounts, IncludeThoseOfRawBlockVolumes) {
   const std::string devices = "1 2 0:1 / /var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/";
-  const auto mounts = mountsOfPod(
+  const auto mounts = mountsIn(
       fmt::format("{0}publish/pv-1/{1} rw\n{0}pv-2/dev/{1} rw\n{0}pv-3/dev/other rw", devices, kUid), kUid);
   ASSERT_EQ(mounts.size(), 2);
   EXPECT_EQ(mounts[0].volume + " " + mounts[1].volume, "pv-1 pv-2");
