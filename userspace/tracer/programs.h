@@ -1,4 +1,4 @@
-// Loads and pins the BPF programs, and gives typed access to their maps. No other code uses libbpf.
+// Loads the BPF programs, and gives typed access to their maps (maps.cpp). No other code uses libbpf.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,9 @@
 #include <set>
 #include <span>
 
-#include "base/handle.h"
 #include "tracer/hierarchy.h"
+#include "tracer/pins.h"
+#include "tracer/sampled_thread.h"
 
 struct ebb_bpf;
 struct ring_buffer;
@@ -24,13 +25,6 @@ struct Options {
   uint32_t ringKib = 512;  // a power of two
   uint32_t maxCgroups = 4096;
   bool connections = true;
-};
-
-// Holds the records that the task iterator wrote about one thread.
-struct SampledThread : ebb_thread {
-  std::shared_ptr<const ebb_descriptors> descriptors;
-  std::string lookup;
-  std::vector<std::string> stack;
 };
 
 class Programs : Immovable {
@@ -68,8 +62,8 @@ class Programs : Immovable {
   Result<std::vector<SampledThread>> threadsOf(const std::set<std::string>& podUids);
   Result<std::vector<SampledThread>> entryProcesses();
 
-  [[nodiscard]] bool pinned() const { return static_cast<bool>(pinLock_); }
-  void unpin();
+  [[nodiscard]] bool pinned() const { return pins_.held(); }
+  void unpin() { pins_.release(); }
 
  private:
   static void destroy(ebb_bpf* object);
@@ -78,19 +72,15 @@ class Programs : Immovable {
     void operator()(auto* pointer) const { destroy(pointer); }
   };
 
-  Result<> claimPins(const std::string& root);
   Result<> loadObject(const Options& options, const Hierarchy& hierarchy, uint64_t oldestPodId);
   Result<> pinLinks();
+  void resumeCounting();
   Result<std::vector<SampledThread>> iterate();
 
-  std::string pinRoot_;
-  Fd pinLock_;
+  Pins pins_;
   std::unique_ptr<ebb_bpf, Destroyer> object_;
   std::unique_ptr<ring_buffer, Destroyer> ring_;
   const std::function<void(std::span<const std::byte>)>* reader_ = nullptr;
 };
-
-// Detaches and frees everything that an agent left pinned. Fails while an agent is running.
-Result<> purgePins(const std::string& root);
 
 }  // namespace ebb::tracer
