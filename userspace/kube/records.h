@@ -1,8 +1,8 @@
 // Reads and writes ebbtrace's own kinds in the API.
 #pragma once
 
-#include "ebb/api/records.h"
 #include "kube/client.h"
+#include "kube/record_selectors.h"
 
 namespace ebb::kube {
 
@@ -18,20 +18,6 @@ std::string nameFor(const NodeTeardown& record);
 Json toObject(const PodTeardown& record);
 Json toObject(const NodeTeardown& record);
 Json toObject(const NodeTracer& record);
-
-// These return "label=value" for Query::labels.
-std::string aboutSubject(std::string_view key);
-std::string aboutNode(std::string_view name);
-std::string aboutWorkload(const Workload& workload);
-std::string inNamespace(std::string_view ns);
-std::string inState(State state);
-std::string without(std::string_view label);
-
-// Turns a selector of pods, as in `-l app=web`, into a selector of their records.
-Result<std::string> aboutPodsWith(std::string_view selector);
-
-// Returns the labels by which the server selects the records of a namespace or a workload.
-StringMap workloadLabelsOf(const PodTeardown::Spec& spec);
 
 // Creates the object or replaces the one with its name, and returns the new version. This takes one request
 // if `probablyExists` is correctly false, or if `object` has the current version. An existing object stays as
