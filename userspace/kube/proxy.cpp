@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "kube/url.h"
 
 namespace ebb::kube {
 namespace {
@@ -15,6 +16,7 @@ struct Endpoint {
   std::string port;
 };
 
+// An entry of NO_PROXY is not a URL: it can be "*.corp", ".corp", or an IPv6 address without brackets.
 Endpoint endpointOf(std::string_view text) {
   const size_t colon = text.rfind(':');
   const bool hasPort = colon != std::string_view::npos && (text.find(':') == colon || text[colon - 1] == ']');
@@ -59,18 +61,16 @@ std::string proxyFor(const std::string& url, const std::function<std::string(con
     const std::string upper = variable(name);
     return upper.empty() ? variable(lowercase(name).c_str()) : upper;
   };
-  const std::string lower = lowercase(url);
-  const bool secure = !lower.starts_with("http://");
-  const auto parts = split(lower, "/");
-  if (parts.size() < 2) return "";
-  Endpoint server = endpointOf(parts[1].substr(parts[1].rfind('@') + 1));
-  if (server.port.empty()) server.port = secure ? "443" : "80";
+  const Url parsed(url);
+  const Endpoint server{endpointOf(lowercase(parsed.get(CURLUPART_HOST))).host,
+                        parsed.get(CURLUPART_PORT, CURLU_DEFAULT_PORT)};
+  if (server.host.empty()) return "";
   const std::string exceptions = "127.0.0.0/8,::1," + lowercase(either("NO_PROXY"));
   const bool direct =
       server.host == "localhost" || std::ranges::any_of(split(exceptions, ","), [&](std::string_view entry) {
         return excludes(trimmed(entry), server);
       });
-  return direct ? "" : either(secure ? "HTTPS_PROXY" : "HTTP_PROXY");
+  return direct ? "" : either(parsed.get(CURLUPART_SCHEME) == "http" ? "HTTP_PROXY" : "HTTPS_PROXY");
 }
 
 }  // namespace ebb::kube

@@ -14,6 +14,7 @@
 #include "kube/proxy.h"
 #include "kube/reply.h"
 #include "kube/server_clock.h"
+#include "kube/url.h"
 
 namespace ebb::kube {
 namespace {
@@ -96,18 +97,11 @@ class Exchange : Immovable {
     std::string server = config_.server;
     if (!config_.tlsServerName.empty()) {
       // Put the certificate's name in the URL, but connect to the configured address.
-      const Handle<CURLU, curl_url_cleanup> url(curl_url());
-      const auto part = [&](CURLUPart which) {
-        char* text = nullptr;
-        curl_url_get(url.get(), which, &text, 0);
-        const Handle<char, curl_free> owner(text);
-        return std::string(text == nullptr ? "" : text);
-      };
-      curl_url_set(url.get(), CURLUPART_URL, server.c_str(), 0);
-      connectTo_ = listOf({"::" + part(CURLUPART_HOST) + ":"});
+      Url url(server);
+      connectTo_ = listOf({"::" + url.get(CURLUPART_HOST) + ":"});
       set(CURLOPT_CONNECT_TO, connectTo_.get());
-      curl_url_set(url.get(), CURLUPART_HOST, config_.tlsServerName.c_str(), 0);
-      server = part(CURLUPART_URL);
+      url.set(CURLUPART_HOST, config_.tlsServerName);
+      server = url.get(CURLUPART_URL);
       if (server.ends_with('/')) server.pop_back();
     }
     set(CURLOPT_URL, (server + request_.path).c_str());

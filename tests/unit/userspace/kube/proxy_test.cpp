@@ -15,6 +15,7 @@ TEST(Proxy, IsChosenByTheSchemeAndUpperCaseWins) {
   EXPECT_EQ(proxyWith("https://api.test", {{"HTTPS_PROXY", "upper"}, {"https_proxy", "lower"}}), "upper");
   EXPECT_EQ(proxyWith("https://api.test", {{"https_proxy", "lower"}}), "lower");
   EXPECT_EQ(proxyWith("http://api.test", {{"HTTP_PROXY", "plain"}, {"HTTPS_PROXY", "secure"}}), "plain");
+  EXPECT_EQ(proxyWith("HTTP://api.test", {{"HTTP_PROXY", "plain"}, {"HTTPS_PROXY", "secure"}}), "plain");
   EXPECT_EQ(proxyWith("https://api.test", {{"ALL_PROXY", "all"}, {"HTTP_PROXY", "plain"}}), "");
 }
 
@@ -30,6 +31,10 @@ TEST(Proxy, IsSkippedForLoopbackAndForWhatNoProxyNames) {
            {"https://mycorp.test", "corp.test", false},
            {"https://api.test", "api.test:443", true},
            {"https://api.test:6443", "api.test:443", false},
+           {"https://user:p%40ss@api.test/a:1", "api.test:443", true},
+           {"https://api.test?next=other.test", "other.test", false},
+           {"HTTPS://api.test#x", "api.test:443", true},
+           {"https://[fe80::1%25eth0]:6443", "fe80::/10", true},
            {"https://10.1.2.3", "10.0.0.0/8", true},
            {"https://10.1.2.3", "10.0.0.0/16,::/0,10.0.0.0/x,:", false},
            {"https://[fd00::1]:6443", "[fd00:0::1]:6443", true},
