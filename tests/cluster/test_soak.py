@@ -29,9 +29,6 @@ FATES = [
 ]
 # Any pod can be slow on a busy machine.
 ALWAYS_POSSIBLE = {"SlowShutdown"}
-# The client keeps an idle connection, with three descriptors, for each request of its busiest moment. This allows six
-# more than at the start. The last half has about 30 faults, so a leak of one descriptor in each exceeds it.
-IDLE_DESCRIPTORS = 6 * 3
 
 pytestmark = pytest.mark.full
 
@@ -155,7 +152,7 @@ def test_every_pod_is_accounted_for_and_nothing_grows(crds):
         as_leader = tuple(map(max, *began[1:]))
         for program, (kib, open_files) in zip(programs, [began[0], as_leader, as_leader]):
             assert anonymous_kib(program) < kib + 2048 + (0 if program is agent else 4 * len(churn.finished))
-            assert descriptors(program) <= open_files + IDLE_DESCRIPTORS
+            wait_for(lambda: descriptors(program) <= open_files + 4, "idle connections to close", timeout=90)
 
     for uid, record in churn.finished.items():
         assert churn.deleted[uid] | ALWAYS_POSSIBLE >= set(causes(record)), record

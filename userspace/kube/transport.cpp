@@ -19,6 +19,9 @@
 namespace ebb::kube {
 namespace {
 
+// A burst of requests opens a connection for each. The newest idle one is always reused, so the others age.
+constexpr Duration kIdleTimeout = 30s;
+
 using HeaderList = Handle<curl_slist, curl_slist_free_all>;
 
 HeaderList listOf(const std::vector<std::string>& lines) {
@@ -54,6 +57,7 @@ SystemAuthorities findSystemAuthorities() {
 struct Connection {
   Handle<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
   Handle<CURL, curl_easy_cleanup> easy{curl_easy_init()};
+  BootTime idleSince;
 };
 
 class Exchange : Immovable {
@@ -257,6 +261,9 @@ class HttpTransport final : public Transport {
     auto response = Exchange(connection, config_, request, clock_).run(identity, userAgent_, stop);
     curl_easy_reset(connection.easy.get());
     const std::scoped_lock lock(mutex_);
+    connection.idleSince = clock_.now();
+    std::erase_if(
+        idle_, [&](const Connection& each) { return connection.idleSince - each.idleSince > kIdleTimeout; });
     if (response && !request.stream) idle_.push_back(std::move(connection));
     // If one connection failed, the idle connections are probably broken too.
     if (response.failedWith(Fault::Unavailable)) idle_.clear();
