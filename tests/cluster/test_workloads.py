@@ -128,13 +128,7 @@ def test_the_gate_fails_with_the_fix_and_does_not_pass_on_silence(shop):
     assert [verify(subject).returncode for subject in ("sts/db", "deploy/web", "deploy/nope", "web")] == [0, 2, 2, 2]
 
 
-def test_the_manuals_pipeline_passes_a_clean_rollout(shop):
-    running("web", 2)
-    [pipeline] = [each for each in blocks(REPO / "docs/rollouts.md", "sh") if "ebb verify" in each]
-    assert re.search(r"had 2 teardowns.*: passed", run("bash", "-ec", pipeline).stdout)
-
-
-def test_records_of_the_first_release_are_found_before_and_after_the_controller_labels_them(shop):
+def test_records_without_workload_labels_are_found_before_and_after_the_controller_labels_them(shop):
     record = json.loads((REPO / "tests/formats/v1/podteardown.json").read_text())
     record["metadata"] = {"name": record["metadata"]["name"], "labels": record["metadata"]["labels"]}
     record["spec"]["pod"]["namespace"] = "shop"
@@ -162,3 +156,13 @@ def test_the_gate_does_not_pass_a_teardown_that_no_agent_saw(shop):
     unknown = verify("pod/untraced")
     assert unknown.returncode == 2 and "no agent reported from node-a" in unknown.stdout
     assert verify("sts/db").returncode == 2
+
+
+def test_the_manuals_pipeline_passes_a_clean_rollout_at_the_default_thresholds(shop):
+    calm, _ = shop
+    if calm.running:
+        calm.stop()
+    running("web", 2)
+    [pipeline] = [each for each in blocks(REPO / "docs/rollouts.md", "sh") if "ebb verify" in each]
+    with Agent():
+        assert re.search(r"had 2 teardowns.*: passed", run("bash", "-ec", pipeline).stdout)
