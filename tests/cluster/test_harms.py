@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import json
 import re
 
@@ -13,14 +14,20 @@ from harness.agents import CALM, LISTEN, metric, pinned
 from harness.balancer import Load
 from harness.captures import assert_replays
 from harness.records import why
-from harness.servers import GO, GUNICORN, NGINX, NODE_JS, NPM, PYTHON, SUPERVISORD, connect, server, start_servers
+from harness.servers import (GO, GUNICORN, NGINX, NODE_JS, NPM, PORT, PYTHON, SUPERVISORD, connect, server,
+                             start_servers)
 
+ADMIN_PORT = 9090
 SLOW = "/bin/workload slow 500"
 PROBED = {"readinessProbe": {"httpGet": {"port": 8080, "path": "/0"}, "periodSeconds": 1, "timeoutSeconds": 5}}
 
 
 def shell(script):
     return ["sh", "-c", script]
+
+
+def sleeps(seconds):
+    return {"preStop": {"sleep": {"seconds": seconds}}}
 
 
 def with_proxy(name, native):
@@ -143,20 +150,40 @@ def test_clean_stops_have_no_harm(capture, rounds):
             assert {name: found for name, record in stop(pods).items() if (found := harms(record))} == {}
 
 
-def replace_under_load(name, command, **more):
-    """Deletes three of four replicas under load. Returns the clients' failures, and the three records."""
-    metadata = {"labels": {"app": name}}
-    pods = start_servers(*(server(f"{name}-{i}", command, metadata=metadata, **more) for i in range(4)))
+def replace_under_load(name, manifest_of, ports=(PORT,)):
+    """Deletes three of four replicas under load. Returns each one's record, and its clients' failures by port."""
+    pods = start_servers(*(manifest_of(f"{name}-{i}", metadata={"labels": {"app": name}}) for i in range(4)))
     api.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
-                "spec": {"selector": {"app": name}, "ports": [{"port": 8080}]}})
-    load = wait_for(lambda: len((made := Load(name, lag=1.5)).targets()) == 4 and made)
+                "spec": {"selector": {"app": name}, "ports": [{"name": f"p{port}", "port": port} for port in ports]}})
+    load = wait_for(lambda: len((made := Load(name, lag=1.5, ports=ports)).targets()) == 4 and made)
     with load:
-        wait_for(lambda: load.results["ok"] > 120)
+        wait_for(lambda: load.results["ok"] > 120 * len(ports))
         found = stop(pods[:3])
         wait_for(lambda: len(load.targets()) == 1)
+    assert pods[3]["status"]["podIP"] not in {address for address, _ in load.failures}
     stop(pods[3:])
-    del load.results["ok"]
-    return load.results, list(found.values())
+    return [(found[each["metadata"]["name"]], {port: load.failures[each["status"]["podIP"], port] for port in ports})
+            for each in pods[:3]]
+
+
+def assert_counts_are_the_clients_own(stops):
+    counted, failures = collections.Counter(), collections.Counter()
+    for record, by_port in stops:
+        failed = sum(by_port.values(), collections.Counter())
+        for harm in record["status"]["harms"]:
+            if (harm["code"], harm["basis"]) == ("ConnectionsRefused", "Inferred"):
+                # It stands for the clients that came too late for the kernel to show, and is a lower bound.
+                assert harm["count"] <= failed["refused"] + failed["unreachable"], (failed, harm)
+            else:
+                counted[harm["code"]] += harm["count"]
+        failures += failed
+    print(dict(failures), dict(counted))
+    assert failures.total() > 0 and all("ConnectionsRefused" in harms(record) for record, _ in stops)
+    codes = {"ConnectionsRefused": "refused", "ConnectionsReset": "reset", "RequestsCut": "cut"}
+    assert counted.keys() <= codes.keys()
+    # A SYN that is answered while the listener closes gives the client a reset, and never becomes a connection.
+    for code, failure in codes.items():
+        assert counted[code] == pytest.approx(failures[failure], rel=0.05, abs=1), (failures, counted)
 
 
 # program: (how it runs at first, the same with a graceful shutdown, more of that manifest)
@@ -172,22 +199,42 @@ SERVERS = {
                                      for each in SERVERS])
 def test_the_counts_are_the_clients_own_and_the_fix_ends_the_failures(capture, program):
     abrupt, graceful, more = SERVERS[program]
-    failures, found = replace_under_load(program, abrupt, **PROBED)
-    counted = collections.Counter()
-    for harm in (harm for record in found for harm in record["status"]["harms"]):
-        counted[harm["code"]] += harm["count"] * (harm["basis"] == "Observed" or harm["code"] == "RequestsCut")
-    print(program, dict(failures), dict(counted))
-    assert failures.total() > 0 and all("ConnectionsRefused" in harms(record) for record in found)
-    # A SYN that is answered while the listener closes gives the client a reset, and never becomes a connection.
-    for code, failure in ("ConnectionsRefused", "refused"), ("ConnectionsReset", "reset"), ("RequestsCut", "cut"):
-        assert counted[code] == pytest.approx(failures[failure], rel=0.05, abs=1), (failures, counted)
+    stops = replace_under_load(program, functools.partial(server, command=abrupt, **PROBED))
+    assert_counts_are_the_clients_own(stops)
     assert "and broke" in ebb("why", f"pod/{program}-0")
 
-    seconds = max(int(re.search(r"at least (\d+)s", harms(record)["ConnectionsRefused"]["fix"])[1]) for record in found)
-    failures, found = replace_under_load(f"{program}-fixed", graceful, **PROBED, **more,
-                                         lifecycle={"preStop": {"sleep": {"seconds": seconds}}})
-    assert failures == {} and [harms(record) for record in found] == [{}] * 3
-    assert all(1000 < record["status"]["traffic"]["lastConnectionMs"] < seconds * 1000 for record in found)
+    seconds = max(int(re.search(r"at least (\d+)s", harms(record)["ConnectionsRefused"]["fix"])[1])
+                  for record, _ in stops)
+    fixed = functools.partial(server, command=graceful, **PROBED, **more, lifecycle=sleeps(seconds))
+    for record, failures in replace_under_load(f"{program}-fixed", fixed):
+        assert (failures, harms(record)) == ({PORT: {}}, {})
+        assert 1000 < record["status"]["traffic"]["lastConnectionMs"] < seconds * 1000
+
+
+def with_admin(name, mode, **options):
+    """The container `app` stops as `mode` says. Beside it, `admin` serves ADMIN_PORT and exits at once."""
+    manifest = server(name, [*NODE_JS, mode], **options, **PROBED)
+    [admin] = server(name, [*NODE_JS, "exit"], env={"PORT": ADMIN_PORT},
+                     readinessProbe={"tcpSocket": {"port": ADMIN_PORT}, "periodSeconds": 1})["spec"]["containers"]
+    manifest["spec"]["containers"].append({**admin, "name": "admin"})
+    return manifest
+
+
+def test_of_two_containers_only_the_one_that_broke_connections_is_named(capture):
+    manifest_of = functools.partial(with_admin, mode="drain", lifecycle=sleeps(4))
+    stops = replace_under_load("one-of-two", manifest_of, (PORT, ADMIN_PORT))
+    assert_counts_are_the_clients_own(stops)
+    for record, failures in stops:
+        assert failures[PORT] == {} and "unreachable" not in failures[ADMIN_PORT]
+        for harm in record["status"]["harms"]:
+            assert harm["container"] == "admin" and f"port {ADMIN_PORT}" in harm["detail"]
+
+
+@pytest.mark.full
+def test_the_counts_of_two_ports_add_up(capture):
+    stops = replace_under_load("both", functools.partial(with_admin, mode="exit"), (PORT, ADMIN_PORT))
+    assert all(failures[port] for _, failures in stops for port in failures)
+    assert_counts_are_the_clients_own(stops)
 
 
 def test_a_node_groups_the_harms_of_its_pods(capture):

@@ -39,4 +39,4 @@ if (stop) {
     });
   });
 }
-server.listen(8080, () => note('ready'));
+server.listen(process.env.PORT ?? 8080, () => note('ready'));

@@ -14,9 +14,12 @@ from .servers import PORT
 class Load:
     """Sends requests to the Service's ready endpoints, as they were `lag` seconds ago."""
 
-    def __init__(self, service, lag, path="/100", per_second=40):
+    def __init__(self, service, lag, path="/100", per_second=40, ports=(PORT,)):
         self.service, self.lag, self.path, self.interval = service, lag, path, 1 / per_second
+        self.ports = ports
         self.results = collections.Counter()
+        # The results other than "ok", by address and port.
+        self.failures = collections.defaultdict(collections.Counter)
         self._history, self._done, self._lock = [(0, self._ready())], threading.Event(), threading.Lock()
         self._pool = ThreadPoolExecutor(200)
 
@@ -48,11 +51,12 @@ class Load:
             if self._done.wait(self.interval):
                 return
             if targets := self.targets():
-                self._pool.submit(self._request, targets[turn % len(targets)])
+                for port in self.ports:
+                    self._pool.submit(self._request, targets[turn % len(targets)], port)
 
-    def _request(self, address):
+    def _request(self, address, port):
         try:
-            with socket.create_connection((address, PORT), timeout=2) as connection:
+            with socket.create_connection((address, port), timeout=2) as connection:
                 connection.sendall(f"GET {self.path} HTTP/1.0\r\n\r\n".encode())
                 result = "ok" if b"200" in connection.makefile("rb").read() else "cut"
         except ConnectionRefusedError:
@@ -63,3 +67,5 @@ class Load:
             result = "unreachable"
         with self._lock:
             self.results[result] += 1
+            if result != "ok":
+                self.failures[address, port][result] += 1
