@@ -1,7 +1,6 @@
 // Decides from a stored record whether it has been exported. This code does no I/O.
 #pragma once
 
-#include "base/json.h"
 #include "ebb/api/records.h"
 
 namespace ebb::controller {
@@ -14,8 +13,5 @@ std::string exportLabelOf(const NodeTeardown& record);
 bool needsExport(const auto& record) {
   return record.status.complete() && record.meta.labels[kExportedLabel] != exportLabelOf(record);
 }
-
-// The first release sets no label. It printed the records that were last written while it was the leader.
-bool printedByFirstRelease(json::View record, std::optional<WallTime> firstReleaseLedUntil);
 
 }  // namespace ebb::controller

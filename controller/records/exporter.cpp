@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/metrics.h"
-#include "kube/election.h"
 
 namespace ebb::controller {
 namespace {
@@ -37,7 +36,7 @@ std::vector<Cause> warningsOf(const TeardownStatus& status, const TeardownStatus
   return warnings;
 }
 
-// A record of the first release gets these with its kExportedLabel, so that `ebb` can select it.
+// A stored record that lacks these gets them with its kExportedLabel, so that `ebb` can select it.
 StringMap missingLabelsOf(const PodTeardown& record) {
   return record.meta.labels.find(kNamespaceLabel) ? StringMap() : kube::workloadLabelsOf(record.spec);
 }
@@ -69,7 +68,6 @@ std::string RecordExporter::keyFor(const NodeTeardown& record) {
 }
 
 void RecordExporter::onStartedLeading() {
-  upgradeTimeIsRead_ = false;
   backlog_.clear();
   queueBacklog(deletions_.nodeTeardowns);
   queueBacklog(cluster_.podTeardowns);
@@ -101,32 +99,15 @@ void RecordExporter::noteChange(const kube::Change<Record>& change) {
   RecordUpdate update = updateOf(change.after);
   update.newCauses = warningsOf(record.status, change.before ? &change.before->status : nullptr);
   if (!update.newCauses.empty()) passToSinks(update);
-  if (!needsExport(record)) return;
-  // An agent of the first release drops the label when it writes a record again.
-  if (const std::string label = exportLabelOf(record);
-      change.before && change.before->meta.labels[kExportedLabel] == label)
-    setStep(keyFor(record), label, Step::Printed);
-  queue_.add(keyFor(record));
+  if (needsExport(record)) queue_.add(keyFor(record));
 }
 
 Result<Requeue> RecordExporter::reconcile(const std::string& key) {
-  EBB_TRY(readUpgradeTime());
   const std::string name = key.substr(key.find('/') + 1);
   EBB_TRY(key.starts_with(kube::kPodTeardowns.resource.kind) ? exportRecord(kube::kPodTeardowns, key, name)
                                                              : exportRecord(kube::kNodeTeardowns, key, name));
   backlog_.erase(key);
   forget(key);
-  return {};
-}
-
-Result<> RecordExporter::readUpgradeTime() {
-  if (upgradeTimeIsRead_) return {};
-  const auto lease = client_.get(ownLease(cluster_.ns));
-  EBB_TRY(orGone(lease));
-  firstReleaseLedUntil_ =
-      lease ? parseTime((*lease)["metadata"]["annotations"][kube::kFirstReleaseLedUntil].text())
-            : std::nullopt;
-  upgradeTimeIsRead_ = true;
   return {};
 }
 
@@ -141,8 +122,7 @@ Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std:
   if (!needsExport(*record)) return {};
 
   const std::string label = exportLabelOf(*record);
-  const Step done =
-      printedByFirstRelease(stored->root(), firstReleaseLedUntil_) ? Step::Printed : stepOf(key, label);
+  const Step done = stepOf(key, label);
   if (done == Step::None) {
     RecordUpdate update = updateOf(record);
     update.json = stored->root().serialized();

@@ -38,7 +38,6 @@ class RecordExporter final : public Reconciler {
   template <class Record>
   Result<> exportRecord(const kube::Kind<Record>& kind, const std::string& key, const std::string& name);
 
-  Result<> readUpgradeTime();
   Result<> print(json::View record);
   void passToSinks(const RecordUpdate& update);
 
@@ -49,8 +48,6 @@ class RecordExporter final : public Reconciler {
   DeletionTracker& deletions_;
   std::vector<RecordSink*> sinks_;
   Output output_;
-  bool upgradeTimeIsRead_ = false;  // in this term
-  std::optional<WallTime> firstReleaseLedUntil_;
   std::set<std::string> backlog_;  // the keys of records that finished before this term
 
   mutable std::mutex mutex_;

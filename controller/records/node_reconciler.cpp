@@ -236,9 +236,8 @@ Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown*
     // Another controller wrote the record, so only the wall clock can give its age.
     const Duration age = std::max<Duration>(facts.wall - stored->status.startedAt,
                                             std::chrono::milliseconds(stored->status.durationMs));
-    const std::string content = contentOf(stored->status);
     tracked_[node.uid] = {
-        {*stored, facts.now - age}, content, content, verdictOf(*stored), stored->status.outcome};
+        {*stored, facts.now - age}, contentOf(stored->status), verdictOf(*stored), stored->status.outcome};
   }
   const auto known = tracked_.find(node.uid);
   auto episode = diagnosis::advance(
@@ -266,7 +265,7 @@ Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown*
   if (written.failedWith(Fault::Conflict)) tracked_.erase(node.uid);
   if (!written || tracked.written != contentOf(record.status)) return written;
   dropCleaned(node.name, cleaned);
-  if (open || (isStored && contentOf(stored->status) != tracked.stored)) return {};
+  if (open || (isStored && contentOf(stored->status) != tracked.written)) return {};
   if (facts.now - tracked.writtenAt > DeletionTracker::kRemembered) {
     tracked_.erase(node.uid);
   } else {
@@ -308,7 +307,7 @@ Result<> NodeTeardownReconciler::write(Tracked& tracked) {
   if (reply.failedWith(Fault::Conflict)) {
     // The exporter's label changes the version, and leaves the status as this reconciler wrote it.
     const NodeTeardown current = EBB_TRY(client_.get(kube::kNodeTeardowns, kube::nameFor(record)));
-    if (contentOf(current.status) != tracked.stored) return reply.error();
+    if (contentOf(current.status) != tracked.written) return reply.error();
     record.meta = current.meta;
     reply = send(record);
   }
@@ -319,10 +318,7 @@ Result<> NodeTeardownReconciler::write(Tracked& tracked) {
     reply = send(record);
   }
   EBB_TRY(orGone(reply));
-  if (reply) {
-    record.meta = reply->meta;
-    tracked.stored = contentOf(reply->status);
-  }
+  if (reply) record.meta = reply->meta;
   tracked.written = std::move(content);
   tracked.writtenVerdict = std::move(verdict);
   tracked.writtenAt = now;

@@ -20,7 +20,6 @@ class NodeTeardownReconciler final : public Reconciler {
   struct Tracked {
     diagnosis::Episode episode;
     std::string written;
-    std::string stored;  // like `written`, but without the fields that an older CRD lacks
     std::string writtenVerdict;
     std::optional<Extensible<Outcome>> writtenOutcome;
     BootTime writtenAt;

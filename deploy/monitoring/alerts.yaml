@@ -2,8 +2,7 @@ groups:
   - name: ebbtrace
     rules:
       - alert: PodStuckTerminating
-        # An older agent has only the second metric.
-        expr: time() - ((ebb_oldest_stuck_start_time_seconds or ebb_oldest_overdue_start_time_seconds) > 0) > 600
+        expr: time() - (ebb_oldest_stuck_start_time_seconds > 0) > 600
         labels: {severity: warning}
         annotations:
           summary: A pod on {{ $labels.instance }} has been terminating for over ten minutes. Run `ebb stuck`.

@@ -4,11 +4,10 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'ebb_oldest_stuck_start_time_seconds{instance="stuck"}', values: 60x20}
-      - {series: 'ebb_oldest_overdue_start_time_seconds{instance="older-agent"}', values: 60x20}
       - {series: 'ebb_oldest_stuck_start_time_seconds{instance="expected"}', values: 0x20}
       - {series: 'ebb_oldest_overdue_start_time_seconds{instance="expected"}', values: 60x20}
-      - {series: 'ebb_oldest_overdue_start_time_seconds{instance="churning"}', values: 1+60x20}
-      - {series: 'ebb_oldest_overdue_start_time_seconds{instance="idle"}', values: 0x20}
+      - {series: 'ebb_oldest_stuck_start_time_seconds{instance="churning"}', values: 1+60x20}
+      - {series: 'ebb_oldest_stuck_start_time_seconds{instance="idle"}', values: 0x20}
       - {series: 'ebb_pods_outliving{instance="stuck"}', values: 1x20}
       - {series: 'ebb_pods_outliving{instance="churning"}', values: 0x13 1 1 0x5}
       - series: 'ebb_oldest_node_teardown_start_time_seconds{instance="leader", code="EvictionBlocked", severity="Warning"}'
@@ -34,7 +33,6 @@ tests:
         eval_time: 15m
         exp_samples:
           - {labels: '{alertname="PodStuckTerminating", instance="stuck"}', value: 1}
-          - {labels: '{alertname="PodStuckTerminating", instance="older-agent"}', value: 1}
           - {labels: '{alertname="ProcessesOutliveTheirPod", instance="stuck"}', value: 1}
           - {labels: '{alertname="CleanerBraked", instance="leader"}', value: 1}
           - {labels: '{alertname="KernelEventsLost", instance="stuck"}', value: 1}

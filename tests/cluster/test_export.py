@@ -2,9 +2,7 @@
 """Each finished record is printed once and gets its Events, through outages, restarts and failovers."""
 
 import os
-import time
 import uuid
-from datetime import datetime
 
 import pytest
 
@@ -147,27 +145,6 @@ def test_a_record_is_printed_before_it_expires():
     with Controller("--keep-records=0") as controller:
         wait_for(lambda: not any(api.get("PodTeardown", name) for name in names))
     assert [len(controller.exported(name)) for name in names] == [1] * 10
-
-
-def test_an_upgrade_repeats_nothing_that_the_first_release_printed():
-    with Controller():
-        pass
-    printed, amended = finished(age=60), finished(age=60)
-    written = datetime.fromisoformat(api.get("PodTeardown", amended)["metadata"]["creationTimestamp"])
-    wait_for(lambda: time.time() > written.timestamp() + 1)
-    # The first release replaces the whole Lease, also when it resigns.
-    lease = api.get("Lease", "ebb-controller", "ebb-system")
-    api.update({**lease, "metadata": {**lease["metadata"], "annotations": {}},
-                "spec": {"holderIdentity": "", "leaseDurationSeconds": 15, "renewTime": ago(0)}})
-    unprinted = finished(age=60)
-    api.patch(api.get("PodTeardown", amended), {"status": {"durationMs": 3000}})
-    with Controller(LISTEN) as controller:
-        wait_for(lambda: all(map(labelled, (printed, amended, unprinted))))
-        controller.stop()
-        missed = finished(age=3600)
-        controller.start()
-        wait_for(lambda: labelled(missed))
-    assert [len(controller.exported(name)) for name in (printed, amended, unprinted, missed)] == [0, 1, 1, 1]
 
 
 @pytest.mark.parametrize("output", ["full disk", "closed pipe"])

@@ -1,4 +1,4 @@
-"""The upgrade from the first release, which is built from git, and each mix that a rolling upgrade passes through."""
+"""The upgrade from an earlier release, which is built from git."""
 
 import contextlib
 import json
@@ -8,37 +8,26 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import (REPO, Agent, Controller, api, causes, chart, ebb, helm, install_crds, kubectl, record_of, run,
-                     start_pod, wait_for, wait_until_gone, workload)
+from harness import (REPO, api, causes, chart, ebb, helm, kubectl, record_of, run, start_pod, wait_for,
+                     wait_until_gone, workload)
 from harness.agents import PINS, outbox
 
-FIRST = "923a3e8"
+EARLIER = "f2a1fea"
 INSTALLED_AGENT = SimpleNamespace(state_dir=chart.STATE)
 
 pytestmark = pytest.mark.full
 
 
 @pytest.fixture(scope="module")
-def first():
-    return Path(run(REPO / "tools/fetch", "release", FIRST).stdout.strip())
+def earlier():
+    return Path(run(REPO / "tools/fetch", "release", EARLIER).stdout.strip())
 
 
 @pytest.fixture
-def old_definitions(first):
+def old_definitions(earlier):
     kubectl("delete", "--filename", REPO / "deploy/crds", "--ignore-not-found")
-    kubectl("apply", "--filename", first / "deploy/crds")
-    kubectl("wait", "--for=condition=Established", "--filename", first / "deploy/crds")
-
-
-@pytest.fixture
-def new_definitions():
-    kubectl("delete", "--filename", REPO / "deploy/crds", "--ignore-not-found")
-    install_crds("crds")
-
-
-def of_release(release, program):
-    program.executable = release / "bin" / program.name
-    return program
+    kubectl("apply", "--filename", earlier / "deploy/crds")
+    kubectl("wait", "--for=condition=Established", "--filename", earlier / "deploy/crds")
 
 
 def uid(pod):
@@ -83,7 +72,7 @@ def times_printed(pod):
 
 
 @contextlib.contextmanager
-def work_in_progress(name, reprints=0):
+def work_in_progress(name):
     """Leaves a finished record, an open teardown and a waiting outbox to the block, and checks them after it."""
     finished = deleted(f"{name}-finished")
     stored = record_of(finished)
@@ -107,12 +96,12 @@ def work_in_progress(name, reprints=0):
     assert closed["status"]["durationMs"] > lasted_ms
     assert [api.refresh(stored)[part] for part in ("spec", "status")] == [stored["spec"], stored["status"]]
     wait_for(lambda: times_printed(waiting) and times_printed(still_open))
-    assert times_printed(finished) <= 1 + reprints and times_printed(waiting) == times_printed(still_open) == 1
+    assert times_printed(finished) <= 1 and times_printed(waiting) == times_printed(still_open) == 1
 
 
-def test_the_manuals_upgrade_and_a_rollback_lose_nothing(first, old_definitions, installable):
-    chart.import_image(first / "ebbtrace-image.tar")
-    helm("install", "ebbtrace", first / "deploy/chart", "--create-namespace", f"--set-string=image.tag={FIRST}",
+def test_the_manuals_upgrade_loses_nothing(earlier, old_definitions, installable):
+    chart.import_image(earlier / "ebbtrace-image.tar")
+    helm("install", "ebbtrace", earlier / "deploy/chart", "--create-namespace", f"--set-string=image.tag={EARLIER}",
          *chart.IN_NAMESPACE)
     try:
         chart.await_rollout()
@@ -123,40 +112,5 @@ def test_the_manuals_upgrade_and_a_rollback_lose_nothing(first, old_definitions,
             chart.await_rollout()
         assert "SignalIgnored" in ebb("why", "pod/up-finished")
         wait_for(lambda: ebb("doctor"), timeout=60)
-
-        # The first release does not know the label of exported records, so it prints the recent ones again.
-        with work_in_progress("back", reprints=1):
-            helm("rollback", "ebbtrace", *chart.IN_NAMESPACE)
-            chart.await_rollout()
-        assert all(each["spec"]["containers"][0]["image"].endswith(FIRST) for each in chart.pods_of("agent"))
     finally:
         chart.uninstall()
-
-
-def test_an_old_agent_works_with_the_new_controller(first, new_definitions):
-    with Controller() as controller, of_release(first, Agent()):
-        pod = deleted("old-agent")
-        assert is_explained(pod)
-        wait_for(lambda: len(controller.exported(uid(pod))) == 1)
-        assert "old-agent" in ebb("list")
-
-
-def test_a_new_agent_works_with_the_old_controller_and_definitions(first, old_definitions):
-    with of_release(first, Controller()) as controller, Agent():
-        pod = deleted("new-agent")
-        assert is_explained(pod)
-        wait_for(lambda: len(controller.exported(uid(pod))) == 1)
-        assert "SignalIgnored" in ebb("why", "pod/new-agent")
-        wait_for(lambda: "kubectl apply -f deploy/crds/" in run("ebb", "doctor", check=False).stdout)
-
-
-def test_the_old_ebb_reads_new_records(first, new_definitions):
-    with Agent():
-        slow = start_pod("waits", workload("crowded", 2, 3), grace=3)
-        api.delete(slow)
-        wait_until_gone(slow)
-        status = record_of(slow)["status"]
-    assert status["causes"][0]["waitingOn"]["kind"] == "Connections"
-    assert "KilledAtDeadline" in run(first / "bin/ebb", "why", "pod/waits").stdout
-    assert json.loads(run(first / "bin/ebb", "why", "pod/waits", "-o", "json").stdout)["status"] == status
-    assert "KilledAtDeadline" in run(first / "bin/ebb", "top").stdout

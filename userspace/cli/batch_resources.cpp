@@ -14,16 +14,16 @@ bool isHeld(const kube::Lease& lease, WallTime now) {
 
 }  // namespace
 
-Result<Maintainer> findMaintainer(const kube::Client& client, const std::string& ns,
-                                  const colocation::ConfigLocation& location) {
+Result<std::string> findMaintainer(const kube::Client& client, const std::string& ns,
+                                   const colocation::ConfigLocation& location) {
   const auto manager = EBB_TRY(getIfThere(client, kube::kLeases, colocation::kManagerLease, location.ns));
-  if (manager && isHeld(*manager, client.clock().wall())) return Maintainer{"koord-manager"};
+  if (manager && isHeld(*manager, client.clock().wall())) return std::string("koord-manager");
   const auto ours = client.get({kube::kLeases.resource, "ebb-controller", ns});
   EBB_TRY(orGone(ours));
-  if (!ours || !isHeld(kube::parseLease(ours->root()), client.clock().wall())) return Maintainer();
+  if (!ours || !isHeld(kube::parseLease(ours->root()), client.clock().wall())) return std::string();
   const json::View features = (*ours)["metadata"]["annotations"][kube::kFeaturesAnnotation];
-  if (!features) return Maintainer{.unknown = true};
-  return Maintainer{std::ranges::count(split(features.text(), ","), "resources") > 0 ? "ebb-controller" : ""};
+  return std::string(std::ranges::count(split(features.text(), ","), "resources") > 0 ? "ebb-controller"
+                                                                                      : "");
 }
 
 bool hasBatchResources(const kube::Node& node) {

@@ -8,14 +8,9 @@ namespace ebb::cli {
 
 inline constexpr const char* kRemoveBatchResources = "remove-batch-resources";
 
-struct Maintainer {
-  std::string name;      // empty if there is none
-  bool unknown = false;  // the leader of ebb-controller is a release that does not list its features
-};
-
-// `ns` is ebbtrace's namespace.
-Result<Maintainer> findMaintainer(const kube::Client& client, const std::string& ns,
-                                  const colocation::ConfigLocation& location);
+// Returns the program's name, or an empty string if there is none. `ns` is ebbtrace's namespace.
+Result<std::string> findMaintainer(const kube::Client& client, const std::string& ns,
+                                   const colocation::ConfigLocation& location);
 
 bool hasBatchResources(const kube::Node& node);
 

@@ -189,17 +189,15 @@ class Doctor {
   }
 
   Result<> batchResources(const std::vector<std::string>& nodes) {
-    const Maintainer maintainer = EBB_TRY(findMaintainer(client_, ns_, location_));
-    if (maintainer.unknown)
-      return fail(Fault::Unavailable, "the leader is an older release, which does not list its features");
-    if (maintainer.name.empty()) {
+    const std::string maintainer = EBB_TRY(findMaintainer(client_, ns_, location_));
+    if (maintainer.empty()) {
       add("batch resources", Health::Problem,
           fmt::format("nobody maintains them on {}; run ebb-controller with --enable=resources, or remove "
                       "them with `ebb {} --apply`",
                       some(nodes), kRemoveBatchResources));
     } else {
       add("batch resources", Health::Ok,
-          fmt::format("{} maintains them on {}", maintainer.name, counted(nodes.size(), "node")));
+          fmt::format("{} maintains them on {}", maintainer, counted(nodes.size(), "node")));
     }
     return {};
   }

@@ -44,13 +44,13 @@ void drawRemovals(const std::vector<Removal>& removals, bool applied, Page& page
 
 Result<int> removeBatchResources(Session& session, const RemovalOptions& options) {
   const kube::Client client = EBB_TRY(session.client());
-  const Maintainer maintainer = EBB_TRY(findMaintainer(client, session.ownNamespace(), options.location));
-  if (!maintainer.name.empty()) {
+  const std::string maintainer = EBB_TRY(findMaintainer(client, session.ownNamespace(), options.location));
+  if (!maintainer.empty()) {
     return fail(
         Fault::Conflict,
         "{} maintains the batch resources and would write them again; to remove them, set \"enable\" to "
         "false in colocation-config",
-        maintainer.name);
+        maintainer);
   }
   std::vector<Removal> removals;
   size_t failures = 0;

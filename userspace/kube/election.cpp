@@ -23,12 +23,6 @@ std::string localPrefix() {
   return fmt::format("{}_{}_", host.nodename, hashOf(boot + std::to_string(pids.st_ino)));
 }
 
-std::string firstReleaseLedUntil(json::View lease) {
-  if (const json::View kept = lease["metadata"]["annotations"][kFirstReleaseLedUntil]) return kept.string();
-  const json::View renewed = lease["spec"]["renewTime"];
-  return renewed ? renewed.string() : "never";
-}
-
 }  // namespace
 
 std::string processIdentity() { return localPrefix() + std::to_string(::getpid()); }
@@ -53,9 +47,6 @@ Result<> Election::campaign() {
   const auto stored = client_.get(lease_);
   EBB_TRY(orGone(stored));
   const auto lease = stored ? std::optional(parseLease(stored->root())) : std::nullopt;
-  // A deleted Lease is created again with the value that it had.
-  if (stored || !annotations_.contains(kFirstReleaseLedUntil))
-    annotations_[kFirstReleaseLedUntil] = firstReleaseLedUntil(stored ? stored->root() : json::View());
   if (lease) {
     // Measure the lease duration from when this process saw the Lease change, because its timestamps come
     // from another machine's clock.

@@ -8,10 +8,6 @@
 
 namespace ebb::kube {
 
-// An annotation of the Lease. It holds the last renewal by a leader that did not know it, or "never". The
-// first release is such a leader, and it also does not label the records that it has exported.
-inline constexpr const char* kFirstReleaseLedUntil = "ebbtrace.io/first-release-led-until";
-
 class Election {
  public:
   static constexpr Duration kLeaseDuration = 15s;

@@ -30,7 +30,6 @@ class Exporting : public ScriptedController {
   void startTerm() {
     exporter.queue().setEnabled(false);
     exporter.startTerm(client);
-    api->replyNotFound();
   }
 
   // The watch delivers the record, and the server answers the read and then the patch.
@@ -81,17 +80,16 @@ TEST_F(Exporting, ALabelThatFailedIsSetInTheNextTermWithoutAnotherLine) {
   EXPECT_FALSE(deliver(500));
   startTerm();
   EXPECT_TRUE(deliver());
-  EXPECT_EQ(methods(), "GET GET PATCH GET GET PATCH");
+  EXPECT_EQ(methods(), "GET PATCH GET PATCH");
   EXPECT_EQ(std::pair(lines.size(), sink.finished), std::pair(size_t{1}, 1));
 }
 
-TEST_F(Exporting, ALabelThatAWriterDroppedIsSetAgainWithoutALine) {
+TEST_F(Exporting, ALabelledRecordCostsANewLeaderNoRequestAndNoLine) {
   addLabel();
   testing::put(tracker.nodeTeardowns, record);
   startTerm();
-  record["metadata"].erase("labels");
-  EXPECT_TRUE(deliver());
-  EXPECT_EQ(methods(), "GET GET PATCH");
+  EXPECT_TRUE(settle(exporter));
+  EXPECT_EQ(methods(), "");
   EXPECT_TRUE(lines.empty());
 }
 
@@ -105,21 +103,6 @@ TEST_F(Exporting, ALineThatFailedIsRetriedAndMayExpire) {
   output = {};
   EXPECT_TRUE(deliver());
   EXPECT_EQ(std::pair(lines.size(), sink.finished), std::pair(size_t{1}, 1));
-}
-
-TEST_F(Exporting, TheFirstReleasePrintedOnlyWhatWasWrittenAWholeSecondBeforeItsEnd) {
-  const auto printed = [&](const char* ledUntil) {
-    return printedByFirstRelease(testing::parsed(record).root(), parseTime(ledUntil));
-  };
-  record["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z";
-  record["metadata"]["managedFields"] = {
-      {{"time", "2026-01-01T00:00:10Z"}, {"fieldsV1", {{"f:status", Json::object()}}}},
-      {{"time", "2026-01-01T00:00:50Z"}, {"fieldsV1", {{"f:metadata", Json::object()}}}}};
-  EXPECT_TRUE(printed("2026-01-01T00:00:11Z"));
-  EXPECT_FALSE(printed("2026-01-01T00:00:10.900000Z"));
-  EXPECT_FALSE(printed("never"));
-  addLabel();
-  EXPECT_FALSE(printed("2026-01-01T00:00:11Z"));
 }
 
 TEST_F(Exporting, AnEventThatFailsDelaysNoOtherAndOutlastsTheTerm) {

@@ -47,23 +47,6 @@ TEST_F(Electing, ALeaderThatCannotRenewStopsBeforeItsTermEnds) {
   EXPECT_FALSE(election.leading());
 }
 
-TEST_F(Electing, TheLeaseKeepsTheLastRenewalOfTheFirstRelease) {
-  const auto claimed = [&] { return Json::parse(api->requests.back().body); };
-  const auto ledUntil = [&] { return claimed()["metadata"]["annotations"].value(kFirstReleaseLedUntil, ""); };
-  api->replyNotFound();
-  lease("me", "1");
-  EXPECT_TRUE(campaignAfter(0s));
-  EXPECT_EQ(ledUntil(), "never");
-
-  lease("", "2");
-  lease("me", "3");
-  EXPECT_TRUE(campaignAfter(1s));
-  api->reply(200, claimed());
-  lease("me", "4");
-  EXPECT_TRUE(campaignAfter(1s));
-  EXPECT_EQ(ledUntil(), "2001-01-01T00:00:00.000000Z");
-}
-
 TEST_F(Electing, LosingTheRaceForAFreeLeaseIsNoError) {
   lease("", "1");
   api->reply(409, Json::object());
