@@ -11,8 +11,8 @@ DeletionTracker::DeletionTracker(Cluster& cluster)
       cluster_(cluster) {
   cluster.watches.add(nodeTeardowns, {kube::kNodeTeardowns.resource});
   cluster.watches.add(budgets, {kube::kBudgets.resource});
-  cluster.watches.add(attachments, {kube::kAttachments.resource}, kube::Need::IfAllowed);
-  cluster.watches.add(claims, {kube::kNodeClaims.resource}, kube::Need::IfAllowed);
+  cluster.watches.add(attachments, {kube::kAttachments.resource});
+  cluster.watches.add(claims, {kube::kNodeClaims.resource}, kube::Need::UsuallyAbsent);
   cluster.pods.onChange([this](const kube::Change<Pod>& change) { see(change); });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) { see(change); });
 }

@@ -10,11 +10,10 @@ Result<> Watches::start() {
   for (Watch& watch : watches_) {
     if (watch.thread.joinable()) continue;
     Result<> listed = watch.reflector.list(client_);
-    const bool optional = (watch.need != Need::Required && listed.failedWith(Fault::UnknownKind)) ||
-                          (watch.need == Need::IfAllowed && listed.failedWith(Fault::Forbidden));
+    const bool optional = watch.need != Need::Required && listed.failedWith(Fault::UnknownKind);
     if (!listed && !optional) return listed;
     watch.thread = std::jthread([this, &watch](std::stop_token stop) {
-      watch.reflector.run(client_.until(std::move(stop)), watch.need == Need::IfAllowed);
+      watch.reflector.run(client_.until(std::move(stop)), watch.need == Need::UsuallyAbsent);
     });
   }
   return {};

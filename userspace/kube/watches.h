@@ -13,9 +13,8 @@ enum class Need : uint8_t {
   Required,
   // A cluster without the kind leaves the store unsynced, until the kind appears.
   IfServed,
-  // The same for a kind that most clusters lack, and also if the permission is missing, as with an older
-  // chart.
-  IfAllowed,
+  // The same for a kind that most clusters lack. It is looked for seldom, and with no warning.
+  UsuallyAbsent,
 };
 
 class Watches {
