@@ -17,22 +17,13 @@ constexpr Duration kBacklogInterval = 20ms;
 // The last leader may have stopped before it sent the Events of a record that it had labelled.
 constexpr Duration kRepeatEventsFor = 10min;
 
-// Returns the Warning causes, and each harm in the form of one. It leaves out those that `before` already
-// had.
-std::vector<Cause> warningsOf(const TeardownStatus& status, const TeardownStatus* before = nullptr) {
-  std::vector<Cause> warnings = status.causes;
-  std::erase_if(warnings, [&](const Cause& cause) {
-    const auto isSame = [&](const Cause& known) { return known.code == cause.code && known.warns(); };
-    return !cause.warns() || (before != nullptr && std::ranges::any_of(before->causes, isSame));
+template <class Finding>
+std::vector<Finding> newWarnings(const std::vector<Finding>& findings, const std::vector<Finding>& before) {
+  std::vector<Finding> warnings;
+  std::ranges::copy_if(findings, std::back_inserter(warnings), [&](const Finding& finding) {
+    const auto isSame = [&](const Finding& known) { return known.code == finding.code && known.warns(); };
+    return finding.warns() && std::ranges::none_of(before, isSame);
   });
-  for (const Harm& harm : status.harms) {
-    if (before != nullptr && std::ranges::count(before->harms, harm.code, &Harm::code) > 0) continue;
-    warnings.push_back({.code = Extensible<Code>(nameOf(harm.code)),
-                        .container = harm.container,
-                        .detail = harm.detail,
-                        .fix = harm.fix,
-                        .pods = harm.pods});
-  }
   return warnings;
 }
 
@@ -85,9 +76,7 @@ void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
       backlog_.insert(keyFor(*record));
     } else if (!record->status.complete() ||
                record->status.endedAt() > after(clock().wall(), -kRepeatEventsFor)) {
-      RecordUpdate update = updateOf(record);
-      update.newCauses = warningsOf(record->status);
-      if (!update.newCauses.empty()) passToSinks(update);
+      passWarnings(updateOf(record), record->status, {});
     }
   }
 }
@@ -96,9 +85,8 @@ template <class Record>
 void RecordExporter::noteChange(const kube::Change<Record>& change) {
   if (!change.after || !queue_.enabled()) return;
   const Record& record = *change.after;
-  RecordUpdate update = updateOf(change.after);
-  update.newCauses = warningsOf(record.status, change.before ? &change.before->status : nullptr);
-  if (!update.newCauses.empty()) passToSinks(update);
+  static const Record kNone;
+  passWarnings(updateOf(change.after), record.status, (change.before ? *change.before : kNone).status);
   if (needsExport(record)) queue_.add(keyFor(record));
 }
 
@@ -124,10 +112,10 @@ Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std:
   const std::string label = exportLabelOf(*record);
   const Step done = stepOf(key, label);
   if (done == Step::None) {
+    if (backlog_.contains(key)) passWarnings(updateOf(record), record->status, {});
     RecordUpdate update = updateOf(record);
     update.json = stored->root().serialized();
     update.finished = true;
-    if (backlog_.contains(key)) update.newCauses = warningsOf(record->status);
     passToSinks(update);
     setStep(key, label, Step::PassedToSinks);
   }
@@ -148,6 +136,13 @@ Result<> RecordExporter::print(json::View record) {
   Result<> written = output_(json::dump(object) + "\n");
   if (!written) metrics::count(kExportErrors);
   return written;
+}
+
+void RecordExporter::passWarnings(RecordUpdate update, const TeardownStatus& status,
+                                  const TeardownStatus& before) {
+  update.newCauses = newWarnings(status.causes, before.causes);
+  update.newHarms = newWarnings(status.harms, before.harms);
+  if (!update.newCauses.empty() || !update.newHarms.empty()) passToSinks(update);
 }
 
 void RecordExporter::passToSinks(const RecordUpdate& update) {

@@ -1,5 +1,5 @@
 // Prints each finished record as one line of JSON, and then labels it, so that no later leader prints it
-// again. It also passes finished records and new causes to the sinks. The keys are "Kind/name".
+// again. It also passes finished records and new Warnings to the sinks. The keys are "Kind/name".
 #pragma once
 
 #include "controller/records/deletion_tracker.h"
@@ -39,6 +39,7 @@ class RecordExporter final : public Reconciler {
   Result<> exportRecord(const kube::Kind<Record>& kind, const std::string& key, const std::string& name);
 
   Result<> print(json::View record);
+  void passWarnings(RecordUpdate update, const TeardownStatus& status, const TeardownStatus& before);
   void passToSinks(const RecordUpdate& update);
 
   [[nodiscard]] Step stepOf(const std::string& key, const std::string& label) const;

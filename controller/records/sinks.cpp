@@ -1,7 +1,6 @@
 #include "controller/records/sinks.h"
 
 #include "base/metrics.h"
-#include "kube/events.h"
 
 namespace ebb::controller {
 namespace {
@@ -10,12 +9,12 @@ constexpr metrics::Metric kNodeDuration{"ebb_node_teardown_duration_seconds",
                                         "How long finished node teardowns took, by outcome."};
 constexpr size_t kMaxWaiting = 10'000;
 
-kube::Event eventFor(const RecordUpdate& update, const Cause& cause) {
-  std::string about = cause.container.empty() ? "" : fmt::format("Container {}: ", cause.container);
-  if (cause.pods && !cause.pods->empty()) about = fmt::format("Pod {}: ", cause.pods->front());
-  kube::Event event{.reason = nameOf(cause.code),
+kube::Event eventFor(const RecordUpdate& update, const auto& finding, const std::string& detail) {
+  std::string about = finding.container.empty() ? "" : fmt::format("Container {}: ", finding.container);
+  if (finding.pods && !finding.pods->empty()) about = fmt::format("Pod {}: ", finding.pods->front());
+  kube::Event event{.reason = nameOf(finding.code),
                     .action = "Teardown",
-                    .note = fmt::format("{}{} {}", about, cause.fullDetail(), cause.fix)};
+                    .note = fmt::format("{}{} {}", about, detail, finding.fix)};
   if (update.pod) {
     event.regarding = {kube::kPods.resource, update.pod->spec.pod.name, update.pod->spec.pod.ns};
     event.uid = update.pod->spec.pod.uid;
@@ -29,39 +28,33 @@ kube::Event eventFor(const RecordUpdate& update, const Cause& cause) {
 
 }  // namespace
 
-void QueuedSink::accept(const RecordUpdate& update) {
+void EventSink::accept(const RecordUpdate& update) {
+  for (const Cause& cause : update.newCauses) add(eventFor(update, cause, cause.fullDetail()));
+  for (const Harm& harm : update.newHarms) add(eventFor(update, harm, harm.detail));
+}
+
+void EventSink::add(kube::Event event) {
   const std::scoped_lock lock(mutex_);
   if (!queue_.enabled()) return;
   if (waiting_.size() >= kMaxWaiting) waiting_.erase(waiting_.begin());
-  queue_.add(waiting_.emplace(fmt::format("{:012}", ++accepted_), update).first->first);
+  queue_.add(waiting_.emplace(fmt::format("{:012}", ++accepted_), std::move(event)).first->first);
 }
 
-void QueuedSink::onStartedLeading() {
+void EventSink::onStartedLeading() {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [key, update] : waiting_) queue_.add(key);
+  for (const auto& [key, event] : waiting_) queue_.add(key);
 }
 
-Result<Requeue> QueuedSink::reconcile(const std::string& key) {
+Result<Requeue> EventSink::reconcile(const std::string& key) {
   std::unique_lock lock(mutex_);
   const auto found = waiting_.find(key);
   if (found == waiting_.end()) return {};
-  const RecordUpdate update = found->second;
+  const kube::Event event = found->second;
   lock.unlock();
-  EBB_TRY(deliver(update));
+  // Each Event has a fixed name, so sending one twice creates it once.
+  EBB_TRY(kube::publishUnlessRefused(client_, event));
   lock.lock();
   waiting_.erase(key);
-  return {};
-}
-
-void EventSink::accept(const RecordUpdate& update) {
-  if (!update.newCauses.empty())
-    QueuedSink::accept({.pod = update.pod, .node = update.node, .newCauses = update.newCauses});
-}
-
-// Each Event has a fixed name, so sending one twice creates it once.
-Result<> EventSink::deliver(const RecordUpdate& update) {
-  for (const Cause& cause : update.newCauses)
-    EBB_TRY(kube::publishUnlessRefused(client_, eventFor(update, cause)));
   return {};
 }
 

@@ -13,13 +13,14 @@ struct RecordUpdate {
   // The record as it is stored, with any fields of a later release. The controller sets it only if
   // `finished`.
   std::string json;
-  // This is a complete version that the sinks have not had.
+  // This is a final version that the sinks have not had.
   bool finished = false;
   // An earlier version was passed to the sinks. Only the agent sets this.
   bool replacesEarlier = false;
-  // The causes that the previous version did not have. Only the controller sets these. A new leader may
+  // The Warnings that the previous version did not have. Only the controller sets these. A new leader may
   // repeat them.
   std::vector<Cause> newCauses;
+  std::vector<Harm> newHarms;
 };
 
 class RecordSink : public Immovable {

@@ -105,6 +105,32 @@ TEST_F(Exporting, ALineThatFailedIsRetriedAndMayExpire) {
   EXPECT_EQ(std::pair(lines.size(), sink.finished), std::pair(size_t{1}, 1));
 }
 
+TEST_F(Exporting, AHarmGetsOneEventWhenItBecomesAWarning) {
+  EventSink events(cluster);
+  RecordExporter announcer(cluster, tracker, {&events}, {});
+  events.startTerm(client);
+  announcer.startTerm(client);
+  const auto store = [&](const char* severity, int count) {
+    record["status"] = {{"state", "InProgress"}};
+    record["status"]["harms"] = {{{"code", "RequestsCut"},
+                                  {"severity", severity},
+                                  {"count", count},
+                                  {"detail", "Cut."},
+                                  {"fix", "Sleep."},
+                                  {"pods", {"shop/web"}}}};
+    testing::put(tracker.nodeTeardowns, record);
+    EXPECT_TRUE(settle(events));
+  };
+  store("Info", 1);
+  EXPECT_EQ(methods(), "");
+  api->reply(201, Json::object());
+  store("Warning", 2);
+  store("Warning", 3);
+  ASSERT_EQ(methods(), "POST");
+  EXPECT_EQ(lastBody()["reason"], "RequestsCut");
+  EXPECT_EQ(lastBody()["note"], "Pod shop/web: Cut. Sleep.");
+}
+
 TEST_F(Exporting, AnEventThatFailsDelaysNoOtherAndOutlastsTheTerm) {
   EventSink events(cluster);
   events.startTerm(client);
