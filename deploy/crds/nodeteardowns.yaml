@@ -231,6 +231,11 @@ spec:
                       evicted:
                         description: This is true if the pod was evicted through the Eviction API, as in a drain.
                         type: boolean
+                      awaitsRecord:
+                        description: >-
+                          This is true while the pod's own record may still add causes or harms. The NodeTeardown
+                          is exported when it is complete and no pod has this field.
+                        type: boolean
                 cleaned:
                   description: >-
                     The controller deleted these objects after the Node was deleted. Each is given as Kind/name.

@@ -217,10 +217,12 @@ struct DrainedPod {
   // From `heldMs` until `startMs`, its budget or its opt-out kept it from being evicted.
   std::optional<Extensible<Code>> heldBy;
   std::optional<int64_t> heldMs;
+  // True from its deletion until its own record has been joined or given up, and otherwise absent.
+  std::optional<bool> awaitsRecord;
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
-    EBB_FIELDS(startMs, endMs, critical, evicted, heldBy, heldMs);
+    EBB_FIELDS(startMs, endMs, critical, evicted, heldBy, heldMs, awaitsRecord);
   }
 };
 

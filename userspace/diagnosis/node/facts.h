@@ -44,6 +44,8 @@ struct NodeFacts {
   bool silent = false;  // its kubelet has stopped reporting
   std::optional<NodeClaim> claim;
   std::vector<AttachedVolume> volumes;
+  bool hasAgent = false;
+  BootTime connectedSince;  // when the latest outage of the API ended
 
   void setNode(const Node& object);
 
