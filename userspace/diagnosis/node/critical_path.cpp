@@ -225,7 +225,7 @@ void explain(NodeTeardown::Status& status, const NodeFacts& facts, BootTime star
   std::vector<const PodTeardown*> records;
   for (const DrainedPod& pod : status.pods) {
     const auto& record = held.emplace_back(facts.recordOf(pod.pod.uid));
-    if (record && record->spec.node.name == facts.node.name) records.push_back(record.get());
+    if (pod.startMs && record && record->spec.node.name == facts.node.name) records.push_back(record.get());
   }
   // The pods' records may have expired, and then the earlier groups stay.
   if (!records.empty()) status.notWatched = groupNotWatched(records);
