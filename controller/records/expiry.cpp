@@ -50,7 +50,7 @@ Result<Requeue> ExpiryReconciler::expire(const kube::Store<Record>& store, const
   Expired due = expired(statuses, retention_, clock().wall());
 
   for (const size_t index : due.now) {
-    if (exporter_.hasYetToTry(*records[index])) {
+    if (!diagnosis::isSettled(*records[index]) || exporter_.hasYetToTry(*records[index])) {
       due.next = 0s;
       continue;
     }

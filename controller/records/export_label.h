@@ -1,7 +1,7 @@
 // Decides from a stored record whether it has been exported. This code does no I/O.
 #pragma once
 
-#include "ebb/api/records.h"
+#include "diagnosis/node/settling.h"
 
 namespace ebb::controller {
 
@@ -11,7 +11,7 @@ std::string exportLabelOf(const PodTeardown& record);
 std::string exportLabelOf(const NodeTeardown& record);
 
 bool needsExport(const auto& record) {
-  return record.status.complete() && record.meta.labels[kExportedLabel] != exportLabelOf(record);
+  return diagnosis::isSettled(record) && record.meta.labels[kExportedLabel] != exportLabelOf(record);
 }
 
 }  // namespace ebb::controller

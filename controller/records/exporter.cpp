@@ -74,7 +74,7 @@ void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
     if (needsExport(*record)) {
       queue_.add(keyFor(*record), std::ssize(backlog_) * kBacklogInterval);
       backlog_.insert(keyFor(*record));
-    } else if (!record->status.complete() ||
+    } else if (!diagnosis::isSettled(*record) ||
                record->status.endedAt() > after(clock().wall(), -kRepeatEventsFor)) {
       passWarnings(updateOf(record), record->status, {});
     }

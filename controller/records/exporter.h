@@ -1,5 +1,5 @@
-// Prints each finished record as one line of JSON, and then labels it, so that no later leader prints it
-// again. It also passes finished records and new Warnings to the sinks. The keys are "Kind/name".
+// Prints each settled record as one line of JSON, and then labels it, so that no later leader prints it
+// again. It also passes those records and new Warnings to the sinks. The keys are "Kind/name".
 #pragma once
 
 #include "controller/records/deletion_tracker.h"

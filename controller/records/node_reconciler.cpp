@@ -5,13 +5,14 @@
 #include "base/encode.h"
 #include "base/metrics.h"
 #include "diagnosis/findings/findings.h"
+#include "diagnosis/node/settling.h"
 #include "kube/eviction.h"
 #include "kube/guarded_delete.h"
 
 namespace ebb::controller {
 namespace {
 
-// A drain changes a pod every few milliseconds, so only a new outcome or cause is written at once.
+// A drain changes a pod every few milliseconds, so only a new outcome, cause or harm is written at once.
 constexpr Duration kMinBetweenWrites = 1s;
 // If the store lacks an open record this long after it was written, someone has deleted it.
 constexpr Duration kMaxStoreLag = 2s;
@@ -27,6 +28,7 @@ std::string verdictOf(const NodeTeardown& record) {
   std::set<std::string> causes;
   for (const Cause& cause : status.causes)
     causes.insert(fmt::format("{} {} {}", nameOf(cause.code), cause.culprit, cause.warns()));
+  for (const Harm& harm : status.harms) causes.insert(fmt::format("{} {}", nameOf(harm.code), harm.warns()));
   return fmt::format("{} {} {} {}", record.spec.episode, status.outcome ? nameOf(*status.outcome) : "",
                      status.nodeGoneMs.has_value(), join({causes.begin(), causes.end()}, ","));
 }
@@ -46,6 +48,12 @@ std::string contentOf(NodeTeardown::Status status) {
   return json::dump(json::encode(status));
 }
 
+// Another process may have written the record, so only the wall clock can give its age.
+diagnosis::Episode resumed(const NodeTeardown& stored, const diagnosis::NodeFacts& facts) {
+  return {stored, facts.now - std::max<Duration>(facts.wall - stored.status.startedAt,
+                                                 std::chrono::milliseconds(stored.status.durationMs))};
+}
+
 }  // namespace
 
 NodeTeardownReconciler::NodeTeardownReconciler(Cluster& cluster, std::shared_ptr<DeletionTracker> tracker)
@@ -63,8 +71,7 @@ NodeTeardownReconciler::NodeTeardownReconciler(Cluster& cluster, std::shared_ptr
     if (!change.after) queue_.add(change.before->meta.name);
   });
   cluster.podTeardowns.onChange([wake](const kube::Change<PodTeardown>& change) {
-    if (change.after && (!change.after->status.causes.empty() || !change.after->status.harms.empty()))
-      wake(change.after->spec.node.name);
+    if (change.after) wake(change.after->spec.node.name);
   });
   deletions_->nodeTeardowns.onChange([this](const kube::Change<NodeTeardown>& change) {
     queue_.add(change.latest().spec.node.name);
@@ -97,6 +104,16 @@ Result<Requeue> NodeTeardownReconciler::reconcile(const std::string& name) {
   const auto nodes = nodesNamed(name, deletions, stored);
   Requeue requeue;
   for (const auto& [uid, latest] : nodes) EBB_TRY(update({name, uid}, latest, deletions, requeue));
+  // A node can be drained again before its last episode has settled.
+  for (const auto& record : stored) {
+    const auto follows = [&](const auto& other) {
+      return other->spec.node.uid == record->spec.node.uid && other->spec.episode > record->spec.episode;
+    };
+    if (!record->status.complete() || diagnosis::isSettled(*record) || std::ranges::none_of(stored, follows))
+      continue;
+    EBB_TRY(settleEarlier(*record, deletions));
+    requeue.within(1s);
+  }
   if (nodes.empty()) {
     const std::scoped_lock lock(mutex_);
     cleaned_.erase(name);
@@ -133,7 +150,7 @@ std::map<std::string, const NodeTeardown*> NodeTeardownReconciler::nodesNamed(
   std::erase_if(latest, [&](const auto& entry) {
     const auto& [uid, record] = entry;
     const bool over =
-        record != nullptr && record->status.complete() && record->status.outcome != Outcome::Emptied;
+        record != nullptr && diagnosis::isSettled(*record) && record->status.outcome != Outcome::Emptied;
     const bool hasChanged = deletions.nodes.contains(uid) || tracked_.contains(uid);
     return over && !hasChanged && !cleaned_.contains(name);
   });
@@ -160,7 +177,9 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node, const 
       .health = deletions_->healthOf(node.name),
       .recordOf = [this](const std::string& uid) { return cluster_.podTeardowns.get(uid); },
       .now = clock().now(),
-      .wall = clock().wall()};
+      .wall = clock().wall(),
+      .hasAgent = !cluster_.agents.absent(node.name),
+      .connectedSince = cluster_.connectivity.regainedAt()};
   if (latest != nullptr && latest->status.outcome != Outcome::Returned)
     facts.drainer = &drainerNamed(latest->status.drainer);
   for (const auto& claim : deletions_->claims.indexed(node.name)) facts.claim = *claim;
@@ -233,18 +252,16 @@ Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown*
   const NodeTeardown* latest = tracked_.contains(node.uid) ? &tracked_.at(node.uid).episode.record : stored;
   const diagnosis::NodeFacts facts = factsOf(node, latest, deletions);
   if (stored != nullptr && !tracked_.contains(node.uid)) {
-    // Another controller wrote the record, so only the wall clock can give its age.
-    const Duration age = std::max<Duration>(facts.wall - stored->status.startedAt,
-                                            std::chrono::milliseconds(stored->status.durationMs));
-    tracked_[node.uid] = {
-        {*stored, facts.now - age}, contentOf(stored->status), verdictOf(*stored), stored->status.outcome};
+    tracked_[node.uid] = {resumed(*stored, facts), contentOf(stored->status), verdictOf(*stored),
+                          stored->status.outcome};
   }
   const auto known = tracked_.find(node.uid);
   auto episode = diagnosis::advance(
       known == tracked_.end() ? std::nullopt : std::optional(known->second.episode), facts);
-  const bool open = episode && !episode->record.status.complete();
-  // No event reports a blocking budget, an unreachable node or an overdue finalizer, so a timer finds them.
-  if (open) {
+  const bool unsettled = episode && !diagnosis::isSettled(episode->record);
+  // No event reports a blocking budget, an unreachable node, an overdue finalizer or a record that does not
+  // come, so a timer finds them.
+  if (unsettled) {
     requeue.within(1s);
   } else if (!facts.cordon.empty() && !facts.goneAt) {
     requeue.within(facts.now - facts.cordonedAt < 2 * diagnosis::kApiOverdue ? 1s : 30s);
@@ -258,20 +275,32 @@ Result<> NodeTeardownReconciler::update(const NodeRef& node, const NodeTeardown*
   tracked.episode = std::move(*episode);
   NodeTeardown& record = tracked.episode.record;
   const bool isStored = stored != nullptr && stored->spec.episode == record.spec.episode;
-  if (open && !isStored && facts.now - tracked.writtenAt > kMaxStoreLag) tracked.written.clear();
+  if (!record.status.complete() && !isStored && facts.now - tracked.writtenAt > kMaxStoreLag)
+    tracked.written.clear();
 
   Result<> written = write(tracked);
   // Another leader has changed the record, so the next attempt starts from the stored version.
   if (written.failedWith(Fault::Conflict)) tracked_.erase(node.uid);
   if (!written || tracked.written != contentOf(record.status)) return written;
   dropCleaned(node.name, cleaned);
-  if (open || (isStored && contentOf(stored->status) != tracked.written)) return {};
+  if (unsettled || (isStored && contentOf(stored->status) != tracked.written)) return {};
   if (facts.now - tracked.writtenAt > DeletionTracker::kRemembered) {
     tracked_.erase(node.uid);
   } else {
     requeue.within(DeletionTracker::kRemembered + 1s);
   }
   return {};
+}
+
+Result<> NodeTeardownReconciler::settleEarlier(const NodeTeardown& stored,
+                                               const ObservedDeletions& deletions) {
+  const diagnosis::NodeFacts facts = factsOf(stored.spec.node, &stored, deletions);
+  diagnosis::Episode episode = resumed(stored, facts);
+  diagnosis::joinPodRecords(episode, facts);
+  if (contentOf(episode.record.status) == contentOf(stored.status)) return {};
+  // After a conflict the watch delivers the newer version, which queues the key again.
+  const auto reply = send(episode.record);
+  return reply.failedWith(Fault::Conflict) ? Result<>() : orGone(reply);
 }
 
 // Returns how many objects were waiting. They go on waiting until the record is written.
@@ -299,7 +328,7 @@ Result<> NodeTeardownReconciler::write(Tracked& tracked) {
   if (content == tracked.written) return {};
   const BootTime now = clock().now();
   std::string verdict = verdictOf(record);
-  if (verdict == tracked.writtenVerdict && !record.status.complete() &&
+  if (verdict == tracked.writtenVerdict && !diagnosis::isSettled(record) &&
       now - tracked.writtenAt < kMinBetweenWrites)
     return {};
 

@@ -36,6 +36,7 @@ class NodeTeardownReconciler final : public Reconciler {
                                                    std::map<std::string, Cause>& described) const;
   Result<> update(const NodeRef& node, const NodeTeardown* stored, const ObservedDeletions& deletions,
                   Requeue& requeue);
+  Result<> settleEarlier(const NodeTeardown& stored, const ObservedDeletions& deletions);
   size_t copyCleaned(const std::string& node, std::vector<std::string>& listed) const;
   void dropCleaned(const std::string& node, size_t count);
   Result<> write(Tracked& tracked);

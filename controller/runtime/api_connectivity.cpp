@@ -24,4 +24,9 @@ Duration ApiConnectivity::leftOf(Duration term, BootTime seenAt) const {
   return std::max(suspended ? term : end - now, Duration::zero());
 }
 
+BootTime ApiConnectivity::regainedAt() const {
+  const std::scoped_lock lock(mutex_);
+  return regainedAt_;
+}
+
 }  // namespace ebb::controller

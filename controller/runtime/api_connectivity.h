@@ -24,6 +24,9 @@ class ApiConnectivity : Immovable {
   // outage began starts again when the outage ends.
   [[nodiscard]] Duration leftOf(Duration term, BootTime seenAt) const;
 
+  // Returns when the latest outage ended, or the start of the clock if there was none.
+  [[nodiscard]] BootTime regainedAt() const;
+
  private:
   const Clock& clock_;
   mutable std::mutex mutex_;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "diagnosis/node/removal.h"
+#include "diagnosis/node/settling.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -109,6 +110,7 @@ class Progress {
       if (nodePod != nullptr && nodePod->goneAt) pod.endMs = offset(*nodePod->goneAt);
       if (nodePod == nullptr) pod.endMs = unseenEnd(pod);
       if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
+      if (pod.startMs) pod.awaitsRecord = true;
     }
     if (status_.pods.size() <= kMaxDrainedPods) return;
     // Keep the pods that are removed last. They determine the duration, and whether the node is empty.
@@ -164,10 +166,10 @@ std::optional<Episode> advance(std::optional<Episode> latest, const NodeFacts& f
   NodeTeardown::Status& status = latest->record.status;
   const bool advances = continues(status, facts);
   if (advances) Progress(*latest, facts).run();
-  // The records of the last pods arrive shortly after the end, so update the causes for a while. Stop after
-  // that, because the records may have expired.
-  if (advances || facts.now - latest->start < std::chrono::milliseconds(status.durationMs) + 3min)
-    explain(status, facts, latest->start);
+  // An agent that returns can still correct a pod's record. Later than this, the records may have expired.
+  const bool recent =
+      facts.now - latest->start < std::chrono::milliseconds(status.durationMs) + kAwaitRecordFor;
+  if (advances || recent || !isSettled(latest->record)) joinPodRecords(*latest, facts);
   return latest;
 }
 
