@@ -253,7 +253,7 @@ def test_an_episode_survives_its_controller_and_daemons_hold_no_phase_open(crds)
 
 
 @pytest.mark.parametrize("kind", ["podteardown", "nodeteardown", "nodetracer"])
-def test_the_definitions_keep_every_field_of_the_first_release(crds, kind):
+def test_the_definitions_keep_every_stored_field(crds, kind):
     stored = lab.REPO / f"tests/formats/v1/{kind}.json"
     kept = json.loads(kubectl("create", "--dry-run=server", "--validate=strict", "--output=json", "--filename", stored))
     original = json.loads(stored.read_text())

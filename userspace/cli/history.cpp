@@ -24,9 +24,8 @@ bool belongsTo(const Subject& subject, const PodRef& pod, const std::string& nod
   return subject.kind != Kind::Workload || workload == Workload{subject.resource.kind, subject.name};
 }
 
-// Lists the records in the subject's namespace that have `labels`, and all records without kNamespaceLabel,
-// which the first release wrote. The controller labels those, so they are listed first or one could be
-// missed.
+// Lists the records in the subject's namespace that have `labels`, and all records without kNamespaceLabel.
+// The controller labels those, so they are listed first or one could be missed.
 Result<Records> inNamespaceOf(const kube::Client& client, const Subject& subject, const std::string& labels) {
   const std::string ns = namespaceOf(subject);
   if (ns.empty()) return podTeardowns(client, labels);
@@ -36,7 +35,7 @@ Result<Records> inNamespaceOf(const kube::Client& client, const Subject& subject
   return records;
 }
 
-// A record of the first release does not have its pod's labels. It counts if another pod of its workload
+// A stored record may lack its pod's labels. It then counts if another pod of its workload
 // matches.
 Result<Records> selectedBy(const kube::Client& client, const Subject& subject) {
   const std::string labels = EBB_TRY(kube::aboutPodsWith(subject.name));
