@@ -25,6 +25,7 @@ endfunction()
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 
 ebb_find_package(cli11     CLI11         CLI11::CLI11                 libcli11-dev)
+ebb_find_package(crypto    OpenSSL       OpenSSL::Crypto              libssl-dev)
 ebb_find_package(curl      CURL          CURL::libcurl                libcurl4-openssl-dev)
 ebb_find_package(expected  tl-expected   tl::expected                 libexpected-dev)
 ebb_find_package(fmt       fmt           fmt::fmt                     libfmt-dev)
