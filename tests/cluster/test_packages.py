@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -33,6 +34,36 @@ def test_the_tarball_holds_the_same_as_the_deb(packages, prefix):
     listed = run("tar", "--list", "--file", next(packages.glob("*.tar.gz"))).stdout.split()
     assert {name.partition("/")[2].rstrip("/") for name in listed} >= {str(path.relative_to(prefix))
                                                                        for path in prefix.rglob("*")}
+
+
+def test_the_packages_hold_the_licences_of_what_the_programs_contain(prefix):
+    documents = prefix / "share/doc/ebbtrace"
+    listed = {line.split()[0] for line in (documents / "packages.txt").read_text().splitlines()}
+    assert {"curl", "libelf-dev"} <= listed
+    assert {"curl", "libelf-dev", "libc6", "libstdc++6"} <= {path.name for path in (documents / "licenses").iterdir()}
+
+
+def test_everything_has_the_version_of_the_chart(packages, prefix, image, tmp_path):
+    helm = run(REPO / "tools/fetch", "helm").stdout.strip() + "/helm"
+    chart = yaml.safe_load(run(helm, "show", "chart", REPO / "deploy/chart").stdout)
+    version = chart["version"]
+    reference = f"localhost/ebbtrace:{version}"
+    assert chart["appVersion"] == version
+    assert run("dpkg-deb", "--field", next(packages.glob("*.deb")), "Version").stdout.strip() == version
+    for manifests in (run(helm, "template", REPO / "deploy/chart", "--kube-version=1.34.0").stdout,
+                      (REPO / "deploy/manifests/ebbtrace.yaml").read_text()):
+        assert set(re.findall(r"image: (\S+)", manifests)) == {reference}
+    manual = "".join(page.read_text() for page in [REPO / "README.md", *REPO.glob("docs/**/*.md")])
+    assert set(re.findall(r"ebbtrace:(\d+\.\d+\.\d+)", manual)) == {version}
+    with tarfile.open(image) as archive:
+        [manifest] = json.load(archive.extractfile("manifest.json"))
+        labels = json.load(archive.extractfile(manifest["Config"]))["config"]["Labels"]
+        tarfile.open(fileobj=archive.extractfile(manifest["Layers"][0])).extractall(tmp_path)
+    assert manifest["RepoTags"] == [reference]
+    assert labels["org.opencontainers.image.version"] == version
+    for folder in (prefix / "bin", tmp_path / "usr/bin"):
+        for name in ("ebb", "ebb-agent", "ebb-controller"):
+            assert run(folder / name, "--version").stdout.split() == [name, version]
 
 
 def in_lab(prefix, script):
@@ -105,10 +136,12 @@ def install_with_krew(dist, architecture, root):
 def test_krew_installs_the_archive(tmp_path):
     run(REPO / "tools/package", tmp_path, "https://example.com/files/", BUILD)
     run("sha256sum", "--check", "--strict", "SHA256SUMS", cwd=tmp_path)
-    [target] = yaml.safe_load((tmp_path / "ebb.yaml").read_text())["spec"]["platforms"]
+    spec = yaml.safe_load((tmp_path / "ebb.yaml").read_text())["spec"]
+    [target] = spec["platforms"]
     assert (tmp_path / target["uri"].removeprefix("https://example.com/files/")).exists()
     plugin = install_with_krew(tmp_path, target["selector"]["matchLabels"]["arch"], tmp_path / "krew")
     assert "SignalIgnored" in run(plugin, "replay", CAPTURE).stdout
+    assert spec["version"] == "v" + run(plugin, "--version").stdout.split()[1]
 
 
 @pytest.mark.full
