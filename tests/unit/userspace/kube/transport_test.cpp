@@ -16,7 +16,7 @@ class SteppedServer {
  public:
   SteppedServer() {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    auto* generic = reinterpret_cast<sockaddr*>(&address);  // NOLINT(*-reinterpret-cast)
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof(address);
     EXPECT_TRUE(::bind(listener_.get(), generic, size) == 0 && ::listen(listener_.get(), 8) == 0 &&
                 ::getsockname(listener_.get(), generic, &size) == 0);
