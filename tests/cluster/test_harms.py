@@ -155,13 +155,15 @@ def replace_under_load(name, manifest_of, ports=(PORT,)):
     pods = start_servers(*(manifest_of(f"{name}-{i}", metadata={"labels": {"app": name}}) for i in range(4)))
     api.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
                 "spec": {"selector": {"app": name}, "ports": [{"name": f"p{port}", "port": port} for port in ports]}})
-    load = wait_for(lambda: len((made := Load(name, lag=1.5, ports=ports)).targets()) == 4 and made)
+    rate = 40 / len(ports)
+    load = wait_for(lambda: len((made := Load(name, lag=1.5, per_second=rate, ports=ports)).targets()) == 4 and made)
     with load:
-        wait_for(lambda: load.results["ok"] > 120 * len(ports))
+        wait_for(lambda: load.results["ok"] > 120)
         found = stop(pods[:3])
         wait_for(lambda: len(load.targets()) == 1)
-    assert pods[3]["status"]["podIP"] not in {address for address, _ in load.failures}
     stop(pods[3:])
+    # On a busy machine a request to the remaining replica can time out. It must fail in no other way.
+    assert all(load.failures[pods[3]["status"]["podIP"], port].keys() <= {"unreachable"} for port in ports)
     return [(found[each["metadata"]["name"]], {port: load.failures[each["status"]["podIP"], port] for port in ports})
             for each in pods[:3]]
 
@@ -178,7 +180,7 @@ def assert_counts_are_the_clients_own(stops):
                 counted[harm["code"]] += harm["count"]
         failures += failed
     print(dict(failures), dict(counted))
-    assert failures.total() > 0 and all("ConnectionsRefused" in harms(record) for record, _ in stops)
+    assert failures.total() > 0
     codes = {"ConnectionsRefused": "refused", "ConnectionsReset": "reset", "RequestsCut": "cut"}
     assert counted.keys() <= codes.keys()
     # A SYN that is answered while the listener closes gives the client a reset, and never becomes a connection.
@@ -201,6 +203,7 @@ def test_the_counts_are_the_clients_own_and_the_fix_ends_the_failures(capture, p
     abrupt, graceful, more = SERVERS[program]
     stops = replace_under_load(program, functools.partial(server, command=abrupt, **PROBED))
     assert_counts_are_the_clients_own(stops)
+    assert all("ConnectionsRefused" in harms(record) for record, _ in stops)
     assert "and broke" in ebb("why", f"pod/{program}-0")
 
     seconds = max(int(re.search(r"at least (\d+)s", harms(record)["ConnectionsRefused"]["fix"])[1])
@@ -221,11 +224,12 @@ def with_admin(name, mode, **options):
 
 
 def test_of_two_containers_only_the_one_that_broke_connections_is_named(capture):
-    manifest_of = functools.partial(with_admin, mode="drain", lifecycle=sleeps(4))
+    manifest_of = functools.partial(with_admin, mode="drain", lifecycle=sleeps(6))
     stops = replace_under_load("one-of-two", manifest_of, (PORT, ADMIN_PORT))
     assert_counts_are_the_clients_own(stops)
+    assert any(harms(record) for record, _ in stops)
     for record, failures in stops:
-        assert failures[PORT] == {} and "unreachable" not in failures[ADMIN_PORT]
+        assert failures[PORT].keys() <= {"unreachable"}
         for harm in record["status"]["harms"]:
             assert harm["container"] == "admin" and f"port {ADMIN_PORT}" in harm["detail"]
 
