@@ -7,6 +7,7 @@
 #include <protozero/pbf_message.hpp>
 
 #include "base/version.h"
+#include "kube/records.h"
 
 namespace ebb::otlp {
 namespace {
@@ -211,7 +212,7 @@ Trace encode(const PodTeardown& record, StringMap resource) {
                               {"ebbtrace.evidence", std::string(nameOf(status.evidence))},
                               {"ebbtrace.grace_seconds", spec.graceSeconds},
                               {"ebbtrace.forced", status.forced}};
-  return TraceWriter({spec.pod.uid, "PodTeardown", status, std::move(resource), attributes}).write();
+  return TraceWriter({kube::nameFor(record), "PodTeardown", status, std::move(resource), attributes}).write();
 }
 
 Trace encode(const NodeTeardown& record, StringMap resource) {
