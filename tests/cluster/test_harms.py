@@ -150,7 +150,7 @@ def test_clean_stops_have_no_harm(capture, rounds):
             assert {name: found for name, record in stop(pods).items() if (found := harms(record))} == {}
 
 
-def replace_under_load(name, manifest_of, ports=(PORT,)):
+def replace_under_load(name, manifest_of, ports=(PORT,), at_last_replica=frozenset({"unreachable"})):
     """Deletes three of four replicas under load. Returns each one's record, and its clients' failures by port."""
     pods = start_servers(*(manifest_of(f"{name}-{i}", metadata={"labels": {"app": name}}) for i in range(4)))
     api.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
@@ -163,7 +163,7 @@ def replace_under_load(name, manifest_of, ports=(PORT,)):
         wait_for(lambda: len(load.targets()) == 1)
     stop(pods[3:])
     # On a busy machine a request to the remaining replica can time out. It must fail in no other way.
-    assert all(load.failures[pods[3]["status"]["podIP"], port].keys() <= {"unreachable"} for port in ports)
+    assert all(load.failures[pods[3]["status"]["podIP"], port].keys() <= at_last_replica for port in ports)
     return [(found[each["metadata"]["name"]], {port: load.failures[each["status"]["podIP"], port] for port in ports})
             for each in pods[:3]]
 
@@ -209,7 +209,7 @@ def test_the_counts_are_the_clients_own_and_the_fix_ends_the_failures(capture, p
     seconds = max(int(re.search(r"at least (\d+)s", harms(record)["ConnectionsRefused"]["fix"])[1])
                   for record, _ in stops)
     fixed = functools.partial(server, command=graceful, **PROBED, **more, lifecycle=sleeps(seconds))
-    for record, failures in replace_under_load(f"{program}-fixed", fixed):
+    for record, failures in replace_under_load(f"{program}-fixed", fixed, at_last_replica=set()):
         assert (failures, harms(record)) == ({PORT: {}}, {})
         assert 1000 < record["status"]["traffic"]["lastConnectionMs"] < seconds * 1000
 
