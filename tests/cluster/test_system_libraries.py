@@ -14,18 +14,19 @@ BIN = Path(os.environ["EBB_BIN"])
 CAPTURE = "tests/unit/userspace/diagnosis/captures/workloads.jsonl.gz"
 BUILD = """
     cmake -B build-system -DEBB_TESTS=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_COMPILE_WARNING_AS_ERROR=ON \
-        -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+        -DCMAKE_UNITY_BUILD={unity} -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
     cmake --build build-system --target ebb ebb-agent ebb-controller
 """
 
 
-@pytest.mark.parametrize("release", ["bookworm", "trixie"])
-def test_programs_built_with_shared_libraries_give_the_same_answers(release):
+# `./run` compiles each folder as one unit, which hides a missing #include.
+@pytest.mark.parametrize("release, unity", [("bookworm", "OFF"), ("trixie", "ON")])
+def test_programs_built_with_shared_libraries_give_the_same_answers(release, unity):
     def inside(*command):
         return run(REPO / "tests/in-debian", release, *command, timeout=3000).stdout
 
     inside("tools/packages", "build", "libraries")
-    inside("unshare", "--net", "sh", "-ec", BUILD)
+    inside("unshare", "--net", "sh", "-ec", BUILD.format(unity=unity))
     assert "libcurl.so" in inside("ldd", "build-system/bin/ebb")
     for name, *arguments in [["ebb", "--version"], ["ebb-agent", "--version"], ["ebb-controller", "--version"],
                              ["ebb", "replay", CAPTURE]]:

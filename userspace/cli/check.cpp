@@ -5,6 +5,7 @@
 #include "base/encode.h"
 #include "cli/budgets.h"
 #include "cli/commands.h"
+#include "cli/lookup.h"
 #include "diagnosis/forecast/forecast.h"
 #include "printers/render.h"
 
