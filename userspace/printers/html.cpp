@@ -150,7 +150,7 @@ std::string section(const Cause& cause, bool open) {
                      body);
 }
 
-std::string page(const std::string& title, const std::string& facts, const TeardownStatus& teardown,
+std::string page(const std::string& title, std::string facts, const TeardownStatus& teardown,
                  const std::string& chart) {
   // A full node can have a dozen causes that added no time. Show those below, so that the main cause stands
   // out.
@@ -166,9 +166,7 @@ std::string page(const std::string& title, const std::string& facts, const Teard
   for (size_t i = 0; i < teardown.causes.size(); ++i)
     (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) +=
         section(teardown.causes[i], !teardown.complete());
-  for (const NotWatched& entry : teardown.notWatched)
-    beside += fmt::format(R"(<section class="free"><h2>Not watched</h2><p>{}</p></section>)",
-                          escaped(describe(entry)));
+  for (const NotWatched& entry : teardown.notWatched) facts += " Not watched: " + describe(entry);
   if (!below.empty())
     below = fmt::format("<h3>Further causes, which added no time</h3><aside>{}</aside>", below);
   const char* clean = teardown.notWatched.empty() ? R"( class="ok")" : R"( class="unsure")";
