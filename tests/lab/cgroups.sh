@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A lab's cgroups: one in each hierarchy, below the caller's own, listed in the file `cgroups` of its folder.
+# A lab's cgroups: one for each node in each hierarchy, below the caller's own, listed in the file `cgroups` of its folder.
 
 is_cgroup_v2() { [[ -e /sys/fs/cgroup/cgroup.controllers ]]; }
 
@@ -36,18 +36,20 @@ pass_controllers_down() {
 }
 
 create_cgroups() {
-  local lab=$1 mounts controllers mount own cgroup
+  local lab=$1 mounts controllers mount own node cgroup
   mounts=$(hierarchies)
   echo "$mounts" >"$lab/hierarchies"
   while read -r controllers mount own; do
     [[ -z ${LAB_DELEGATED:-} ]] || pass_controllers_down "$mount$own" || return
-    cgroup=$mount$own/ebb-lab-${lab##*/}
-    mkdir "$cgroup" || return
-    echo "$cgroup" >>"$lab/cgroups"
-    if [[ ,$controllers, == *,cpuset,* ]]; then
-      cat "$mount$own/cpuset.cpus" >"$cgroup/cpuset.cpus"
-      cat "$mount$own/cpuset.mems" >"$cgroup/cpuset.mems"
-    fi
+    for node in $(<"$lab/nodes"); do
+      cgroup=$mount$own/ebb-lab-${lab##*/}.$node
+      mkdir "$cgroup" || return
+      echo "$cgroup" >>"$lab/cgroups"
+      if [[ ,$controllers, == *,cpuset,* ]]; then
+        cat "$mount$own/cpuset.cpus" >"$cgroup/cpuset.cpus"
+        cat "$mount$own/cpuset.mems" >"$cgroup/cpuset.mems"
+      fi
+    done
   done <<<"$mounts"
   if is_cgroup_v2 && [[ $LAB_PARTS == node ]] && ! grep -qw memory "$cgroup/cgroup.controllers"; then
     say "$mount$own passes no controllers down; list cpu, cpuset, memory and pids in its cgroup.subtree_control"
@@ -55,21 +57,25 @@ create_cgroups() {
   fi
 }
 
+# cgroups_of LAB NODE
+cgroups_of() { grep "\.$2\$" "$1/cgroups"; }
+
+# enter_cgroup_root LAB NODE
 enter_cgroup_root() {
   local cgroup
-  while read -r cgroup; do echo 0 >"$cgroup/cgroup.procs"; done <"$1/cgroups"
+  while read -r cgroup; do echo 0 >"$cgroup/cgroup.procs"; done <<<"$(cgroups_of "$@")"
 }
 
-# Puts the caller where the lab's own daemons are.
+# Puts the caller where the daemons of node-a are.
 join_cgroups() {
   if is_cgroup_v2; then
-    echo 0 >"$(<"$1/cgroups")/system/cgroup.procs"
+    echo 0 >"$(cgroups_of "$1" node-a)/system/cgroup.procs"
   else
-    enter_cgroup_root "$1"
+    enter_cgroup_root "$1" node-a
   fi
 }
 
-# Run inside the cgroup namespace, where each hierarchy's root is the lab's cgroup.
+# Run inside the cgroup namespace, where each hierarchy's root is the node's cgroup.
 mount_cgroups() {
   local controllers mount alias
   if grep -qx 'v2 /sys/fs/cgroup .*' "$1/hierarchies"; then

@@ -29,10 +29,11 @@ END
 }
 
 issue_credentials() {
+  local node
   mkdir pki
   certify ca /CN=lab -addext keyUsage=critical,keyCertSign
   certify service-accounts /CN=service-accounts
   certify_leaf server /CN=node-a -addext subjectAltName=IP:10.88.0.1,IP:10.96.0.1,DNS:kubernetes.default.svc
   issue_kubeconfig admin /O=system:masters/CN=admin
-  issue_kubeconfig kubelet /O=system:nodes/CN=system:node:node-a
+  for node in $(<nodes); do issue_kubeconfig "$node" "/O=system:nodes/CN=system:node:$node"; done
 }

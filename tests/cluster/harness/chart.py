@@ -18,6 +18,7 @@ IN_NAMESPACE = ["--namespace", NAMESPACE]
 # The agent's state folder: the same path in its pod and on the node, and so the place for a capture.
 STATE = Path("/var/lib/ebbtrace")
 POD_LOGS = Path("/var/log/pods")
+POD_LOGS_OF_NODE_B = Path("/run/tmp/var-log/node-b/pods")
 RBAC_KINDS = {"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
 
 # Held open, so that they outlast their pods.
@@ -103,7 +104,8 @@ def logs():
 
 
 def _open_logs():
-    for path in set(POD_LOGS.glob(f"{NAMESPACE}_*/*/*.log")) - set(_logs):
+    paths = {path for folder in (POD_LOGS, POD_LOGS_OF_NODE_B) for path in folder.glob(f"{NAMESPACE}_*/*/*.log")}
+    for path in paths - set(_logs):
         with contextlib.suppress(FileNotFoundError):
             _logs[path] = path.open(errors="replace")
 
@@ -114,5 +116,5 @@ def build_image(archive):
 
 
 def import_image(archive):
-    """Puts the image on the node."""
-    run("ctr", "--namespace", "k8s.io", "images", "import", archive)
+    """Puts the image on every node."""
+    run(REPO / "tests/lab/import", archive)

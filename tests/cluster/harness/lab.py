@@ -14,6 +14,8 @@ from .waiting import wait_for
 
 REPO = Path(__file__).resolve().parents[3]
 NODE = "node-a"
+# Only in a lab with `--nodes 2`.
+NODE_B = "node-b"
 ADDRESS = "10.88.0.1"
 LAB = Path("/run/lab")
 STATIC_PODS = LAB / "manifests"
@@ -26,6 +28,11 @@ def tls(as_admin=True):
     if as_admin:
         context.load_cert_chain(LAB / "pki/admin.crt", LAB / "pki/admin.key")
     return context
+
+
+def on(node, *command, **options):
+    """Runs a command on a node, as `run` does on this one."""
+    return run(REPO / "tests/lab/on", node, *command, **options)
 
 
 def scrape(port):

@@ -18,7 +18,7 @@ failSwapOn: false
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: "0%"}
 
-# The lab has neither DNS nor a packet filter. Naming a server that refuses spares each pod a Warning.
+# `--dns` replaces this. Without it, naming a server that refuses spares each pod a Warning.
 clusterDNS: [10.88.0.1]
 resolvConf: ""
 makeIPTablesUtilChains: false
