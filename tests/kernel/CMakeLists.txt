@@ -13,6 +13,8 @@ add_test(NAME kernel/linux-6.1 COMMAND ${emulate} 6.1 $<TARGET_FILE:kernel_tests
 foreach(version 5.10 6.12)
   add_test(NAME kernel/linux-${version} CONFIGURATIONS full COMMAND ${emulate} ${version} $<TARGET_FILE:kernel_tests>)
 endforeach()
+# Each CPU reserves entries of an LRU map, so a map that is large enough for two CPUs can be too small for many.
+add_test(NAME kernel/16-cpus CONFIGURATIONS full COMMAND ${emulate} --cpus 16 6.1 $<TARGET_FILE:kernel_tests>)
 add_test(NAME kernel/arm64 CONFIGURATIONS full COMMAND ${emulate} 6.1 ${PROJECT_BINARY_DIR}/arm64/tests/kernel_tests arm64)
-set_tests_properties(kernel/linux-6.1 kernel/linux-5.10 kernel/linux-6.12 kernel/arm64 PROPERTIES
+set_tests_properties(kernel/linux-6.1 kernel/linux-5.10 kernel/linux-6.12 kernel/16-cpus kernel/arm64 PROPERTIES
   LABELS kernel TIMEOUT 1800)
