@@ -12,6 +12,8 @@ set(pytest ${PYTHON} -m pytest)
 foreach(name workload_causes platform_causes report)
   ebb_guest_test(${name} ${in_guest} ${pytest} tests/cluster/test_${name}.py)
 endforeach()
+ebb_guest_test(runc-1.4 ${in_guest} --runtime runc-1.4 sh -c
+  "runc --version | grep 'runc version 1.4' && ${PYTHON} -m pytest tests/cluster/test_workload_causes.py")
 ebb_guest_test(demo ${in_guest} --alone ${pytest} tests/cluster/test_demo.py -k story)
 # Here the API server is emulated too, and it exits if its start takes too long.
 set_tests_properties(guest/demo PROPERTIES RUN_SERIAL ON)
