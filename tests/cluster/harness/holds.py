@@ -66,6 +66,9 @@ class SlowRegistry(http.server.ThreadingHTTPServer):
 
 
 class _ManifestHandler(http.server.BaseHTTPRequestHandler):
+    # containerd 2 tries TLS first, and falls back on plain HTTP only if the refusal starts with a status line.
+    default_request_version = "HTTP/1.0"
+
     def do_HEAD(self):
         self.server.asked.set()
         self.server.released.wait()
