@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/metrics.h"
-#include "kube/election.h"
 
 namespace ebb::controller {
 namespace {
@@ -18,26 +17,17 @@ constexpr Duration kBacklogInterval = 20ms;
 // The last leader may have stopped before it sent the Events of a record that it had labelled.
 constexpr Duration kRepeatEventsFor = 10min;
 
-// Returns the Warning causes, and each harm in the form of one. It leaves out those that `before` already
-// had.
-std::vector<Cause> warningsOf(const TeardownStatus& status, const TeardownStatus* before = nullptr) {
-  std::vector<Cause> warnings = status.causes;
-  std::erase_if(warnings, [&](const Cause& cause) {
-    const auto isSame = [&](const Cause& known) { return known.code == cause.code && known.warns(); };
-    return !cause.warns() || (before != nullptr && std::ranges::any_of(before->causes, isSame));
+template <class Finding>
+std::vector<Finding> newWarnings(const std::vector<Finding>& findings, const std::vector<Finding>& before) {
+  std::vector<Finding> warnings;
+  std::ranges::copy_if(findings, std::back_inserter(warnings), [&](const Finding& finding) {
+    const auto isSame = [&](const Finding& known) { return known.code == finding.code && known.warns(); };
+    return finding.warns() && std::ranges::none_of(before, isSame);
   });
-  for (const Harm& harm : status.harms) {
-    if (before != nullptr && std::ranges::count(before->harms, harm.code, &Harm::code) > 0) continue;
-    warnings.push_back({.code = Extensible<Code>(nameOf(harm.code)),
-                        .container = harm.container,
-                        .detail = harm.detail,
-                        .fix = harm.fix,
-                        .pods = harm.pods});
-  }
   return warnings;
 }
 
-// A record of the first release gets these with its kExportedLabel, so that `ebb` can select it.
+// A stored record that lacks these gets them with its kExportedLabel, so that `ebb` can select it.
 StringMap missingLabelsOf(const PodTeardown& record) {
   return record.meta.labels.find(kNamespaceLabel) ? StringMap() : kube::workloadLabelsOf(record.spec);
 }
@@ -69,7 +59,6 @@ std::string RecordExporter::keyFor(const NodeTeardown& record) {
 }
 
 void RecordExporter::onStartedLeading() {
-  upgradeTimeIsRead_ = false;
   backlog_.clear();
   queueBacklog(deletions_.nodeTeardowns);
   queueBacklog(cluster_.podTeardowns);
@@ -85,11 +74,9 @@ void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
     if (needsExport(*record)) {
       queue_.add(keyFor(*record), std::ssize(backlog_) * kBacklogInterval);
       backlog_.insert(keyFor(*record));
-    } else if (!record->status.complete() ||
+    } else if (!diagnosis::isSettled(*record) ||
                record->status.endedAt() > after(clock().wall(), -kRepeatEventsFor)) {
-      RecordUpdate update = updateOf(record);
-      update.newCauses = warningsOf(record->status);
-      if (!update.newCauses.empty()) passToSinks(update);
+      passWarnings(updateOf(record), record->status, {});
     }
   }
 }
@@ -98,35 +85,17 @@ template <class Record>
 void RecordExporter::noteChange(const kube::Change<Record>& change) {
   if (!change.after || !queue_.enabled()) return;
   const Record& record = *change.after;
-  RecordUpdate update = updateOf(change.after);
-  update.newCauses = warningsOf(record.status, change.before ? &change.before->status : nullptr);
-  if (!update.newCauses.empty()) passToSinks(update);
-  if (!needsExport(record)) return;
-  // An agent of the first release drops the label when it writes a record again.
-  if (const std::string label = exportLabelOf(record);
-      change.before && change.before->meta.labels[kExportedLabel] == label)
-    setStep(keyFor(record), label, Step::Printed);
-  queue_.add(keyFor(record));
+  static const Record kNone;
+  passWarnings(updateOf(change.after), record.status, (change.before ? *change.before : kNone).status);
+  if (needsExport(record)) queue_.add(keyFor(record));
 }
 
 Result<Requeue> RecordExporter::reconcile(const std::string& key) {
-  EBB_TRY(readUpgradeTime());
   const std::string name = key.substr(key.find('/') + 1);
   EBB_TRY(key.starts_with(kube::kPodTeardowns.resource.kind) ? exportRecord(kube::kPodTeardowns, key, name)
                                                              : exportRecord(kube::kNodeTeardowns, key, name));
   backlog_.erase(key);
   forget(key);
-  return {};
-}
-
-Result<> RecordExporter::readUpgradeTime() {
-  if (upgradeTimeIsRead_) return {};
-  const auto lease = client_.get(ownLease(cluster_.ns));
-  EBB_TRY(orGone(lease));
-  firstReleaseLedUntil_ =
-      lease ? parseTime((*lease)["metadata"]["annotations"][kube::kFirstReleaseLedUntil].text())
-            : std::nullopt;
-  upgradeTimeIsRead_ = true;
   return {};
 }
 
@@ -141,13 +110,12 @@ Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std:
   if (!needsExport(*record)) return {};
 
   const std::string label = exportLabelOf(*record);
-  const Step done =
-      printedByFirstRelease(stored->root(), firstReleaseLedUntil_) ? Step::Printed : stepOf(key, label);
+  const Step done = stepOf(key, label);
   if (done == Step::None) {
+    if (backlog_.contains(key)) passWarnings(updateOf(record), record->status, {});
     RecordUpdate update = updateOf(record);
     update.json = stored->root().serialized();
     update.finished = true;
-    if (backlog_.contains(key)) update.newCauses = warningsOf(record->status);
     passToSinks(update);
     setStep(key, label, Step::PassedToSinks);
   }
@@ -168,6 +136,13 @@ Result<> RecordExporter::print(json::View record) {
   Result<> written = output_(json::dump(object) + "\n");
   if (!written) metrics::count(kExportErrors);
   return written;
+}
+
+void RecordExporter::passWarnings(RecordUpdate update, const TeardownStatus& status,
+                                  const TeardownStatus& before) {
+  update.newCauses = newWarnings(status.causes, before.causes);
+  update.newHarms = newWarnings(status.harms, before.harms);
+  if (!update.newCauses.empty() || !update.newHarms.empty()) passToSinks(update);
 }
 
 void RecordExporter::passToSinks(const RecordUpdate& update) {

@@ -1,5 +1,5 @@
-// Prints each finished record as one line of JSON, and then labels it, so that no later leader prints it
-// again. It also passes finished records and new causes to the sinks. The keys are "Kind/name".
+// Prints each settled record as one line of JSON, and then labels it, so that no later leader prints it
+// again. It also passes those records and new Warnings to the sinks. The keys are "Kind/name".
 #pragma once
 
 #include "controller/records/deletion_tracker.h"
@@ -38,8 +38,8 @@ class RecordExporter final : public Reconciler {
   template <class Record>
   Result<> exportRecord(const kube::Kind<Record>& kind, const std::string& key, const std::string& name);
 
-  Result<> readUpgradeTime();
   Result<> print(json::View record);
+  void passWarnings(RecordUpdate update, const TeardownStatus& status, const TeardownStatus& before);
   void passToSinks(const RecordUpdate& update);
 
   [[nodiscard]] Step stepOf(const std::string& key, const std::string& label) const;
@@ -49,8 +49,6 @@ class RecordExporter final : public Reconciler {
   DeletionTracker& deletions_;
   std::vector<RecordSink*> sinks_;
   Output output_;
-  bool upgradeTimeIsRead_ = false;  // in this term
-  std::optional<WallTime> firstReleaseLedUntil_;
   std::set<std::string> backlog_;  // the keys of records that finished before this term
 
   mutable std::mutex mutex_;

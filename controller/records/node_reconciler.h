@@ -20,7 +20,6 @@ class NodeTeardownReconciler final : public Reconciler {
   struct Tracked {
     diagnosis::Episode episode;
     std::string written;
-    std::string stored;  // like `written`, but without the fields that an older CRD lacks
     std::string writtenVerdict;
     std::optional<Extensible<Outcome>> writtenOutcome;
     BootTime writtenAt;
@@ -37,6 +36,7 @@ class NodeTeardownReconciler final : public Reconciler {
                                                    std::map<std::string, Cause>& described) const;
   Result<> update(const NodeRef& node, const NodeTeardown* stored, const ObservedDeletions& deletions,
                   Requeue& requeue);
+  Result<> settleEarlier(const NodeTeardown& stored, const ObservedDeletions& deletions);
   size_t copyCleaned(const std::string& node, std::vector<std::string>& listed) const;
   void dropCleaned(const std::string& node, size_t count);
   Result<> write(Tracked& tracked);

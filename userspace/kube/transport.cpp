@@ -14,9 +14,13 @@
 #include "kube/proxy.h"
 #include "kube/reply.h"
 #include "kube/server_clock.h"
+#include "kube/url.h"
 
 namespace ebb::kube {
 namespace {
+
+// A burst of requests opens a connection for each. The newest idle one is always reused, so the others age.
+constexpr Duration kIdleTimeout = 30s;
 
 using HeaderList = Handle<curl_slist, curl_slist_free_all>;
 
@@ -53,6 +57,7 @@ SystemAuthorities findSystemAuthorities() {
 struct Connection {
   Handle<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
   Handle<CURL, curl_easy_cleanup> easy{curl_easy_init()};
+  BootTime idleSince;
 };
 
 class Exchange : Immovable {
@@ -96,18 +101,11 @@ class Exchange : Immovable {
     std::string server = config_.server;
     if (!config_.tlsServerName.empty()) {
       // Put the certificate's name in the URL, but connect to the configured address.
-      const Handle<CURLU, curl_url_cleanup> url(curl_url());
-      const auto part = [&](CURLUPart which) {
-        char* text = nullptr;
-        curl_url_get(url.get(), which, &text, 0);
-        const Handle<char, curl_free> owner(text);
-        return std::string(text == nullptr ? "" : text);
-      };
-      curl_url_set(url.get(), CURLUPART_URL, server.c_str(), 0);
-      connectTo_ = listOf({"::" + part(CURLUPART_HOST) + ":"});
+      Url url(server);
+      connectTo_ = listOf({"::" + url.get(CURLUPART_HOST) + ":"});
       set(CURLOPT_CONNECT_TO, connectTo_.get());
-      curl_url_set(url.get(), CURLUPART_HOST, config_.tlsServerName.c_str(), 0);
-      server = part(CURLUPART_URL);
+      url.set(CURLUPART_HOST, config_.tlsServerName);
+      server = url.get(CURLUPART_URL);
       if (server.ends_with('/')) server.pop_back();
     }
     set(CURLOPT_URL, (server + request_.path).c_str());
@@ -263,6 +261,9 @@ class HttpTransport final : public Transport {
     auto response = Exchange(connection, config_, request, clock_).run(identity, userAgent_, stop);
     curl_easy_reset(connection.easy.get());
     const std::scoped_lock lock(mutex_);
+    connection.idleSince = clock_.now();
+    std::erase_if(
+        idle_, [&](const Connection& each) { return connection.idleSince - each.idleSince > kIdleTimeout; });
     if (response && !request.stream) idle_.push_back(std::move(connection));
     // If one connection failed, the idle connections are probably broken too.
     if (response.failedWith(Fault::Unavailable)) idle_.clear();
