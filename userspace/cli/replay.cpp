@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/lookup.h"
 #include "printers/render.h"
 
 namespace ebb::cli {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/lookup.h"
 #include "diagnosis/node/episode.h"
 #include "printers/render.h"
 

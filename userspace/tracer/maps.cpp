@@ -2,10 +2,12 @@
 #include <array>
 
 #include <bpf/bpf.h>
-#include <ebb.skel.h>
 
 #include "base/files.h"
 #include "tracer/programs.h"
+
+// It uses the types of ebb/bpf/abi.h without including them.
+#include <ebb.skel.h>
 
 namespace ebb::tracer {
 namespace {
