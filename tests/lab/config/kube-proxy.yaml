@@ -23,6 +23,8 @@ spec:
       containers:
         - name: kube-proxy
           image: lab.local/busybox:1
+          # As in a real cluster, busy pods must not starve it.
+          resources: {requests: {cpu: 100m}}
           command:
             - /opt/kube-proxy
             - --proxy-mode=@KUBE_PROXY@

@@ -49,6 +49,7 @@ spec:
       containers:
         - name: traefik
           image: lab.local/busybox:1
+          resources: {requests: {cpu: 100m}}
           command:
             - /opt/traefik
             - --entrypoints.web.address=:80
