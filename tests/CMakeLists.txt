@@ -69,7 +69,8 @@ set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/s
 ebb_add_folders(kernel/CMakeLists.txt guest/CMakeLists.txt bench/CMakeLists.txt)
 
 add_test(NAME contract COMMAND ${PYTHON} -m pytest tests/contract WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(contract PROPERTIES LABELS unit ENVIRONMENT EBB_BIN=${PROJECT_BINARY_DIR}/bin)
+add_test(NAME accuracy COMMAND ${PYTHON} -m pytest tests/accuracy/tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(contract accuracy PROPERTIES LABELS unit ENVIRONMENT EBB_BIN=${PROJECT_BINARY_DIR}/bin)
 
 # Each file of cluster/ gets a lab of its own. A first line "# lab: OPTIONS" configures it, and
 # "# lab: none" says that the file starts its own. A file whose tests are all marked `full` needs no lab without --full.

@@ -1,0 +1,1 @@
+"""Scores ebbtrace against what really happened to real servers. docs/accuracy.md has the method."""

@@ -1,0 +1,58 @@
+"""Requests that are open when the server exits. A sleep keeps late clients out of these cases."""
+
+from ..case import Case, Container, Load, Loss, RootCause, Stop, pod
+from ..servers import APACHE, NGINX, PGBOUNCER, POSTGRES, SHELL, STARMAN, TINI, TOMCAT, answering, go, node
+from .terms import CUT, SLEEP, SLOW_REQUESTS
+
+GO_EXITS = go("exit").but(sleep=SLEEP)
+GO_DRAINS = go("drain").but(sleep=SLEEP)
+GO_PROBED = GO_DRAINS.but(more={"readinessProbe": answering(8080, "/health", failureThreshold=1),
+                                "livenessProbe": answering(8080, "/health", failureThreshold=2)})
+WEB_SOCKETS = Container("node /programs/websocket.js", sleep=SLEEP)
+
+
+def grpc(grace: int) -> Container:
+    return Container(f"python3 -m programs.grpc_server {grace}", sleep=SLEEP)
+
+
+CASES = [
+    Case("go-exits", "Go's main returns at the signal.",
+         pod(GO_EXITS), (SLOW_REQUESTS,), CUT, repaired=pod(GO_DRAINS)),
+    Case("go-back-to-back", "The same, while most requests follow the last answer at once.",
+         pod(GO_EXITS), (Load(connections=12, seconds=4), SLOW_REQUESTS), CUT, stops=3,
+         repaired=pod(GO_DRAINS, takes=20)),
+    Case("go-tls", "The same, while most requests are the first of a TLS connection.",
+         pod(GO_EXITS), (Load("https", 8443, rate=6, seconds=8), SLOW_REQUESTS), CUT, stops=3,
+         repaired=pod(GO_DRAINS, takes=20)),
+    Case("go-host-network", "The same, on the node's network.",
+         pod(GO_EXITS, host_network=True, replicas=2), (Load(rate=8, seconds=8),), CUT, stop=Stop.DRAIN,
+         repaired=pod(GO_DRAINS, host_network=True, replicas=2, takes=20)),
+    Case("go-liveness-kill", "A liveness probe restarts Go behind a shell, which keeps the signal to itself.",
+         pod(GO_PROBED.but(wrapper=SHELL), replicas=2, grace=8), (Load(connections=16, seconds=4),),
+         RootCause(Loss.REQUESTS, ("SignalNotForwarded",)), stop=Stop.LIVENESS, repaired=pod(GO_PROBED, replicas=2)),
+    Case("node-killed-by-hook", "The preStop hook signals Node.js itself, which exits at once.",
+         pod(node("exit").but(sleep=SLEEP, hook="kill 1; sleep 5"), takes=20), (SLOW_REQUESTS,), CUT,
+         repaired=pod(node("drain").but(sleep=SLEEP), takes=20)),
+    Case("node-under-shell", "tini signals a shell, which exits and takes Node.js with it.",
+         pod(node("drain").but(sleep=SLEEP, wrapper=TINI.format(SHELL)), takes=20), (SLOW_REQUESTS,),
+         RootCause(Loss.REQUESTS, ("ChildrenKilled",)), repaired=pod(node("drain").but(sleep=SLEEP), takes=20)),
+    Case("node-websockets", "Node.js exits with WebSockets open, and sends no close frame.",
+         pod(WEB_SOCKETS), (Load("websocket", connections=4),), CUT, repaired=pod(WEB_SOCKETS.but(FIXED=1), takes=20)),
+    Case("grpc-streams", "A gRPC server cancels the calls that are open on one HTTP/2 connection.",
+         pod(grpc(0), takes=20), (Load("grpc", rate=2, seconds=4),), CUT, repaired=pod(grpc(15), takes=20)),
+    Case("nginx-downloads", "nginx gets SIGTERM, its fast stop, during downloads.",
+         pod(NGINX.but(sleep=SLEEP, signal="SIGTERM")), (SLOW_REQUESTS,), CUT,
+         repaired=pod(NGINX.but(sleep=SLEEP), takes=20)),
+    Case("apache-sigterm", "Apache gets SIGTERM, its fast stop.",
+         pod(APACHE.but(sleep=SLEEP, signal="SIGTERM"), takes=20), (SLOW_REQUESTS,), CUT,
+         repaired=pod(APACHE.but(sleep=SLEEP), takes=20)),
+    Case("starman-sigterm", "Starman gets SIGTERM, and is graceful only on SIGQUIT.",
+         pod(STARMAN.but(sleep=SLEEP), takes=20), (SLOW_REQUESTS,), CUT,
+         repaired=pod(STARMAN.but(sleep=SLEEP, signal="SIGQUIT"), takes=20)),
+    Case("tomcat-short-wait", "Tomcat waits only 2 s for its requests.",
+         pod(TOMCAT.but(sleep=SLEEP)), (Load(rate=2, seconds=16),), CUT,
+         repaired=pod(TOMCAT.but(sleep=25), grace=60, takes=45)),
+    Case("pgbouncer-transactions", "pgbouncer gets SIGTERM while transactions are open.",
+         pod(PGBOUNCER.but(sleep=SLEEP)), (Load("transaction", 6432, rate=2, seconds=8),), CUT, beside=(POSTGRES,),
+         repaired=pod(PGBOUNCER.but(sleep=SLEEP, signal="SIGINT"), takes=20)),
+]

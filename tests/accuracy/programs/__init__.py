@@ -1,0 +1,1 @@
+"""The applications that run in pods. See README.md."""

@@ -1,0 +1,1 @@
+"""The corpus's own tests, which need no cluster and no root."""
