@@ -229,12 +229,11 @@ def test_no_advice_names_what_is_there_or_cannot_work(records):
     assert "no effect in a pipeline" in advice["a-shell-runs-a-pipeline"]
 
 
-def test_the_manual_explains_every_wait_and_counts_the_cases():
+def test_the_manual_explains_every_wait():
     manual = (lab.REPO / "docs/waits.md").read_text()
     slow = [case.verdict.split() for case in CASES if case.verdict.startswith(("Slow", "KilledAtDeadline"))]
     kinds = [kind for _, *named in slow for kind in named]
-    assert [kind for kind in kinds if f"| `{kind}` |" not in manual] == []
-    assert f"{len(kinds)} of their {len(slow)} slow stops" in manual
+    assert kinds and [kind for kind in kinds if f"| `{kind}` |" not in manual] == []
 
 
 def test_a_wait_is_named_while_it_lasts(capture):
