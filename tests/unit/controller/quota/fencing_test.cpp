@@ -122,13 +122,15 @@ class World {
 
   void record(const std::string& name) {
     const Life& life = lives_.at(name);
-    server.put(kRecord,
-               {{"metadata", {{"name", name}}},
-                {"spec",
-                 {{"pod", {{"namespace", "a"}, {"name", name}, {"uid", name}}},
-                  {"node", {{"name", "node-a"}}},
-                  {"requests", {{"cpu", life.size * 1000}}}}},
-                {"status", {{"processesAlive", life.alive}, {"forced", life.removed && !life.finished}}}});
+    server.put(kRecord, {{"metadata", {{"name", name}}},
+                         {"spec",
+                          {{"pod", {{"namespace", "a"}, {"name", name}, {"uid", name}}},
+                           {"node", {{"name", "node-a"}}},
+                           {"requests", {{"cpu", life.size * 1000}}}}},
+                         {"status",
+                          {{"processesAlive", life.alive},
+                           {"mayStart", false},
+                           {"forced", life.removed && !life.finished}}}});
   }
 
   Release release_;

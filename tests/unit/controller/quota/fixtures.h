@@ -68,6 +68,7 @@ struct Office {
                                 .quotaLabels = pod.meta.labels.unpacked()}};
     record.status.state = recordState;
     record.status.processesAlive = alive;
+    if (alive == false) record.status.mayStart = false;
     record.status.forced = forced;
     state.setRecord(std::make_shared<const PodTeardown>(record));
   }

@@ -99,7 +99,8 @@ struct PodEvidence : ::testing::Test {
   PodTeardown record = [] {
     PodTeardown gone{.spec = {.pod = {.uid = "u"}, .node = {"a"}}};
     gone.status.evidence = Evidence::Kernel;
-    gone.status.processesAlive = false;
+    gone.status.processesAlive = gone.status.mayStart = false;
+    gone.status.mountedVolumes.emplace();
     return gone;
   }();
 };
@@ -117,7 +118,8 @@ TEST_F(PodEvidence, NothingLessThanItsOwnKernelsWordGivesACommand) {
            [](PodTeardown& each) { each.status.evidence = Evidence::ApiOnly; },
            [](PodTeardown& each) { each.status.processesAlive.reset(); },
            [](PodTeardown& each) { each.status.mayStart = true; },
-           [](PodTeardown& each) { each.status.mayStart = false; },  // and the volumes are not checked yet
+           [](PodTeardown& each) { each.status.mayStart.reset(); },
+           [](PodTeardown& each) { each.status.mountedVolumes.reset(); },
            [](PodTeardown& each) { each.status.mountedVolumes.emplace().emplace_back("data"); },
            [](PodTeardown& each) { each.status.processesAlive = true; }}) {
     spoil(record = sound);
