@@ -189,7 +189,8 @@ def test_exited_does_not_take_the_pod_collectors_word(tenant):
         api.create({**ours, "kind": "PodTeardown", "metadata": {"name": uid},
                     "spec": {"pod": {"namespace": tenant.name, "name": "orphan", "uid": uid},
                              "node": {"name": "doomed"}},
-                    "status": {"state": "InProgress", "evidence": "Kernel", "processesAlive": False}})
+                    "status": {"state": "InProgress", "evidence": "Kernel", "processesAlive": False,
+                               "mayStart": False}})
         wait_for(lambda: bound(waiting))
 
 
