@@ -1,11 +1,7 @@
 # lab: none
 """A few cases of the corpus, live. The others are replayed by tests/accuracy/tests."""
 
-import pytest
-
 from harness import REPO, run
-
-pytestmark = pytest.mark.full
 
 
 def test_the_quick_cases_get_their_known_marks():

@@ -32,8 +32,7 @@ def replay(name: str) -> Answer:
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_capture_gets_the_marks_of_the_case(name: str) -> None:
-    if name not in TRUTHS:
-        pytest.skip(f"it has no capture yet: sudo ./run accuracy --save {name}")
+    assert name in TRUTHS, f"it has no capture yet: sudo ./run accuracy --save {name}"
     case, truth, answer = CASES[name], TRUTHS[name], replay(name)
     assert truth.contradicts(case) == ""
     # A fix needs another stop, and a node's causes come from the controller.
