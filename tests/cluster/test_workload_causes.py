@@ -21,6 +21,7 @@ def sidecar(name, command):
     return container(name, command, restartPolicy="Always")
 
 
+# A shell runs its trap at once only in `wait`. On a busy node, a command in the foreground delays it by seconds.
 # name: (the causes that its record must have, its command, more of the manifest)
 CASES = {
     "clean": ([], workload("clean"), {}),
@@ -30,8 +31,7 @@ CASES = {
     "forwarding-init": ([], workload("init", *workload("clean")), {}),
     "forwarding-trap": ([], shell("/bin/workload clean & trap 'kill $!; wait' TERM; wait"), {}),
     "default-action": ([], workload("no-handler"), {"spec": SHARED_PIDS}),
-    "other-stop-signal": ([], shell("trap 'exit 0' QUIT; while :; do sleep 0.1; done"),
-                          {"image": "lab.local/sigquit:1"}),
+    "other-stop-signal": ([], shell("trap 'exit 0' QUIT; sleep 1000 & wait"), {"image": "lab.local/sigquit:1"}),
     "probed": ([], workload("clean"), {"readinessProbe": {"exec": {"command": ["true"]}, "periodSeconds": 1}}),
     "no-handler": (["SignalIgnored"], workload("no-handler"), {}),
     "ignores": (["SignalIgnored"], workload("ignore"), {}),
@@ -49,7 +49,7 @@ CASES = {
     "oom": (["OomKilled"], workload("oom"), {"grace": 30, "resources": {"limits": {"memory": "48Mi"}}}),
     "exec-hook": (["SlowHook"], workload("clean"), {"grace": 30, "lifecycle": pre_stop(workload("hook", 1500))}),
     "sleep-hook": (["SlowHook"], workload("clean"), {"grace": 30, "lifecycle": {"preStop": {"sleep": {"seconds": 2}}}}),
-    "http-hook": (["SlowHook"], shell("trap 'exit 0' TERM; nc -ll -p 80 -e sleep 2 & while :; do sleep 0.1; done"),
+    "http-hook": (["SlowHook"], shell("trap 'exit 0' TERM; nc -ll -p 80 -e sleep 2 & wait"),
                   {"grace": 30, "lifecycle": {"preStop": {"httpGet": {"port": 80}}}}),
     "hook-then-kill": (["KilledAtDeadline", "SlowHook"], workload("never-exit"),
                        {"grace": 8, "lifecycle": pre_stop(["sleep", "100"])}),
