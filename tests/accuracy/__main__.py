@@ -39,7 +39,7 @@ def start_lab(cases: list[Case], options: argparse.Namespace) -> None:
     lab = str(REPO / "tests/lab/lab")
     ingress = ["--ingress"] * any(case.ingress for case in cases)
     os.execv(lab, [lab, "run", "--nodes", "2", "--kube-proxy", options.kube_proxy, "--network", options.network,
-                   "--runtime", "containerd-2", *ingress, "--", *sys.orig_argv, "--in-lab"])
+                   *ingress, "--", *sys.orig_argv, "--in-lab"])
 
 
 def run_in_lab(cases: list[Case], options: argparse.Namespace) -> int:

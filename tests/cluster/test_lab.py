@@ -26,6 +26,10 @@ def ending_of(held_pod):
     return ending
 
 
+def test_the_node_runs_containerd_2():
+    assert api.get("Node", NODE)["status"]["nodeInfo"]["containerRuntimeVersion"].startswith("containerd://2.")
+
+
 def test_workloads_stop_the_way_their_mode_says():
     exit_codes = {
         "clean": 0, "slow 100": 0, "sigwait": 0, "signalfd 100": 0, "threads": 0, "memory 16": 0,

@@ -124,6 +124,12 @@ void inferHook(const ContainerEvents& cgroup, const StopMilestones& stop, BootTi
     // An interpreter can change a short command line so that its fingerprint no longer matches.
     container.hookStarted = timeOfEvent(cgroup.first(
         EventKind::Exec, [&](const KernelEvent& e) { return e.at >= stop.start && e.at <= until; }));
+    // The kubelet's time limit for a hook also runs while a starved runtime has yet to start the command.
+    const auto grace = std::chrono::seconds(stop.graceSeconds());
+    container.hookStartedLate =
+        !container.hookStarted && container.signalSeen && grace > 0s && until - stop.start >= grace &&
+        (container.anyExec || container.killed.value_or(BootTime::max()) - until < grace);
+    if (container.hookStartedLate) container.hookStarted = until - grace;
   } else {
     container.hookStarted = stop.start;
   }

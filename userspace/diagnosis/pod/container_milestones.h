@@ -19,8 +19,9 @@ struct ContainerMilestones {
   Moment hookEnded;
   uint32_t hookPid = 0;
   std::optional<uint32_t> hookStatus;
-  bool anyExec = false;   // the runtime started a process in it around the deletion
-  bool hookSeen = false;  // if false, `hookStarted` is inferred from the spec
+  bool anyExec = false;          // the runtime started a process in it around the deletion
+  bool hookSeen = false;         // if false, `hookStarted` is inferred from the spec
+  bool hookStartedLate = false;  // the kubelet waited for it for the whole grace period, and it had not run
 
   Moment signalled;
   Signal signal;
