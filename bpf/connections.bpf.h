@@ -29,6 +29,21 @@ static __noinline struct ebb_port* add_port(struct ebb_traffic* traffic, __u32 n
   return port;
 }
 
+// Returns null if all entries belong to others.
+static __noinline struct ebb_caller* add_caller(struct ebb_traffic* traffic, const __u32 address[4],
+                                                __u32 port) {
+  for (int i = 0; i < EBB_CALLERS; i++) {
+    struct ebb_caller* caller = &traffic->callers[i];
+    if (!caller->port) {
+      caller->port = port;
+      __builtin_memcpy(caller->address, address, sizeof(caller->address));
+      return caller;
+    }
+    if (caller->port == port && is_same_address(caller->address, address)) return caller;
+  }
+  return 0;
+}
+
 static __always_inline __u64 current_container(void) {
   const struct ebb_cgroup* owner = owner_by_id(current_cgroup_id());
   return owner ? owner->owner : 0;
@@ -45,31 +60,54 @@ static __noinline int is_within_pod(const struct sock* sock) {
   __u32 local[4] = {};
   read_remote_address(sock, remote);
   read_local_address(sock, local);
-  return is_loopback(remote) || is_loopback(local) ||
-         !((remote[0] ^ local[0]) | (remote[1] ^ local[1]) | (remote[2] ^ local[2]) | (remote[3] ^ local[3]));
+  return is_loopback(remote) || is_loopback(local) || is_same_address(remote, local);
 }
 
-static __always_inline void note_arrival(struct ebb_traffic* traffic) {
+static __always_inline void note_arrival(struct ebb_traffic* traffic, struct ebb_port* port) {
   __sync_fetch_and_add(&traffic->arrivals, 1);
-  traffic->last_arrival_ns = bpf_ktime_get_boot_ns();
+  traffic->last_arrival_ns = port->last_request_ns = bpf_ktime_get_boot_ns();
 }
 
-static __always_inline int is_unanswered(const struct tcp_sock* tcp) {
-  if (BPF_CORE_READ(tcp, data_segs_in) == 0 || BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt))
-    return 0;
-  return BPF_CORE_READ(tcp, data_segs_out) == 0 || send_after_receive(tcp) < 0;
+// `jiffies` is one of a socket's time stamps.
+static __noinline void keep_latest(__u64* latest_ns, __u32 jiffies) {
+  const __u64 now = bpf_ktime_get_boot_ns();
+  const __u64 age = (__u64)((__u32)bpf_jiffies64() - jiffies) * jiffy_ns;
+  if (age < now && now - age > *latest_ns) *latest_ns = now - age;
 }
 
-// The pod itself ends an inbound connection. A close with unread data goes straight to TCP_CLOSE, and so does
-// a connection that is still in the queue of a closing listener.
-static __always_inline void note_close(struct ebb_traffic* traffic, const struct sock* sock, int state) {
+static __always_inline void note_last_answer(__u64* latest_ns, const struct tcp_sock* tcp) {
+  if (BPF_CORE_READ(tcp, data_segs_out)) keep_latest(latest_ns, BPF_CORE_READ(tcp, lsndtime));
+}
+
+static __noinline void note_listener_closed(struct ebb_traffic* traffic, const struct sock* sock) {
+  __u32 local[4] = {};
+  read_local_address(sock, local);
+  struct ebb_port* port = add_port(traffic, local_port(sock));
+  port->closed_ns = bpf_ktime_get_boot_ns();
+  port->closed_by = current_container();
+  port->external |= !is_loopback(local);
+}
+
+// A client's connection ends. If the pod ends it, a close with unread data goes straight to TCP_CLOSE, and so
+// does a connection that is still in the queue of a closing listener.
+static __noinline void note_close(struct ebb_traffic* traffic, const struct sock* sock, int state) {
   const struct tcp_sock* tcp = (const void*)sock;
+  struct ebb_port* port = add_port(traffic, local_port(sock));
+  keep_latest(&port->last_request_ns, BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime));
+  note_last_answer(&port->last_answer_ns, tcp);
+  if (state == TCP_CLOSE_WAIT || !traffic->signal_ns || BPF_CORE_READ(sock, sk_err)) return;
+
   const int reset = state == TCP_CLOSE && (!BPF_CORE_READ(sock, sk_socket) ||
                                            BPF_CORE_READ(tcp, rcv_nxt) != BPF_CORE_READ(tcp, copied_seq));
   if (!reset && !is_unanswered(tcp)) return;
-  struct ebb_port* port = add_port(traffic, local_port(sock));
   __sync_fetch_and_add(&port->reset, reset);
   __sync_fetch_and_add(&port->cut, !reset);
+  __u32 remote[4] = {};
+  read_remote_address(sock, remote);
+  struct ebb_caller* caller = add_caller(traffic, remote, local_port(sock));
+  if (!caller) return;
+  __sync_fetch_and_add(&caller->reset, reset);
+  __sync_fetch_and_add(&caller->cut, !reset);
 }
 
 // A container's call to another fails, because that one has closed its listener.
@@ -91,18 +129,17 @@ static __noinline void note_state(struct ebb_traffic* traffic, const struct sock
   // A new socket has no addresses until it is established.
   if (old == TCP_LISTEN && state == TCP_SYN_RECV) return;
   if (old == TCP_LISTEN) {
-    struct ebb_port* port = add_port(traffic, local_port(sock));
-    port->closed_ns = bpf_ktime_get_boot_ns();
-    port->closed_by = current_container();
+    note_listener_closed(traffic, sock);
   } else if (is_within_pod(sock)) {
+    if (was_accepted(sock)) note_last_answer(&traffic->last_answer_within_ns, (const void*)sock);
     const int error = state == TCP_CLOSE ? BPF_CORE_READ(sock, sk_err) : 0;
     if (error == ECONNREFUSED || error == ECONNRESET) note_failed_call(traffic, sock, error == ECONNREFUSED);
   } else if (!was_accepted(sock)) {
     return;
   } else if (old == TCP_SYN_RECV) {
-    if (state == TCP_ESTABLISHED && !mark_if_probe(traffic, sock)) note_arrival(traffic);
-  } else if (old == TCP_ESTABLISHED && state != TCP_CLOSE_WAIT && traffic->signal_ns &&
-             !BPF_CORE_READ(sock, sk_err) && !serves_probe(traffic, sock)) {
+    if (state == TCP_ESTABLISHED && !mark_if_probe(traffic, sock))
+      note_arrival(traffic, add_port(traffic, local_port(sock)));
+  } else if (old == TCP_ESTABLISHED && !serves_probe(traffic, sock)) {
     note_close(traffic, sock, state);
   }
 }
@@ -118,8 +155,8 @@ int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
   return 0;
 }
 
-// Returns whether the packet is a TCP SYN, and then fills in `flow`.
-static __always_inline int read_syn(const struct sk_buff* packet, struct flow* flow) {
+// Returns whether the packet is a TCP SYN, and then fills in `flow` and `client`, which must be zeroed.
+static __always_inline int read_syn(const struct sk_buff* packet, struct flow* flow, __u32 client[4]) {
   const __u8* head = BPF_CORE_READ(packet, head);
   const __u8* network = head + BPF_CORE_READ(packet, network_header);
   __u8 ip[10] = {};
@@ -129,6 +166,12 @@ static __always_inline int read_syn(const struct sk_buff* packet, struct flow* f
   if ((ipv4 ? ip[9] : ip[6]) != IPPROTO_TCP) return 0;
   bpf_probe_read_kernel(tcp, sizeof(tcp), head + BPF_CORE_READ(packet, transport_header));
   bpf_probe_read_kernel(&flow->server, sizeof(flow->server), network + (ipv4 ? 16 : 36));
+  if (ipv4) {
+    client[2] = bpf_htonl(0xffff);
+    bpf_probe_read_kernel(&client[3], sizeof(client[3]), network + 12);
+  } else {
+    bpf_probe_read_kernel(client, 4 * sizeof(__u32), network + 8);
+  }
   flow->client_port = tcp[0] << 8 | tcp[1];
   flow->server_port = tcp[2] << 8 | tcp[3];
   return (tcp[TCP_FLAGS_OFFSET] & (TCP_FLAG_SYN | TCP_FLAG_ACK)) == TCP_FLAG_SYN;
@@ -143,7 +186,8 @@ int BPF_PROG(ebb_tcp_drop, const struct sk_buff* packet, void* location, int rea
   // A call within the pod is counted from its socket.
   if (netns.inode == node_net_namespace || BPF_CORE_READ(device, flags) & IFF_LOOPBACK) return 0;
   struct flow flow = {};
-  if (!read_syn(packet, &flow)) return 0;
+  __u32 client[4] = {};
+  if (!read_syn(packet, &flow, client)) return 0;
   if (is_from_kubelet(&flow)) {
     // This may be a preStop hook, which can run before the agent has seen the deletion.
     struct ebb_network* network = bpf_map_lookup_elem(&ebb_networks, &netns);
@@ -156,6 +200,8 @@ int BPF_PROG(ebb_tcp_drop, const struct sk_buff* packet, void* location, int rea
   struct ebb_port* port = traffic ? port_numbered(traffic, flow.server_port) : 0;
   if (!port || !port->closed_ns) return 0;
   __sync_fetch_and_add(&port->refused, 1);
-  note_arrival(traffic);
+  note_arrival(traffic, port);
+  struct ebb_caller* caller = add_caller(traffic, client, flow.server_port);
+  if (caller) __sync_fetch_and_add(&caller->refused, 1);
   return 0;
 }

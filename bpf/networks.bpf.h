@@ -6,6 +6,7 @@
 // The tracer sets these before it loads the programs.
 const volatile int trace_connections;
 const volatile __u32 node_net_namespace;
+const volatile __u32 jiffy_ns;
 
 // This is 0 while ebb_connections is empty, so that the TCP programs can return without a lookup.
 int any_pod_stops;

@@ -51,9 +51,19 @@ static __always_inline void read_local_address(const struct sock* sock, __u32 ad
   }
 }
 
+static __always_inline int is_same_address(const __u32 a[4], const __u32 b[4]) {
+  return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]));
+}
+
 // Returns how many jiffies the last send came after the last receive. It is negative if the send came first.
 static __always_inline __s32 send_after_receive(const struct tcp_sock* tcp) {
   return BPF_CORE_READ(tcp, lsndtime) - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);
+}
+
+static __always_inline int is_unanswered(const struct tcp_sock* tcp) {
+  if (BPF_CORE_READ(tcp, data_segs_in) == 0 || BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt))
+    return 0;
+  return BPF_CORE_READ(tcp, data_segs_out) == 0 || send_after_receive(tcp) < 0;
 }
 
 static __always_inline int awaits_answer(const struct tcp_sock* tcp) {
@@ -79,6 +89,7 @@ static __noinline void describe_socket(struct ebb_sockets* out, const struct soc
   const struct tcp_sock* tcp = (const void*)sock;
   out->kind = kind_of(sock);
   out->count = 1;
+  out->unanswered = out->kind == EBB_INBOUND && is_unanswered(tcp);
   const __s32 later = send_after_receive(tcp);
   out->idle_jiffies = (__u32)bpf_jiffies64() - BPF_CORE_READ(tcp, lsndtime) + (later < 0 ? later : 0);
   if (out->kind == EBB_LISTENING || out->kind == EBB_INBOUND) {

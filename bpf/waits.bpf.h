@@ -81,6 +81,7 @@ __noinline int ebb_count_descriptor(__u64 table, __u32 number) {
     }
     if (!is_same_group(group, &socket)) continue;
     group->count++;
+    group->unanswered += socket.unanswered;
     if (socket.idle_jiffies < group->idle_jiffies) group->idle_jiffies = socket.idle_jiffies;
     return 0;
   }

@@ -18,18 +18,21 @@ Expired expired(const std::vector<const TeardownStatus*>& records, const Retenti
   const auto surplus =
       static_cast<ptrdiff_t>(std::min(remaining - std::min<size_t>(remaining, retention.count), kept.size()));
   std::ranges::partial_sort(kept, kept.begin() + surplus, {}, [&](size_t i) {
-    return std::pair(records[i]->notable(), records[i]->endedAt());
+    return std::pair(records[i]->needsAttention(), records[i]->endedAt());
   });
   result.now.insert(result.now.end(), kept.begin(), kept.begin() + surplus);
   return result;
 }
 
 ExpiryReconciler::ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions,
-                                   const RecordExporter& exporter, Retention retention)
-    : Reconciler("expiry", cluster), exporter_(exporter), retention_(retention) {
+                                   const RecordExporter& exporter, const HistoryReconciler& histories,
+                                   Retention retention)
+    : Reconciler("expiry", cluster), exporter_(exporter), histories_(histories), retention_(retention) {
   watch(cluster.podTeardowns, kube::kPodTeardowns.resource);
   watch(deletions.nodeTeardowns, kube::kNodeTeardowns.resource);
 }
+
+void ExpiryReconciler::onStartedLeading() { client_ = client_.withOwnRateLimit(kRecordsPerSecond); }
 
 template <class Record>
 void ExpiryReconciler::watch(kube::Store<Record>& store, const kube::Resource& resource) {
@@ -49,8 +52,11 @@ Result<Requeue> ExpiryReconciler::expire(const kube::Store<Record>& store, const
   for (const auto& record : records) statuses.push_back(&record->status);
   Expired due = expired(statuses, retention_, clock().wall());
 
+  const auto isAwaited = histories_.awaitedRecords();
   for (const size_t index : due.now) {
-    if (!diagnosis::isSettled(*records[index]) || exporter_.hasYetToTry(*records[index])) {
+    bool isNeeded = !diagnosis::isSettled(*records[index]) || exporter_.hasYetToTry(*records[index]);
+    if constexpr (std::is_same_v<Record, PodTeardown>) isNeeded = isNeeded || isAwaited(*records[index]);
+    if (isNeeded) {
       due.next = 0s;
       continue;
     }

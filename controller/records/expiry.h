@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controller/records/exporter.h"
+#include "controller/records/history_reconciler.h"
 
 namespace ebb::controller {
 
@@ -15,14 +16,16 @@ struct Expired {
   std::optional<Duration> next;
 };
 
-// Selects the records that are too old, and then as many as exceed the count. Healthy records are selected
-// first, and old ones before new ones. An open record never expires.
+// Selects the records that are too old, and then as many as exceed the count. Records without a Warning are
+// selected first, and old ones before new ones. An open record never expires.
 Expired expired(const std::vector<const TeardownStatus*>& records, const Retention& retention, WallTime now);
 
 class ExpiryReconciler final : public Reconciler {
  public:
   ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions, const RecordExporter& exporter,
-                   Retention retention);
+                   const HistoryReconciler& histories, Retention retention);
+
+  void onStartedLeading() override;
 
  private:
   template <class Record>
@@ -31,6 +34,7 @@ class ExpiryReconciler final : public Reconciler {
   Result<Requeue> expire(const kube::Store<Record>& store, const kube::Resource& resource);
 
   const RecordExporter& exporter_;
+  const HistoryReconciler& histories_;
   Retention retention_;
 };
 

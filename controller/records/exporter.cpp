@@ -12,7 +12,7 @@ constexpr metrics::Metric kExportErrors{"ebb_export_errors_total",
 
 // A stop waits for the label of a record that was printed, but only this long.
 constexpr Duration kLabelTimeout = 3s;
-// A backlog uses at most half of the client's rate limit, so that new records do not wait behind it.
+// A backlog uses only a part of the rate limit, so that new records do not wait behind it.
 constexpr Duration kBacklogInterval = 20ms;
 // The last leader may have stopped before it sent the Events of a record that it had labelled.
 constexpr Duration kRepeatEventsFor = 10min;
@@ -59,6 +59,7 @@ std::string RecordExporter::keyFor(const NodeTeardown& record) {
 }
 
 void RecordExporter::onStartedLeading() {
+  client_ = client_.withOwnRateLimit(kRecordsPerSecond);
   backlog_.clear();
   queueBacklog(deletions_.nodeTeardowns);
   queueBacklog(cluster_.podTeardowns);
@@ -141,7 +142,10 @@ Result<> RecordExporter::print(json::View record) {
 void RecordExporter::passWarnings(RecordUpdate update, const TeardownStatus& status,
                                   const TeardownStatus& before) {
   update.newCauses = newWarnings(status.causes, before.causes);
-  update.newHarms = newWarnings(status.harms, before.harms);
+  // A pod's harms are counts, which are final only at its end.
+  if (!update.pod || status.complete())
+    update.newHarms =
+        newWarnings(status.harms, !update.pod || before.complete() ? before.harms : std::vector<Harm>());
   if (!update.newCauses.empty() || !update.newHarms.empty()) passToSinks(update);
 }
 

@@ -9,6 +9,9 @@
 
 namespace ebb::controller {
 
+// Export and expiry each have a rate limit of their own, so that neither waits for the other.
+inline constexpr int kRecordsPerSecond = 250;
+
 class RecordExporter final : public Reconciler {
  public:
   using Output = std::function<Result<>(std::string_view line)>;

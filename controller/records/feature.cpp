@@ -15,13 +15,16 @@ Feature recordsFeature(Flags& flags) {
   auto retention = std::make_shared<Retention>();
   flags.option("--keep-for", retention->age, "How long finished records are kept");
   flags.option("--keep-records", retention->count,
-               "How many records of each kind are kept; healthy ones are deleted first");
+               "How many records of each kind are kept; those without a Warning are deleted first");
   const auto nodeMetrics = std::make_shared<NodeMetricsSink>();
   return [retention, nodeMetrics](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
     auto shared = std::make_shared<DeletionTracker>(cluster);
     reconcilers.add<NodeTeardownReconciler>(cluster, shared);
     reconcilers.add<ApiOnlyReconciler>(cluster, shared);
-    std::vector<RecordSink*> sinks{&reconcilers.add<EventSink>(cluster), nodeMetrics.get()};
+    auto& events = reconcilers.add<EventSink>(cluster);
+    const auto& histories = reconcilers.add<HistoryReconciler>(
+        cluster, retention->age, [&events](kube::Event event) { events.add(std::move(event)); });
+    std::vector<RecordSink*> sinks{&events, nodeMetrics.get()};
     const otlp::Settings settings = otlp::readSettings(environment);
     for (const std::string& warning : settings.warnings) log::warn("{}", warning);
     if (!settings.collector.server.empty()) {
@@ -30,7 +33,7 @@ Feature recordsFeature(Flags& flags) {
       sinks.push_back(&reconcilers.add<otlp::OtlpSink>(cluster, settings, std::move(transport)));
     }
     const auto& exporter = reconcilers.add<RecordExporter>(cluster, *shared, sinks, writeOutput);
-    reconcilers.add<ExpiryReconciler>(cluster, *shared, exporter, *retention);
+    reconcilers.add<ExpiryReconciler>(cluster, *shared, exporter, histories, *retention);
     return {};
   };
 }

@@ -1,5 +1,5 @@
 // The feature that is always on. It writes NodeTeardowns and the pod records of nodes without an agent,
-// exports records, and deletes old ones.
+// keeps the workloads' histories, exports records, and deletes old ones.
 #pragma once
 
 #include "controller/runtime/reconciler.h"

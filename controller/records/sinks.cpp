@@ -1,6 +1,7 @@
 #include "controller/records/sinks.h"
 
 #include "base/metrics.h"
+#include "kube/workloads.h"
 
 namespace ebb::controller {
 namespace {
@@ -30,7 +31,11 @@ kube::Event eventFor(const RecordUpdate& update, const auto& finding, const std:
 
 void EventSink::accept(const RecordUpdate& update) {
   for (const Cause& cause : update.newCauses) add(eventFor(update, cause, cause.fullDetail()));
-  for (const Harm& harm : update.newHarms) add(eventFor(update, harm, harm.detail));
+  for (const Harm& harm : update.newHarms) {
+    kube::Event event = eventFor(update, harm, harm.detail);
+    if (harm.port) event.occasion = std::to_string(*harm.port);
+    add(std::move(event));
+  }
 }
 
 void EventSink::add(kube::Event event) {
@@ -51,11 +56,21 @@ Result<Requeue> EventSink::reconcile(const std::string& key) {
   if (found == waiting_.end()) return {};
   const kube::Event event = found->second;
   lock.unlock();
-  // Each Event has a fixed name, so sending one twice creates it once.
-  EBB_TRY(kube::publishUnlessRefused(client_, event));
+  EBB_TRY(send(event));
   lock.lock();
   waiting_.erase(key);
   return {};
+}
+
+Result<> EventSink::send(kube::Event event) {
+  // `kubectl describe` shows only the Events that have the object's UID.
+  if (event.uid.empty() && kube::workloadKindNamed(event.regarding.resource.kind) != nullptr) {
+    const auto object = client_.get(event.regarding);
+    if (!object) return orGone(object);
+    event.uid = (*object)["metadata"]["uid"].text();
+  }
+  // Each Event has a fixed name, so sending one twice creates it once.
+  return kube::publishUnlessRefused(client_, event);
 }
 
 void NodeMetricsSink::accept(const RecordUpdate& update) {

@@ -17,8 +17,11 @@ class EventSink final : public Reconciler, public RecordSink {
   Result<Requeue> reconcile(const std::string& key) override;
   void onStartedLeading() override;
 
- private:
+  // If the Event has no UID, that of the object with its name is read. Any thread may call it.
   void add(kube::Event event);
+
+ private:
+  Result<> send(kube::Event event);
 
   std::mutex mutex_;
   std::map<std::string, kube::Event> waiting_;  // the keys sort in the order of arrival

@@ -8,6 +8,8 @@ namespace {
 Pod parseLeanPod(json::View view, LabelsPool& labels) {
   Pod pod = kube::parsePod(view);
   pod.meta.labels = labels.intern(pod.meta.labels);
+  pod.ports = std::vector<ContainerPort>();
+  pod.probes = std::vector<Probe>();
   if (pod.meta.deleting()) return pod;
   pod.runsUnlisted = pod.containersRun();
   pod.containers = std::vector<Container>();

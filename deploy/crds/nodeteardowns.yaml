@@ -119,7 +119,7 @@ spec:
                         properties:
                           kind: {type: string, description: This is a name such as AddSleep or RaiseGracePeriod.}
                           seconds: {type: integer, format: int64}
-                          caveat: {type: string, description: This says why a longer grace period would not help.}
+                          caveat: {type: string, description: This says whether more time would help.}
                       severity:
                         description: >-
                           The severity is Info for time that was asked for or is routine, and Warning otherwise. A cause
@@ -145,6 +145,7 @@ spec:
                           finalizer, volume or PodDisruptionBudget.
                         type: string
                       stack: {type: array, items: {type: string}, description: Only a PodTeardown sets this.}
+                      morePods: {type: integer, format: int64, description: This counts the pods that the list leaves out.}
                       pods:
                         description: These pods have the cause. Each is given as namespace/name.
                         type: array
@@ -165,6 +166,16 @@ spec:
                       severity: {type: string, description: This is Warning or Info. A harm without one is a Warning.}
                       facts: *facts
                       remedy: *remedy
+                      morePods: {type: integer, format: int64, description: This counts the pods that the list leaves out.}
+                      port: {type: integer, description: Only a PodTeardown sets this.}
+                      callers:
+                        description: Only a PodTeardown sets this.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            address: {type: string}
+                            count: {type: integer, format: int64}
                 notWatched:
                   description: This lists what ebbtrace could not see of the node's pods.
                   type: array

@@ -56,6 +56,9 @@ spec:
                   properties:
                     kind: {type: string}
                     name: {type: string}
+                revision:
+                  description: This is the pod's label pod-template-hash or controller-revision-hash.
+                  type: string
                 graceSeconds:
                   description: This is the grace period of the first delete request that was seen.
                   type: integer
@@ -152,7 +155,7 @@ spec:
                         properties:
                           kind: {type: string, description: This is a name such as AddSleep or RaiseGracePeriod.}
                           seconds: {type: integer, format: int64}
-                          caveat: {type: string, description: This says why a longer grace period would not help.}
+                          caveat: {type: string, description: This says whether more time would help.}
                       severity:
                         description: >-
                           The severity is Info for time that was asked for or is routine, and Warning otherwise. A cause
@@ -178,6 +181,7 @@ spec:
                           finalizer, volume or PodDisruptionBudget.
                         type: string
                       pods: {type: array, items: {type: string}, description: Only a NodeTeardown sets this.}
+                      morePods: {type: integer, format: int64, description: Only a NodeTeardown sets this.}
                       stack:
                         description: This is the kernel stack of a stuck thread. The innermost frame comes first.
                         type: array
@@ -195,9 +199,19 @@ spec:
                       detail: {type: string}
                       fix: {type: string}
                       pods: {type: array, items: {type: string}, description: Only a NodeTeardown sets this.}
+                      morePods: {type: integer, format: int64, description: Only a NodeTeardown sets this.}
                       severity: {type: string, description: This is Warning or Info. A harm without one is a Warning.}
                       facts: *facts
                       remedy: *remedy
+                      port: {type: integer, description: This is the port on which the pod listened.}
+                      callers:
+                        description: These addresses sent the most. They may not add up to the count.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            address: {type: string}
+                            count: {type: integer, format: int64}
                 notWatched:
                   description: This lists what the pod used and ebbtrace could not see.
                   type: array
@@ -210,7 +224,7 @@ spec:
                         type: string
                       detail: {type: string}
                 traffic:
-                  description: This describes the new TCP connections that came after the deletion.
+                  description: This describes the pod's TCP clients, and the connections that came after the deletion.
                   type: object
                   properties:
                     connections: {type: integer, format: int64, description: This is absent if they were not watched.}
@@ -219,6 +233,17 @@ spec:
                     atLeast: {type: boolean, description: This is true if more may have come than could be seen.}
                     advice: {type: string}
                     notWatched: {type: string, description: This says what could not be counted.}
+                    lastRequestMs: {type: integer, format: int64, description: A client last connected or sent data then.}
+                    served:
+                      description: >-
+                        This is true if clients used the pod in or just before its stop. It is absent if they were not
+                        watched.
+                      type: boolean
+                    clientPorts: {type: array, items: {type: integer}, description: The pod listened for clients here.}
+                    probePorts:
+                      description: The pod listened here for probes or scrapes, and perhaps for clients too.
+                      type: array
+                      items: {type: integer}
                 evidence:
                   description: >-
                     The evidence is Kernel if the agent saw the whole teardown, Partial if events were lost or missed,
@@ -239,7 +264,7 @@ spec:
                   type: array
                   items: {type: string}
                 annotationError:
-                  description: This says why the pod's annotation ebbtrace.io/expected-shutdown was ignored.
+                  description: This names each mistake in the annotations ebbtrace.io/expected-shutdown and ebbtrace.io/ignore.
                   type: string
                 forced:
                   description: This is true if the Pod object was removed while its containers were running.

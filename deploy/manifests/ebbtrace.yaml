@@ -73,6 +73,16 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  # An Event on a workload needs the workload's UID.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
@@ -86,7 +96,7 @@ rules:
     resources: [nodeclaims]
     verbs: [list, watch]
   - apiGroups: [ebbtrace.io]
-    resources: [podteardowns, nodeteardowns, nodetracers]
+    resources: [podteardowns, nodeteardowns, nodetracers, workloadhistories]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -103,10 +113,12 @@ metadata:
     app.kubernetes.io/component: viewer
 rules:
   - apiGroups: [ebbtrace.io]
-    resources: [podteardowns, nodeteardowns, nodetracers]
+    resources: [podteardowns, nodeteardowns, nodetracers, workloadhistories]
     verbs: [get, list, watch]
   # These rules are for ebb why, verify, check, stuck and doctor.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - {apiGroups: [""], resources: [namespaces, persistentvolumes], verbs: [get]}
@@ -125,6 +137,21 @@ rules:
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list]}
   - {apiGroups: [cilium.io], resources: [ciliumnodes], verbs: [list]}
   - {apiGroups: [crd.projectcalico.org], resources: [blockaffinities], verbs: [list]}
+---
+# Source: ebbtrace/templates/viewer-rbac.yaml
+# A history holds only its own namespace's stops, so the roles view, edit and admin can read it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebb-history-viewer
+  labels:
+    app.kubernetes.io/name: ebbtrace
+    app.kubernetes.io/component: history-viewer
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [ebbtrace.io]
+    resources: [workloadhistories]
+    verbs: [get, list, watch]
 ---
 # Source: ebbtrace/templates/agent-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

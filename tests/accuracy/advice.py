@@ -22,7 +22,7 @@ CHANGES: dict[str, Callable[[Container, Finding], Container]] = {
     "ExecServer": unwrapped,
 }
 # These offer the recommended grace period, beside a change of the program.
-LONGER_GRACE = {"RaiseGracePeriod", "SetGracePeriod", "ShortenDelay", "ReduceWork"}
+LONGER_GRACE = {"RaiseGracePeriod", "ShortenDelay", "ReduceWork"}
 
 
 def follow(answer: Answer, case: Case) -> Case:

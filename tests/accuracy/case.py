@@ -106,6 +106,10 @@ class Case:
         return self.cause.loss if self.cause else None
 
     @property
+    def has_clients(self) -> bool:
+        return any(not load.to for load in self.load)
+
+    @property
     def workloads(self) -> list[Workload]:
         return [self.workload, *([replace(self.neighbour.workload, name="neighbour")] if self.neighbour else [])]
 

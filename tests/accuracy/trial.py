@@ -71,7 +71,7 @@ class Trial:
 
     @contextlib.contextmanager
     def running_clients(self) -> Iterator[None]:
-        if any(not load.to for load in self.case.load):
+        if self.case.has_clients:
             self.namespace.create(self.manifests.service(self.case))
         for name, load in self.clients.items():
             self.namespace.create(self.manifests.client(name, load, *self.route(load)))
@@ -104,7 +104,8 @@ class Trial:
         subject = {Stop.DRAIN: f"node/{SERVERS_NODE}", Stop.JOB_DEADLINE: "job/app"}.get(self.case.stop, "deploy/app")
         options = [f"--namespace={self.namespace.name}", "--output=json"]
         since = math.ceil(time.monotonic() - began) + WARM_SECONDS
-        verify = run("ebb", "verify", subject, f"--since={since}s", "--wait=15s", *options, check=False)
+        idle = [] if self.case.has_clients else ["--allow-idle"]
+        verify = run("ebb", "verify", subject, f"--since={since}s", "--wait=20s", *idle, *options, check=False)
         assert verify.stdout, f"ebb verify gave no answer: {verify.stderr}"
         records = json.loads(ebb("list", f"ns/{self.namespace.name}", "--output=json"))
         drain = json.loads(ebb("why", subject, "--output=json")) if self.case.stop == Stop.DRAIN else None

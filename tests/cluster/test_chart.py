@@ -79,8 +79,9 @@ def test_a_mistaken_value_is_refused(values, culprit):
 
 def test_by_default_nothing_of_anyone_else_is_written():
     assert written_by("ebb-agent") == {"podteardowns", "nodetracers"}
-    assert written_by("ebb-controller") == {"podteardowns", "nodeteardowns", "nodetracers", "events", "leases"}
-    assert written_by("ebb-viewer") == set()
+    assert written_by("ebb-controller") == {"podteardowns", "nodeteardowns", "nodetracers", "workloadhistories",
+                                            "events", "leases"}
+    assert written_by("ebb-viewer") == written_by("ebb-history-viewer") == set()
 
 
 def test_no_feature_reads_secrets_or_deletes_pods():

@@ -21,8 +21,9 @@ def expects(text):
 CASES = {
     "sleep-action": (workload("clean"), {"lifecycle": sleeps(2)}, {"SlowHook": "Info"}),
     "sleep-command": (workload("clean"), {"lifecycle": pre_stop(["sh", "-c", "sleep 2"])}, {"SlowHook": "Info"}),
-    "sleep-then-slow": (workload("slow", 1500), {"lifecycle": sleeps(2)},
-                        {"SlowHook": "Info", "SlowShutdown": "Warning"}),
+    "sleep-then-slow": (workload("slow", 1500), {"lifecycle": sleeps(2)}, {"SlowHook": "Info", "SlowShutdown": "Info"}),
+    "over-half": (workload("slow", 4200), {"grace": 8}, {"SlowShutdown": "Warning"}),
+    "does-nothing": (workload("slow", 6000), {}, {"SlowShutdown": "Warning"}),
     "sleep-takes-all": (workload("clean"), {"lifecycle": sleeps(3), "grace": 3}, {"SlowHook": "Warning"}),
     "sleep-starves": (workload("never-exit"), {"lifecycle": sleeps(3), "grace": 5},
                       {"SlowHook": "Warning", "KilledAtDeadline": "Warning"}),
@@ -30,7 +31,7 @@ CASES = {
                  {"SlowHook": "Info", "SlowShutdown": "Info"}),
     "exceeded": (workload("slow", 1500), {"lifecycle": pre_stop(workload("hook", 1500)), "metadata": expects("2s")},
                  {"SlowHook": "Warning", "SlowShutdown": "Warning"}),
-    "malformed": (workload("slow", 1500), {"metadata": expects("45")}, {"SlowShutdown": "Warning"}),
+    "malformed": (workload("slow", 1500), {"metadata": expects("45")}, {"SlowShutdown": "Info"}),
 }
 
 
@@ -67,8 +68,8 @@ def test_only_warnings_are_events_and_wasted_time(records):
     wait_for(lambda: events() >= warnings)
     # That cause became KilledAtDeadline when the pod was killed.
     assert events() - {("sleep-starves", "SlowShutdown")} == warnings
-    wasted = {each["name"] for each in json.loads(ebb("top", "-o", "json")) if each["wastedMs"]}
-    assert wasted == {name for name, _ in warnings}
+    wait_for(lambda: {each["name"] for each in json.loads(ebb("top", "-o", "json")) if each["wastedMs"]}
+             == {name for name, _ in warnings})
     assert metric("ebb_pod_teardown_causes_total", code="SlowHook") == 7
     assert metric("ebb_pod_teardown_warnings_total", code="SlowHook") == 3
 

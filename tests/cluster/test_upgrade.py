@@ -62,8 +62,9 @@ def record_refused(pod_name):
 
 
 def map_ids():
+    """The counters of connections have another layout in each release so far, so an upgrade replaces that map."""
     return {path.name: json.loads(run("bpftool", "--json", "map", "show", "pinned", path).stdout)["id"]
-            for path in PINS.glob("v1/ebb_*")}
+            for path in PINS.glob("v1/ebb_*") if path.name != "ebb_connections"}
 
 
 def times_printed(pod):
@@ -111,6 +112,8 @@ def test_the_manuals_upgrade_loses_nothing(earlier, old_definitions, installable
                  *chart.IN_NAMESPACE)
             chart.await_rollout()
         assert "SignalIgnored" in ebb("why", "pod/up-finished")
+        wait_for(lambda: (history := api.get("WorkloadHistory", "pod-up-finished"))
+                 and history["status"]["revisions"][0]["notable"] == 1)
         wait_for(lambda: ebb("doctor"), timeout=60)
     finally:
         chart.uninstall()

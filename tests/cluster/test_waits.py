@@ -51,7 +51,7 @@ class Case:
 def event_loop(program, command, full):
     return [
         Case(program, "waits for a connection", [*command, "drain"], "KilledAtDeadline Connections",
-             "closed its listener.* 1 connection on port 8080, idle for", fixes=[FIXED], full=full,
+             "closed its listener.* 1 connection on port 8080, still in use", fixes=[FIXED], full=full,
              request=b"GET /99000 HTTP/1.1\r\nHost: test\r\n\r\n"),
         Case(program, "calls a silent database", [*command, "peer"], "KilledAtDeadline Peer",
              rf"an answer from [\d.]+:{PEER_PORT}", fixes=[FIXED], full=full),
@@ -240,13 +240,14 @@ def test_a_wait_is_named_while_it_lasts(capture):
     [running] = start_servers(server("live", [*NODE_JS, "drain"], grace=600))
     with contextlib.ExitStack() as clients:
         for _ in range(3):
-            clients.enter_context(connect(running)).sendall(b"GET /99000 HTTP/1.0\r\n\r\n")
+            clients.enter_context(connect(running))
         api.delete(running)
         # The time of the close comes with a later read of the counters, which is worth one more write.
         wait_for(lambda: "its listener at" in str(first_cause(record_of(running, "InProgress")).get("waitingOn")))
+        wait_for(lambda: first_cause(record_of(running, "InProgress"))["severity"] == "Warning")
         written = record_of(running, "InProgress")["metadata"]["resourceVersion"]
         answer = wait_for(lambda: re.search(r"\(\S+ so far, observed\).*node \(pid \d+\) closed its listener.* waits "
-                                            r"for 3 connections on port 8080, idle for [5-9]\.\ds\. fix Close idle",
+                                            r"for 3 connections on port 8080, idle for \d+\.\ds\. fix Close idle",
                                             " ".join(ebb("why", "pod/live").split())))
         assert answer and record_of(running, "InProgress")["metadata"]["resourceVersion"] == written
         holds_for(3, lambda: record_of(running, "InProgress")["metadata"]["resourceVersion"] == written)

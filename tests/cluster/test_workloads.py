@@ -1,51 +1,26 @@
-"""Asking by workload and by selector, the history of a name, and the gate for CI."""
+"""Asking by workload and by selector, and the history of a name."""
 
 import json
 import re
 import subprocess
+import time
 
 import pytest
 
-from harness import (REPO, Agent, Controller, api, ebb, kubectl, pod, record_of, run, start_pod, wait_for, workload)
+from harness import REPO, Agent, Controller, api, ebb, kubectl, pod, record_of, run, wait_for, workload
 from harness.agents import CALM
 from harness.browser import chromium
-from harness.pages import blocks
-from harness.pods import await_pods
 from harness.records import why
-
-SHOP = ["-n", "shop"]
-
-
-def create(kind, name, command, count, grace=30, **spec):
-    template = pod(name, command, grace=grace, metadata={"labels": {"app": name, "example.com/tier": kind}})
-    del template["metadata"]["name"], template["metadata"]["namespace"]
-    api.create({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name, "namespace": "shop"},
-                "spec": {"selector": {"matchLabels": {"app": name}}, "replicas": count, **spec,
-                         "template": {"metadata": template["metadata"], "spec": template["spec"]}}})
-
-
-def running(name, count):
-    def listed():
-        pods = [each for each in api.list("Pod", "shop", labelSelector=f"app={name}")
-                if "deletionTimestamp" not in each["metadata"]]
-        return len(pods) == count and pods
-
-    return await_pods(*wait_for(listed))
-
-
-def verify(*words):
-    return run("ebb", "verify", *words, *SHOP, check=False)
+from harness.workloads import SHOP, create, open_shop, running
 
 
 @pytest.fixture(scope="module")
 def shop(crds):
-    """`deaf` has been rolled out once, and `db-0` has stopped twice. `web` is running."""
-    api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
-    wait_for(lambda: api.get("ServiceAccount", "default", "shop"))
+    """`deaf` has been rolled out once, and `db-0` has stopped twice."""
+    open_shop()
     with Agent(*CALM, "--overdue-workload=10s") as agent, Controller():
-        create("Deployment", "deaf", workload("no-handler"), 3, grace=2)
-        create("Deployment", "web", workload("clean"), 2)
-        create("StatefulSet", "db", workload("clean"), 1)
+        create("Deployment", pod("deaf", workload("no-handler"), grace=2), 3)
+        create("StatefulSet", pod("db"), 1)
         old = running("deaf", 3)
         kubectl("rollout", "restart", "deploy/deaf", *SHOP)
         stops = []
@@ -55,6 +30,7 @@ def shop(crds):
             stops.append(record_of(current))
         for each in old:
             record_of(each)
+        wait_for(lambda: len(json.loads(ebb("top", "-o", "json"))) == len(api.list("WorkloadHistory")) == 2)
         yield agent, stops
 
 
@@ -120,14 +96,6 @@ def test_all_namespaces_finds_the_one_that_has_the_name(shop):
     assert "exists in default, shop" in run("ebb", "why", "pod/db-0", "-A", check=False).stderr
 
 
-def test_the_gate_fails_with_the_fix_and_does_not_pass_on_silence(shop):
-    failed = verify("deploy/deaf")
-    assert failed.returncode == 1 and "had SignalIgnored" in failed.stdout and "Handle the signal" in failed.stdout
-    slow = verify("sts/db", "--within=1ms", "-o", "json")
-    assert (slow.returncode, json.loads(slow.stdout)["result"]) == (1, "Failed")
-    assert [verify(subject).returncode for subject in ("sts/db", "deploy/web", "deploy/nope", "web")] == [0, 2, 2, 2]
-
-
 def test_records_without_workload_labels_are_found_before_and_after_the_controller_labels_them(shop):
     record = json.loads((REPO / "tests/formats/v1/podteardown.json").read_text())
     record["metadata"] = {"name": record["metadata"]["name"], "labels": record["metadata"]["labels"]}
@@ -146,23 +114,35 @@ def test_records_without_workload_labels_are_found_before_and_after_the_controll
     assert found() == [True, True, False]
 
 
-def test_the_gate_does_not_pass_a_teardown_that_no_agent_saw(shop):
-    agent, _ = shop
-    untraced = start_pod("untraced", namespace="shop")
-    agent.stop()
-    api.delete(api.list("NodeTracer")[0])
-    api.delete(untraced)
-    record_of(untraced)
-    unknown = verify("pod/untraced")
-    assert unknown.returncode == 2 and "no agent reported from node-a" in unknown.stdout
-    assert verify("sts/db").returncode == 2
+def test_the_runs_of_a_cron_job_are_one_workload(shop):
+    """The runs are made here, with the names that the CronJob would give them a minute apart."""
+    minute = int(time.time()) // 60
+    template = pod("run", workload("no-handler"), grace=1, spec={"restartPolicy": "Never"})
+    job = {"template": {"metadata": {"labels": {"app": "backup"}}, "spec": template["spec"]}}
+    api.create({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "backup", "namespace": "shop"},
+                "spec": {"schedule": "* * * * *", "suspend": True, "jobTemplate": {"spec": job}}})
+    names = [f"backup-{minute - age}" for age in (1, 0)]
+    for name in names:
+        kubectl("create", "job", name, "--from=cronjob/backup", *SHOP)
+    pods = running("backup", 2)
+    kubectl("delete", "jobs", *names, *SHOP)
+    for each in pods:
+        record_of(each)
+    assert "cronjob/backup in shop had 2 teardowns" in ebb("why", "cronjob/backup", *SHOP)
+    assert "had 1 teardown" in ebb("why", f"job/{names[0]}", *SHOP)
+    wait_for(lambda: re.findall(r"(\S*backup\S*) +(\d)", ebb("top")) == [("cronjob/backup", "2")])
+    wait_for(lambda: "In 2 of 2 stopped pods" in kubectl("describe", "cronjob/backup", *SHOP))
 
 
-def test_the_manuals_pipeline_passes_a_clean_rollout_at_the_default_thresholds(shop):
-    calm, _ = shop
-    if calm.running:
-        calm.stop()
-    running("web", 2)
-    [pipeline] = [each for each in blocks(REPO / "docs/rollouts.md", "sh") if "ebb verify" in each]
-    with Agent():
-        assert re.search(r"had 2 teardowns.*: passed", run("bash", "-ec", pipeline).stdout)
+def test_a_history_goes_with_its_namespace_and_a_namesake_does_not_inherit_it(shop):
+    space = api.get("Namespace", "shop")
+    api.delete(space)
+    wait_for(lambda: not api.refresh(space), timeout=90)
+    latest = max(each["metadata"]["creationTimestamp"] for each in api.list("PodTeardown"))
+    wait_for(lambda: time.strftime("%FT%TZ", time.gmtime()) > latest)
+    open_shop()
+    create("StatefulSet", pod("db"), 1)
+    [current] = running("db", 1)
+    api.delete(current)
+    [stop] = wait_for(lambda: api.get("WorkloadHistory", "statefulset-db", "shop"))["status"]["stops"]
+    assert stop["uid"] == current["metadata"]["uid"] and len(api.list("WorkloadHistory", "shop")) == 1

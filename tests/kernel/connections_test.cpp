@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "kernel/node.h"
 #include "kernel/sockets.h"
 
@@ -141,6 +143,39 @@ TEST_F(Connections, AreCountedExactlyOnEveryKindOfListener) {
   EXPECT_FALSE(connectTo("10.99.0.2", kPort + 1));
   EXPECT_EQ(counts(), tracer->programs().tracesRefusals() ? "100 4 2" : "0 4 2");
   EXPECT_EQ(tracer->programs().stats().events, eventsBefore);
+  const uint32_t refused = tracer->programs().tracesRefusals() ? 50 : 0;
+  EXPECT_THAT(tracer->occupancy(kUid).traffic.value().callers,
+              ::testing::UnorderedElementsAre(CallerTraffic{"10.99.0.1", kPort, refused, 2, 1},
+                                              CallerTraffic{"fd99::1", kPort, refused, 2, 1}));
+}
+
+TEST_F(Connections, ThatWereOpenBeforeTheStopShowWhenTheyWereLastUsed) {
+  startPod([&] {
+    Fd listener = listenOn("0.0.0.0", kPort);
+    Fd local = listenOn("127.0.0.1", kPort + 1);
+    pauseHere();
+    Fd client = acceptFrom(listener);
+    sendText(client, receiveText(client));
+    pauseHere();
+    client = {};
+    listener = {};
+    local = {};
+    pauseHere();
+  });
+  const Fd client = connectTo("10.99.0.2", kPort);
+  const BootTime before = systemClock().now();
+  sendText(client, "request");
+  resume();
+  const BootTime answered = systemClock().now();
+  // The kernel keeps these times in jiffies, so the stop must come clearly later.
+  constexpr Duration kJiffies = 50ms;
+  std::this_thread::sleep_for(4 * kJiffies);
+  stop();
+  std::ignore = tracer->poll();
+  const auto ports = tracer->occupancy(kUid).traffic.value().ports;
+  for (const auto& moment : {ports.at(0).lastRequestAt, ports.at(0).lastAnswerAt})
+    EXPECT_TRUE(moment > before - kJiffies && moment < answered + kJiffies);
+  EXPECT_EQ(std::pair(ports.at(0).loopback, ports.at(1).loopback), std::pair(false, true));
 }
 
 TEST_F(Connections, OfTheKubeletAndThoseThatThePodOpenedAreNoHarm) {
@@ -169,6 +204,7 @@ TEST_F(Connections, OfTheKubeletAndThoseThatThePodOpenedAreNoHarm) {
   }
   EXPECT_EQ(counts(), "0 0 0");
   EXPECT_EQ(tracer->occupancy(kUid).traffic.value().arrivals, 0);
+  EXPECT_FALSE(tracer->occupancy(kUid).traffic.value().ports.at(0).lastRequestAt);
 }
 
 TEST_F(Connections, AreNotMistakenForAProbeWhoseSocketTheyReuse) {

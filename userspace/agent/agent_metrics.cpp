@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <set>
+
 #include "base/metrics.h"
 
 namespace ebb::agent {
@@ -25,7 +27,7 @@ constexpr metrics::Metric kUnexpectedDuration{
 constexpr metrics::Metric kWarningCount{"ebb_pod_teardown_warnings_total",
                                         "Warning causes named in finished pod teardowns."};
 constexpr metrics::Metric kHarmCount{"ebb_pod_teardown_harms_total",
-                                     "Harms named in finished pod teardowns."};
+                                     "Finished pod teardowns with a harm that is a Warning."};
 constexpr metrics::Metric kStuck{"ebb_pods_stuck",
                                  "Pods whose teardown has a Warning cause and has not finished."};
 constexpr metrics::Metric kOldestStuck{"ebb_oldest_stuck_start_time_seconds",
@@ -68,7 +70,11 @@ void TeardownMetrics::accept(const RecordUpdate& update) {
       metrics::observe(kPhaseDuration, {{"phase", nameOf(phase.name)}},
                        std::chrono::milliseconds(phase.durationMs));
     }
-    for (const Harm& harm : status.harms) metrics::count(kHarmCount, {{"code", nameOf(harm.code)}});
+    std::set<std::string> harms;
+    for (const Harm& harm : status.harms) {
+      if (harm.warns() && harms.insert(nameOf(harm.code)).second)
+        metrics::count(kHarmCount, {{"code", nameOf(harm.code)}});
+    }
     for (const Cause& cause : status.causes) {
       const metrics::Labels code{{"code", nameOf(cause.code)}};
       metrics::count(kCauseCount, code);

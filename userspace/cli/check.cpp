@@ -69,22 +69,32 @@ class Forecaster {
  public:
   explicit Forecaster(const kube::Client& client) : client_(client), budgets_(client) {}
 
-  Result<> load() {
+  Result<> load(size_t nodes) {
     for (PodTeardown& record : EBB_TRY(podTeardowns(client_, ""))) {
       const std::string key = workloadKey(record.spec.toPod());
       history_[key].push_back(std::move(record));
     }
     claims_ = EBB_TRY(listIfAllowed(client_, kube::kNodeClaims));
+    if (nodes < kManyNodes) return {};
+    podsByNode_.emplace();
+    for (Pod& pod : EBB_TRY(client_.list(kube::kPods, {.protobuf = true})))
+      (*podsByNode_)[pod.nodeName].push_back(std::move(pod));
+    auto tracers = client_.list(kube::kNodeTracers);
+    if (tracers.failedWith(Fault::UnknownKind)) return {};
+    for (NodeTracer& tracer : EBB_TRY(std::move(tracers))) tracers_[tracer.meta.name] = std::move(tracer);
     return {};
   }
 
   Result<Forecast> forecast(const Node& node, const Drainer& drainer) {
     const std::string& name = node.meta.name;
-    auto pods = EBB_TRY(client_.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
+    auto pods = podsByNode_
+                    ? std::move((*podsByNode_)[name])
+                    : EBB_TRY(client_.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
     std::erase_if(pods, [&](const Pod& pod) { return !drainer.waitsFor(pod); });
     auto blocked =
         EBB_TRY(budgets_.blocked(drainer.honoursBudgets ? pods : std::vector<Pod>(), /*inTurn=*/true));
-    const auto tracer = EBB_TRY(getIfThere(client_, kube::kNodeTracers, name));
+    const auto tracer =
+        podsByNode_ ? valueOf(tracers_, name) : EBB_TRY(getIfThere(client_, kube::kNodeTracers, name));
     const auto claim = std::ranges::find(claims_, name, &NodeClaim::node);
     const diagnosis::Drain drain{
         node, drainer, claim == claims_.end() || drainer.begins != Begins::AtNodeDeletion ? nullptr : &*claim,
@@ -93,13 +103,16 @@ class Forecaster {
     for (Pod& pod : pods) {
       auto block = diagnosis::optOutOf(pod, drainer, drain.claim, client_.clock().wall());
       if (!block && blocked.contains(pod.meta.uid)) block = blocked.at(pod.meta.uid);
-      std::vector<PodTeardown> history = valueOf(history_, workloadKey(pod));
-      candidates.push_back({std::move(pod), std::move(block), std::move(history)});
+      const std::span<const PodTeardown> history = history_[workloadKey(pod)];
+      candidates.push_back({std::move(pod), std::move(block), history});
     }
     return diagnosis::forecastDrain(drain, std::move(candidates));
   }
 
  private:
+  // From this number on, one list of all pods is faster than a list for each node.
+  static constexpr size_t kManyNodes = 10;
+
   // A pod without a controller has no workload, so it is matched by name.
   static std::string workloadKey(const Pod& pod) {
     const Workload workload = pod.workloadOrSelf();
@@ -110,6 +123,8 @@ class Forecaster {
   BudgetReader budgets_;
   std::map<std::string, std::vector<PodTeardown>, std::less<>> history_;
   std::vector<NodeClaim> claims_;
+  std::optional<std::map<std::string, std::vector<Pod>>> podsByNode_;
+  std::map<std::string, std::optional<NodeTracer>, std::less<>> tracers_;
 };
 
 bool fits(const Forecast& forecast, Duration deadline) {
@@ -217,7 +232,7 @@ Result<int> check(Session& session, const CheckOptions& options) {
   const kube::Client client = EBB_TRY(session.client());
   const auto nodes = EBB_TRY(readNodes(client, names, options.selector));
   Forecaster forecaster(client);
-  EBB_TRY(forecaster.load());
+  EBB_TRY(forecaster.load(nodes.size()));
 
   std::vector<Forecast> forecasts;
   Json each = Json::array();

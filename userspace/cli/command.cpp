@@ -10,7 +10,7 @@
 namespace ebb::cli {
 
 void SubjectFlags::declare(Flags& command) {
-  command.option("subject", words, "KIND/NAME, where KIND is pod, deploy, sts, ds, job, node or ns");
+  command.option("subject", words, "KIND/NAME, where KIND is pod, deploy, sts, ds, job, cronjob, node or ns");
   command.option("-l,--selector", selector, "A label selector of pods, in place of a subject");
 }
 
@@ -35,6 +35,15 @@ Result<kube::Client> Session::client() {
 Result<std::string> Session::ns() {
   EBB_TRY(client());
   return ns_.empty() ? contextNamespace_ : ns_;
+}
+
+Result<> Session::inReadableNamespaces(const std::function<Result<>(const std::string& ns)>& read) {
+  Result<> everywhere = read(explicitNamespace());
+  if (!everywhere.failedWith(Fault::Forbidden) || allNamespaces_ || !ns_.empty()) return everywhere;
+  if (!read(contextNamespace_)) return everywhere;
+  writeError(fmt::format("You may not read every namespace, so this covers only {}.\n",
+                         printable(contextNamespace_)));
+  return {};
 }
 
 Result<Subject> Session::subject(const SubjectFlags& flags) {

@@ -32,6 +32,8 @@ class Session {
   // Returns the namespace from -n, or else from the kubeconfig's context.
   Result<std::string> ns();
   [[nodiscard]] std::string explicitNamespace() const { return allNamespaces_ ? "" : ns_; }
+  // Calls `read` for the namespace from -n, or else for all. If that is forbidden, it tries the context's.
+  Result<> inReadableNamespaces(const std::function<Result<>(const std::string& ns)>& read);
   // Returns the namespace of ebbtrace itself.
   [[nodiscard]] std::string ownNamespace() const { return ns_.empty() ? "ebb-system" : ns_; }
   // With -A, it finds the one namespace that has the name.

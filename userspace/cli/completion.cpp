@@ -8,7 +8,8 @@ namespace {
 
 std::vector<std::string> objectsFor(const std::string& typed, const std::vector<std::string>& before) {
   const size_t slash = typed.find('/');
-  if (slash == std::string::npos) return {"deploy/", "ds/", "job/", "node/", "ns/", "pod/", "sts/"};
+  if (slash == std::string::npos)
+    return {"cronjob/", "deploy/", "ds/", "job/", "node/", "ns/", "pod/", "sts/"};
   const auto valueAfter = [&](std::string_view flag) {
     const auto found = std::ranges::find(before, flag);
     return before.end() - found > 1 ? *(found + 1) : "";

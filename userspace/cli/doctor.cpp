@@ -90,7 +90,7 @@ class Doctor {
   Result<bool> definitions() {
     const auto served = client_.getPath(fmt::format("/apis/{}", kApiVersion));
     if (!served.failedWith(Fault::UnknownKind)) EBB_TRY(orGone(served));
-    std::vector<std::string> missing{"podteardowns", "nodeteardowns", "nodetracers"};
+    std::vector<std::string> missing{"podteardowns", "nodeteardowns", "nodetracers", "workloadhistories"};
     for (const json::View resource : served ? (*served)["resources"].items() : std::vector<json::View>())
       std::erase(missing, resource["name"].text());
     if (missing.empty()) {

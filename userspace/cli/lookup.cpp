@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/budgets.h"
+#include "cli/histories.h"
 #include "diagnosis/node/episode.h"
 
 namespace ebb::cli {
@@ -55,6 +56,23 @@ Result<std::optional<Stored<T>>> named(const kube::Client& client, const kube::K
     return fail(Fault::NotFound, "there is no record {}; `ebb list` shows those that are kept", subject.name);
   if (!object) return object.error();
   return std::optional(Stored<T>{kind.parse(object->root()), object->root().serialized()});
+}
+
+// Looks in the histories if the pod has no record that the user may read. `note` then says so.
+Result<std::optional<Stored<PodTeardown>>> newestOfPod(const kube::Client& client, const Subject& subject,
+                                                       std::string& note) {
+  auto stored = newest(client, kube::kPodTeardowns, subject.key(),
+                       [](const PodTeardown& record) { return record.spec.pod.key(); });
+  if (stored ? stored->has_value() : !stored.failedWith(Fault::Forbidden)) return stored;
+  auto listed = listedStops(client, subject, 0s);
+  if (!listed) return stored;
+  if (!stored) note = kOnlyHistories;
+  // An open stop without a record is better diagnosed from its Pod.
+  if (listed->empty() || (!listed->back().status.complete() && listed->back().status.phases.empty()))
+    return std::optional<Stored<PodTeardown>>();
+  if (stored) note = "There is no record of this stop, so this comes from its workload's history.";
+  std::string object = json::dump(kube::toObject(listed->back()));
+  return std::optional(Stored<PodTeardown>{std::move(listed->back()), std::move(object)});
 }
 
 Result<NodeHealth> healthOf(const kube::Client& client, const std::optional<kube::Node>& node) {
@@ -165,14 +183,14 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
     auto stored = EBB_TRY(named(client, kube::kPodTeardowns, subject));
     return PodReport{std::move(stored->record), std::move(stored->object)};
   }
-  auto stored = newest(client, kube::kPodTeardowns, subject.key(),
-                       [](const PodTeardown& record) { return record.spec.pod.key(); });
+  std::string source;
+  auto stored = newestOfPod(client, subject, source);
   const auto pod = client.get(kube::kPods, subject.name, subject.ns);
   const bool recorded = stored && *stored;
   if (pod && pod->meta.deleting() && !(recorded && (*stored)->record.spec.pod.uid == pod->meta.uid)) {
     PodTeardown record = EBB_TRY(ApiOnlyDiagnoser(client).diagnose(*pod));
     std::string object = json::dump(kube::toObject(record));
-    return PodReport{std::move(record), std::move(object), stored ? "" : stored.error().message};
+    return PodReport{std::move(record), std::move(object), stored ? source : stored.error().message};
   }
   if (!stored) return stored.error();
   if (!recorded) {
@@ -185,6 +203,11 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
           "pod {} in {} is not being deleted and has no recorded teardown; `ebb check node/{}` forecasts one",
           subject.name, subject.ns, pod->nodeName);
     if (!pod.failedWith(Fault::NotFound)) return pod.error();
+    if (!source.empty())
+      return fail(Fault::NotFound,
+                  "there is no pod {} in {}, and it is not among the latest stops; the records, which the "
+                  "role ebb-viewer can read, go further back",
+                  subject.name, subject.ns);
     return fail(Fault::NotFound,
                 "there is no pod {} in {}, and no record of one; check the name and -n, or run `ebb doctor`",
                 subject.name, subject.ns);
@@ -197,6 +220,7 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
   if (!report.record.status.complete() && report.record.status.evidence != Evidence::ApiOnly) {
     report.note = EBB_TRY(absentAgentNote(client, report.record.spec.node.name));
   }
+  report.note = trimmed(report.note + " " + source);
   return report;
 }
 
@@ -241,6 +265,13 @@ Result<std::vector<PodTeardown>> podTeardowns(const kube::Client& client, const 
       [&] { records.clear(); }));
   std::ranges::sort(records, {}, [](const PodTeardown& record) { return record.status.startedAt; });
   return records;
+}
+
+Result<> eachPodTeardown(const kube::Client& client, const std::string& labels,
+                         const std::function<void(PodTeardown)>& each) {
+  return eachLabelled(
+      client, kube::kPodTeardowns.resource, labels, labels.empty() ? "" : "0",
+      [&](json::View object) { each(kube::kPodTeardowns.parse(object)); }, [] {});
 }
 
 bool isAlive(const std::optional<NodeTracer>& tracer, WallTime now) {

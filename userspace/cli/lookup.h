@@ -38,6 +38,9 @@ class ApiOnlyDiagnoser {
 // Lists records. With `labels` it reads the API server's cache, which finds a label among 10,000 records a
 // hundred times faster than etcd. Returns an empty list if the CRD is not installed.
 Result<std::vector<PodTeardown>> podTeardowns(const kube::Client& client, const std::string& labels);
+// The same, one record at a time. It repeats records if the list has to begin again.
+Result<> eachPodTeardown(const kube::Client& client, const std::string& labels,
+                         const std::function<void(PodTeardown)>& each);
 
 // Returns nothing if the object or its kind does not exist.
 template <class T>

@@ -5,17 +5,30 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/lookup.h"
+#include "cli/histories.h"
 #include "diagnosis/node/episode.h"
 #include "printers/render.h"
 
 namespace ebb::cli {
 namespace {
 
+Result<std::vector<PodTeardown>> openRecords(const kube::Client& client, const std::string& ns) {
+  auto records = podTeardowns(client, kube::inState(State::InProgress));
+  if (!records.failedWith(Fault::Forbidden)) return records;
+  records = listedStops(client, {.ns = ns}, 0s);
+  if (!records) return records;
+  // A stop without a record has no phases, and is diagnosed from its Pod.
+  std::erase_if(*records, [](const PodTeardown& record) {
+    return record.status.complete() || record.status.phases.empty();
+  });
+  writeError(fmt::format("{}\n", kOnlyHistories));
+  return records;
+}
+
 // Uses the open records, and also diagnoses terminating pods that have none, because ebbtrace may not be
 // installed.
 Result<std::vector<PodTeardown>> overduePods(const kube::Client& client, const std::string& ns) {
-  auto records = EBB_TRY(podTeardowns(client, kube::inState(State::InProgress)));
+  auto records = EBB_TRY(openRecords(client, ns));
   std::set<std::pair<std::string, std::string>> recorded;
   for (const PodTeardown& record : records) recorded.emplace(record.spec.pod.uid, record.spec.node.name);
   ApiOnlyDiagnoser apiOnly(client);
@@ -40,9 +53,10 @@ Span processesOf(const PodTeardown::Status& status) {
 Result<int> stuck(Session& session, const std::string& format) {
   const kube::Client client = EBB_TRY(session.client());
   auto pods = EBB_TRY(overduePods(client, session.explicitNamespace()));
-  auto nodes = client.list(kube::kNodeTeardowns, {.labels = kube::inState(State::InProgress)});
-  if (nodes.failedWith(Fault::UnknownKind) || !session.explicitNamespace().empty())
-    nodes = std::vector<NodeTeardown>();
+  Result<std::vector<NodeTeardown>> nodes;
+  if (session.explicitNamespace().empty())
+    nodes = client.list(kube::kNodeTeardowns, {.labels = kube::inState(State::InProgress)});
+  if (nodes.failedWith(Fault::UnknownKind)) nodes = std::vector<NodeTeardown>();
   if (!nodes) return nodes.error();
   std::erase_if(*nodes, [](const NodeTeardown& record) { return !diagnosis::isOverdue(record.status); });
 

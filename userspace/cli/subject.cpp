@@ -21,6 +21,7 @@ constexpr auto kKinds = std::to_array<KindInfo>({
     {Subject::Kind::Workload, "apps", "v1", "StatefulSet", "sts"},
     {Subject::Kind::Workload, "apps", "v1", "DaemonSet", "ds"},
     {Subject::Kind::Workload, "batch", "v1", "Job", "job"},
+    {Subject::Kind::Workload, "batch", "v1", "CronJob", "cj"},
     {Subject::Kind::PodRecord, "ebbtrace.io", "v1alpha1", "PodTeardown", "ptd"},
     {Subject::Kind::NodeRecord, "ebbtrace.io", "v1alpha1", "NodeTeardown", "ntd"},
 });
@@ -57,7 +58,8 @@ Result<Subject> parseSubject(const std::vector<std::string>& words) {
                      {kind.group, kind.version, lowercase(kind.name) + "s", kind.name}};
   }
   return fail(Fault::Invalid,
-              "\"{}\" is not a kind that ebb knows; write pod, deploy, sts, ds, job, node or ns", parts[0]);
+              "\"{}\" is not a kind that ebb knows; write pod, deploy, sts, ds, job, cronjob, node or ns",
+              parts[0]);
 }
 
 }  // namespace ebb::cli

@@ -15,6 +15,8 @@ struct Subject {
 
   [[nodiscard]] std::string key() const { return keyOf(ns, name); }
   [[nodiscard]] bool isNamespaced() const { return kind == Kind::Pod || kind == Kind::Workload; }
+  // Returns the one namespace that it can have pods in, or an empty string.
+  [[nodiscard]] const std::string& scope() const { return kind == Kind::Namespace ? name : ns; }
   // Returns text such as "deployment/web in shop".
   [[nodiscard]] std::string text() const;
 };

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "cli/history.h"
+#include "cli/histories.h"
 #include "printers/render.h"
 
 namespace ebb::cli {
@@ -25,17 +25,19 @@ Names knownNames(const kube::Client& client, const Subject& subject) {
   if (!subject.isNamespaced() && subject.kind != Subject::Kind::Node) return names;
   addObjects(client, {.resource = subject.resource, .ns = subject.ns}, names);
   if (subject.kind == Subject::Kind::Node) {
-    for (const NodeTeardown& record : nodeHistory(client, {}, 0s).value_or(std::vector<NodeTeardown>()))
+    for (const NodeTeardown& record : nodeRecordsOf(client, {}, 0s).value_or(std::vector<NodeTeardown>()))
       names.emplace("", record.spec.node.name);
     return names;
   }
   addObjects(client, {.resource = subject.resource, .fields = kube::fieldIs("metadata.name", subject.name)},
              names);
-  for (const auto& [meta, spec, status] : podTeardowns(client, "").value_or(std::vector<PodTeardown>())) {
-    if (subject.kind == Subject::Kind::Pod) names.emplace(spec.pod.ns, spec.pod.name);
-    if (spec.workload && spec.workload->kind == subject.resource.kind)
-      names.emplace(spec.pod.ns, spec.workload->name);
-  }
+  const auto addStopped = [&](const WorkloadHistory& history) {
+    if (history.spec.workload.kind == subject.resource.kind)
+      names.emplace(history.meta.ns, history.spec.workload.name);
+    if (subject.kind != Subject::Kind::Pod) return;
+    for (const ListedStop& stop : history.status.stops) names.emplace(history.meta.ns, stop.pod);
+  };
+  if (!eachHistory(client, {}, addStopped)) std::ignore = eachHistory(client, {.ns = subject.ns}, addStopped);
   return names;
 }
 

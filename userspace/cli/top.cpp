@@ -1,8 +1,10 @@
 // Implements `ebb top`, which ranks workloads by the time that their teardowns waste.
 #include "base/encode.h"
 #include "cli/commands.h"
+#include "cli/histories.h"
 #include "diagnosis/forecast/ranking.h"
-#include "kube/records.h"
+#include "diagnosis/workload/history.h"
+#include "diagnosis/workload/totals.h"
 
 namespace ebb::cli {
 namespace {
@@ -12,12 +14,39 @@ struct TopOptions {
   std::string format;
 };
 
+// The records answer where there is no history: without a controller, or after a namespace has gone.
+Result<> rankFromRecords(const kube::Client& client, const std::string& ns, Duration since,
+                         std::vector<diagnosis::Rank>& ranks) {
+  std::map<std::tuple<std::string, std::string, std::string>, StopTotals> all;
+  EBB_TRY(eachPodRecord(client, {.ns = ns}, since, [&](const PodTeardown& record) {
+    const Workload owner = historyOwnerOf(record);
+    if (record.status.complete())
+      diagnosis::addStops(all[{record.spec.pod.ns, owner.kind, owner.name}], diagnosis::totalsOf(record));
+  }));
+  for (const auto& [key, totals] : all)
+    ranks.push_back(diagnosis::rankOf(get<0>(key), {get<1>(key), get<2>(key)}, totals));
+  return {};
+}
+
+Result<> rankWorkloads(const kube::Client& client, const std::string& ns, Duration since,
+                       std::vector<diagnosis::Rank>& ranks) {
+  bool any = false;
+  EBB_TRY(eachHistory(client, {.ns = ns}, [&](WorkloadHistory history) {
+    any = true;
+    std::erase_if(history.status.stops, [](const ListedStop& stop) { return !stop.status.complete(); });
+    const StopTotals totals = diagnosis::totalsSince(history, periodStart(client, since));
+    if (totals.stops > 0) ranks.push_back(diagnosis::rankOf(history.meta.ns, history.spec.workload, totals));
+  }));
+  const Result<> read = any ? Result<>() : rankFromRecords(client, ns, since, ranks);
+  return read.failedWith(Fault::Forbidden) ? Result<>() : read;
+}
+
 Result<int> top(Session& session, const TopOptions& options) {
   const kube::Client client = EBB_TRY(session.client());
-  auto records = EBB_TRY(client.list(kube::kPodTeardowns));
-  const std::string& ns = session.explicitNamespace();
-  std::erase_if(records, [&](const PodTeardown& record) { return !ns.empty() && record.spec.pod.ns != ns; });
-  const auto ranks = diagnosis::rankWorkloads(records, after(client.clock().wall(), -options.since));
+  std::vector<diagnosis::Rank> ranks;
+  EBB_TRY(session.inReadableNamespaces(
+      [&](const std::string& ns) { return rankWorkloads(client, ns, options.since, ranks); }));
+  diagnosis::sortWorstFirst(ranks);
 
   std::vector<Row> rows{
       {"NAMESPACE", "WORKLOAD", "TEARDOWNS", "WASTED", "P50", "P99", "USUAL CAUSE", "HARMS"}};

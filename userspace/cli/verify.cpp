@@ -1,9 +1,8 @@
 // Implements `ebb verify`, which fails a pipeline if a subject's teardowns were slow or broke something.
 #include "base/encode.h"
 #include "cli/commands.h"
-#include "cli/history.h"
 #include "cli/suggestions.h"
-#include "diagnosis/workload/verification.h"
+#include "cli/verification_facts.h"
 #include "printers/render.h"
 
 namespace ebb::cli {
@@ -14,65 +13,45 @@ using diagnosis::Verdict;
 struct VerifyOptions {
   SubjectFlags subject;
   Duration since = 10min;
-  Duration within{};
+  diagnosis::VerificationRules rules;
   Duration wait{};
   std::string format;
 };
 
 constexpr Duration kPollPeriod = 1s;
+// A record and its history are written just after the pod has gone, so one look could miss a teardown.
+constexpr Duration kMinWait = 3s;
 constexpr size_t kMaxLines = 10;
 
-// A pod's record is written just after the pod has gone, so one look at the cluster can miss a teardown.
-class TeardownPoller {
- public:
-  TeardownPoller(kube::Client client, Subject subject, Duration since)
-      : client_(std::move(client)), subject_(std::move(subject)), since_(since) {}
+bool isTransient(const Error& error) {
+  return error.fault == Fault::Unavailable || error.fault == Fault::Throttled ||
+         error.fault == Fault::Expired;
+}
 
-  // Returns whether all teardowns have ended, and nothing has changed since the last call.
-  Result<bool> poll() {
-    std::set<std::string> revisions;
-    nodes_.clear();
-    for (const Pod& pod : EBB_TRY(podsOf(client_, subject_))) {
-      if (pod.nodeName.empty()) continue;
-      if (pod.meta.deleting()) terminating_[pod.meta.uid] = pod.meta.key();
-      if (pod.finished()) continue;
-      nodes_.insert(pod.nodeName);
-      revisions.insert(fmt::format("{}{}", pod.meta.labels["pod-template-hash"],
-                                   pod.meta.labels["controller-revision-hash"]));
-    }
-    // The start of the period stays where it was when the command began.
-    const Duration since = since_ + (client_.clock().now() - began_);
-    const size_t before = std::exchange(facts_, {EBB_TRY(podHistory(client_, subject_, since)),
-                                                 EBB_TRY(nodeHistory(client_, subject_, since))})
-                              .pods.size();
-    for (const auto& [uid, key] : terminating_) {
-      if (std::ranges::none_of(
-              facts_.pods, [&, wanted = uid](const auto& record) { return record.spec.pod.uid == wanted; }))
-        facts_.unrecorded.insert(key);
-    }
-    const auto complete = [](const auto& record) { return record.status.complete(); };
-    const bool rollsOut = subject_.kind == Subject::Kind::Workload && revisions.size() > 1;
-    return before > 0 && before == facts_.pods.size() && facts_.unrecorded.empty() && !rollsOut &&
-           std::ranges::all_of(facts_.pods, complete) && std::ranges::all_of(facts_.nodes, complete);
-  }
-
-  Result<diagnosis::VerificationFacts> facts() {
-    facts_.untracedNodes = nodes_;
-    for (const NodeTracer& tracer : EBB_TRY(listIfAllowed(client_, kube::kNodeTracers))) {
-      if (isAlive(tracer, client_.clock().wall())) facts_.untracedNodes.erase(tracer.meta.name);
-    }
-    return facts_;
-  }
-
- private:
-  kube::Client client_;
-  Subject subject_;
-  Duration since_;
-  BootTime began_ = client_.clock().now();
-  std::map<std::string, std::string> terminating_;  // the key of each pod by its UID
-  std::set<std::string> nodes_;
-  diagnosis::VerificationFacts facts_;
+struct Judged {
+  diagnosis::Verification verification;
+  std::vector<NodeTeardown> nodes;
 };
+
+// Asks again until waiting can change nothing, or the time is over. It returns the last answer.
+Result<Judged> awaitVerdict(const kube::Client& client, const Subject& subject,
+                            const VerifyOptions& options) {
+  const Clock& clock = client.clock();
+  const BootTime began = clock.now();
+  while (true) {
+    // The start of the period stays where it was when the command began.
+    const BootTime askedAt = clock.now();
+    auto facts = readVerificationFacts(client, subject, options.since + (askedAt - began));
+    const bool isOver = askedAt - began >= std::max(options.wait, kMinWait);
+    if (!facts && (isOver || !isTransient(facts.error()))) return facts.error();
+    if (facts) {
+      diagnosis::Verification verification = diagnosis::verify(*facts, options.rules);
+      if (isOver || !verification.pending) return Judged{std::move(verification), std::move(facts->nodes)};
+    }
+    // A large subject takes at most half of the time.
+    if (!client.sleep(std::max(kPollPeriod, clock.now() - askedAt))) return fail(Fault::Cancelled, "stopped");
+  }
+}
 
 void addLines(Page& page, std::string_view label, const std::vector<std::string>& lines) {
   for (size_t i = 0; i < std::min(lines.size(), kMaxLines); ++i) page.labelled(i == 0 ? label : "", lines[i]);
@@ -80,37 +59,46 @@ void addLines(Page& page, std::string_view label, const std::vector<std::string>
     page.labelled("", fmt::format("-o json lists {} more.", lines.size() - kMaxLines));
 }
 
+void renderFailures(const Judged& judged, Page& page) {
+  for (const NodeTeardown& record : judged.nodes) printers::renderFindings(record.status, page);
+  if (std::ranges::any_of(judged.nodes,
+                          [](const NodeTeardown& record) { return record.status.needsAttention(); }))
+    return;
+  const auto& findings = judged.verification.findings;
+  for (const auto& [subject, stops] : std::span(findings).first(std::min(findings.size(), kMaxLines))) {
+    if (findings.size() > 1) {
+      page.line();
+      page.line({{subject + " had:", Style::Bold}});
+    }
+    printers::renderFindings(diagnosis::summarize(stops).findings, page);
+  }
+}
+
 Result<int> verify(Session& session, const VerifyOptions& options) {
   if (options.since <= 0s) return fail(Fault::Invalid, "--since must be longer than 0s");
   const Subject subject = EBB_TRY(session.subject(options.subject));
   const kube::Client client = EBB_TRY(session.client());
-  TeardownPoller poller(client, subject, options.since);
-  const BootTime deadline = client.clock().now() + options.wait;
-  EBB_TRY(poller.poll());
-  for (bool done = false; !done && client.sleep(kPollPeriod);)
-    done = EBB_TRY(poller.poll()) || client.clock().now() >= deadline;
-
-  const diagnosis::VerificationFacts facts = EBB_TRY(poller.facts());
-  diagnosis::Verification verification = diagnosis::verify(facts, options.within);
-  if (const std::string hint = facts.pods.empty() ? suggestionFor(client, subject) : ""; !hint.empty())
+  Judged judged = EBB_TRY(awaitVerdict(client, subject, options));
+  diagnosis::Verification& verification = judged.verification;
+  const diagnosis::WorkloadSummary summary = diagnosis::summarize(verification.stops);
+  if (const std::string hint = summary.teardowns == 0 ? suggestionFor(client, subject) : ""; !hint.empty())
     verification.notes.emplace_back(trimmed(hint));
-  const diagnosis::WorkloadSummary summary = diagnosis::summarize(facts.pods);
   for (const NotWatched& entry : summary.findings.notWatched)
     verification.notes.push_back("Not watched: " + printers::describe(entry));
   Json data = json::encode(summary);
   data.update(json::encode(verification));
   printAs(options.format, data, [&](Page& page) {
     page.line({{fmt::format("{} had {} in the last {}: ", subject.text(),
-                            counted(facts.pods.size(), "teardown"), formatDuration(options.since)),
+                            counted(static_cast<size_t>(summary.teardowns), "teardown"),
+                            formatDuration(options.since)),
                 Style::Bold},
                {lowercase(nameOf(verification.result)),
                 verification.result == Verdict::Passed ? Style::Green : Style::Red}});
     addLines(page, "failed", verification.failures);
     addLines(page, "unknown", verification.gaps);
+    if (verification.failures.empty()) addLines(page, "seen", verification.evidence);
     addLines(page, "note", verification.notes);
-    if (verification.failures.empty()) return;
-    for (const NodeTeardown& record : facts.nodes) printers::renderFindings(record.status, page);
-    if (facts.nodes.empty()) printers::renderFindings(summary.findings, page);
+    if (!verification.failures.empty()) renderFailures(judged, page);
   });
   if (verification.result == Verdict::Inconclusive) return 2;
   return verification.result == Verdict::Passed ? 0 : 1;
@@ -124,8 +112,11 @@ Command verifyCommand(Flags& program) {
       "verify", "Exit with 0 if recent teardowns were clean, 1 if not, and 2 if that cannot be shown");
   options->subject.declare(flags);
   flags.option("--since", options->since, "How far back to look");
-  flags.option("--within", options->within, "How long each teardown may take; by default there is no limit");
-  flags.option("--wait", options->wait, "How long to wait for the teardowns to begin and end");
+  flags.option("--within", options->rules.within,
+               "How long each teardown may take; by default there is no limit");
+  flags.option("--wait", options->wait, "How long to wait for the rollout and its teardowns to end");
+  flags.option("--allow-idle", options->rules.allowIdle,
+               "Pass pods that listen for clients, even if no client was seen");
   declareOutput(flags, options->format);
   return {flags, [options](Session& session) { return verify(session, *options); }, 2};
 }

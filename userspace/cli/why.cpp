@@ -3,7 +3,7 @@
 
 #include "base/encode.h"
 #include "cli/commands.h"
-#include "cli/history.h"
+#include "cli/histories.h"
 #include "cli/namespace_report.h"
 #include "cli/suggestions.h"
 #include "diagnosis/findings/findings.h"
@@ -154,6 +154,8 @@ Result<int> whyWorkload(const kube::Client& client, const Subject& subject, cons
       print(toHtml(*report));
     } else {
       Json data = json::encode(report->summary);
+      data["revisions"] = json::encode(report->revisions);
+      data["records"] = Json::array();
       for (const PodTeardown& record : report->records) data["records"].push_back(record.meta.name);
       if (options.watch && options.format == "yaml") print("---\n");
       printAs(options.format, data, [&](Page& page) { render(*report, page); });

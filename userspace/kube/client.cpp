@@ -134,6 +134,12 @@ Client Client::withTimeoutNoRetry(Duration timeout) const {
   return copy;
 }
 
+Client Client::withOwnRateLimit(int perSecond) const {
+  Client copy = *this;
+  copy.limit_ = std::make_shared<RateLimiter>(perSecond, 2 * perSecond);
+  return copy;
+}
+
 Result<std::string> Client::call(Request request, const Resource& subject) const {
   request.timeout = timeout_.value_or(request.timeout);
   Duration wait = timeout_ ? Duration::zero() : limit_->take(clock_->now());

@@ -46,6 +46,8 @@ class Client {
   [[nodiscard]] Client until(std::stop_token stop) const;
   // Returns a copy that tries each call once, with this timeout and without the rate limit.
   [[nodiscard]] Client withTimeoutNoRetry(Duration timeout) const;
+  // Returns a copy that neither waits for the others nor makes them wait.
+  [[nodiscard]] Client withOwnRateLimit(int perSecond) const;
 
   // Reads from the server's storage, never from a cache.
   Result<json::Document> get(const Ref& ref) const;

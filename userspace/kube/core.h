@@ -46,6 +46,7 @@ Object parseObject(json::View object);
 
 inline const Kind<Pod> kPods{{"", "v1", "pods", "Pod"}, parsePod};
 inline const Kind<Node> kNodes{{"", "v1", "nodes", "Node"}, parseNode};
+inline const Kind<Object> kNamespaces{{"", "v1", "namespaces", "Namespace"}, parseObject};
 inline const Kind<DisruptionBudget> kBudgets{{"policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget"},
                                              parseBudget};
 inline const Kind<VolumeAttachment> kAttachments{

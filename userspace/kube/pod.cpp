@@ -48,6 +48,26 @@ Hook parseHook(View container, const char* name) {
   return {HookKind::Exec, secondsSlept(command), fingerprintOf(command)};
 }
 
+void parseProbe(View container, const char* name, Pod& pod) {
+  const View probe = container[name];
+  if (!probe) return;
+  const uint32_t byHttp = portOf(probe["httpGet"]["port"], container);
+  const uint32_t byTcp = portOf(probe["tcpSocket"]["port"], container);
+  const bool repeats = std::string_view(name) != "startupProbe";
+  pod.probes.push_back({std::max({byHttp, byTcp, decode<uint32_t>(probe["grpc"]["port"])}),
+                        repeats ? probe["periodSeconds"].integer().value_or(10) : 0});
+}
+
+void parsePorts(View container, Pod& pod) {
+  for (const View port : container["ports"].items()) {
+    pod.ports.push_back(
+        {decode<uint32_t>(port["containerPort"]), port["name"].string(), port["protocol"].text() == "UDP"});
+  }
+  parseProbe(container, "livenessProbe", pod);
+  parseProbe(container, "readinessProbe", pod);
+  parseProbe(container, "startupProbe", pod);
+}
+
 Container parseContainer(View spec, const std::vector<View>& statuses) {
   Container container{.name = spec["name"].string(),
                       .preStop = parseHook(spec, "preStop"),
@@ -90,7 +110,9 @@ void parseContainers(View spec, View status, Pod& pod) {
     Resources now = parseResources(init["resources"]["requests"]);
     addTo(now, running);
     raiseTo(pod.requests, now);
-    if (container.sidecar) running = now;
+    if (!container.sidecar) continue;
+    running = now;
+    parsePorts(init, pod);
   }
   const auto statuses = status["containerStatuses"].items();
   for (const View each : statuses) {
@@ -99,6 +121,7 @@ void parseContainers(View spec, View status, Pod& pod) {
   }
   for (const View app : spec["containers"].items()) {
     pod.containers.push_back(parseContainer(app, statuses));
+    parsePorts(app, pod);
     addTo(running, parseResources(app["resources"]["requests"]));
   }
   pod.completing = isCompleting(pod, spec["restartPolicy"].text());
@@ -134,12 +157,25 @@ void parseScheduling(View spec, View status, Pod& pod) {
   });
 }
 
+// Returns nothing for an annotation that ebbtrace does not read.
+std::optional<std::string> keptText(std::string_view key, std::string_view text) {
+  if (key == kExpectedShutdownAnnotation || key == kScrapePortAnnotation)
+    return truncated(printable(trimmed(text)), 64);
+  if (isOfDrainer(key)) return truncated(printable(text), 64);
+  if (key != kIgnoreAnnotation) return std::nullopt;
+  // A list in YAML often has an entry on each line. The extra byte shows that it is too long.
+  std::string list(text.substr(0, kMaxIgnoreBytes + 1));
+  std::ranges::replace_if(
+      list, [](char c) { return c == '\n' || c == '\r'; }, ',');
+  std::ranges::replace(list, '\t', ' ');
+  return printable(list);
+}
+
 void parseForDrainers(View object, Pod& pod) {
   const View spec = object["spec"];
   StringMap annotations;
   for (const auto& [key, value] : object["metadata"]["annotations"].members()) {
-    if (key == kExpectedShutdownAnnotation || isOfDrainer(key))
-      annotations.emplace(key, truncated(printable(value.text()), 64));
+    if (auto text = keptText(key, value.text())) annotations.emplace(key, std::move(*text));
   }
   pod.annotations = Labels(annotations);
   for (const View toleration : spec["tolerations"].items()) {

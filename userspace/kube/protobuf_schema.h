@@ -52,13 +52,21 @@ inline constexpr Field kSleep[]{{1, "seconds", Integer}};
 inline constexpr Field kHook[]{
     {1, "exec", Object, kExec}, {2, "httpGet", Object, kHttpGet}, {4, "sleep", Object, kSleep}};
 inline constexpr Field kLifecycle[]{{1, "postStart", Object, kHook}, {2, "preStop", Object, kHook}};
-inline constexpr Field kPort[]{{1, "name"}, {3, "containerPort", Integer}};
+inline constexpr Field kPort[]{{1, "name"}, {3, "containerPort", Integer}, {4, "protocol"}};
+inline constexpr Field kTcpSocket[]{{1, "port", IntOrString}};
+inline constexpr Field kGrpc[]{{1, "port", Integer}};
+inline constexpr Field kProbeHandler[]{
+    {2, "httpGet", Object, kHttpGet}, {3, "tcpSocket", Object, kTcpSocket}, {4, "grpc", Object, kGrpc}};
+inline constexpr Field kProbe[]{{1, "", Inline, kProbeHandler}, {4, "periodSeconds", Integer}};
 inline constexpr Field kRequirements[]{{2, "requests", QuantityMap}};
 inline constexpr Field kContainer[]{{1, "name"},
                                     {2, "image"},
                                     {6, "ports", Objects, kPort},
                                     {8, "resources", Object, kRequirements},
+                                    {10, "livenessProbe", Object, kProbe},
+                                    {11, "readinessProbe", Object, kProbe},
                                     {12, "lifecycle", Object, kLifecycle},
+                                    {22, "startupProbe", Object, kProbe},
                                     {24, "restartPolicy"}};
 inline constexpr Field kEphemeralContainer[]{{1, "", Inline, kContainer}};
 

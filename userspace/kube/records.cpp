@@ -22,9 +22,13 @@ StringMap teardownLabels(std::string_view subject, const TeardownStatus& teardow
   return {{kSubjectLabel, hashOf(subject)}, {kStateLabel, std::string(nameOf(teardown.state))}};
 }
 
-// A record of 0.1.0 has no list of what was not watched, which must not read as "all was watched".
+// A record of 0.1.0 has its revision only among its pod's labels. It has no list of what was not watched,
+// which must not read as "all was watched".
 PodTeardown parsePodTeardown(json::View object) {
   auto record = json::decode<PodTeardown>(object);
+  for (const char* label : kRevisionLabels) {
+    if (record.spec.revision.empty()) record.spec.revision = record.meta.labels[recordLabelFor(label)];
+  }
   PodTeardown::Status& status = record.status;
   if (object["status"]["notWatched"]) return record;
   if (status.evidence != Evidence::Kernel && !record.spec.node.name.empty())
@@ -42,6 +46,9 @@ const Kind<NodeTeardown> kNodeTeardowns{{"ebbtrace.io", "v1alpha1", "nodeteardow
                                         json::decode<NodeTeardown>};
 const Kind<NodeTracer> kNodeTracers{{"ebbtrace.io", "v1alpha1", "nodetracers", "NodeTracer"},
                                     json::decode<NodeTracer>};
+
+const Kind<WorkloadHistory> kHistories{{"ebbtrace.io", "v1alpha1", "workloadhistories", "WorkloadHistory"},
+                                       json::decode<WorkloadHistory>};
 
 std::string nameFor(const PodTeardown& record) { return record.spec.pod.uid; }
 
@@ -62,5 +69,15 @@ Json toObject(const NodeTeardown& record) {
 }
 
 Json toObject(const NodeTracer& record) { return objectOf(record, kNodeTracers, record.spec.node.name, {}); }
+
+Json toObject(const WorkloadHistory& history) {
+  Json metadata{{"name", historyNameOf(history.spec.workload)}, {"namespace", history.meta.ns}};
+  if (!history.meta.resourceVersion.empty()) metadata["resourceVersion"] = history.meta.resourceVersion;
+  return {{"apiVersion", kApiVersion},
+          {"kind", kHistories.resource.kind},
+          {"metadata", std::move(metadata)},
+          {"spec", json::encode(history.spec)},
+          {"status", json::encode(history.status)}};
+}
 
 }  // namespace ebb::kube

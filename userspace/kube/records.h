@@ -1,6 +1,7 @@
 // Reads and writes ebbtrace's own kinds in the API.
 #pragma once
 
+#include "ebb/api/history.h"
 #include "kube/client.h"
 #include "kube/record_selectors.h"
 
@@ -9,6 +10,7 @@ namespace ebb::kube {
 extern const Kind<PodTeardown> kPodTeardowns;
 extern const Kind<NodeTeardown> kNodeTeardowns;
 extern const Kind<NodeTracer> kNodeTracers;
+extern const Kind<WorkloadHistory> kHistories;
 
 std::string nameFor(const PodTeardown& record);
 std::string nameFor(const NodeTeardown& record);
@@ -18,6 +20,7 @@ std::string nameFor(const NodeTeardown& record);
 Json toObject(const PodTeardown& record);
 Json toObject(const NodeTeardown& record);
 Json toObject(const NodeTracer& record);
+Json toObject(const WorkloadHistory& history);
 
 // Creates the object or replaces the one with its name, and returns the new version. This takes one request
 // if `probablyExists` is correctly false, or if `object` has the current version. An existing object stays as

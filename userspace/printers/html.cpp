@@ -141,7 +141,7 @@ class Chart {
 std::string section(const Cause& cause, bool open) {
   std::string body =
       fmt::format("<h2>{}</h2>", escaped((cause.warns() ? "" : "Info: ") + summary(cause, open)));
-  if (cause.pods) body += fmt::format(R"(<p class="aside">{}</p>)", escaped(firstFewOf(*cause.pods)));
+  if (cause.pods) body += fmt::format(R"(<p class="aside">{}</p>)", escaped(podsOf(cause)));
   const bool shared = cause.pods && cause.pods->size() > 1;
   body += fmt::format("<p>{}{}</p>", shared ? "<b>In one pod:</b> " : "", escaped(cause.fullDetail()));
   if (cause.stack) body += fmt::format("<pre>{}</pre>", escaped(join(*cause.stack, " < ")));
@@ -160,8 +160,8 @@ std::string page(const std::string& title, std::string facts, const TeardownStat
   for (const Harm& harm : teardown.harms) {
     beside += fmt::format(
         R"(<section><h2>{}: {}</h2><p class="aside">{}</p><p>{}</p><p><b>Fix:</b> {}</p></section>)",
-        harm.warns() ? "Harm" : "Info", escaped(summary(harm)),
-        escaped(harm.pods ? firstFewOf(*harm.pods) : ""), escaped(harm.detail), escaped(harm.fix));
+        harm.warns() ? "Harm" : "Info", escaped(summary(harm)), escaped(podsOf(harm)), escaped(harm.detail),
+        escaped(harm.fix));
   }
   for (size_t i = 0; i < teardown.causes.size(); ++i)
     (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) +=
@@ -248,9 +248,10 @@ std::string toHtml(const WorkloadReport& report) {
     charts.insert(0, fmt::format("<h3>{} from {}</h3>{}", counted(rollout.size(), "teardown"),
                                  formatSeconds(began), chart.html()));
   }
-  const diagnosis::WorkloadSummary& summary = report.summary;
-  const std::string facts =
-      join({describeDurations(summary), summary.preStopSleep.detail, summary.gracePeriod.detail}, " ");
+  const diagnosis::WorkloadSummary& summary = report.revisions.front();
+  const std::string facts = join({join(describeRevisions(report), " "), describeDurations(summary),
+                                  summary.preStopSleep.detail, summary.gracePeriod.detail, report.note},
+                                 " ");
   return page(headline(report), facts, summary.findings, charts);
 }
 

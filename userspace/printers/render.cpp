@@ -94,11 +94,67 @@ std::string evidenceOf(const PodTeardown& record) {
   if (record.status.evidence == Evidence::Kernel) return "the kernel of " + node;
   if (record.status.evidence == Evidence::Partial)
     return fmt::format("the kernel of {}, but some events were lost or missed", node);
-  return fmt::format("the API only; no agent has reported from {}", node);
+  return fmt::format("the API only; no record has come from the agent of {}", node);
 }
 
 void renderNotWatched(const TeardownStatus& teardown, Page& page) {
   for (const NotWatched& entry : teardown.notWatched) page.labelled("unwatched", describe(entry));
+}
+
+std::set<std::string> warningCodesIn(const TeardownStatus& teardown) {
+  std::set<std::string> codes;
+  for (const Harm& harm : teardown.harms) codes.insert(harm.warns() ? nameOf(harm.code) : "");
+  for (const Cause& cause : teardown.causes) codes.insert(cause.warns() ? nameOf(cause.code) : "");
+  codes.erase("");
+  return codes;
+}
+
+std::string describeChange(const diagnosis::WorkloadSummary& before, const diagnosis::WorkloadSummary& last) {
+  const auto difference = [](const TeardownStatus& from, const TeardownStatus& without,
+                             std::string_view label) {
+    std::vector<std::string> codes;
+    std::ranges::set_difference(warningCodesIn(from), warningCodesIn(without), std::back_inserter(codes));
+    return codes.empty() ? "" : fmt::format(" {}: {}.", label, join(codes, ", "));
+  };
+  return difference(before.findings, last.findings, "Not seen again") +
+         difference(last.findings, before.findings, "New");
+}
+
+bool isHealthySleep(const Cause& cause) {
+  return !cause.warns() && cause.remedy && cause.remedy->kind == RemedyKind::NoneSleep;
+}
+
+void renderHealthySleeps(const TeardownStatus& teardown, Page& page) {
+  std::vector<std::string> sleeps;
+  for (const Cause& cause : teardown.causes) {
+    const std::string sleep = fmt::format("{}s{}", cause.facts.seconds.value_or(0),
+                                          cause.container.empty() ? "" : " in " + cause.container);
+    if (isHealthySleep(cause) && std::ranges::count(sleeps, sleep) == 0) sleeps.push_back(sleep);
+  }
+  if (sleeps.empty()) return;
+  page.line();
+  page.labelled("info", fmt::format("SlowHook: a preStop sleep, as asked ({}).", firstFewOf(sleeps)));
+}
+
+void renderLatestRollout(std::span<const PodTeardown> rollout, Page& page) {
+  const WallTime began = rollout.front().status.startedAt;
+  page.labelled("latest",
+                fmt::format("{} began at {}.", counted(rollout.size(), "teardown"), formatSeconds(began)));
+  const int64_t length = lengthOf(rollout);
+  std::vector<Row> lanes;
+  for (const auto& [meta, spec, status] : rollout.last(std::min(rollout.size(), kMaxLanes))) {
+    const int64_t from = toMillis(status.startedAt - began);
+    lanes.push_back({spec.pod.name,
+                     rightAligned(status.durationMs),
+                     {bar(from, from + status.durationMs, length, page.fancy()),
+                      status.needsAttention() ? Style::Red : Style::Blue},
+                     verdictOn(status)});
+  }
+  page.line();
+  page.table(lanes, "  ");
+  if (rollout.size() > kMaxLanes)
+    page.line(
+        {{fmt::format("  and {} before these; -o html shows all", rollout.size() - kMaxLanes), Style::Dim}});
 }
 
 Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
@@ -146,7 +202,8 @@ std::string headline(const NodeTeardown& record) {
 }
 
 std::string headline(const WorkloadReport& report) {
-  return fmt::format("{} had {}{}", report.subject, counted(report.records.size(), "teardown"),
+  return fmt::format("{} had {}{}", report.subject,
+                     counted(static_cast<size_t>(report.summary.teardowns), "teardown"),
                      report.since > 0s ? " in the last " + formatDuration(report.since) : "");
 }
 
@@ -155,6 +212,29 @@ std::string describeDurations(const diagnosis::WorkloadSummary& summary) {
                      formatMillis(summary.p50Ms), formatMillis(summary.maxMs), summary.notable,
                      summary.teardowns,
                      summary.open > 0 ? fmt::format(", and {} did not end yet", summary.open) : "");
+}
+
+std::vector<std::string> describeRevisions(const WorkloadReport& report) {
+  std::vector<std::string> lines;
+  const diagnosis::WorkloadSummary& last = report.revisions.front();
+  if (report.revisions.size() > 1) {
+    const diagnosis::WorkloadSummary& before = report.revisions[1];
+    const auto named = [](const std::string& revision) {
+      return revision.empty() ? "" : " (" + revision + ")";
+    };
+    lines.push_back(
+        fmt::format("This answer is about the last revision that stopped{}.", named(last.revision)));
+    lines.push_back(fmt::format("The one before{} had {}: {}.{}", named(before.revision),
+                                counted(static_cast<size_t>(before.teardowns), "teardown"),
+                                verdictOn(before.findings), describeChange(before, last)));
+  }
+  if (!report.running.empty() && last.notable > 0) {
+    lines.push_back(
+        fmt::format("Revision {} runs now, and none of its pods has stopped. If it has a fix, roll it again "
+                    "to confirm that.",
+                    report.running));
+  }
+  return lines;
 }
 
 std::string verdictOn(const TeardownStatus& teardown) {
@@ -180,7 +260,7 @@ std::string describe(const NotWatched& entry) {
 std::string summary(const Cause& cause, bool open) {
   std::string text(nameOf(cause.code));
   if (!cause.container.empty()) text += " in container " + cause.container;
-  if (const size_t pods = cause.pods ? cause.pods->size() : 0; pods > 0) {
+  if (const auto pods = static_cast<size_t>(podCountOf(cause)); pods > 0) {
     const std::string_view culprit = rowOf(diagnosis::kCauses, cause.code).culprit;
     text += ": " + counted(pods, "pod");
     if (!culprit.empty() && !cause.culprit.empty())
@@ -211,9 +291,10 @@ std::string describeTraffic(const TrafficSummary& traffic) {
   return std::string(trimmed(fmt::format("{} {}", text, traffic.advice)));
 }
 
-std::string firstFewOf(const std::vector<std::string>& names) {
+std::string firstFewOf(const std::vector<std::string>& names, int64_t unnamed) {
   const size_t shown = std::min(names.size(), kMaxNamed);
-  const std::string more = shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "";
+  const int64_t others = static_cast<int64_t>(names.size() - shown) + unnamed;
+  const std::string more = others > 0 ? fmt::format(" and {} more", others) : "";
   return join({names.begin(), names.begin() + static_cast<ptrdiff_t>(shown)}, ", ") + more;
 }
 
@@ -264,57 +345,49 @@ int64_t lengthOf(std::span<const PodTeardown> rollout) {
 }
 
 void renderFindings(const TeardownStatus& teardown, Page& page) {
-  std::set<std::string> printed;
-  const auto fix = [&](const std::string& text) {
-    if (printed.insert(text).second) page.labelled("fix", text);
-  };
-  if (!teardown.harms.empty()) page.line();
   for (const Harm& harm : teardown.harms) {
-    const bool shared = harm.pods && harm.pods->size() > 1;
+    page.line();
     page.labelled(harm.warns() ? "harm" : "info",
-                  fmt::format("{}: {}{}", summary(harm), shared ? "In the first pod: " : "", harm.detail));
-    if (harm.pods) page.labelled("pods", firstFewOf(*harm.pods));
+                  fmt::format("{}: {}{}", summary(harm), podCountOf(harm) > 1 ? "In the first pod: " : "",
+                              harm.detail));
+    if (harm.pods) page.labelled("pods", podsOf(harm));
+    std::vector<std::string> callers;
+    for (const Caller& caller : harm.callers.value_or(std::vector<Caller>()))
+      callers.push_back(fmt::format("{} ({})", caller.address, caller.count));
+    if (!callers.empty()) page.labelled("from", firstFewOf(callers));
+    page.labelled("fix", harm.fix);
   }
-  for (const Harm& harm : teardown.harms) fix(harm.fix);
   for (const Cause& cause : teardown.causes) {
+    if (isHealthySleep(cause)) continue;
     page.line();
     page.labelled(cause.warns() ? "cause" : "info", summary(cause, !teardown.complete()));
-    if (cause.pods && !cause.pods->empty()) page.labelled("pods", firstFewOf(*cause.pods));
+    if (cause.pods && !cause.pods->empty()) page.labelled("pods", podsOf(cause));
     page.labelled("", cause.detail);
     if (cause.waitingOn) page.labelled("wait", cause.waitingOn->detail);
     if (cause.stack && !cause.stack->empty()) page.labelled("stack", join(*cause.stack, " < "));
-    fix(cause.fix);
+    page.labelled("fix", cause.fix);
   }
+  renderHealthySleeps(teardown, page);
 }
 
 void render(const WorkloadReport& report, Page& page) {
-  const diagnosis::WorkloadSummary& summary = report.summary;
-  opening(headline(report), summary.findings, page);
+  const diagnosis::WorkloadSummary& last = report.revisions.front();
+  opening(headline(report), last.findings, page);
   page.line();
-  page.labelled("duration", describeDurations(summary));
-  const std::span<const PodTeardown> rollout = diagnosis::rolloutsOf(report.records).back();
-  const WallTime began = rollout.front().status.startedAt;
-  page.labelled("latest",
-                fmt::format("{} began at {}.", counted(rollout.size(), "teardown"), formatSeconds(began)));
-  std::vector<Row> lanes;
-  for (const auto& [meta, spec, status] : rollout.last(std::min(rollout.size(), kMaxLanes))) {
-    const int64_t from = toMillis(status.startedAt - began);
-    lanes.push_back({spec.pod.name,
-                     rightAligned(status.durationMs),
-                     {bar(from, from + status.durationMs, lengthOf(rollout), page.fancy()),
-                      status.needsAttention() ? Style::Red : Style::Blue},
-                     verdictOn(status)});
-  }
+  const std::vector<std::string> revisions = describeRevisions(report);
+  for (const std::string& line : revisions) page.labelled(&line == revisions.data() ? "revision" : "", line);
+  page.labelled("duration", describeDurations(last));
+  std::vector<PodTeardown> records;
+  std::ranges::copy_if(report.records, std::back_inserter(records), [&](const PodTeardown& record) {
+    return last.revision.empty() || record.spec.revision == last.revision;
+  });
+  if (!records.empty()) renderLatestRollout(diagnosis::rolloutsOf(records).back(), page);
+  renderFindings(last.findings, page);
   page.line();
-  page.table(lanes, "  ");
-  if (rollout.size() > kMaxLanes)
-    page.line(
-        {{fmt::format("  and {} before these; -o html shows all", rollout.size() - kMaxLanes), Style::Dim}});
-  renderFindings(summary.findings, page);
-  page.line();
-  renderNotWatched(summary.findings, page);
-  page.labelled("preStop", summary.preStopSleep.detail);
-  page.labelled("grace", summary.gracePeriod.detail);
+  renderNotWatched(last.findings, page);
+  page.labelled("preStop", last.preStopSleep.detail);
+  page.labelled("grace", last.gracePeriod.detail);
+  if (!report.note.empty()) page.labelled("note", report.note);
 }
 
 void render(const PodReport& report, Page& page) {

@@ -11,7 +11,7 @@ void render(const PodReport& report, Page& page);
 void render(const NodeReport& report, Page& page);
 void render(const WorkloadReport& report, Page& page);
 
-// Renders the harms and causes, and each fix once.
+// Renders the harms and causes, each with its fix.
 void renderFindings(const TeardownStatus& teardown, Page& page);
 
 // These render a report as one self-contained HTML page, for an incident review.
@@ -24,6 +24,8 @@ std::string headline(const PodTeardown& record);
 std::string headline(const NodeTeardown& record);
 std::string headline(const WorkloadReport& report);
 std::string describeDurations(const diagnosis::WorkloadSummary& summary);
+// Returns a sentence for each of the last, the earlier and the running revision that is worth one.
+std::vector<std::string> describeRevisions(const WorkloadReport& report);
 // Says "healthy" only if nothing was found and all was watched.
 std::string verdictOn(const TeardownStatus& teardown);
 Style styleOf(const TeardownStatus& teardown);
@@ -31,7 +33,11 @@ std::string describe(const NotWatched& entry);
 std::string summary(const Cause& cause, bool open);
 std::string summary(const Harm& harm);
 std::string describeTraffic(const TrafficSummary& traffic);
-std::string firstFewOf(const std::vector<std::string>& names);
+// `unnamed` counts any that are not in the list.
+std::string firstFewOf(const std::vector<std::string>& names, int64_t unnamed = 0);
+std::string podsOf(const auto& finding) {
+  return finding.pods ? firstFewOf(*finding.pods, finding.morePods.value_or(0)) : "";
+}
 // Returns the code of the node's most costly Warning that lists the pod, or an empty string.
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status);
 const char* progressOf(const DrainedPod& pod);

@@ -24,8 +24,12 @@ struct NodeReport {
 struct WorkloadReport {
   std::string subject;  // such as "deployment/web in shop"
   Duration since{};
-  std::vector<PodTeardown> records;  // the oldest comes first
+  std::vector<PodTeardown> records;  // the oldest comes first; the summaries may cover more
   diagnosis::WorkloadSummary summary;
+  // The revision that stopped last comes first, and the answer is about that one. There is at least one.
+  std::vector<diagnosis::WorkloadSummary> revisions;
+  std::string running;  // the revision that runs now, if none of its pods has stopped
+  std::string note;
 };
 
 }  // namespace ebb::printers

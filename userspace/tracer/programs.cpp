@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "tracer/translate.h"
 
 namespace ebb::tracer {
 namespace {
@@ -48,6 +49,17 @@ std::vector<bpf_link*> tracepointLinks(const ebb_bpf& object) {
                     all.ebb_exit,  all.ebb_signal,    all.ebb_oom,   all.ebb_tcp_state, all.ebb_tcp_drop};
   std::erase(links, nullptr);
   return links;
+}
+
+// A pinned map whose values have another layout is replaced. The other maps keep what they hold.
+void pinAt(bpf_map* map, const std::string& path) {
+  const Fd pinned(bpf_obj_get(path.c_str()));
+  bpf_map_info info{};
+  uint32_t size = sizeof(info);
+  if (pinned && bpf_obj_get_info_by_fd(pinned.get(), &info, &size) == 0 &&
+      info.value_size != bpf_map__value_size(map))
+    ::unlink(path.c_str());
+  bpf_map__set_pin_path(map, path.c_str());
 }
 
 // Linux 5.17 added the reason to kfree_skb, and some older kernels have taken it over.
@@ -98,6 +110,7 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
   settings.verbose = static_cast<int>(options.verbose);
   settings.trace_connections = static_cast<int>(options.connections);
   settings.node_net_namespace = ownNamespace("net");
+  settings.jiffy_ns = static_cast<uint32_t>(jiffy().count());
   bpf_program__set_autoload(object_->progs.ebb_tcp_state, options.connections);
   bpf_program__set_autoload(object_->progs.ebb_tcp_drop, options.connections && hasDropReasons());
   bpf_map__set_max_entries(maps.ebb_events, options.ringKib * 1024);
@@ -106,7 +119,7 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
     const std::string directory = EBB_TRY(pins_.mapDirectory());
     for (bpf_map* map : {maps.ebb_cgroups, maps.ebb_events, maps.ebb_stats, maps.ebb_plugins,
                          maps.ebb_plugin_runs, maps.ebb_networks, maps.ebb_connections}) {
-      bpf_map__set_pin_path(map, fmt::format("{}/{}", directory, bpf_map__name(map)).c_str());
+      pinAt(map, fmt::format("{}/{}", directory, bpf_map__name(map)));
     }
   }
 

@@ -10,6 +10,7 @@ namespace {
 
 // A shorter time gives no useful rate.
 constexpr Duration kMinSampleTime = 1s;
+constexpr Duration kSampleSpacing = 5s;
 
 // The file has two lines that start with "Tcp:". The second has the numbers, of which PassiveOpens is the
 // sixth.
@@ -26,33 +27,34 @@ std::optional<BootTime> momentOf(uint64_t nanos) {
 
 }  // namespace
 
-void TrafficCounter::update(Accepted& accepted) const {
+TrafficCounter::Accepted TrafficCounter::acceptedSince(const Samples& samples) const {
   const BootTime now = clock_.now();
-  const auto total = now - accepted.at < kMinSampleTime ? std::nullopt : passiveOpens(accepted.pid);
-  if (!total) return;
-  if (accepted.at != BootTime())
-    accepted.perMinute = (*total - accepted.total) * 60'000 / toMillis(now - accepted.at);
-  accepted.at = now;
-  accepted.total = *total;
+  const auto& from =
+      samples.earlier && now - samples.latest->at < kSampleSpacing ? samples.earlier : samples.latest;
+  const auto total = from && now - from->at >= kMinSampleTime ? passiveOpens(samples.pid) : std::nullopt;
+  return total ? Accepted{*total - from->total, toMillis(now - from->at)} : Accepted();
 }
 
 void TrafficCounter::sample(const std::map<std::string, uint32_t>& pids) {
   if (!programs_.tracesConnections()) return;
   std::unique_lock lock(mutex_);
-  std::map<std::string, Accepted> earlier = accepted_;
+  std::map<std::string, Samples> known = samples_;
   lock.unlock();
-  std::map<std::string, Accepted> current;
+  std::map<std::string, Samples> current;
   for (const auto& [uid, pid] : pids) {
-    Accepted& accepted = current[uid] = earlier[uid].pid == pid ? earlier[uid] : Accepted{pid};
-    update(accepted);
+    Samples& samples = current[uid] = known[uid].pid == pid ? known[uid] : Samples{pid};
+    const BootTime now = clock_.now();
+    if (samples.latest && now - samples.latest->at < kSampleSpacing) continue;
+    if (const auto total = passiveOpens(pid))
+      samples.earlier = std::exchange(samples.latest, Sample{now, *total});
   }
   lock.lock();
-  accepted_ = std::move(current);
+  samples_ = std::move(current);
 }
 
 void TrafficCounter::watch(const std::string& podUid, BootTime notBefore) {
   const std::scoped_lock lock(mutex_);
-  if (!programs_.tracesConnections() || !rateAtDeletion_.try_emplace(podUid).second) return;
+  if (!programs_.tracesConnections() || !beforeDeletion_.try_emplace(podUid).second) return;
   const auto counted = programs_.connections();
   for (const auto& [netns, network] : programs_.networks()) {
     if (podUid != network.pod_uid) continue;
@@ -63,10 +65,7 @@ void TrafficCounter::watch(const std::string& podUid, BootTime notBefore) {
     programs_.countConnections(netns, fresh,
                                earlier != counted.end() && bootTime(earlier->second.since_ns) < notBefore);
   }
-  if (const auto accepted = accepted_.find(podUid); accepted != accepted_.end()) {
-    update(accepted->second);
-    rateAtDeletion_[podUid] = accepted->second.perMinute;
-  }
+  if (samples_.contains(podUid)) beforeDeletion_[podUid] = acceptedSince(samples_.at(podUid));
 }
 
 std::optional<Traffic> TrafficCounter::read(const std::string& podUid,
@@ -81,16 +80,29 @@ std::optional<Traffic> TrafficCounter::read(const std::string& podUid,
                       .arrivals = counts.arrivals,
                       .lastArrivalAt = momentOf(counts.last_arrival_ns),
                       .kubeletRefusedAt = momentOf(network.kubelet_refused_ns),
-                      .kubeletRefusedPort = network.kubelet_refused_port};
+                      .kubeletRefusedPort = network.kubelet_refused_port,
+                      .lastAnswerWithinAt = momentOf(counts.last_answer_within_ns)};
     for (const ebb_port& port : counts.ports) {
       if (port.number == 0) continue;
       traffic->ports.push_back({port.number, momentOf(port.closed_ns), containerOf(port.closed_by),
                                 containerOf(port.caller), port.refused, port.reset, port.cut,
-                                port.refused_within, port.reset_within});
+                                port.refused_within, port.reset_within,
+                                port.closed_ns != 0 && port.external == 0, momentOf(port.last_request_ns),
+                                momentOf(port.last_answer_ns)});
+    }
+    for (const ebb_caller& caller : counts.callers) {
+      if (caller.port != 0)
+        traffic->callers.push_back(
+            {addressText(caller.address), caller.port, caller.refused, caller.reset, caller.cut});
     }
   }
   const std::scoped_lock lock(mutex_);
-  if (traffic && rateAtDeletion_.contains(podUid)) traffic->acceptedPerMinute = rateAtDeletion_.at(podUid);
+  if (traffic && beforeDeletion_.contains(podUid)) {
+    const auto [count, inMs] = beforeDeletion_.at(podUid);
+    traffic->accepted = count;
+    traffic->acceptedInMs = inMs;
+    traffic->acceptedPerMinute = count * 60'000 / std::max<int64_t>(inMs, 1);
+  }
   return traffic;
 }
 
@@ -98,7 +110,7 @@ void TrafficCounter::forget(const std::function<bool(const std::string&, BootTim
   programs_.stopCounting(
       [&](const ebb_traffic& counts) { return !needed(textOf(counts.pod_uid), bootTime(counts.since_ns)); });
   const std::scoped_lock lock(mutex_);
-  std::erase_if(rateAtDeletion_, [&](const auto& entry) { return !needed(entry.first, BootTime()); });
+  std::erase_if(beforeDeletion_, [&](const auto& entry) { return !needed(entry.first, BootTime()); });
 }
 
 }  // namespace ebb::tracer

@@ -30,20 +30,30 @@ class TrafficCounter {
   void sample(const std::map<std::string, uint32_t>& pids);
 
  private:
-  struct Accepted {
-    uint32_t pid = 0;
+  struct Sample {
     BootTime at;
     int64_t total = 0;
-    int64_t perMinute = 0;
   };
 
-  void update(Accepted& accepted) const;
+  // Two samples are kept, because the latest may be too recent to show a rate.
+  struct Samples {
+    uint32_t pid = 0;
+    std::optional<Sample> earlier;
+    std::optional<Sample> latest;
+  };
+
+  struct Accepted {
+    int64_t count = 0;
+    int64_t inMs = 0;
+  };
+
+  [[nodiscard]] Accepted acceptedSince(const Samples& samples) const;
 
   Programs& programs_;
   const Clock& clock_;
   mutable std::mutex mutex_;
-  std::map<std::string, Accepted> accepted_;
-  std::map<std::string, int64_t> rateAtDeletion_;
+  std::map<std::string, Samples> samples_;
+  std::map<std::string, Accepted> beforeDeletion_;
 };
 
 }  // namespace ebb::tracer

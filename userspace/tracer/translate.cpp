@@ -38,6 +38,19 @@ std::optional<Process> processOf(const ebb_process& process) {
   return Process{process.pid, textOf(process.comm)};
 }
 
+Sockets socketsOf(const ebb_sockets& sockets, BootTime now) {
+  std::string address = addressText(sockets.address);
+  if (address.find(':') != std::string::npos) address = fmt::format("[{}]", address);
+  return {static_cast<SocketKind>(sockets.kind),
+          sockets.count,
+          sockets.port,
+          std::move(address),
+          std::max(now - jiffy() * sockets.idle_jiffies, BootTime()),
+          sockets.unanswered};
+}
+
+}  // namespace
+
 // The coarse clock advances once in each jiffy.
 Duration jiffy() {
   timespec resolution{};
@@ -51,15 +64,8 @@ std::string addressText(const __u32 (&words)[4]) {
   if (IN6_IS_ADDR_UNSPECIFIED(&address)) return "";
   char text[INET6_ADDRSTRLEN];
   if (IN6_IS_ADDR_V4MAPPED(&address)) return ::inet_ntop(AF_INET, &words[3], text, sizeof(text));
-  return fmt::format("[{}]", ::inet_ntop(AF_INET6, &address, text, sizeof(text)));
+  return ::inet_ntop(AF_INET6, &address, text, sizeof(text));
 }
-
-Sockets socketsOf(const ebb_sockets& sockets, BootTime now) {
-  return {static_cast<SocketKind>(sockets.kind), sockets.count, sockets.port, addressText(sockets.address),
-          std::max(now - jiffy() * sockets.idle_jiffies, BootTime())};
-}
-
-}  // namespace
 
 KernelEvent translate(const ebb_event& event) {
   KernelEvent out{.at = bootTime(event.time_ns),

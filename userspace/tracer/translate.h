@@ -16,6 +16,11 @@ std::string textOf(const char (&bytes)[N]) {
 
 inline BootTime bootTime(uint64_t nanos) { return BootTime(Duration(nanos)); }
 
+Duration jiffy();
+
+// Returns no text for the unspecified address.
+std::string addressText(const __u32 (&words)[4]);
+
 KernelEvent translate(const ebb_event& event);
 
 // Omits the stack and the file, which are not part of this record. `now` is the time of the sample.

@@ -1,6 +1,6 @@
 {{/* Names do not depend on the release, because a cluster has one set of records and so one installation. */}}
 
-{{/* Takes the component: agent, controller or viewer. */}}
+{{/* Takes the component: agent, controller, viewer or history-viewer. */}}
 {{- define "ebb.labels" -}}
 app.kubernetes.io/name: ebbtrace
 app.kubernetes.io/component: {{ . }}

@@ -5,11 +5,13 @@ metadata:
   {{- include "ebb.metadata" "viewer" | nindent 2 }}
 rules:
   - apiGroups: [ebbtrace.io]
-    resources: [podteardowns, nodeteardowns, nodetracers]
+    resources: [podteardowns, nodeteardowns, nodetracers, workloadhistories]
     verbs: [get, list, watch]
   {{- if not (.Values.viewer).recordsOnly }}
   # These rules are for ebb why, verify, check, stuck and doctor.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - {apiGroups: [""], resources: [namespaces, persistentvolumes], verbs: [get]}
@@ -29,3 +31,14 @@ rules:
   - {apiGroups: [cilium.io], resources: [ciliumnodes], verbs: [list]}
   - {apiGroups: [crd.projectcalico.org], resources: [blockaffinities], verbs: [list]}
   {{- end }}
+---
+# A history holds only its own namespace's stops, so the roles view, edit and admin can read it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "ebb.metadata" "history-viewer" | nindent 2 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [ebbtrace.io]
+    resources: [workloadhistories]
+    verbs: [get, list, watch]

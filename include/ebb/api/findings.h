@@ -32,17 +32,18 @@ EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperD
                NoController, LocalStorage, VolumeInUse, NotUnstaged, ListenerClosed, Connecting, NewChild,
                Sync, DaemonSync, DaemonUnmount, Sleep, KubeletSleep, StillArriving, ClosedTooSoon,
                HookRefused, HookNotStarted, WorkerTimeout, SleepTooLong, LimitedByShutdown, LimitedByKubelet,
-               LimitedByRequest)
+               LimitedByRequest, HookStartedLate, OverHalfOfGrace, OverExpected, NothingInProgress,
+               OnlyInRecord)
 
-EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, AddSleep, RaiseGracePeriod, SetGracePeriod,
-               UseNativeSidecar, RaiseMemoryLimit, RaiseCpuLimit, ShortenHook, ShortenPostStart, RepairHook,
-               HandleSignalOrUseInit, HandleSignal, ExecProgram, ExecPipeline, ExecServer, ShortenShutdown,
-               ShortenDelay, ReduceWork, FinishRequests, CloseConnections, LimitCalls, SignalChild,
-               RaiseWorkerTimeout, FixCrash, RestoreStorage, CheckStorage, Thaw, Reap, Wait, CheckKubelet,
-               CheckRuntime, ResumeDaemon, StartDaemon, ReadDaemonLog, ReadStack, CheckSnapshotDisk,
-               CheckImagePull, CheckCni, ReleaseMount, EmptyCgroup, CheckDraDriver, ReadNodeLogs, RunAgent,
-               RepairFinalizer, AvoidForce, DrainFirst, RemoveOptOut, OptIn, RelaxBudget, SeparateBudgets,
-               ReleaseVolume, WaitForUnstage, CheckMachine, TaintOutOfService)
+EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing, NoneIgnored, NoneApplied,
+               AddSleep, RaiseGracePeriod, UseNativeSidecar, RaiseMemoryLimit, RaiseCpuLimit, ShortenHook,
+               ShortenPostStart, RepairHook, HandleSignalOrUseInit, HandleSignal, ExecProgram, ExecPipeline,
+               ExecServer, ShortenShutdown, ShortenDelay, ReduceWork, FinishRequests, CloseConnections,
+               LimitCalls, SignalChild, RaiseWorkerTimeout, FixCrash, RestoreStorage, CheckStorage, Thaw,
+               Reap, Wait, CheckKubelet, CheckRuntime, ResumeDaemon, StartDaemon, ReadDaemonLog, ReadStack,
+               CheckSnapshotDisk, CheckImagePull, CheckCni, ReleaseMount, EmptyCgroup, CheckDraDriver,
+               ReadNodeLogs, RunAgent, RepairFinalizer, AvoidForce, DrainFirst, RemoveOptOut, OptIn,
+               RelaxBudget, SeparateBudgets, ReleaseVolume, WaitForUnstage, CheckMachine, TaintOutOfService)
 
 // Holds what a detector found. Each finding sets only the members that its sentence uses.
 struct Facts {
@@ -74,7 +75,7 @@ struct Facts {
 struct Remedy {
   Extensible<RemedyKind> kind;
   std::optional<int64_t> seconds;
-  std::optional<Extensible<Reason>> caveat;  // why a longer grace period would not help
+  std::optional<Extensible<Reason>> caveat;  // says whether more time would help, and how to allow it
 
   static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, seconds, caveat); }
 };
@@ -83,7 +84,7 @@ struct WaitingOn {
   Extensible<WaitKind> kind;
   std::string process;
   std::string detail;
-  std::optional<int64_t> idleMs;  // for connections that have carried no data since the wait began
+  std::optional<int64_t> idleMs;  // for connections with no open request, and no data since the wait began
   Facts facts;
 
   static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, process, detail, idleMs, facts); }
@@ -99,13 +100,14 @@ struct Cause {
   // Names the thing at fault if several pods can share it, such as a plugin, finalizer, volume or budget.
   std::string culprit;
   std::optional<std::vector<std::string>> stack;
-  std::optional<std::vector<std::string>> pods;  // for a node's cause, as namespace/name
+  std::optional<std::vector<std::string>> pods;  // for the cause of a node or a workload, as namespace/name
   // If this is true, the time since the open record was written also belongs to this cause.
   bool ongoing = false;
   Severity severity = Severity::Warning;
   std::optional<WaitingOn> waitingOn;
   Facts facts;
-  std::optional<Remedy> remedy;  // absent in a record of 0.1.0, which has only the texts
+  std::optional<Remedy> remedy;     // absent in a record of 0.1.0, which has only the texts
+  std::optional<int64_t> morePods;  // those that `pods` leaves out
 
   [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
   [[nodiscard]] std::string fullDetail() const {
@@ -114,8 +116,17 @@ struct Cause {
 
   static void fields(auto& self, auto&& field) {
     EBB_FIELDS(code, container, costMs, ongoing, basis, detail, fix, culprit, stack, pods, severity,
-               waitingOn, facts, remedy);
+               waitingOn, facts, remedy, morePods);
   }
+};
+
+struct Caller {
+  std::string address;
+  int64_t count = 0;
+
+  bool operator==(const Caller&) const = default;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(address, count); }
 };
 
 // Describes something that a stop broke.
@@ -126,17 +137,26 @@ struct Harm {
   Basis basis = Basis::Inferred;
   std::string detail;
   std::string fix;
-  std::optional<std::vector<std::string>> pods;  // for a node's harm, as namespace/name
+  std::optional<std::vector<std::string>> pods;  // for the harm of a node or a workload, as namespace/name
   Severity severity = Severity::Warning;
   Facts facts;
   std::optional<Remedy> remedy;
+  std::optional<int64_t> morePods;
+  std::optional<uint32_t> port;
+  std::optional<std::vector<Caller>> callers;  // the largest first; they may not add up to `count`
 
   [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(code, container, count, basis, detail, fix, pods, severity, facts, remedy);
+    EBB_FIELDS(code, container, count, basis, detail, fix, pods, severity, facts, remedy, morePods, port,
+               callers);
   }
 };
+
+// Returns how many pods share a cause or a harm. It is 0 in a pod's own record.
+int64_t podCountOf(const auto& finding) {
+  return (finding.pods ? std::ssize(*finding.pods) : 0) + finding.morePods.value_or(0);
+}
 
 // Names something that a pod used and ebbtrace could not see. No finding of that kind does not mean "none".
 struct NotWatched {

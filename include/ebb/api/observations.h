@@ -113,13 +113,31 @@ struct PortTraffic {
   uint32_t cut = 0;
   uint32_t refusedWithin = 0;
   uint32_t resetWithin = 0;
+  bool loopback = false;                  // every listener that closed was bound to a loopback address
+  std::optional<BootTime> lastRequestAt;  // when a client last connected or sent data
+  std::optional<BootTime> lastAnswerAt;
 
   bool operator==(const PortTraffic&) const = default;
 
   static void fields(auto& self, auto&& field) {
     field("closedBootNs", self.closedAt);
-    EBB_FIELDS(number, closedBy, caller, refused, reset, cut, refusedWithin, resetWithin);
+    field("lastRequestBootNs", self.lastRequestAt);
+    field("lastAnswerBootNs", self.lastAnswerAt);
+    EBB_FIELDS(number, closedBy, caller, refused, reset, cut, refusedWithin, resetWithin, loopback);
   }
+};
+
+// Holds the part of a port's counters that belongs to one remote address.
+struct CallerTraffic {
+  std::string address;
+  uint32_t port = 0;
+  uint32_t refused = 0;
+  uint32_t reset = 0;
+  uint32_t cut = 0;
+
+  bool operator==(const CallerTraffic&) const = default;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(address, port, refused, reset, cut); }
 };
 
 struct Traffic {
@@ -131,6 +149,11 @@ struct Traffic {
   uint64_t kubeletRefusedPort = 0;
   int64_t acceptedPerMinute = 0;  // before the deletion
   std::vector<PortTraffic> ports;
+  std::vector<CallerTraffic> callers;
+  // The pod accepted this many connections, of any port and caller, in that time before the deletion.
+  int64_t accepted = 0;
+  int64_t acceptedInMs = 0;
+  std::optional<BootTime> lastAnswerWithinAt;  // when one of its containers last answered another
 
   bool operator==(const Traffic&) const = default;
 
@@ -138,7 +161,9 @@ struct Traffic {
     field("sinceBootNs", self.since);
     field("lastArrivalBootNs", self.lastArrivalAt);
     field("kubeletRefusedBootNs", self.kubeletRefusedAt);
-    EBB_FIELDS(seesRefusals, arrivals, kubeletRefusedPort, acceptedPerMinute, ports);
+    field("lastAnswerWithinBootNs", self.lastAnswerWithinAt);
+    EBB_FIELDS(seesRefusals, arrivals, kubeletRefusedPort, acceptedPerMinute, ports, callers, accepted,
+               acceptedInMs);
   }
 };
 
@@ -165,10 +190,11 @@ struct Sockets {
   uint32_t port = 0;
   std::string address;
   BootTime activeAt;  // when one of them last carried data
+  uint64_t unanswered = 0;
 
   static void fields(auto& self, auto&& field) {
     field("activeBootNs", self.activeAt);
-    EBB_FIELDS(kind, count, port, address);
+    EBB_FIELDS(kind, count, port, address, unanswered);
   }
 };
 

@@ -9,6 +9,12 @@
 namespace ebb {
 
 inline constexpr const char* kExpectedShutdownAnnotation = "ebbtrace.io/expected-shutdown";
+inline constexpr const char* kIgnoreAnnotation = "ebbtrace.io/ignore";
+inline constexpr size_t kMaxIgnoreBytes = 1024;
+inline constexpr const char* kScrapePortAnnotation = "prometheus.io/port";
+
+// A pod has one of these labels if a Deployment, a StatefulSet or a DaemonSet made it.
+inline constexpr std::array kRevisionLabels{"pod-template-hash", "controller-revision-hash"};
 
 EBB_NAMED_ENUM(HookKind, None, Exec, Sleep, HttpGet, Other)
 EBB_NAMED_ENUM(PodPhase, Pending, Running, Succeeded, Failed, Unknown)
@@ -42,6 +48,21 @@ struct Container {
   }
 };
 
+struct ContainerPort {
+  uint32_t number = 0;
+  std::string name;
+  bool udp = false;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(number, name, udp); }
+};
+
+struct Probe {
+  uint32_t port = 0;          // 0 for a command
+  int64_t periodSeconds = 0;  // 0 for a startup probe, which ends at its first success
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(port, periodSeconds); }
+};
+
 // Names the workload that owns a pod. For a Deployment's pod this is the Deployment, not the ReplicaSet.
 struct Workload {
   std::string kind;
@@ -61,13 +82,15 @@ struct Pod {
   std::string stopReason;  // for a finished pod, the kubelet's own reason for stopping it, if any
   std::string runtimeClass;
   std::string runtime;                 // as in a container's ID, such as "cri-o"
-  Labels annotations;                  // only kExpectedShutdownAnnotation and those of drainers
+  Labels annotations;                  // only those named above, and those of drainers
   std::vector<std::string> tolerated;  // the keys of NoSchedule taints; an empty key stands for all
   std::vector<std::string> claims;     // its PersistentVolumeClaims
   std::optional<WallTime> startedAt;
   std::vector<Container> containers;  // init containers first
-  std::vector<std::string> gates;     // scheduling gates
-  Resources requests;                 // as the scheduler counts them, overhead included
+  std::vector<ContainerPort> ports;   // these two are of all containers
+  std::vector<Probe> probes;
+  std::vector<std::string> gates;  // scheduling gates
+  Resources requests;              // as the scheduler counts them, overhead included
   int64_t graceSeconds = 30;
   std::optional<int32_t> priority;
   PodPhase phase = PodPhase::Pending;
@@ -101,13 +124,16 @@ struct Pod {
     return finished() && !containersRun() && disruption != "DeletionByPodGC";
   }
   [[nodiscard]] Workload workloadOrSelf() const { return workload.value_or(Workload{"Pod", meta.name}); }
+  [[nodiscard]] std::string revision() const {
+    return std::string(meta.labels.find(kRevisionLabels[0]).value_or(meta.labels[kRevisionLabels[1]]));
+  }
   [[nodiscard]] bool isOfDaemonSet() const { return workload && workload->kind == "DaemonSet"; }
 
   static void fields(auto& self, auto&& field) {
     field("metadata", self.meta);
     EBB_FIELDS(workload, nodeName, staticUid, disruption, stopReason, runtimeClass, containers, requests,
                graceSeconds, priority, phase, qos, ready, sharesPids);
-    EBB_FIELDS(runtime, annotations, tolerated, claimsDevices, completing, hostNetwork);
+    EBB_FIELDS(runtime, annotations, tolerated, claimsDevices, completing, hostNetwork, ports, probes);
   }
 };
 

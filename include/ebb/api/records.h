@@ -52,9 +52,16 @@ struct TrafficSummary {
   bool atLeast = false;                 // traffic may have gone on after it could be seen
   std::string advice;
   std::string notWatched;  // repeats the entry for Connections in the status
+  std::optional<int64_t> lastRequestMs;
+  std::optional<bool> served;  // clients used the pod in or just before its stop
+  // The ports on which the pod listened. Those for metrics alone are left out. Whether one of `probePorts` is
+  // for clients too shows only in the pod's Services.
+  std::vector<uint32_t> clientPorts;
+  std::vector<uint32_t> probePorts;
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(connections, lastConnectionMs, sleepSeconds, atLeast, advice, notWatched);
+    EBB_FIELDS(connections, lastConnectionMs, sleepSeconds, atLeast, advice, notWatched, lastRequestMs,
+               served, clientPorts, probePorts);
   }
 };
 
@@ -150,6 +157,7 @@ struct PodTeardown {
     // removed.
     Resources requests;
     StringMap quotaLabels;
+    std::string revision;
 
     // Returns as much of the Pod as the record holds, for use after the Pod object is gone.
     [[nodiscard]] Pod toPod() const {
@@ -160,7 +168,7 @@ struct PodTeardown {
     }
 
     static void fields(auto& self, auto&& field) {
-      EBB_FIELDS(pod, node, workload, graceSeconds, requests, quotaLabels);
+      EBB_FIELDS(pod, node, workload, graceSeconds, requests, quotaLabels, revision);
     }
   };
 
@@ -173,7 +181,7 @@ struct PodTeardown {
     // These two are set only while no process runs. The volumes are absent until the agent has checked them.
     std::optional<bool> mayStart;  // the kubelet may still start a container
     std::optional<std::vector<std::string>> mountedVolumes;
-    std::string annotationError;  // why the pod's expected-shutdown annotation was ignored
+    std::string annotationError;  // says which of the pod's annotations or their entries had no effect
     std::optional<TrafficSummary> traffic;
 
     // Returns whether no container runs and none can start.

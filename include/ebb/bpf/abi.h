@@ -12,7 +12,7 @@
 
 enum {
   // The version is part of the pin directory's name. Increase it when a pinned map's layout or meaning
-  // changes.
+  // changes. A map whose values change their size needs no new version, because it is replaced by itself.
   EBB_ABI_VERSION = 1,
   EBB_UID_SIZE = 40,
   EBB_SHORT_ID_LENGTH = 12,
@@ -169,6 +169,18 @@ struct ebb_port {
   __u64 closed_ns;
   __u64 closed_by;  // these two are cgroup ids of containers
   __u64 caller;
+  __u64 last_request_ns;  // these two are of connections from outside, and are set when one opens or closes
+  __u64 last_answer_ns;
+  __u64 external;  // a listener that closed was bound to more than a loopback address
+};
+
+// Holds the part of a port's counts that belongs to one remote address.
+struct ebb_caller {
+  __u32 address[4];
+  __u32 port;
+  __u32 refused;
+  __u32 reset;
+  __u32 cut;
 };
 
 // This is a value in `ebb_connections`. Only a stopping pod has one. The kubelet's probes are not counted.
@@ -178,7 +190,9 @@ struct ebb_traffic {
   __u64 signal_ns;
   __u64 last_arrival_ns;
   __u64 arrivals;  // new connections, whether accepted or refused
+  __u64 last_answer_within_ns;
   struct ebb_port ports[EBB_PORTS];
+  struct ebb_caller callers[EBB_CALLERS];  // the first ones whose connections failed
 };
 
 enum ebb_thread_state { EBB_RUNNING, EBB_SLEEPING, EBB_UNINTERRUPTIBLE, EBB_ZOMBIE };
@@ -200,6 +214,7 @@ struct ebb_sockets {
   __u32 port;
   __u32 address[4];
   __u32 idle_jiffies;  // since any of them carried data
+  __u64 unanswered;    // inbound ones on which the client was the last to send
 };
 
 struct ebb_call {

@@ -27,7 +27,10 @@ def replay(name: str) -> Answer:
     evidence = {record["status"]["evidence"] for record in records}
     if "Kernel" in evidence and Answer.of(FAILED, records).warnings:
         return Answer.of(FAILED, records)
-    return Answer.of(PASSED if evidence == {"Kernel"} else INCONCLUSIVE, records)
+    served = any(record["status"].get("traffic", {}).get("served") for record in records)
+    saw_all = (evidence == {"Kernel"} and (served or not CASES[name].has_clients)
+               and "LateClients" not in Answer.of(PASSED, records).not_watched)
+    return Answer.of(PASSED if saw_all else INCONCLUSIVE, records)
 
 
 @pytest.mark.parametrize("name", CASES)

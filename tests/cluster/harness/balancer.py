@@ -14,9 +14,9 @@ from .servers import PORT
 class Load:
     """Sends requests to the Service's ready endpoints, as they were `lag` seconds ago."""
 
-    def __init__(self, service, lag, path="/100", per_second=40, ports=(PORT,)):
+    def __init__(self, service, lag, path="/100", per_second=40, ports=(PORT,), timeout=2):
         self.service, self.lag, self.path, self.interval = service, lag, path, 1 / per_second
-        self.ports = ports
+        self.ports, self.timeout = ports, timeout
         self.results = collections.Counter()
         # The results other than "ok", by address and port.
         self.failures = collections.defaultdict(collections.Counter)
@@ -56,7 +56,7 @@ class Load:
 
     def _request(self, address, port):
         try:
-            with socket.create_connection((address, port), timeout=2) as connection:
+            with socket.create_connection((address, port), timeout=self.timeout) as connection:
                 connection.sendall(f"GET {self.path} HTTP/1.0\r\n\r\n".encode())
                 result = "ok" if b"200" in connection.makefile("rb").read() else "cut"
         except ConnectionRefusedError:

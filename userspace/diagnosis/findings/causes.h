@@ -27,7 +27,7 @@ inline constexpr auto kCauses = std::to_array<CauseInfo>({
     {Code::SlowHook, RemedyKind::ShortenHook,
      "Its preStop [hook sleeps {seconds} s|command runs] before the stop signal is sent.", "",
      Ends::AtDeadline},
-    {Code::SlowShutdown, RemedyKind::SetGracePeriod,
+    {Code::SlowShutdown, RemedyKind::ShortenShutdown,
      "{process} received {signal}[ from {peer}] and {has not exited yet/was slow to exit}.", "",
      Ends::AtDeadline},
     {Code::KilledAtDeadline, RemedyKind::RaiseGracePeriod,

@@ -8,7 +8,7 @@ namespace ebb::diagnosis {
 // If two gaps have the same `what`, a record shows the one that comes first here.
 EBB_NAMED_ENUM(Gap, NoAgent, LostEvents, UnknownCgroups, SandboxedRuntime, MissedEvents, Reboot, MissedEnd,
                MissedStart, HostNetwork, NotCounted, NoRefusals, CountedLate, TooManyPorts, ClientsStillCame,
-               NoMountTable)
+               NoMountTable, UdpPort)
 
 struct GapInfo {
   Gap key;
@@ -18,7 +18,7 @@ struct GapInfo {
 };
 
 inline constexpr auto kGaps = std::to_array<GapInfo>({
-    {Gap::NoAgent, Unwatched::Processes, "No agent reported from the node, so only the API was seen."},
+    {Gap::NoAgent, Unwatched::Processes, "No record came from the node's agent, so only the API was seen."},
     {Gap::LostEvents, Unwatched::Processes, "Some of the pod's events were lost.", true},
     {Gap::UnknownCgroups, Unwatched::Processes, "The agent found no cgroup of the pod.", true},
     {Gap::SandboxedRuntime, Unwatched::Processes, "The pod's runtime hides them from the node's kernel."},
@@ -35,6 +35,7 @@ inline constexpr auto kGaps = std::to_array<GapInfo>({
     {Gap::ClientsStillCame, Unwatched::LateClients,
      "Clients were still arriving when the pod's network was removed."},
     {Gap::NoMountTable, Unwatched::Mounts, "The agent cannot read the kubelet's mount table."},
+    {Gap::UdpPort, Unwatched::Datagrams, "The pod declares a UDP port, and UDP is not traced."},
 });
 static_assert(hasOneRowForEachKey(kGaps), "each Gap needs exactly one row in kGaps");
 

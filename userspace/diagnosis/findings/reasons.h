@@ -33,6 +33,8 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
     // SlowHook and OomKilled
     {Reason::HookOutlasted,
      "Its preStop [hook sleeps {seconds} s|command runs], and it used up the grace period."},
+    {Reason::HookStartedLate, "The runtime had not started its preStop command when the grace period ended.",
+     RemedyKind::CheckKubelet},
     {Reason::HttpHook, "Its preStop httpGet waits for an answer before the stop signal is sent."},
     {Reason::PostStartHook,
      "The pod was deleted during its start, and the kubelet finishes starting a pod before it stops it. The "
@@ -182,6 +184,18 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
      "A longer terminationGracePeriodSeconds would not help, because [{drainer}|the delete request] allowed "
      "only "
      "{seconds} s of the pod's {limit} s."},
+    {Reason::OverHalfOfGrace,
+     "It used over half of its grace period. If it needs that time, set terminationGracePeriodSeconds to "
+     "{seconds}."},
+    {Reason::OverExpected,
+     "It passed the time in the annotation ebbtrace.io/expected-shutdown. If it needs that time, raise the "
+     "annotation to {seconds}s."},
+    {Reason::NothingInProgress,
+     "Nothing was in progress for 5s or more. If it needs that time, set the annotation "
+     "ebbtrace.io/expected-shutdown to {seconds}s."},
+
+    // This stands for the facts that a WorkloadHistory leaves out.
+    {Reason::OnlyInRecord, "The details are about the node, so only the pod's record has them."},
 });
 static_assert(hasOneRowForEachKey(kReasons), "each Reason needs exactly one row in kReasons");
 

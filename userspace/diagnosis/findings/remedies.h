@@ -14,6 +14,12 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
     {RemedyKind::NoneAnnotated, "None is needed. The pod's annotation allows {durationMs}."},
     {RemedyKind::NoneSleep, "None is needed. The sleep gives load balancers time to stop sending requests."},
     {RemedyKind::NoneRoutine, "None is needed. This step is taking its usual time."},
+    {RemedyKind::NoneFinishing,
+     "None is needed. The grace period is for finishing work, and it leaves enough room."},
+    {RemedyKind::NoneIgnored,
+     "None is needed. The pod's annotation ebbtrace.io/ignore has the entry {entry}."},
+    {RemedyKind::NoneApplied,
+     "The running pods already have the fix. Roll them again to confirm that it works."},
 
     // These change the pod's spec.
     {RemedyKind::AddSleep,
@@ -22,8 +28,6 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
     {RemedyKind::RaiseGracePeriod,
      "Shorten the shutdown or raise terminationGracePeriodSeconds, because SIGKILL interrupted work in "
      "progress."},
-    {RemedyKind::SetGracePeriod,
-     "Shorten the shutdown, or set terminationGracePeriodSeconds from this measurement."},
     {RemedyKind::UseNativeSidecar,
      "Make the container that is called a native sidecar: move it to initContainers, with restartPolicy "
      "Always."},
@@ -124,7 +128,8 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "deleted."},
     {RemedyKind::ReadNodeLogs, "Read the logs of the kubelet and the container runtime for this period."},
     {RemedyKind::RunAgent,
-     "Run ebb-agent on the node. Only the kernel shows whether a process ignored its signal, was slow to "
+     "Check that ebb-agent runs on the node. Only the kernel shows whether a process ignored its signal, was "
+     "slow to "
      "shut "
      "down, or was stuck."},
 

@@ -1,6 +1,8 @@
 // Forecasts a drain before anything is deleted. This code does no I/O.
 #pragma once
 
+#include <span>
+
 #include "diagnosis/node/drainers.h"
 
 namespace ebb::diagnosis {
@@ -44,8 +46,8 @@ struct Forecast {
 
 struct Candidate {
   Pod pod;
-  std::optional<Cause> blocked;      // set if it has opted out, or a budget blocks it now or will later
-  std::vector<PodTeardown> history;  // its workload's records, and its own if it has one; oldest first
+  std::optional<Cause> blocked;          // set if it has opted out, or a budget blocks it now or will later
+  std::span<const PodTeardown> history;  // its workload's records, and its own if it has one; oldest first
 };
 
 struct Drain {

@@ -1,7 +1,7 @@
 // Ranks workloads by the teardown time that is attributed to causes, for `ebb top`.
 #pragma once
 
-#include "ebb/api/records.h"
+#include "ebb/api/history.h"
 
 namespace ebb::diagnosis {
 
@@ -23,7 +23,8 @@ struct Rank {
   }
 };
 
-// Ranks the teardowns that finished at or after `since`, and returns the worst workload first.
-std::vector<Rank> rankWorkloads(const std::vector<PodTeardown>& records, WallTime since);
+Rank rankOf(const std::string& ns, const Workload& workload, const StopTotals& totals);
+
+void sortWorstFirst(std::vector<Rank>& ranks);
 
 }  // namespace ebb::diagnosis

@@ -229,7 +229,7 @@ void explain(NodeTeardown::Status& status, const NodeFacts& facts, BootTime star
   }
   // The pods' records may have expired, and then the earlier groups stay.
   if (!records.empty()) status.notWatched = groupNotWatched(records);
-  if (auto harms = groupHarms(records, GroupFor::Node); !harms.empty())
+  if (auto harms = groupHarmsOfNode(records); !harms.empty())
     status.harms = cutToFit(std::move(harms), kHarmBudget, status.truncated);
 }
 

@@ -7,6 +7,7 @@
 #include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/pod/diagnose.h"
+#include "diagnosis/pod/ignore_list.h"
 #include "diagnosis/time_attribution.h"
 #include "ebb/api/drainers.h"
 
@@ -85,6 +86,7 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   if (early) attributor.attribute(0, stopped, std::move(*early));
   if (late) attributor.attribute(stopped, status.durationMs, std::move(*late));
   status.causes = attributor.causes();
+  IgnoreList(seen.last).applyTo(status);
   putIntoWords(status);
   cutToLimits(record);
   return record;

@@ -16,30 +16,50 @@ Harm atListener(const StopMilestones& stop, const PortTraffic& port, Harm harm) 
   const ContainerMilestones* container = containerWith(stop, port.closedBy);
   if (container == nullptr && stop.containers.size() == 1) container = &stop.containers.front();
   if (container != nullptr) harm.container = container->name;
+  harm.port = port.number;
   return harm;
 }
 
-// Adds up one counter of all ports. The harm names the container of the first.
-std::optional<Harm> countedHarm(const StopMilestones& stop, const Traffic& traffic, HarmCode code,
-                                Basis basis, uint32_t PortTraffic::*counter, Facts facts = {}) {
-  const auto first = std::ranges::find_if(traffic.ports, counter);
-  if (first == traffic.ports.end()) return std::nullopt;
-  facts.ports.emplace();
-  for (const PortTraffic& port : traffic.ports) {
-    facts.count = facts.count.value_or(0) + port.*counter;
-    if (port.*counter > 0) facts.ports->push_back(port.number);
-  }
-  return atListener(stop, *first, harmOf(code, basis, std::move(facts)));
-}
+struct CountedHarm {
+  HarmCode code;
+  Basis basis;
+  uint32_t PortTraffic::*ofPort;
+  uint32_t CallerTraffic::*ofCaller;
+};
+
+constexpr auto kCountedHarms = std::to_array<CountedHarm>({
+    {HarmCode::ConnectionsRefused, Basis::Observed, &PortTraffic::refused, &CallerTraffic::refused},
+    {HarmCode::ConnectionsReset, Basis::Observed, &PortTraffic::reset, &CallerTraffic::reset},
+    {HarmCode::RequestsCut, Basis::Inferred, &PortTraffic::cut, &CallerTraffic::cut},
+});
 
 Duration sinceStart(const StopMilestones& stop, Moment moment) {
   return std::max(moment.value_or(stop.start) - stop.start, Duration::zero());
 }
 
+std::optional<Harm> countedHarm(const StopMilestones& stop, const Traffic& traffic, const PortTraffic& port,
+                                const CountedHarm& kind) {
+  if (port.*kind.ofPort == 0) return std::nullopt;
+  Facts facts{.ports = std::vector{port.number}, .count = port.*kind.ofPort};
+  if (kind.code == HarmCode::ConnectionsRefused) {
+    facts.durationMs = toMillis(sinceStart(stop, earliest(port.lastRequestAt, traffic.lastArrivalAt)));
+    if (stillArriving(stop, traffic)) facts.reason = Reason::StillArriving;
+  }
+  Harm harm = atListener(stop, port, harmOf(kind.code, kind.basis, std::move(facts)));
+  std::vector<Caller> callers;
+  for (const CallerTraffic& caller : traffic.callers) {
+    if (caller.port == port.number && caller.*kind.ofCaller > 0)
+      callers.push_back({caller.address, caller.*kind.ofCaller});
+  }
+  std::ranges::stable_sort(callers, std::greater{}, &Caller::count);
+  if (!callers.empty()) harm.callers = std::move(callers);
+  return harm;
+}
+
 // A server that exits at once is gone before most late clients come.
 std::optional<Harm> estimatedRefusals(const StopMilestones& stop, const Traffic& traffic) {
   const PortTraffic* port = closedTooSoon(stop, traffic);
-  if (port == nullptr) return std::nullopt;
+  if (port == nullptr || std::ranges::any_of(traffic.ports, &PortTraffic::refused)) return std::nullopt;
   const Duration closed = sinceStart(stop, port->closedAt);
   const int64_t expected =
       std::min<int64_t>(traffic.acceptedPerMinute, INT32_MAX) * toMillis(kFastestBalancer - closed) / 60'000;
@@ -51,14 +71,6 @@ std::optional<Harm> estimatedRefusals(const StopMilestones& stop, const Traffic&
                             .count = expected,
                             .limit = traffic.acceptedPerMinute / 60,
                             .durationMs = toMillis(closed)}));
-}
-
-std::optional<Harm> refusals(const StopMilestones& stop, const Traffic& traffic) {
-  Facts facts{.durationMs = toMillis(sinceStart(stop, traffic.lastArrivalAt))};
-  if (stillArriving(stop, traffic)) facts.reason = Reason::StillArriving;
-  auto harm =
-      countedHarm(stop, traffic, HarmCode::ConnectionsRefused, Basis::Observed, &PortTraffic::refused, facts);
-  return harm ? harm : estimatedRefusals(stop, traffic);
 }
 
 // A reset does not show which container got it, so it counts only if exactly one other was still running.
@@ -93,9 +105,10 @@ std::vector<Harm> connectionHarms(const StopMilestones& stop) {
     if (harm->remedy->kind == RemedyKind::AddSleep) harm->remedy->seconds = sleepToAdd(stop);
     harms.push_back(std::move(*harm));
   };
-  add(refusals(stop, *traffic));
-  add(countedHarm(stop, *traffic, HarmCode::ConnectionsReset, Basis::Observed, &PortTraffic::reset));
-  add(countedHarm(stop, *traffic, HarmCode::RequestsCut, Basis::Inferred, &PortTraffic::cut));
+  add(estimatedRefusals(stop, *traffic));
+  for (const CountedHarm& kind : kCountedHarms) {
+    for (const PortTraffic& port : traffic->ports) add(countedHarm(stop, *traffic, port, kind));
+  }
   for (const PortTraffic& port : traffic->ports) add(sidecarStoppedFirst(stop, port));
   return harms;
 }

@@ -19,6 +19,7 @@ Cause slowHook(const StopMilestones& stop, const ContainerMilestones& container,
   if (hook.sleepSeconds > 0) facts.seconds = hook.sleepSeconds;
   if (hook.kind == HookKind::HttpGet) facts.reason = Reason::HttpHook;
   if (outlasted) facts.reason = Reason::HookOutlasted;
+  if (container.hookStartedLate) facts.reason = Reason::HookStartedLate;
   Cause cause = causeOf(Code::SlowHook, container.hookSeen ? Basis::Observed : Basis::Inferred, facts);
   if (hook.kind == HookKind::Sleep) {
     setWait(cause, WaitingOn{.kind = WaitKind::Timer, .process = "kubelet", .facts = {Reason::KubeletSleep}});
@@ -123,7 +124,7 @@ std::vector<Attribution> causesOfContainer(const StopMilestones& stop, const Con
   for (Attribution& attribution : attributions) {
     if (attribution.cause && !isOfDaemon(*attribution.cause)) attribution.cause->container = container.name;
   }
-  markExpected(stop, container, attributions);
+  setSeverities(stop, container, attributions);
   return attributions;
 }
 

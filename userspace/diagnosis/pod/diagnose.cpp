@@ -6,6 +6,7 @@
 #include "diagnosis/limits.h"
 #include "diagnosis/pod/attribution.h"
 #include "diagnosis/pod/harms.h"
+#include "diagnosis/pod/ignore_list.h"
 #include "diagnosis/pod/severity.h"
 #include "diagnosis/pod/startup.h"
 #include "diagnosis/pod/traffic.h"
@@ -127,9 +128,10 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
     std::ranges::move(detect(milestones), std::back_inserter(status.harms));
   for (const Gap gap : milestones.gaps) addGap(status, gap);
   for (const Gap gap : connectionGaps(milestones)) addGap(status, gap);
-  putIntoWords(status);
   if (const auto expected = expectedShutdownOf(milestones.last->pod); !expected)
     status.annotationError = expected.error().message;
+  IgnoreList(milestones.last->pod).applyTo(status);
+  putIntoWords(status);
   return status;
 }
 
@@ -141,7 +143,8 @@ PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid) {
           .workload = pod.workload,
           .graceSeconds = pod.meta.deletionGraceSeconds.value_or(0),
           .requests = pod.requests,
-          .quotaLabels = pod.meta.labels.unpacked("quota.scheduling.koordinator.sh/")};
+          .quotaLabels = pod.meta.labels.unpacked("quota.scheduling.koordinator.sh/"),
+          .revision = pod.revision()};
 }
 
 Labels recordLabelsOf(const Pod& pod) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "diagnosis/pod/harms.h"
+#include "diagnosis/pod/ignore_list.h"
 #include "diagnosis/pod/startup.h"
 #include "ebb/bpf/limits.h"
 
@@ -61,13 +62,19 @@ std::optional<Harm> crash(const ContainerMilestones& container) {
   return std::nullopt;
 }
 
-std::optional<Harm> killedChildren(const ContainerMilestones& container) {
-  std::vector<const KernelEvent*> killed;
+// Children that the pod's owner has named get a harm of their own, so that they hide no other.
+std::map<std::string, std::vector<const KernelEvent*>> killedChildrenOf(const ContainerMilestones& container,
+                                                                        const IgnoreList& ignored) {
+  std::map<std::string, std::vector<const KernelEvent*>> byEntry;
   const BootTime deadline = earliest(container.killed, container.oomKilled).value_or(BootTime::max());
-  std::ranges::copy_if(container.childExits, std::back_inserter(killed), [&](const KernelEvent* exit) {
-    return fatalSignalOf(exit->exitStatus) == SIGKILL && exit->at < deadline;
-  });
-  if (killed.empty()) return std::nullopt;
+  for (const KernelEvent* exit : container.childExits) {
+    if (fatalSignalOf(exit->exitStatus) == SIGKILL && exit->at < deadline)
+      byEntry[ignored.entryForProcess(exit->process.value_or(Process()).comm)].push_back(exit);
+  }
+  return byEntry;
+}
+
+Harm childrenKilled(const ContainerMilestones& container, const std::vector<const KernelEvent*>& killed) {
   const KernelEvent& first = *killed.front();
   Facts facts{
       .process = container.main, .child = first.process.value_or(Process()), .count = std::ssize(killed)};
@@ -85,11 +92,15 @@ std::optional<Harm> killedChildren(const ContainerMilestones& container) {
 
 std::vector<Harm> processHarms(const StopMilestones& stop) {
   std::vector<Harm> harms;
+  const IgnoreList ignored(stop.last->pod);
   for (const ContainerMilestones& container : stop.containers) {
-    for (std::optional<Harm> harm :
-         {failedHook(stop, container), crash(container), killedChildren(container)}) {
+    const auto add = [&](std::optional<Harm> harm) {
       if (harm) harms.emplace_back(std::move(*harm)).container = container.name;
-    }
+    };
+    add(failedHook(stop, container));
+    add(crash(container));
+    for (const auto& [entry, killed] : killedChildrenOf(container, ignored))
+      add(childrenKilled(container, killed));
   }
   return harms;
 }

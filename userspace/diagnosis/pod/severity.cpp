@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "diagnosis/pod/traffic.h"
+
 namespace ebb::diagnosis {
 namespace {
 
 // Starting an exec hook and noticing its end can take this long on a busy node.
 constexpr Duration kHookOverhead = 2s;
+constexpr Duration kMaxIdle = 5s;
 
 bool sleepsAsAsked(const StopMilestones& stop, const ContainerMilestones& container, const Attribution& hook,
                    bool shutdownWasCutOff) {
@@ -15,6 +18,47 @@ bool sleepsAsAsked(const StopMilestones& stop, const ContainerMilestones& contai
   const bool starvedShutdown = shutdownWasCutOff && left <= sleep;
   return sleep > 0 && left > 0 && !starvedShutdown &&
          hook.to - hook.from <= std::chrono::seconds(sleep) + kHookOverhead;
+}
+
+// Returns how long the shutdown went on with nothing in progress. An answer to a client shows that something
+// was.
+Duration idleTimeOf(const StopMilestones& stop, const Attribution& shutdown) {
+  const auto& wait = shutdown.cause->waitingOn;
+  if (!wait) return {};
+  const bool silent = wait->kind == WaitKind::Connections && wait->idleMs;
+  const bool unsignalledChild = wait->kind == WaitKind::Child && !wait->facts.reason;
+  if (!silent && !unsignalledChild && wait->kind != WaitKind::Timer) return {};
+  return shutdown.to - std::max(shutdown.from, lastAnswerOf(stop).value_or(shutdown.from));
+}
+
+// Half as much again leaves room for a slower stop.
+int64_t secondsWithMargin(Duration duration) {
+  return std::chrono::ceil<std::chrono::seconds>(duration * 3 / 2).count();
+}
+
+// `taken` includes the hook. Each remedy names a setting with which the same shutdown is Info.
+void judgeShutdown(const StopMilestones& stop, Duration taken, Duration expected, Attribution& shutdown) {
+  Cause& cause = *shutdown.cause;
+  Remedy& remedy = *cause.remedy;
+  const Duration own = shutdown.to - shutdown.from;
+  // A forced delete leaves 2 s, which says nothing of the pod.
+  const auto grace =
+      std::chrono::seconds(stop.graceSeconds() > 0 ? stop.graceSeconds() : stop.first->pod.graceSeconds);
+  const bool isIdle = idleTimeOf(stop, shutdown) >= kMaxIdle;
+  if (expected > 0s || isIdle) {
+    remedy.caveat = expected > 0s ? Reason::OverExpected : Reason::NothingInProgress;
+    remedy.seconds = secondsWithMargin(taken);
+  } else if (taken + own > grace) {
+    // The shutdown's grace period is what the hook has left.
+    remedy.caveat = Reason::OverHalfOfGrace;
+    remedy.seconds = secondsWithMargin(taken + own);
+  } else {
+    cause.severity = Severity::Info;
+    remedy = {RemedyKind::NoneFinishing};
+  }
+  const bool closesBusyOnes = remedy.kind == RemedyKind::CloseConnections && !cause.waitingOn->idleMs;
+  if (closesBusyOnes || remedy.kind == RemedyKind::ShortenDelay || remedy.kind == RemedyKind::ReduceWork)
+    remedy.kind = RemedyKind::ShortenShutdown;
 }
 
 }  // namespace
@@ -28,8 +72,8 @@ Result<Duration> expectedShutdownOf(const Pod& pod) {
               kExpectedShutdownAnnotation, *text);
 }
 
-void markExpected(const StopMilestones& stop, const ContainerMilestones& container,
-                  std::vector<Attribution>& attributions) {
+void setSeverities(const StopMilestones& stop, const ContainerMilestones& container,
+                   std::vector<Attribution>& attributions) {
   const Duration expected = expectedShutdownOf(stop.last->pod).value_or(Duration::zero());
   const Duration taken = container.ended().value_or(stop.end) - stop.firstAction().value_or(stop.start);
   const bool cutOff = std::ranges::any_of(attributions, [](const Attribution& each) {
@@ -43,7 +87,9 @@ void markExpected(const StopMilestones& stop, const ContainerMilestones& contain
       cause.severity = Severity::Info;
       cause.remedy = Remedy{RemedyKind::NoneAnnotated};
       cause.facts.durationMs = toMillis(expected);
-    } else if (cause.code == Code::SlowHook && sleepsAsAsked(stop, container, attribution, cutOff)) {
+    } else if (cause.code == Code::SlowShutdown) {
+      judgeShutdown(stop, taken, expected, attribution);
+    } else if (sleepsAsAsked(stop, container, attribution, cutOff)) {
       cause.severity = Severity::Info;
       cause.remedy = Remedy{RemedyKind::NoneSleep};
     }

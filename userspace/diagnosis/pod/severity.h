@@ -1,4 +1,5 @@
-// Decides which of a container's causes are only Info, because the pod's owner asked for that time.
+// Decides which of a container's causes are only Info, because the pod's owner asked for that time, or
+// the grace period is meant for it.
 #pragma once
 
 #include "base/result.h"
@@ -10,7 +11,7 @@ namespace ebb::diagnosis {
 Result<Duration> expectedShutdownOf(const Pod& pod);
 
 // `attributions` are those of that container.
-void markExpected(const StopMilestones& stop, const ContainerMilestones& container,
-                  std::vector<Attribution>& attributions);
+void setSeverities(const StopMilestones& stop, const ContainerMilestones& container,
+                   std::vector<Attribution>& attributions);
 
 }  // namespace ebb::diagnosis

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnosis/findings/wording.h"
+#include "diagnosis/pod/clients.h"
 #include "ebb/bpf/limits.h"
 
 namespace ebb::diagnosis {
@@ -32,6 +33,7 @@ std::vector<Gap> connectionGaps(const StopMilestones& stop) {
   const Traffic* traffic = watchedTraffic(stop);
   if (traffic == nullptr) return {stop.first->pod.hostNetwork ? Gap::HostNetwork : Gap::NotCounted};
   std::vector<Gap> gaps;
+  if (std::ranges::any_of(stop.last->pod.ports, &ContainerPort::udp)) gaps.push_back(Gap::UdpPort);
   if (!traffic->seesRefusals) gaps.push_back(Gap::NoRefusals);
   if (traffic->since > stop.start + kWatchLag) gaps.push_back(Gap::CountedLate);
   if (traffic->ports.size() >= EBB_PORTS) gaps.push_back(Gap::TooManyPorts);
@@ -43,6 +45,7 @@ std::optional<TrafficSummary> summarizeTraffic(const StopMilestones& stop) {
   const Traffic* traffic = watchedTraffic(stop);
   if (traffic == nullptr) return stop.containers.empty() ? std::nullopt : std::optional(TrafficSummary());
   TrafficSummary summary{.connections = traffic->arrivals};
+  describeClients(stop, *traffic, summary);
   if (!traffic->lastArrivalAt && closedTooSoon(stop, *traffic) == nullptr) return summary;
   const Duration last = std::max(traffic->lastArrivalAt.value_or(stop.start), stop.start) - stop.start;
   if (traffic->lastArrivalAt) summary.lastConnectionMs = toMillis(last);
@@ -55,6 +58,14 @@ std::optional<TrafficSummary> summarizeTraffic(const StopMilestones& stop) {
       !summary.atLeast && present >= std::max<int64_t>(3 * needed, 10))
     summary.advice = sentenceOf({.reason = Reason::SleepTooLong, .limit = needed, .seconds = present});
   return summary;
+}
+
+Moment lastAnswerOf(const StopMilestones& stop) {
+  const Traffic* traffic = watchedTraffic(stop);
+  if (traffic == nullptr) return std::nullopt;
+  Moment last = traffic->lastAnswerWithinAt;
+  for (const PortTraffic& port : traffic->ports) last = std::max(last, port.lastAnswerAt);
+  return last;
 }
 
 int64_t sleepToAdd(const StopMilestones& stop) {

@@ -16,6 +16,9 @@ std::vector<Gap> connectionGaps(const StopMilestones& stop);
 // Returns nothing if no container ran.
 std::optional<TrafficSummary> summarizeTraffic(const StopMilestones& stop);
 
+// Returns when the pod last sent data on a connection that it had accepted, and that has closed since.
+Moment lastAnswerOf(const StopMilestones& stop);
+
 // Returns the preStop sleep for a stop that broke connections. It is longer than the one that the pod has.
 int64_t sleepToAdd(const StopMilestones& stop);
 

@@ -229,7 +229,8 @@ class ProcessWait {
         facts.durationMs = toMillis(query_.listenersClosed.at(all.port));
     }
     WaitingOn connections = wait(WaitKind::Connections, facts);
-    if (all.activeAt < query_.since + kFarewellTime) connections.idleMs = toMillis(now_.at - all.activeAt);
+    if (all.unanswered == 0 && all.activeAt < query_.since + kFarewellTime)
+      connections.idleMs = toMillis(now_.at - all.activeAt);
     return connections;
   }
 

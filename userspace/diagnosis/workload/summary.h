@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "ebb/api/records.h"
+#include "ebb/api/history.h"
 
 namespace ebb::diagnosis {
 
@@ -17,8 +17,10 @@ struct Recommendation {
 };
 
 struct WorkloadSummary {
+  std::string revision;  // empty if the pods had none, or several
   int64_t teardowns = 0;
   int64_t open = 0;
+  int64_t unrecorded = 0;
   int64_t notable = 0;  // teardowns with a Warning or a harm
   int64_t p50Ms = 0;
   int64_t maxMs = 0;
@@ -27,14 +29,14 @@ struct WorkloadSummary {
   Recommendation preStopSleep;
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(teardowns, open, notable, p50Ms, maxMs, gracePeriod, preStopSleep);
+    EBB_FIELDS(revision, teardowns, open, unrecorded, notable, p50Ms, maxMs, gracePeriod, preStopSleep);
     field("causes", self.findings.causes);
     field("harms", self.findings.harms);
     field("notWatched", self.findings.notWatched);
   }
 };
 
-WorkloadSummary summarize(const std::vector<PodTeardown>& records);
+WorkloadSummary summarize(const StopTotals& totals);
 
 // Splits records that are sorted by their start wherever no pod was terminating for two minutes.
 std::vector<std::span<const PodTeardown>> rolloutsOf(const std::vector<PodTeardown>& records);

@@ -1,19 +1,38 @@
 // Decides whether a subject's teardowns pass `ebb verify`. This code does no I/O.
 #pragma once
 
-#include <set>
-
-#include "ebb/api/records.h"
+#include "ebb/api/history.h"
+#include "ebb/api/rollout.h"
 
 namespace ebb::diagnosis {
 
 EBB_NAMED_ENUM(Verdict, Passed, Failed, Inconclusive)
 
+// The rollout must be read before the pods, so that a finished one shows all of its pods.
+struct WorkloadFacts {
+  std::optional<Rollout> rollout;
+  std::vector<Pod> pods;
+  WorkloadHistory history;  // it has only its name if the controller has written none
+  bool whole = true;        // false if the subject is only some of its pods
+  bool behindService = false;
+};
+
 struct VerificationFacts {
-  std::vector<PodTeardown> pods;
+  WallTime from;
+  std::vector<WorkloadFacts> workloads;
   std::vector<NodeTeardown> nodes;
-  std::set<std::string> unrecorded;     // pods that were seen terminating, and have no record
-  std::set<std::string> untracedNodes;  // nodes that run a pod of the subject, and have no agent
+  std::string unrecordedDrain;  // the name of a cordoned node that has no NodeTeardown
+};
+
+struct VerificationRules {
+  Duration within{};  // zero sets no limit
+  bool allowIdle = false;
+};
+
+// Holds the findings of one revision that did not pass.
+struct Failure {
+  std::string subject;
+  StopTotals stops;
 };
 
 struct Verification {
@@ -21,11 +40,15 @@ struct Verification {
   std::vector<std::string> failures;
   std::vector<std::string> gaps;  // what could not be checked; each one keeps the result from being Passed
   std::vector<std::string> notes;
+  std::vector<std::string> evidence;
 
-  static void fields(auto& self, auto&& field) { EBB_FIELDS(result, failures, gaps, notes); }
+  bool pending = false;  // waiting may change the result
+  StopTotals stops;
+  std::vector<Failure> findings;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(result, failures, gaps, notes, evidence); }
 };
 
-// A `within` of zero sets no limit on the duration.
-Verification verify(const VerificationFacts& facts, Duration within);
+Verification verify(const VerificationFacts& facts, const VerificationRules& rules);
 
 }  // namespace ebb::diagnosis

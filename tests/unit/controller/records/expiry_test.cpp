@@ -19,5 +19,13 @@ TEST(ExpiryReconciler, TakesOldOnesThenHealthyOnesAndNeverOpenOnes) {
   EXPECT_EQ(expired(records, {.count = 0}, now).now, (std::vector<size_t>{1, 3, 2}));
 }
 
+TEST(ExpiryReconciler, AnOldRecordThatIsOnlyInfoGoesBeforeARecentOne) {
+  const WallTime now(1000h);
+  const TeardownStatus slept{
+      .state = State::Complete, .startedAt = now - 100h, .causes = {{.severity = Severity::Info}}};
+  const TeardownStatus healthy{State::Complete, now - 1s};
+  EXPECT_EQ(expired({&healthy, &slept}, {.count = 1}, now).now, (std::vector<size_t>{1}));
+}
+
 }  // namespace
 }  // namespace ebb::controller

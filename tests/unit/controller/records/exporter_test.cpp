@@ -131,6 +131,21 @@ TEST_F(Exporting, AHarmGetsOneEventWhenItBecomesAWarning) {
   EXPECT_EQ(lastBody()["note"], "Pod shop/web: Cut. Sleep.");
 }
 
+TEST_F(Exporting, APodsHarmGetsItsEventWithTheFinalCount) {
+  EventSink events(cluster);
+  RecordExporter announcer(cluster, tracker, {&events}, {});
+  events.startTerm(client);
+  announcer.startTerm(client);
+  api->reply(201, Json::object());
+  for (const auto& [state, detail] : {std::pair("InProgress", "16."), std::pair("Complete", "142.")}) {
+    record["status"] = {{"state", state},
+                        {"harms", {{{"code", "ConnectionsRefused"}, {"detail", detail}, {"fix", "Sleep."}}}}};
+    testing::put(cluster.podTeardowns, record);
+    EXPECT_TRUE(settle(events));
+  }
+  EXPECT_EQ(lastBody()["note"], "142. Sleep.");
+}
+
 TEST_F(Exporting, AnEventThatFailsDelaysNoOtherAndOutlastsTheTerm) {
   EventSink events(cluster);
   events.startTerm(client);

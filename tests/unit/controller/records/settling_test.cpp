@@ -82,7 +82,8 @@ class Settling : public ::testing::Test {
     std::shared_ptr<DeletionTracker> tracker = std::make_shared<DeletionTracker>(cluster);
     NodeTeardownReconciler nodes{cluster, tracker};
     RecordExporter exporter;
-    ExpiryReconciler expiry{cluster, *tracker, exporter, {.count = 0}};
+    HistoryReconciler histories{cluster, 1h, {}};
+    ExpiryReconciler expiry{cluster, *tracker, exporter, histories, {.count = 0}};
   };
 
   Settling() {

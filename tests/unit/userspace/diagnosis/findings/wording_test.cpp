@@ -28,7 +28,8 @@ Facts everyFact() {
               10};
   facts.killed = true;
   for (const std::string_view name :
-       split("address budgets called caller container culprit deadline deletion drainer driver error holder "
+       split("address budgets called caller container culprit deadline deletion drainer driver entry error "
+             "holder "
              "idleMs "
              "markKind mountPoint path pod previous runtimeClass type unready until value volume",
              " "))
@@ -99,14 +100,20 @@ PodTeardown harmedPod(const std::string& name, Harm harm, const std::string& con
   return record;
 }
 
+std::vector<Harm> harmsOfWorkload(const std::vector<PodTeardown>& records) {
+  std::vector<Harm> groups;
+  for (const PodTeardown& record : records) joinGroups(groups, harmGroupsOf(record));
+  return groups;
+}
+
 TEST(Grouping, HarmsAreOneGroupOnlyIfTheyShareARemedy) {
   const Harm orphaned = harmOf(HarmCode::ChildrenKilled, Basis::Observed, {.count = 2});
   const PodTeardown a = harmedPod("a", orphaned);
   const PodTeardown b = harmedPod("b", orphaned, "web");
   const PodTeardown c =
       harmedPod("c", harmOf(HarmCode::ChildrenKilled, Basis::Observed, {Reason::WorkerTimeout}));
-  EXPECT_EQ(groupHarms({&a, &b, &c}, GroupFor::Workload).size(), 3);
-  const auto ofNode = groupHarms({&a, &b, &c}, GroupFor::Node);
+  EXPECT_EQ(harmsOfWorkload({a, b, c}).size(), 3);
+  const auto ofNode = groupHarmsOfNode({&a, &b, &c});
   ASSERT_EQ(ofNode.size(), 2);
   EXPECT_EQ(ofNode[0].count, 4);
   EXPECT_EQ(ofNode[0].pods, (std::vector<std::string>{"shop/a", "shop/b"}));
@@ -119,9 +126,8 @@ TEST(Grouping, StoredHarmsWithoutARemedyGetTheFixOfThePodThatNeededMost) {
     record.status.traffic = TrafficSummary{.sleepSeconds = seconds};
     return record;
   };
-  const std::array pods{stored("a", 3), stored("b", 12), stored("c", 9)};
   const PodTeardown other = harmedPod("d", {.code = HarmCode::RequestsCut, .fix = "d"});
-  const auto groups = groupHarms({pods.data(), &pods[1], &pods[2], &other}, GroupFor::Workload);
+  const auto groups = harmsOfWorkload({stored("a", 3), stored("b", 12), stored("c", 9), other});
   ASSERT_EQ(groups.size(), 2);
   EXPECT_EQ(groups[0].fix, "b");
   EXPECT_EQ(groups[1].fix, "d");

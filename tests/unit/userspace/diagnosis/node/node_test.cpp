@@ -4,6 +4,7 @@
 #include "diagnosis/forecast/forecast.h"
 #include "diagnosis/forecast/ranking.h"
 #include "diagnosis/node/episode.h"
+#include "diagnosis/workload/totals.h"
 #include "unit/support/scene.h"
 
 namespace ebb::testing {
@@ -230,7 +231,8 @@ TEST(Forecast, HistoryTightensTheBoundAndClearsAnotherStopSignal) {
 
   PodTeardown past = healthyScene("earlier").record();
   past.status.containers[0].signal = "SIGQUIT";
-  candidate.history = {past, past, past};
+  const std::vector history(3, past);
+  candidate.history = history;
   const auto forecast = diagnosis::forecastDrain(drain, {candidate});
   EXPECT_EQ(forecast.pods.at(0).prospect, diagnosis::ForecastResult::Stops);
   EXPECT_EQ(forecast.upperMs, 2 * 830 + 5500);
@@ -239,15 +241,15 @@ TEST(Forecast, HistoryTightensTheBoundAndClearsAnotherStopSignal) {
 }
 
 TEST(Ranking, AddsUpWasteByWorkload) {
-  std::vector<PodTeardown> records{deafScene().record(), healthyScene().record(), healthyScene().record(),
-                                   healthyScene().record()};
-  records.back().spec.workload = {"Deployment", "fine"};
-  const auto ranks = diagnosis::rankWorkloads(records, {});
-  ASSERT_EQ(ranks.size(), 2);
+  const StopTotals healthy = diagnosis::totalsOf(healthyScene().record());
+  StopTotals mixed = diagnosis::totalsOf(deafScene().record());
+  for (int i = 0; i < 2; ++i) diagnosis::addStops(mixed, healthy);
+  std::vector ranks{diagnosis::rankOf("shop", {"Deployment", "fine"}, healthy),
+                    diagnosis::rankOf("shop", {"Deployment", "deaf"}, mixed)};
+  diagnosis::sortWorstFirst(ranks);
   EXPECT_EQ(std::tuple(ranks[0].teardowns, ranks[0].wastedMs, ranks[0].p50Ms, ranks[0].p99Ms),
             std::tuple(3, 30'000, 830, 30'825));
   EXPECT_EQ(ranks[0].usualCause, Code::SignalIgnored);
-  EXPECT_EQ(diagnosis::rankWorkloads(records, WallTime(24h + 10s)).size(), 1);
 }
 
 }  // namespace

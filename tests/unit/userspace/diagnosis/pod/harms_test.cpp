@@ -28,18 +28,20 @@ TEST(ConnectionHarms, AListenerThatClosedWithoutClientsIsNone) {
   EXPECT_TRUE(scene.record().status.notWatched.empty());
 }
 
-TEST(ConnectionHarms, RefusalsOfAllPortsAreAddedUpAndSetTheSleep) {
+TEST(ConnectionHarms, RefusalsAreCountedForEachPortAndSetTheSleep) {
   Scene scene = stopping(Scene(), 25, 4000);
   Traffic& traffic = scene.counted(3900);
   traffic.arrivals = 12;
   traffic.lastArrivalAt = at(2400);
   traffic.ports = {{.number = 80, .refused = 5}, {.number = 9090}, {.number = 443, .refused = 7}};
-  const Harm harm = onlyHarmOf(scene);
-  EXPECT_EQ(scene.harms(), "ConnectionsRefused 12 in app");
+  traffic.callers = {{"10.0.0.1", 80, 1}, {"10.0.0.2", 443, 7}, {"10.0.0.3", 80, 4}};
+  const Harm harm = scene.record().status.harms.at(0);
+  EXPECT_EQ(scene.harms(), "ConnectionsRefused 5 in app, ConnectionsRefused 7 in app");
   EXPECT_EQ(harm.basis, Basis::Observed);
-  EXPECT_EQ(harm.facts.ports, (std::vector<uint32_t>{80, 443}));
+  EXPECT_EQ(harm.port, 80);
+  EXPECT_EQ(harm.callers, (std::vector<Caller>{{"10.0.0.3", 4}, {"10.0.0.1", 1}}));
   EXPECT_EQ(harm.remedy.value().seconds, 4);
-  EXPECT_EQ(harm.detail, "12 on ports 80, 443; the last came 2.4s after the deletion.");
+  EXPECT_EQ(harm.detail, "5 on port 80; the last came 2.4s after the deletion.");
   EXPECT_EQ(
       harm.fix,
       "Keep serving until traffic stops: add a preStop sleep of at least 4s, then finish open requests.");
@@ -137,6 +139,19 @@ TEST(ProcessHarms, AHookThatFailedOrNeverStarted) {
   EXPECT_EQ(onlyHarmOf(missing).facts.reason, Reason::HookNotStarted);
   missing.event(5, EventKind::Lost);
   EXPECT_EQ(missing.harms(), "");
+}
+
+TEST(ProcessHarms, AHookThatAStarvedRuntimeDidNotStartInTimeIsSlowAndNotMissing) {
+  Scene scene;
+  scene.pod.graceSeconds = 8;
+  scene.pod.containers[0].preStop = {.kind = HookKind::Exec, .fingerprint = 77};
+  scene.deleted();
+  scene.signal(8100, Fate::Handled);
+  scene.killed(10'100);
+  scene.windsDown(10'100);
+  EXPECT_EQ(scene.harms(), "");
+  EXPECT_EQ(scene.causes(), "SlowHook 8000, KilledAtDeadline 2000");
+  EXPECT_EQ(scene.record().status.causes.at(0).facts.reason, Reason::HookStartedLate);
 }
 
 TEST(ProcessHarms, AnHttpHookThatWasRefused) {

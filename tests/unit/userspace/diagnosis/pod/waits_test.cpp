@@ -52,8 +52,9 @@ Scene slowScene(const Thread& main, const std::function<void(Inspection&, int64_
   return scene;
 }
 
+// By then, the shutdown has used over half of its grace period, and so needs a remedy.
 void expectWait(const Scene& scene, WaitKind kind, RemedyKind remedy, const std::string& detail) {
-  const Cause cause = scene.record(3000).status.causes.at(0);
+  const Cause cause = scene.record(16'000).status.causes.at(0);
   ASSERT_TRUE(cause.waitingOn) << detail;
   EXPECT_EQ(cause.waitingOn->kind, kind) << detail;
   EXPECT_EQ(cause.remedy.value().kind, remedy) << detail;
@@ -136,7 +137,7 @@ TEST(Waits, CpuAndItsLimitOutrankWhatIsOpen) {
       now.cpuLimits = {{"app", 900, second * 10, second * throttledPeriods, second * 200'000'000}};
     });
   };
-  expectWait(computing(1), WaitKind::Cpu, RemedyKind::ReduceWork,
+  expectWait(computing(1), WaitKind::Cpu, RemedyKind::ShortenShutdown,
              "node (pid 100) is computing on 0.8 cores.");
   expectWait(computing(9), WaitKind::CpuLimit, RemedyKind::RaiseCpuLimit,
              "node (pid 100) is throttled by the CPU limit of 900m for 20% of the time.");
@@ -153,9 +154,9 @@ TEST(Waits, Filesystem) {
 }
 
 TEST(Waits, TimerNeedsASleepOrATimeOut) {
-  expectWait(slowScene(calling({CallKind::Sleep})), WaitKind::Timer, RemedyKind::ShortenDelay,
+  expectWait(slowScene(calling({CallKind::Sleep})), WaitKind::Timer, RemedyKind::ShortenShutdown,
              "node (pid 100) sleeps.");
-  expectWait(slowScene(loopWith({}, /*timed=*/true)), WaitKind::Timer, RemedyKind::ShortenDelay,
+  expectWait(slowScene(loopWith({}, /*timed=*/true)), WaitKind::Timer, RemedyKind::ShortenShutdown,
              "node (pid 100) waits for a timer.");
   EXPECT_EQ(waitIn({loopWith({})}), "none");
   Thread crowded = loopWith({}, /*timed=*/true);

@@ -31,6 +31,9 @@ spec:
     - name: app
       image: app
       ports: [{name: http, containerPort: 8080}]
+      livenessProbe: {httpGet: {port: http}, periodSeconds: 7}
+      readinessProbe: {tcpSocket: {port: 8080}}
+      startupProbe: {grpc: {port: 9000}}
       resources: {requests: {cpu: 100m, memory: 1Gi}}
       lifecycle: {postStart: {exec: {command: [sh, -c, ""]}}, preStop: {httpGet: {port: http}}}
   volumes:
