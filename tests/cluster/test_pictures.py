@@ -154,7 +154,8 @@ def test_each_of_110_pods_has_a_lane_coloured_by_phase_and_the_critical_one_lead
     for departure, record in zip(status["pods"], records):
         (lane,) = (lane for lane in lanes if lane["name"] == key_of(record))
         assert_drawn(lane, legend, record["status"], departure["startMs"], status["durationMs"])
-        assert lane["verdict"] == next(iter(causes(record)), "")
+        warnings = [cause["code"] for cause in record["status"]["causes"] if cause["severity"] == "Warning"]
+        assert lane["verdict"] == next(iter(warnings), "")
         assert lane["marked"] == departure.get("critical", False) == (lane is lanes[0])
     assert_tells_causes_and_fixes(tab, status["causes"])
     assert tab.requests() == [page.as_uri()]

@@ -19,6 +19,8 @@ GRACE = 4
 PEER_PORT = 15432
 EXPECTED = {"annotations": {"ebbtrace.io/expected-shutdown": "20s"}}
 FIXED = {"env": {"FIXED": 1}}
+# A shutdown of a few seconds needs a fix only if the pod was meant to be faster.
+MEANT_FAST = {"grace": 30, "metadata": {"annotations": {"ebbtrace.io/expected-shutdown": "1s"}}}
 
 
 def shell(script):
@@ -57,9 +59,9 @@ def event_loop(program, command, full):
              rf"an answer from [\d.]+:{PEER_PORT}", fixes=[FIXED], full=full),
         Case(program, "waits for a child", [*command, "child"], "KilledAtDeadline Child", "child sleep .* never got",
              fixes=[FIXED], full=full),
-        Case(program, "computes", [*command, "cpu"], "SlowShutdown Cpu", r"\d\.\d cores", {"grace": 30},
+        Case(program, "computes", [*command, "cpu"], "SlowShutdown Cpu", r"\d\.\d cores", MEANT_FAST,
              fixes=[FIXED], full=full),
-        Case(program, "sets a timer", [*command, "timer"], "SlowShutdown Timer", "", {"grace": 30},
+        Case(program, "sets a timer", [*command, "timer"], "SlowShutdown Timer", "", MEANT_FAST,
              fixes=[FIXED, {"metadata": EXPECTED}], full=full),
     ]
 
@@ -75,12 +77,12 @@ CASES = [
     Case("Python", "reads from a client", [*PYTHON, "drain"], "KilledAtDeadline Connections",
          r"\) waited for 1 connection on port 8080", request=b"", full=True),
     Case("Python", "connects to a host that has gone", [*PYTHON, "connect"], "SlowShutdown Peer",
-         "to connect to 127.0.0.1:5432", {"grace": 30}, fixes=[FIXED]),
-    Case("Python", "runs a command", [*PYTHON, "child"], "SlowShutdown Child", "child sleep", {"grace": 30}, full=True),
+         "to connect to 127.0.0.1:5432", MEANT_FAST, fixes=[FIXED]),
+    Case("Python", "runs a command", [*PYTHON, "child"], "SlowShutdown Child", "child sleep", MEANT_FAST, full=True),
     Case("Python", "has a CPU limit of 50m", [*PYTHON, "throttled"], "SlowShutdown CpuLimit", r"50m for \d+% of",
-         {"grace": 30, "resources": {"limits": {"cpu": "50m"}}}, fixes=[{"resources": {}}]),
+         {**MEANT_FAST, "resources": {"limits": {"cpu": "50m"}}}, fixes=[{"resources": {}}]),
     Case("Python", "sleeps, and then computes briefly", [*PYTHON, "timer_then_cpu"], "SlowShutdown Timer", "slept",
-         {"grace": 30}, full=True),
+         MEANT_FAST, full=True),
     Case("Python", "sleeps past its grace period", [*PYTHON, "timer"], "KilledAtDeadline Timer", "", {"grace": 2},
          fixes=[{"grace": 30, "metadata": EXPECTED}]),
     Case("Python", "needs more memory to stop", [*PYTHON, "allocate"], "OomKilled", "",
@@ -95,7 +97,7 @@ CASES = [
     # supervisord outlives its worker by up to a second. If it is inspected then, it is the subject of the sentence.
     Case("supervisord", "has a slow worker", SUPERVISORD, "SlowShutdown Timer",
          r"^workload .* from supervisord|^supervisord .* workload \(pid \d+\) slept",
-         {"grace": 30, "env": {"PROGRAM": "/bin/workload slow 3000", "PATIENCE": 20}}, full=True),
+         {**MEANT_FAST, "env": {"PROGRAM": "/bin/workload slow 3000", "PATIENCE": 20}}, full=True),
     Case("tini", "runs a program that ignores SIGTERM", ["tini", "--", *workload("ignore")], "SignalIgnored",
          "but workload .* is set to ignore", fixes=[{"command": ["tini", "--", *workload("clean")]}]),
     Case("tini", "runs a program that carries on", ["tini", "--", *workload("never-exit")], "KilledAtDeadline",
@@ -112,7 +114,7 @@ CASES = [
          fixes=["sh", "dash", "bash"]),
     Case("A shell", "forwards to Java, which sets a timer",
          shell(f"{' '.join(JAVA)} timer & pid=$!; trap 'kill $pid; wait $pid' TERM; wait"), "SlowShutdown Timer",
-         "^java .* from sh", {"grace": 30}, full=True),
+         "^java .* from sh", MEANT_FAST, full=True),
     Case("A program", "handles only SIGQUIT", shell("trap 'echo exit 0 >>$WORKLOAD_LOG; exit' QUIT; "
                                                     "echo ready 0 >>$WORKLOAD_LOG; mkfifo /tmp/f; read </tmp/f"),
          "SignalIgnored", "no handler", fixes=[{"image": "lab.local/sigquit:1"}], full=True),

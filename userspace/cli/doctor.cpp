@@ -55,6 +55,8 @@ class Doctor {
                                     {kube::kPodTeardowns.resource, "list watch create update patch delete"},
                                     {kube::kNodeTeardowns.resource, "list watch create update delete"},
                                     {kube::kNodeTracers.resource, "list watch delete"},
+                                    {kube::kHistories.resource, "list watch create update delete"},
+                                    {kube::kNamespaces.resource, "list watch"},
                                     {kube::kLeases.resource, "get create update", true}}));
     }
     attempt("settings", settings());
@@ -64,7 +66,8 @@ class Doctor {
                                        {kube::kBudgets.resource, "list"},
                                        {kube::kPodTeardowns.resource, "get list"},
                                        {kube::kNodeTeardowns.resource, "get list"},
-                                       {kube::kNodeTracers.resource, "get list"}}));
+                                       {kube::kNodeTracers.resource, "get list"},
+                                       {kube::kHistories.resource, "list"}}));
     return findings_;
   }
 

@@ -9,8 +9,7 @@ namespace ebb::cli {
 // Says what a user who may read only the histories is missing.
 inline constexpr const char* kOnlyHistories =
     "This comes from the workloads' histories, which list the latest stops. The records also have older "
-    "stops, "
-    "callers, and the details of causes on the node. The role ebb-viewer can read them.";
+    "stops, callers, and the details of causes on the node. The role ebb-viewer can read them.";
 
 // Passes each history that may have stops of the subject. It passes none if the CRD is not installed.
 Result<> eachHistory(const kube::Client& client, const Subject& subject,

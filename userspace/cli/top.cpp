@@ -14,7 +14,7 @@ struct TopOptions {
   std::string format;
 };
 
-// The records answer where there is no history: without a controller, or after a namespace has gone.
+// The records answer if the histories show nothing: without a controller, or after a namespace has gone.
 Result<> rankFromRecords(const kube::Client& client, const std::string& ns, Duration since,
                          std::vector<diagnosis::Rank>& ranks) {
   std::map<std::tuple<std::string, std::string, std::string>, StopTotals> all;
@@ -30,14 +30,17 @@ Result<> rankFromRecords(const kube::Client& client, const std::string& ns, Dura
 
 Result<> rankWorkloads(const kube::Client& client, const std::string& ns, Duration since,
                        std::vector<diagnosis::Rank>& ranks) {
-  bool any = false;
+  const size_t before = ranks.size();
   EBB_TRY(eachHistory(client, {.ns = ns}, [&](WorkloadHistory history) {
-    any = true;
     std::erase_if(history.status.stops, [](const ListedStop& stop) { return !stop.status.complete(); });
     const StopTotals totals = diagnosis::totalsSince(history, periodStart(client, since));
     if (totals.stops > 0) ranks.push_back(diagnosis::rankOf(history.meta.ns, history.spec.workload, totals));
   }));
-  const Result<> read = any ? Result<>() : rankFromRecords(client, ns, since, ranks);
+  if (ranks.size() > before) return {};
+  if (client.getPath(fmt::format("/apis/{}", kApiVersion)).failedWith(Fault::UnknownKind))
+    return fail(Fault::UnknownKind,
+                "ebbtrace is not installed; install the chart, or `kubectl apply -f deploy/crds/`");
+  const Result<> read = rankFromRecords(client, ns, since, ranks);
   return read.failedWith(Fault::Forbidden) ? Result<>() : read;
 }
 

@@ -297,6 +297,7 @@ StopTotals totalsSince(const WorkloadHistory& history, WallTime from) {
 
 StopTotals latestRolloutOf(const WorkloadHistory& history) {
   std::vector<std::pair<WallTime, WallTime>> spans;  // the end and the start
+  spans.reserve(history.status.totals.size() + history.status.stops.size());
   for (const StopTotals& totals : history.status.totals) spans.emplace_back(totals.to, totals.from);
   for (const ListedStop& stop : history.status.stops)
     spans.emplace_back(stop.status.endedAt(), stop.status.startedAt);

@@ -76,7 +76,7 @@ TEST(Waits, Connections) {
   const Sockets busy{SocketKind::Inbound, 1, 8080, "", at(900)};
   Thread reader = calling({.kind = CallKind::Socket, .socket = busy});
   reader.resources->sockets = {kListener, busy};
-  expectWait(slowScene(reader), WaitKind::Connections, RemedyKind::CloseConnections,
+  expectWait(slowScene(reader), WaitKind::Connections, RemedyKind::ShortenShutdown,
              "node (pid 100) waits for 1 connection on port 8080, still in use.");
 }
 
