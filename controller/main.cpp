@@ -43,7 +43,7 @@ Result<> run(const Options& options, const std::vector<Feature>& features) {
   const metrics::Probes probes{.healthy =
                                    [&] {
                                      return !synced() || clock.now() - campaignedAt.load() < 2min
-                                                ? Result<>()
+                                                ? checkOutputIsRead()
                                                 : fail(Fault::System, "the election loop is stuck");
                                    },
                                .ready =

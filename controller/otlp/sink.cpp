@@ -17,7 +17,8 @@ constexpr size_t kMaxBatchSpans = 512;
 constexpr size_t kMaxBatchBytes = kMiB;
 // The pods of a drain share a request.
 constexpr Duration kBatchDelay = 200ms;
-constexpr Duration kFlushTimeout = 2s;
+// At the end of a term, a request gets this long to finish, because the next leader would send it again.
+constexpr Duration kFinishWithin = 5s;
 
 void drop(const char* reason, size_t spans) {
   metrics::count(kDropped, {{"reason", reason}}, static_cast<double>(spans));
@@ -46,20 +47,13 @@ OtlpSink::OtlpSink(controller::Cluster& cluster, Settings settings,
   for (const char* reason : {"queue_full", "expired", "rejected"}) drop(reason, 0);
 }
 
-OtlpSink::~OtlpSink() {
-  const BootTime deadline = clock().now() + kFlushTimeout;
-  if (!batch_) batch_ = takeBatch();
-  while (batch_ && post(batch_->trace, deadline - clock().now(), {})) batch_ = takeBatch();
-  if (batch_) log::warn("{} not sent to the collector", counted(batch_->trace.spans + waitingSpans_, "span"));
-}
-
 void OtlpSink::accept(const RecordUpdate& update) {
   if (!update.finished) return;
   Trace trace =
       update.pod ? encode(*update.pod, settings_.resource) : encode(*update.node, settings_.resource);
   const std::scoped_lock lock(mutex_);
   waitingSpans_ += trace.spans;
-  waiting_.push_back({std::move(trace), clock().now()});
+  waiting_.push_back({std::move(trace), clock().now(), {update.inFlight}});
   for (; waitingSpans_ > kMaxQueuedSpans; waiting_.pop_front()) {
     drop("queue_full", waiting_.front().trace.spans);
     waitingSpans_ -= waiting_.front().trace.spans;
@@ -77,6 +71,7 @@ std::optional<OtlpSink::Queued> OtlpSink::takeBatch() {
     batch.trace.request += waiting_.front().trace.request;
     batch.trace.spans += waiting_.front().trace.spans;
     batch.since = waiting_.front().since;
+    batch.inFlight.push_back(waiting_.front().inFlight.front());
   }
   waitingSpans_ -= batch.trace.spans;
   return batch;
@@ -89,7 +84,7 @@ Result<kube::Requeue> OtlpSink::sendBatch() {
   if (!batch_) return {};
   if (clock().now() - batch_->since > kMaxAge) {
     drop("expired", batch_->trace.spans);
-  } else if (const Result<> posted = post(batch_->trace, settings_.timeout, client_.stopToken()); !posted) {
+  } else if (const Result<> posted = post(batch_->trace); !posted) {
     retryAt_ = clock().now() + backoff_.afterFailure(posted.error(), clock().now());
     return kube::Requeue{retryAt_ - clock().now()};
   } else {
@@ -99,14 +94,24 @@ Result<kube::Requeue> OtlpSink::sendBatch() {
   return kube::Requeue{0s};
 }
 
-Result<> OtlpSink::post(const Trace& batch, Duration timeout, const std::stop_token& stop) {
+Result<kube::Response> OtlpSink::send(const kube::Request& request) {
+  std::stop_source cancel;
+  std::jthread timer;
+  const std::stop_callback atEndOfTerm(client_.stopToken(), [&] {
+    timer = std::jthread([&](const std::stop_token& finished) {
+      if (clock().sleep(kFinishWithin, finished)) cancel.request_stop();
+    });
+  });
+  return transport_->send(request, cancel.get_token());
+}
+
+Result<> OtlpSink::post(const Trace& batch) {
   const kube::Response response =
-      EBB_TRY(transport_->send({.method = "POST",
-                                .body = settings_.gzip ? gzipped(batch.request) : batch.request,
-                                .contentType = "application/x-protobuf",
-                                .accept = "application/x-protobuf",
-                                .timeout = timeout},
-                               stop));
+      EBB_TRY(send({.method = "POST",
+                    .body = settings_.gzip ? gzipped(batch.request) : batch.request,
+                    .contentType = "application/x-protobuf",
+                    .accept = "application/x-protobuf",
+                    .timeout = settings_.timeout}));
   const std::string answered = fmt::format("the collector answered {}", response.status);
   if (response.status == 429 || (response.status >= 502 && response.status <= 504))
     return Error{Fault::Unavailable, answered, response.retryAfter.value_or(0s)};

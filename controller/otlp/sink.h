@@ -17,12 +17,6 @@ class OtlpSink final : public controller::Reconciler, public RecordSink {
   static constexpr Duration kMaxAge = 10min;
 
   OtlpSink(controller::Cluster& cluster, Settings settings, std::shared_ptr<kube::Transport> transport);
-  OtlpSink(const OtlpSink&) = delete;
-  OtlpSink(OtlpSink&&) = delete;
-  OtlpSink& operator=(const OtlpSink&) = delete;
-  OtlpSink& operator=(OtlpSink&&) = delete;
-  // Tries once to send what still waits, because the next leader will not.
-  ~OtlpSink() override;
 
   void accept(const RecordUpdate& update) override;
 
@@ -30,12 +24,14 @@ class OtlpSink final : public controller::Reconciler, public RecordSink {
   struct Queued {
     Trace trace;
     BootTime since;
+    std::vector<std::shared_ptr<const void>> inFlight;
   };
 
   Result<kube::Requeue> sendBatch();
   std::optional<Queued> takeBatch();
   // Fails only if the batch may be sent again.
-  Result<> post(const Trace& batch, Duration timeout, const std::stop_token& stop);
+  Result<> post(const Trace& batch);
+  Result<kube::Response> send(const kube::Request& request);
 
   Settings settings_;
   std::shared_ptr<kube::Transport> transport_;

@@ -92,7 +92,8 @@ std::vector<QuotaWaitReconciler::Due> QuotaWaitReconciler::findDue(
       if (reason == nameOf(quota::Verdict::Fits) ||
           (last != published_.end() && last->second >= eventPeriodOf(*pod, now)))
         continue;
-      byPlace.emplace(index, blocker ? Due{pod, "", *blocker} : Due{pod, name, waits.at(index)});
+      byPlace.emplace(index,
+                      blocker ? Due{pod, "", *blocker} : Due{pod, name, waits.at(index, pod->meta.ns)});
       if (byPlace.size() > kBatch) byPlace.erase(std::prev(byPlace.end()));
     }
   }

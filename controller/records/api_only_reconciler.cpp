@@ -35,12 +35,18 @@ ApiOnlyReconciler::ApiOnlyReconciler(Cluster& cluster, std::shared_ptr<DeletionT
   const auto wake = [this](const std::string& node) { queue_.add(node, cluster_.agents.presentFor(node)); };
   deletions_->onChange(wake);
   cluster.podTeardowns.onChange([this, wake](const kube::Change<PodTeardown>& change) {
+    if (change.after && cluster_.identities.contradict(*change.after))
+      queue_.add(change.after->spec.node.name);
     if (!change.after || change.after->status.complete()) return;
     wake(change.after->spec.node.name);
     // These need work beside a live agent too. The Node may already have registered again, because Nodes
     // arrive on a separate watch.
     if (isOnlyOrphaned(change.after->status) || change.after->status.evidence == Evidence::ApiOnly)
       queue_.add(change.after->spec.node.name);
+  });
+  cluster.pods.onChange([this](const kube::Change<Pod>& change) {
+    const auto record = cluster_.podTeardowns.get(change.latest().meta.uid);
+    if (record && cluster_.identities.contradict(*record)) queue_.add(record->spec.node.name);
   });
   cluster.nodes.onChange([this](const kube::Change<kube::Node>& change) {
     if (!change.before) queue_.add(change.after->meta.name);
@@ -58,7 +64,10 @@ void ApiOnlyReconciler::onStartedLeading() {
 Result<Requeue> ApiOnlyReconciler::reconcile(const std::string& node) {
   const ObservedDeletions deletions = deletions_->of(node);
   auto open = cluster_.podTeardowns.indexed(node);
-  std::erase_if(open, [](const auto& record) { return record->status.complete(); });
+  for (const auto& record : open) EBB_TRY(removeIfFalse(*record));
+  std::erase_if(open, [&](const auto& record) {
+    return record->status.complete() || !cluster_.identities.accept(*record);
+  });
   for (const auto& record : open) EBB_TRY(withdrawIfStaying(*record));
   const Duration present = cluster_.agents.presentFor(node);
   if (present > Duration::zero()) {
@@ -110,6 +119,9 @@ Result<> ApiOnlyReconciler::finishIfOwn(const PodTeardown& record, const Observe
 Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::string& nodeUid) {
   const Pod& pod = *observed.first;
   const auto stored = cluster_.podTeardowns.get(pod.meta.uid);
+  // The removal of a false record does not queue this node, so this asks for a retry.
+  if (stored && cluster_.identities.contradict(*stored))
+    return fail(Fault::Conflict, "a false record has its name");
   if (stored && stored->status.complete()) deletions_->markRecorded(pod.nodeName, pod.meta.uid);
   if (stored && (stored->status.evidence != Evidence::ApiOnly || stored->status.complete())) return {};
 
@@ -137,6 +149,15 @@ Result<> ApiOnlyReconciler::writeRecord(const ObservedPod& observed, const std::
     written = ignoringConflict(created);
   }
   return written;
+}
+
+// A false record with a pod's UID as its name would keep the pod's own agent from writing the true one.
+Result<> ApiOnlyReconciler::removeIfFalse(const PodTeardown& record) {
+  if (!cluster_.identities.contradict(record)) return {};
+  log::warn("deleting the record {} from node {}, because the Pod with that UID has another name or node",
+            record.meta.name, record.spec.node.name);
+  return orGone(client_.remove({kube::kPodTeardowns.resource, record.meta.name},
+                               {record.meta.uid, record.meta.resourceVersion}));
 }
 
 // A record opens when a pod's Node is deleted. If the Node registers again in time, the pod stays.

@@ -18,6 +18,7 @@ class ApiOnlyReconciler final : public Reconciler {
   [[nodiscard]] bool hasPod(const PodTeardown& record) const;
   Result<> finishIfOwn(const PodTeardown& record, const ObservedDeletions& deletions, Requeue& requeue);
   Result<> writeRecord(const ObservedPod& observed, const std::string& nodeUid);
+  Result<> removeIfFalse(const PodTeardown& record);
   Result<> withdrawIfStaying(const PodTeardown& record);
   Result<> close(PodTeardown record);
 

@@ -36,6 +36,7 @@ void DeletionTracker::see(const kube::Change<Pod>& change) {
                         pod->meta.finalizers.empty() && pod->finished();
   if (!released) observed.last = pod;
   if (!observed.stoppedAt && !pod->containersRun()) observed.stoppedAt = added ? observed.deletedAt : now;
+  if (!observed.finishedAt && pod->finishedOnNode()) observed.finishedAt = added ? observed.deletedAt : now;
   if (!change.after) observed.goneAt = now;
   changed(pod->nodeName, lock);
 }

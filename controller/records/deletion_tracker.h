@@ -16,6 +16,7 @@ struct ObservedPod {
   bool late = false;
   BootTime deletedAt;
   std::optional<BootTime> stoppedAt;
+  std::optional<BootTime> finishedAt;
   std::optional<BootTime> goneAt;
   bool recorded = false;  // it has had a complete record, which may since have expired
 };

@@ -12,6 +12,7 @@ constexpr metrics::Metric kExportErrors{"ebb_export_errors_total",
 
 // A stop waits for the label of a record that was printed, but only this long.
 constexpr Duration kLabelTimeout = 3s;
+constexpr Duration kSinkPollPeriod = 250ms;
 // A backlog uses only a part of the rate limit, so that new records do not wait behind it.
 constexpr Duration kBacklogInterval = 20ms;
 // The last leader may have stopped before it sent the Events of a record that it had labelled.
@@ -72,6 +73,7 @@ void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
   auto records = store.all();
   std::ranges::sort(records, std::greater{}, [](const auto& record) { return record->status.endedAt(); });
   for (const auto& record : records) {
+    if (!counts(*record)) continue;
     if (needsExport(*record)) {
       queue_.add(keyFor(*record), std::ssize(backlog_) * kBacklogInterval);
       backlog_.insert(keyFor(*record));
@@ -84,7 +86,7 @@ void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
 
 template <class Record>
 void RecordExporter::noteChange(const kube::Change<Record>& change) {
-  if (!change.after || !queue_.enabled()) return;
+  if (!change.after || !queue_.enabled() || !counts(*change.after)) return;
   const Record& record = *change.after;
   static const Record kNone;
   passWarnings(updateOf(change.after), record.status, (change.before ? *change.before : kNone).status);
@@ -96,7 +98,6 @@ Result<Requeue> RecordExporter::reconcile(const std::string& key) {
   EBB_TRY(key.starts_with(kube::kPodTeardowns.resource.kind) ? exportRecord(kube::kPodTeardowns, key, name)
                                                              : exportRecord(kube::kNodeTeardowns, key, name));
   backlog_.erase(key);
-  forget(key);
   return {};
 }
 
@@ -106,29 +107,64 @@ Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std:
   // The store may not have the label yet, and it keeps only the fields that this release knows.
   const kube::Ref ref{kind.resource, name};
   const auto stored = client_.get(ref);
-  if (!stored) return orGone(stored);
-  const auto record = std::make_shared<const Record>(kind.parse(stored->root()));
-  if (!needsExport(*record)) return {};
+  EBB_TRY(orGone(stored));
+  const auto record = stored ? std::make_shared<const Record>(kind.parse(stored->root())) : nullptr;
+  if (!record || !needsExport(*record) || !counts(*record)) {
+    forget(key);
+    return {};
+  }
 
-  const std::string label = exportLabelOf(*record);
-  const Step done = stepOf(key, label);
-  if (done == Step::None) {
+  const std::string version = exportLabelOf(*record);
+  std::optional<Export> begun = exportOf(key, version);
+  if (!begun) {
     if (backlog_.contains(key)) passWarnings(updateOf(record), record->status, {});
     RecordUpdate update = updateOf(record);
     update.json = stored->root().serialized();
     update.finished = true;
+    update.repeated = record->meta.labels[kPrintedLabel] == version;
+    update.inFlight = std::make_shared<bool>();
     passToSinks(update);
-    setStep(key, label, Step::PassedToSinks);
+    begun = {ref, version, missingLabelsOf(*record), update.inFlight, update.repeated};
+    remember(key, *begun);
   }
-  if (done != Step::Printed) EBB_TRY(print(stored->root()));
-  setStep(key, label, Step::Printed);
+  if (!std::exchange(begun->printed, true)) {
+    EBB_TRY(print(stored->root()));
+    remember(key, *begun);
+  }
+  if (begun->inFlight.expired()) return label(key, *begun);
+  queueSent_(kSinkPollPeriod);
+  return {};
+}
 
-  // The end of the term must not cancel this request, or the next leader would print the record again. The
-  // label names a version, so it is true even if the record has changed meanwhile.
+// The end of the term must not cancel this request, or the next leader would print the record again. The
+// label names a version, so it is true even if the record has changed meanwhile.
+Result<> RecordExporter::label(const std::string& key, const Export& done) {
   const kube::Client client = cluster_.client.until({}).withTimeoutNoRetry(kLabelTimeout);
-  StringMap labels = missingLabelsOf(*record);
-  labels[kExportedLabel] = label;
-  return orGone(client.mergePatch(ref, {{"metadata", {{"labels", labels}}}}));
+  const bool isSent = done.inFlight.expired();
+  StringMap labels = done.missingLabels;
+  labels[isSent ? kExportedLabel : kPrintedLabel] = done.version;
+  EBB_TRY(orGone(client.mergePatch(done.ref, {{"metadata", {{"labels", labels}}}})));
+  if (isSent) forget(key);
+  return {};
+}
+
+Result<Requeue> RecordExporter::queueSent() {
+  Requeue requeue;
+  for (const auto& [key, printed] : printedExports()) {
+    if (printed.inFlight.expired()) {
+      queue_.add(key);
+    } else {
+      requeue.within(kSinkPollPeriod);
+    }
+  }
+  return requeue;
+}
+
+void RecordExporter::onStoppedLeading() {
+  const BootTime deadline = clock().now() + 2 * kLabelTimeout;
+  for (const auto& [key, printed] : printedExports()) {
+    if (clock().now() > deadline || !label(key, printed)) return;
+  }
 }
 
 Result<> RecordExporter::print(json::View record) {
@@ -153,15 +189,24 @@ void RecordExporter::passToSinks(const RecordUpdate& update) {
   for (RecordSink* sink : sinks_) sink->accept(update);
 }
 
-RecordExporter::Step RecordExporter::stepOf(const std::string& key, const std::string& label) const {
+std::optional<RecordExporter::Export> RecordExporter::exportOf(const std::string& key,
+                                                               const std::string& version) const {
   const std::scoped_lock lock(mutex_);
   const auto found = unlabelled_.find(key);
-  return found != unlabelled_.end() && found->second.first == label ? found->second.second : Step::None;
+  if (found == unlabelled_.end() || found->second.version != version) return std::nullopt;
+  return found->second;
 }
 
-void RecordExporter::setStep(const std::string& key, const std::string& label, Step step) {
+std::map<std::string, RecordExporter::Export> RecordExporter::printedExports() const {
   const std::scoped_lock lock(mutex_);
-  unlabelled_[key] = {label, step};
+  std::map<std::string, Export> printed = unlabelled_;
+  std::erase_if(printed, [](const auto& entry) { return !entry.second.printed; });
+  return printed;
+}
+
+void RecordExporter::remember(const std::string& key, const Export& begun) {
+  const std::scoped_lock lock(mutex_);
+  unlabelled_.insert_or_assign(key, begun);
 }
 
 void RecordExporter::forget(const std::string& key) {

@@ -1,5 +1,6 @@
-// Prints each settled record as one line of JSON, and then labels it, so that no later leader prints it
-// again. It also passes those records and new Warnings to the sinks. The keys are "Kind/name".
+// Prints each settled record as one line of JSON and passes it to the sinks. When all are done, it labels the
+// record, so that no later leader exports it again. It also passes new Warnings to the sinks. The keys are
+// "Kind/name".
 #pragma once
 
 #include "controller/records/deletion_tracker.h"
@@ -20,16 +21,27 @@ class RecordExporter final : public Reconciler {
 
   Result<Requeue> reconcile(const std::string& key) override;
   void onStartedLeading() override;
+  void onStoppedLeading() override;
 
-  // Returns whether the record should not expire yet. One try is enough, or the records would grow without
-  // limit while the output is broken. Any thread may call it.
+  // Returns whether the record should not expire yet. One try to print it is enough, or the records would
+  // grow without limit while the output is broken. Any thread may call it.
   [[nodiscard]] bool hasYetToTry(const auto& record) const {
-    return needsExport(record) && stepOf(keyFor(record), exportLabelOf(record)) == Step::None;
+    const auto begun = exportOf(keyFor(record), exportLabelOf(record));
+    return needsExport(record) && counts(record) && (!begun || !begun->inFlight.expired());
   }
 
  private:
-  // The last step that is done for one version of a record. The label is set after these.
-  enum class Step : uint8_t { None, PassedToSinks, Printed };
+  // Describes one version of a record that has been passed to the sinks, and is not labelled yet.
+  struct Export {
+    kube::Ref ref;
+    std::string version;  // see exportLabelOf
+    StringMap missingLabels;
+    std::weak_ptr<const void> inFlight;
+    bool printed = false;
+  };
+
+  [[nodiscard]] bool counts(const PodTeardown& record) const { return cluster_.identities.accept(record); }
+  [[nodiscard]] static bool counts(const NodeTeardown& /*record*/) { return true; }
 
   static std::string keyFor(const PodTeardown& record);
   static std::string keyFor(const NodeTeardown& record);
@@ -45,19 +57,23 @@ class RecordExporter final : public Reconciler {
   void passWarnings(RecordUpdate update, const TeardownStatus& status, const TeardownStatus& before);
   void passToSinks(const RecordUpdate& update);
 
-  [[nodiscard]] Step stepOf(const std::string& key, const std::string& label) const;
-  void setStep(const std::string& key, const std::string& label, Step step);
+  Result<> label(const std::string& key, const Export& done);
+  Result<Requeue> queueSent();
+
+  [[nodiscard]] std::optional<Export> exportOf(const std::string& key, const std::string& version) const;
+  [[nodiscard]] std::map<std::string, Export> printedExports() const;
+  void remember(const std::string& key, const Export& begun);
   void forget(const std::string& key);
 
   DeletionTracker& deletions_;
   std::vector<RecordSink*> sinks_;
   Output output_;
+  Task queueSent_ = addTask("sent", [this] { return queueSent(); });
   std::set<std::string> backlog_;  // the keys of records that finished before this term
 
   mutable std::mutex mutex_;
-  // Holds the label and the step of each export that has begun. It outlasts a term, because this process may
-  // lose the Lease between printing a record and labelling it.
-  std::map<std::string, std::pair<std::string, Step>> unlabelled_;
+  // This outlasts a term, because this process may lose the Lease between printing a record and labelling it.
+  std::map<std::string, Export> unlabelled_;
 };
 
 }  // namespace ebb::controller

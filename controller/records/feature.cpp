@@ -32,7 +32,7 @@ Feature recordsFeature(Flags& flags) {
                                                fmt::format("ebb-controller-cpp/{}", kVersion), systemClock());
       sinks.push_back(&reconcilers.add<otlp::OtlpSink>(cluster, settings, std::move(transport)));
     }
-    const auto& exporter = reconcilers.add<RecordExporter>(cluster, *shared, sinks, writeOutput);
+    const auto& exporter = reconcilers.add<RecordExporter>(cluster, *shared, sinks, writeLineUnlessBlocked);
     reconcilers.add<ExpiryReconciler>(cluster, *shared, exporter, histories, *retention);
     return {};
   };

@@ -112,7 +112,8 @@ diagnosis::HistoryFacts HistoryReconciler::factsOf(const IndexedWorkload& worklo
     if (stop.status.startedAt >= ns.createdAt) facts.deletions.push_back(stop);
   }
   for (const auto& [name, record] : workload.records) {
-    if (record->meta.createdAt >= ns.createdAt) facts.records.push_back(record.get());
+    if (record->meta.createdAt >= ns.createdAt && cluster_.identities.accept(*record))
+      facts.records.push_back(record.get());
   }
   return facts;
 }

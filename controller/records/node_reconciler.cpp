@@ -172,14 +172,17 @@ std::optional<Cause> NodeTeardownReconciler::budgetAgainst(const Pod& pod,
 
 diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node, const NodeTeardown* latest,
                                                      const ObservedDeletions& deletions) {
-  diagnosis::NodeFacts facts{
-      .node = node,
-      .health = deletions_->healthOf(node.name),
-      .recordOf = [this](const std::string& uid) { return cluster_.podTeardowns.get(uid); },
-      .now = clock().now(),
-      .wall = clock().wall(),
-      .hasAgent = !cluster_.agents.absent(node.name),
-      .connectedSince = cluster_.connectivity.regainedAt()};
+  diagnosis::NodeFacts facts{.node = node,
+                             .health = deletions_->healthOf(node.name),
+                             .recordOf =
+                                 [this](const std::string& uid) {
+                                   auto record = cluster_.podTeardowns.get(uid);
+                                   return record && cluster_.identities.accept(*record) ? record : nullptr;
+                                 },
+                             .now = clock().now(),
+                             .wall = clock().wall(),
+                             .hasAgent = !cluster_.agents.absent(node.name),
+                             .connectedSince = cluster_.connectivity.regainedAt()};
   if (latest != nullptr && latest->status.outcome != Outcome::Returned)
     facts.drainer = &drainerNamed(latest->status.drainer);
   for (const auto& claim : deletions_->claims.indexed(node.name)) facts.claim = *claim;
@@ -196,9 +199,17 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node, const 
   // If a new Node has this name, the pods belong to it.
   if (current && current->meta.uid != node.uid) return facts;
 
-  for (const auto& [uid, observed] : deletions.pods)
-    facts.addLeavingPod(*observed.first, observed.deletedAt, observed.goneAt);
   std::map<std::string, Cause> budgets;
+  for (const auto& [uid, observed] : deletions.pods) {
+    // Only a drainer with a deadline overrides a budget, and a budget protects no deleted pod.
+    std::optional<Cause> budget;
+    if (facts.claim && facts.claim->deadline) {
+      Pod before = *observed.first;
+      before.meta.deletionAt.reset();
+      budget = budgetAgainst(before, budgets);
+    }
+    facts.addLeavingPod(*observed.first, {observed.deletedAt, observed.finishedAt, observed.goneAt}, budget);
+  }
   for (const auto& pod : cluster_.pods.indexed(node.name)) {
     if (!deletions.pods.contains(pod->meta.uid)) facts.addStayingPod(*pod, budgetAgainst(*pod, budgets));
   }

@@ -1,6 +1,7 @@
 #include "controller/records/sinks.h"
 
 #include "base/metrics.h"
+#include "diagnosis/findings/namespaced.h"
 #include "kube/workloads.h"
 
 namespace ebb::controller {
@@ -10,30 +11,40 @@ constexpr metrics::Metric kNodeDuration{"ebb_node_teardown_duration_seconds",
                                         "How long finished node teardowns took, by outcome."};
 constexpr size_t kMaxWaiting = 10'000;
 
-kube::Event eventFor(const RecordUpdate& update, const auto& finding, const std::string& detail) {
-  std::string about = finding.container.empty() ? "" : fmt::format("Container {}: ", finding.container);
-  if (finding.pods && !finding.pods->empty()) about = fmt::format("Pod {}: ", finding.pods->front());
-  kube::Event event{.reason = nameOf(finding.code),
-                    .action = "Teardown",
-                    .note = fmt::format("{}{} {}", about, detail, finding.fix)};
-  if (update.pod) {
-    event.regarding = {kube::kPods.resource, update.pod->spec.pod.name, update.pod->spec.pod.ns};
-    event.uid = update.pod->spec.pod.uid;
-  } else {
-    event.regarding = {kube::kNodes.resource, update.node->spec.node.name};
-    event.uid = update.node->spec.node.uid;
-    event.occasion = std::to_string(update.node->spec.episode);
-  }
-  return event;
+kube::Event eventOnPod(const PodRef& pod, const auto& finding, const std::string& detail) {
+  const std::string about = finding.container.empty() ? "" : fmt::format("Container {}: ", finding.container);
+  return {.regarding = {kube::kPods.resource, pod.name, pod.ns},
+          .uid = pod.uid,
+          .reason = nameOf(finding.code),
+          .action = "Teardown",
+          .note = fmt::format("{}{} {}", about, detail, finding.fix)};
+}
+
+// A Node's Events are in the namespace `default`, whose readers must learn nothing of the pods of others.
+kube::Event eventOnNode(const NodeTeardown::Spec& spec, const auto& finding) {
+  const auto pods = static_cast<size_t>(podCountOf(finding));
+  return {.regarding = {kube::kNodes.resource, spec.node.name},
+          .uid = spec.node.uid,
+          .reason = nameOf(finding.code),
+          .action = "Teardown",
+          .note = fmt::format(
+              "The node's teardown has {}{}. For the details and the fix, run `ebb why node/{}`.",
+              nameOf(finding.code), pods > 0 ? " in " + counted(pods, "pod") : "", spec.node.name),
+          .occasion = std::to_string(spec.episode)};
 }
 
 }  // namespace
 
 void EventSink::accept(const RecordUpdate& update) {
-  for (const Cause& cause : update.newCauses) add(eventFor(update, cause, cause.fullDetail()));
+  for (Cause cause : update.newCauses) {
+    diagnosis::keepOwnFacts(cause);
+    add(update.pod ? eventOnPod(update.pod->spec.pod, cause, cause.fullDetail())
+                   : eventOnNode(update.node->spec, cause));
+  }
   for (const Harm& harm : update.newHarms) {
-    kube::Event event = eventFor(update, harm, harm.detail);
-    if (harm.port) event.occasion = std::to_string(*harm.port);
+    kube::Event event = update.pod ? eventOnPod(update.pod->spec.pod, harm, harm.detail)
+                                   : eventOnNode(update.node->spec, harm);
+    if (update.pod && harm.port) event.occasion = std::to_string(*harm.port);
     add(std::move(event));
   }
 }
@@ -74,7 +85,7 @@ Result<> EventSink::send(kube::Event event) {
 }
 
 void NodeMetricsSink::accept(const RecordUpdate& update) {
-  if (!update.finished || !update.node) return;
+  if (!update.finished || update.repeated || !update.node) return;
   const NodeTeardown::Status& status = update.node->status;
   metrics::observe(kNodeDuration, {{"outcome", nameOf(status.outcome.value_or(Outcome::Deleted))}},
                    std::chrono::milliseconds(status.durationMs));

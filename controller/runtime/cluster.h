@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controller/runtime/agent_liveness.h"
+#include "controller/runtime/pod_identities.h"
 #include "kube/core.h"
 #include "kube/records.h"
 #include "kube/watches.h"
@@ -23,6 +24,7 @@ struct Cluster : Immovable {
   kube::Store<kube::Node> nodes{kube::parseNode};
   kube::Store<Pod> pods;                  // indexed by node name
   kube::Store<PodTeardown> podTeardowns;  // by pod UID; indexed by node name
+  PodIdentities identities{pods};
   kube::Store<NodeTracer> tracers;
   AgentLiveness agents{tracers, connectivity};
 

@@ -31,7 +31,7 @@ class LeaderTransport final : public kube::Transport {
 // One term as leader. Its end cancels all requests of the reconcilers at once, and empties their queues.
 class Term {
  public:
-  Term(const Reconcilers& reconcilers, const kube::Client& client) {
+  Term(const Reconcilers& reconcilers, const kube::Client& client) : reconcilers_(reconcilers) {
     for (const auto& each : reconcilers) each->startTerm(client.until(stop_.get_token()));
     for (const auto& each : reconcilers) {
       workers_.emplace_back([&queue = each->queue(), stop = stop_.get_token()] {
@@ -40,9 +40,14 @@ class Term {
       });
     }
   }
-  ~Term() { stop_.request_stop(); }
+  ~Term() {
+    stop_.request_stop();
+    workers_.clear();
+    for (const auto& each : reconcilers_) each->onStoppedLeading();
+  }
 
  private:
+  const Reconcilers& reconcilers_;
   std::stop_source stop_;
   std::vector<std::jthread> workers_;
 };

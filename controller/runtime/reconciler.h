@@ -33,6 +33,10 @@ class Reconciler : public Immovable {
     onStartedLeading();
   }
 
+  // Runs after a term, when every worker has stopped. It may make a few requests that must not be left
+  // undone.
+  virtual void onStoppedLeading() {}
+
   kube::WorkQueue& queue() { return queue_; }
 
  protected:

@@ -225,7 +225,17 @@ spec:
                         type: integer
                         format: int64
                       endMs:
-                        description: The Pod object was removed at this time. The field is absent until then.
+                        description: >-
+                          The Pod object was removed, or the drainer stopped waiting for it, at this time. The field
+                          is absent until then.
+                        type: integer
+                        format: int64
+                      leftBehind:
+                        description: This is true if the drainer went on before the pod's teardown had ended.
+                        type: boolean
+                      group:
+                        description: >-
+                          The drainer evicts a pod only after those of lower groups. The field is absent in the first.
                         type: integer
                         format: int64
                       heldBy:

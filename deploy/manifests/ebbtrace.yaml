@@ -445,6 +445,9 @@ spec:
     - expression: variables.concerned.all(node, node == variables.node)
       messageExpression: "'the agent of ' + variables.node + ' may write only what concerns its own node'"
       reason: Forbidden
+    - expression: request.kind.kind != 'PodTeardown' || dyn(object).spec.pod.uid == object.metadata.name
+      message: a PodTeardown must have the UID of its pod as its name
+      reason: Forbidden
 ---
 # Source: ebbtrace/templates/agent-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1

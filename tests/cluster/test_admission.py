@@ -70,6 +70,12 @@ def test_an_agent_cannot_take_over_another_nodes_record(agent_of_mine):
     assert "its own node" in refusal_of(agent_of_mine.update, record)
 
 
+def test_a_record_has_its_pods_uid_as_its_name(agent_of_mine):
+    record = pod_teardown("mine")
+    record["metadata"]["name"] = "another"
+    assert "the UID of its pod" in refusal_of(agent_of_mine.create, record)
+
+
 def test_an_agent_reports_its_own_nodes_usage_only(agent_of_mine):
     mine, theirs = api.create(node_metric("mine")), api.create(node_metric("theirs"))
     report = {"status": {"updateTime": "2026-01-05T10:18:32Z"}}

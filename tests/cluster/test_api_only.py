@@ -1,6 +1,7 @@
 # lab: --no-kubelet
 """What is left with the API alone: the controller without agents, `ebb` without anything, and bad input."""
 
+import base64
 import json
 import os
 import socket
@@ -75,6 +76,26 @@ def test_each_program_says_in_one_line_what_keeps_it_from_the_api(program, tmp_p
     assert "rejected the credentials" in refusal(*program, kubeconfig(tmp_path / "b", token="wrong"))
     assert "cannot reach" in refusal(*program, kubeconfig(tmp_path / "c", {"server": "https://127.0.0.1:1"}))
     assert "cannot trust" in refusal(*program, kubeconfig(tmp_path / "d", {"tls-server-name": "wrong.example"}))
+
+
+def test_a_folder_of_plain_certificates_is_trusted(tmp_path):
+    config = json.loads(kubectl("config", "view", "--raw", "--flatten", "-o", "json"))
+    (tmp_path / "certs").mkdir()
+    authority = config["clusters"][0]["cluster"].pop("certificate-authority-data")
+    (tmp_path / "certs/lab.pem").write_bytes(base64.b64decode(authority))
+    (tmp_path / "config").write_text(json.dumps(config))
+    command = ["ebb", "stuck", f"--kubeconfig={tmp_path}/config"]
+    assert "cannot trust" in refusal(*command)
+    run("env", f"SSL_CERT_DIR=/nowhere:{tmp_path}/certs", *command)
+
+
+def test_the_request_timeout_covers_a_silent_name_server(tmp_path):
+    (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.53\noptions timeout:30 attempts:5\n")
+    named = kubeconfig(tmp_path / "config", {"server": "https://api.lab.test"})
+    script = f"mount --bind {tmp_path}/resolv.conf /etc/resolv.conf; timeout 60 ebb stuck --request-timeout=1s {named}"
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.53", 53))
+        assert "no answer in 1" in refusal("unshare", "--mount", "sh", "-ec", script)
 
 
 def test_an_exec_plugin_and_a_server_name_are_honoured(tmp_path):

@@ -1,7 +1,11 @@
 # lab: --no-kubelet
 """Each finished record is printed once and gets its Events, through outages, restarts and failovers."""
 
+import fcntl
+import json
 import os
+import urllib.error
+import urllib.request
 import uuid
 
 import pytest
@@ -161,3 +165,25 @@ def test_a_line_that_cannot_be_written_is_counted_and_left_for_the_next_leader(o
     controller.output = None
     with controller:
         wait_for(lambda: controller.exported(name))
+
+
+def health():
+    try:
+        return urllib.request.urlopen(f"http://127.0.0.1:{PORT}/healthz").read().decode()
+    except urllib.error.HTTPError as error:
+        return error.read().decode()
+
+
+def test_an_output_that_nobody_reads_is_shown_and_stops_neither_expiry_nor_the_controller():
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    os.set_blocking(reader, False)
+    controller = Controller(LISTEN, "--keep-records=0")
+    with open(reader, "rb") as pipe, open(writer, "w") as controller.output, controller:
+        names = [finished(age=3600) for _ in range(20)]
+        wait_for(lambda: not any(api.get("PodTeardown", name) for name in names))
+        assert metric("ebb_export_errors_total", PORT) > 0 and "nothing reads it" in health()
+        assert all(json.loads(line) for line in pipe.read().splitlines())
+        wait_for(lambda: health() == "ok\n")
+        finished(), finished()
+        wait_for(lambda: "nothing reads it" in health())

@@ -63,7 +63,7 @@ def printed(crds, tmp_path_factory):
         add_waiting_pod(tenant)
         pod_record, node_record = (api.create(stored(name)) for name in ("podteardown", "nodeteardown"))
         still_open = stored("podteardown")
-        still_open["metadata"]["name"] = "still-open"
+        still_open["metadata"]["name"] = still_open["spec"]["pod"]["uid"] = "still-open"
         still_open["metadata"]["labels"] = {"ebbtrace.io/state": "InProgress"}
         still_open["status"]["state"] = "InProgress"
         api.create(still_open)

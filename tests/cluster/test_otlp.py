@@ -46,6 +46,7 @@ def dropped(reason):
 def collector(crds):
     with Collector() as running:
         yield running
+    api.request("DELETE", "/apis/ebbtrace.io/v1alpha1/podteardowns")
 
 
 def test_a_pod_is_a_trace_and_a_drain_links_to_it(collector):
@@ -96,6 +97,24 @@ def test_a_collector_that_hangs_delays_nothing_and_gets_the_traces_later(collect
         collector.answering.set()
         wait_for(lambda: sent() == 2 + len(phases(first)) + len(phases(second)))
     assert ["status" in spans[0] for _, spans in collector.traces()] == [False, True]
+
+
+def test_after_an_orderly_stop_the_next_leader_sends_what_is_left_and_nothing_twice(collector):
+    collector.answering.clear()
+    with exporting_to(collector.url) as leader:
+        names = [finish()["metadata"]["name"]]
+        wait_for(lambda: collector.requests)
+        names += [finish()["metadata"]["name"] for _ in range(150)]
+        wait_for(lambda: leader.exported(names[-1]))
+        assert "ebbtrace.io/exported" not in api.get("PodTeardown", names[0])["metadata"].get("labels", {})
+        leader.process.terminate()
+        wait_for(lambda: metric("ebb_queue_depth", PORT, queue="announce") == 0)
+        collector.answering.set()
+        assert leader.process.wait(timeout=30) == 0
+    with exporting_to(collector.url) as successor:
+        wait_for(lambda: not api.list("PodTeardown", labelSelector="!ebbtrace.io/exported"), timeout=60)
+    assert sorted(resource["k8s.pod.uid"] for resource, _ in collector.traces()) == sorted(names)
+    assert [len(leader.exported(name) + successor.exported(name)) for name in names] == [1] * len(names)
 
 
 def test_what_the_collector_rejects_is_counted_and_not_sent_again(collector):

@@ -11,6 +11,7 @@ import pytest
 
 from harness import REPO, api, causes, ebb, install_crds, phases
 from harness.browser import chromium
+from harness.records import hashed
 
 CAPTURES = REPO / "tests/unit/userspace/diagnosis/captures"
 WIDTHS = [1440, 1024, 700]
@@ -82,13 +83,6 @@ def key_of(record):
 
 
 def store(kind, name, spec, status, subject):
-    def hashed(text):
-        """FNV-1a, as in the labels that records are found by."""
-        value = 0xcbf29ce484222325
-        for byte in text.encode():
-            value = (value ^ byte) * 0x100000001b3 % 2**64
-        return f"{value:016x}"
-
     labels = {"ebbtrace.io/subject": hashed(subject), "ebbtrace.io/node": hashed(spec["node"]["name"])}
     return api.create({"apiVersion": "ebbtrace.io/v1alpha1", "kind": kind, "metadata": {"name": name, "labels": labels},
                        "spec": spec, "status": status})

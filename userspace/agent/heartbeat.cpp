@@ -46,7 +46,7 @@ std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thre
   std::vector<DeafContainer> deaf;
   for (const Thread& main : mains) {
     const Container* spec = pod.container(main.container);
-    const Signal signal = diagnosis::forecastStop(main);
+    const Signal signal = diagnosis::forecastStop(main, spec);
     if (spec == nullptr || main.container.empty() || signal.fate != Fate::Ignored) continue;
     DeafContainer& entry = deaf.emplace_back(DeafContainer{
         PodRef::of(pod), spec->name, main.process.comm,

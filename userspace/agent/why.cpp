@@ -70,6 +70,15 @@ class Diagnoser : Immovable {
     return records;
   }
 
+  // Returns the UIDs of pods that have processes but no Pod object, as after a forced delete.
+  [[nodiscard]] std::vector<std::string> podsWithoutObject() const {
+    std::vector<std::string> uids = tracker_.known();
+    std::erase_if(uids, [&](const std::string& uid) {
+      return !tracker_.timeline(uid)->views.empty() || !tracer_->occupancy(uid).populated;
+    });
+    return uids;
+  }
+
   // Waits until something is due, and returns the records that an installed agent would write then.
   Result<std::vector<PodTeardown>> step(BootTime latest = BootTime::max()) {
     loop_.waitUntil(std::min({tracker_.nextDue().value_or(latest), scanAt_, latest}));
@@ -139,6 +148,9 @@ Result<> runWhy(Options options, const WhyOptions& why, const std::stop_token& s
   EBB_TRY(print(present, why));
   if (present.empty() && why.format == "text")
     EBB_TRY(writeOutput(fmt::format("No pod is terminating on {}.\n", printable(options.nodeName))));
+  if (const auto uids = diagnoser.podsWithoutObject(); !uids.empty())
+    writeError(fmt::format("These pods have processes but no Pod object, as after a forced delete: {}.\n",
+                           printable(join(uids, ", "))));
   if (!why.watch) return {};
   EBB_TRY(print(EBB_TRY(diagnoser.step(BootTime())), why));
   writeError("ready: following new deletions; Ctrl-C stops\n");

@@ -1,8 +1,12 @@
 #include "base/log.h"
 
+#include <climits>
+#include <mutex>
+
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include "base/output.h"
 #include "base/text.h"
 
 namespace ebb::log {
@@ -26,6 +30,13 @@ spdlog::level::level_enum toSpdlog(Level level) {
 
 void showDebug(bool show) { logger().set_level(toSpdlog(show ? Level::Debug : Level::Info)); }
 bool enabled(Level level) { return logger().should_log(toSpdlog(level)); }
-void write(Level level, std::string_view message) { logger().log(toSpdlog(level), printable(message)); }
+
+// A log that nobody reads must not stop the program, so its lines are dropped.
+void write(Level level, std::string_view message) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (enabled(level) && canWriteError())
+    logger().log(toSpdlog(level), truncated(printable(message), PIPE_BUF - 64));
+}
 
 }  // namespace ebb::log

@@ -1,8 +1,11 @@
 #include "base/output.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <climits>
 #include <cstdio>
 #include <optional>
 
@@ -12,6 +15,9 @@ namespace {
 struct OutputState {
   std::optional<Error> firstError;
   bool lineIsCut = false;
+  std::string begunLine;
+  size_t begunBytes = 0;
+  std::atomic<bool> blocked = false;
 };
 
 OutputState& outputState() {
@@ -28,6 +34,14 @@ std::string_view writeFully(int fd, std::string_view text) {
   }
   return text;
 }
+
+// A pipe that is writable takes PIPE_BUF bytes without waiting. An error is left for the write to report.
+bool awaitWritable(int fd, std::atomic<bool>& blocked) {
+  pollfd wanted{.fd = fd, .events = POLLOUT};
+  return !(blocked = ::poll(&wanted, 1, blocked ? 0 : 1000) == 0);
+}
+
+Error blockedOutput() { return {Fault::System, "cannot write to standard output: nothing reads it"}; }
 
 Error noteOutputError() {
   Error error = systemError("write to standard output");
@@ -52,6 +66,35 @@ Result<> writeOutput(std::string_view text) {
   const std::string_view rest = writeFully(STDOUT_FILENO, text);
   lineIsCut = !rest.empty() && rest.size() < text.size();
   return rest.empty() ? Result<>() : noteOutputError();
+}
+
+Result<> writeLineUnlessBlocked(std::string_view line) {
+  OutputState& state = outputState();
+  for (bool isThisLine = false; !isThisLine;) {
+    if (state.begunBytes == 0) state.begunLine = line;
+    isThisLine = state.begunLine == line;
+    for (; state.begunBytes < state.begunLine.size(); state.begunBytes += PIPE_BUF) {
+      if (!awaitWritable(STDOUT_FILENO, state.blocked)) return blockedOutput();
+      if (Result<> written =
+              writeOutput(std::string_view(state.begunLine).substr(state.begunBytes, PIPE_BUF));
+          !written) {
+        state.lineIsCut |= std::exchange(state.begunBytes, 0) > 0;
+        return written;
+      }
+    }
+    state.begunBytes = 0;
+  }
+  return {};
+}
+
+Result<> checkOutputIsRead() {
+  std::atomic<bool> blocked = outputState().blocked.load();
+  return blocked && !awaitWritable(STDOUT_FILENO, blocked) ? blockedOutput() : Result<>();
+}
+
+bool canWriteError() {
+  static std::atomic<bool> blocked = false;
+  return awaitWritable(STDERR_FILENO, blocked);
 }
 
 Result<> outputStatus() {

@@ -12,6 +12,15 @@ void reserveStandardStreams();
 // Only one thread may call it.
 Result<> writeOutput(std::string_view text);
 
+// The same for a program that must not hang. It fails if the reader takes nothing for a second, and then at
+// once until it reads again. A line that was begun is finished by the next call.
+Result<> writeLineUnlessBlocked(std::string_view line);
+// Fails while that is so. Any thread may call it.
+Result<> checkOutputIsRead();
+
+// Returns whether standard error can take a line now, with the same patience.
+bool canWriteError();
+
 // Returns the first error of standard output, including what libraries wrote to it.
 Result<> outputStatus();
 

@@ -37,4 +37,8 @@ Result<std::map<std::string, Cause>> BudgetReader::blocked(const std::vector<Pod
   return blocked;
 }
 
+bool BudgetReader::selects(const Pod& pod) const {
+  return budgets_ && std::ranges::any_of(*budgets_, [&](const auto& budget) { return budget->selects(pod); });
+}
+
 }  // namespace ebb::cli

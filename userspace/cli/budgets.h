@@ -15,6 +15,9 @@ class BudgetReader {
   // With `inTurn`, it also includes pods whose budget allows fewer evictions than it has pods in `pods`.
   Result<std::map<std::string, Cause>> blocked(const std::vector<Pod>& pods, bool inTurn);
 
+  // Call this after `blocked`.
+  [[nodiscard]] bool selects(const Pod& pod) const;
+
  private:
   Result<Cause> shortfallOf(const kube::DisruptionBudget& budget, int64_t needed);
 

@@ -1,13 +1,11 @@
 // Implements `ebb check`, which forecasts the drain of one node or of several.
 #include <algorithm>
-#include <set>
 
 #include "base/encode.h"
 #include "cli/budgets.h"
 #include "cli/commands.h"
+#include "cli/forecast_report.h"
 #include "cli/lookup.h"
-#include "diagnosis/forecast/forecast.h"
-#include "printers/render.h"
 
 namespace ebb::cli {
 namespace {
@@ -21,21 +19,6 @@ struct CheckOptions {
   std::string drainer;
   std::string format;
   Duration deadline{};
-};
-
-// Describes a workload that blocks the drain of some nodes.
-struct Blocker {
-  std::string ns;
-  Workload workload;
-  Extensible<Code> code;
-  std::string reason;  // for its first pod
-  std::vector<std::string> nodes;
-
-  static void fields(auto& self, auto&& field) {
-    field("namespace", self.ns);
-    Workload::fields(self.workload, field);
-    EBB_FIELDS(code, reason, nodes);
-  }
 };
 
 // Accepts "node/a node/b" and "node a b".
@@ -74,7 +57,7 @@ class Forecaster {
       const std::string key = workloadKey(record.spec.toPod());
       history_[key].push_back(std::move(record));
     }
-    claims_ = EBB_TRY(listIfAllowed(client_, kube::kNodeClaims));
+    claims_ = EBB_TRY(listIfAllowed(client_, kube::kNodeClaims, unchecked_));
     if (nodes < kManyNodes) return {};
     podsByNode_.emplace();
     for (Pod& pod : EBB_TRY(client_.list(kube::kPods, {.protobuf = true})))
@@ -90,23 +73,28 @@ class Forecaster {
     auto pods = podsByNode_
                     ? std::move((*podsByNode_)[name])
                     : EBB_TRY(client_.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
-    std::erase_if(pods, [&](const Pod& pod) { return !drainer.waitsFor(pod); });
-    auto blocked =
-        EBB_TRY(budgets_.blocked(drainer.honoursBudgets ? pods : std::vector<Pod>(), /*inTurn=*/true));
+    std::vector<Pod> evicted;
+    std::ranges::copy_if(pods, std::back_inserter(evicted),
+                         [&](const Pod& pod) { return drainer.honoursBudgets && drainer.waitsFor(pod); });
+    const auto blocked = EBB_TRY(budgets_.blocked(evicted, /*inTurn=*/true));
     const auto tracer =
         podsByNode_ ? valueOf(tracers_, name) : EBB_TRY(getIfThere(client_, kube::kNodeTracers, name));
     const auto claim = std::ranges::find(claims_, name, &NodeClaim::node);
     const diagnosis::Drain drain{
         node, drainer, claim == claims_.end() || drainer.begins != Begins::AtNodeDeletion ? nullptr : &*claim,
-        isAlive(tracer, client_.clock().wall()) ? &*tracer : nullptr};
+        isAlive(tracer, client_.clock().wall()) ? &*tracer : nullptr, client_.clock().wall()};
     std::vector<diagnosis::Candidate> candidates;
     for (Pod& pod : pods) {
-      auto block = diagnosis::optOutOf(pod, drainer, drain.claim, client_.clock().wall());
-      if (!block && blocked.contains(pod.meta.uid)) block = blocked.at(pod.meta.uid);
-      const std::span<const PodTeardown> history = history_[workloadKey(pod)];
-      candidates.push_back({std::move(pod), std::move(block), history});
+      const auto block = blocked.find(pod.meta.uid);
+      diagnosis::Candidate& added = candidates.emplace_back(
+          diagnosis::Candidate{.history = history_[workloadKey(pod)], .hasBudget = budgets_.selects(pod)});
+      if (block != blocked.end()) added.blocked = block->second;
+      added.pod = std::move(pod);
     }
-    return diagnosis::forecastDrain(drain, std::move(candidates));
+    Forecast forecast = diagnosis::forecastDrain(drain, std::move(candidates));
+    if (drainer.begins == Begins::AtNodeDeletion)
+      std::ranges::copy(unchecked_, std::back_inserter(forecast.unknowns));
+    return forecast;
   }
 
  private:
@@ -123,103 +111,10 @@ class Forecaster {
   BudgetReader budgets_;
   std::map<std::string, std::vector<PodTeardown>, std::less<>> history_;
   std::vector<NodeClaim> claims_;
+  std::vector<std::string> unchecked_;  // about those claims
   std::optional<std::map<std::string, std::vector<Pod>>> podsByNode_;
   std::map<std::string, std::optional<NodeTracer>, std::less<>> tracers_;
 };
-
-bool fits(const Forecast& forecast, Duration deadline) {
-  return !forecast.blocked() && !forecast.exceedsLimit && forecast.upperMs &&
-         (deadline == 0s || *forecast.upperMs <= toMillis(deadline));
-}
-
-std::string boundsOf(int64_t lowerMs, std::optional<int64_t> upperMs) {
-  return upperMs ? fmt::format("{} to {}", formatMillis(lowerMs), formatMillis(*upperMs))
-                 : formatMillis(lowerMs) + " or more";
-}
-
-Span wordsFor(ForecastResult prospect) {
-  if (prospect == ForecastResult::Blocks) return {"will block", Style::Red};
-  if (prospect == ForecastResult::Killed) return {"will be killed", Style::Red};
-  return prospect == ForecastResult::MayBeKilled ? Span("may be killed", Style::Yellow) : Span("will stop");
-}
-
-Span outlookOf(const Forecast& forecast, Duration deadline) {
-  if (!forecast.upperMs) return {"the drain may never finish", Style::Red};
-  if (forecast.blocked() || forecast.exceedsLimit)
-    return {fmt::format("{}, and {}", forecast.blocked() ? "it will block" : "it may take too long",
-                        forecast.limit),
-            Style::Red};
-  if (deadline == 0s) return "";
-  return fits(forecast, deadline) ? Span("it fits in " + formatDuration(deadline), Style::Green)
-                                  : Span("it may not fit in " + formatDuration(deadline), Style::Red);
-}
-
-void render(const Forecast& forecast, Duration deadline, Page& page) {
-  const Span verdict = outlookOf(forecast, deadline);
-  page.line(
-      {{fmt::format(
-            "node/{} would drain in {}{}{}", forecast.node, boundsOf(forecast.lowerMs, forecast.upperMs),
-            forecast.drainer.empty() ? "" : " under " + forecast.drainer, verdict.text.empty() ? "" : ": "),
-        Style::Bold},
-       verdict});
-  std::vector<Row> rows;
-  size_t plain = 0;
-  for (const diagnosis::PodForecast& pod : forecast.pods) {
-    // Show a pod whose upper bound is past the deadline, even if it has no known problem.
-    const bool setsBound = deadline > 0s && forecast.upperMs && pod.upperMs > toMillis(deadline);
-    if (!pod.code && !setsBound) {
-      ++plain;
-      continue;
-    }
-    rows.push_back({pod.pod.key(), wordsFor(pod.prospect), boundsOf(pod.lowerMs, pod.upperMs),
-                    pod.code ? fmt::format("{}: {}", nameOf(*pod.code), pod.reason)
-                             : "may use all of its grace period"});
-  }
-  page.line();
-  page.table(rows, "  ");
-  if (plain > 0)
-    page.line(
-        {fmt::format("  No problem is known for {}.", counted(plain, rows.empty() ? "pod" : "other pod"))});
-  if (forecast.pods.empty()) page.line({"  The node has no pod that a drain would evict."});
-  if (!forecast.unknowns.empty()) page.line();
-  for (const std::string& unknown : forecast.unknowns)
-    page.labelled(&unknown == &forecast.unknowns.front() ? "unknown" : "", unknown);
-}
-
-std::vector<Blocker> blockersIn(const std::vector<Forecast>& forecasts) {
-  std::vector<Blocker> blockers;
-  for (const Forecast& forecast : forecasts) {
-    for (const diagnosis::PodForecast& pod : forecast.pods) {
-      if (pod.prospect != ForecastResult::Blocks) continue;
-      auto known = std::ranges::find_if(blockers, [&](const Blocker& each) {
-        return each.ns == pod.pod.ns && each.workload == pod.workload;
-      });
-      if (known == blockers.end())
-        known = blockers.insert(known,
-                                {pod.pod.ns, pod.workload, pod.code.value_or(Code::Unexplained), pod.reason});
-      if (std::ranges::count(known->nodes, forecast.node) == 0) known->nodes.push_back(forecast.node);
-    }
-  }
-  return blockers;
-}
-
-void render(const std::vector<Forecast>& forecasts, Duration deadline, Page& page) {
-  std::vector<Row> rows{{"NODE", "DRAINER", "PODS", "TIME", "FORECAST"}};
-  for (const Forecast& forecast : forecasts) {
-    const Span verdict = outlookOf(forecast, deadline);
-    rows.push_back({forecast.node, forecast.drainer.empty() ? "-" : forecast.drainer,
-                    std::to_string(forecast.pods.size()), boundsOf(forecast.lowerMs, forecast.upperMs),
-                    verdict.text.empty() ? Span("nothing blocks it") : verdict});
-  }
-  page.table(rows);
-  for (const Blocker& blocker : blockersIn(forecasts)) {
-    page.line();
-    page.labelled("blocks",
-                  fmt::format("{}/{} in {}, on {}", lowercase(blocker.workload.kind), blocker.workload.name,
-                              blocker.ns, printers::firstFewOf(blocker.nodes)));
-    page.labelled("", fmt::format("{}: {}", nameOf(blocker.code), blocker.reason));
-  }
-}
 
 const Drainer& drainerFor(const Node& node, const std::string& chosen) {
   return chosen.empty() ? diagnosis::drainerOwning(node) : drainerNamed(chosen);
@@ -246,8 +141,10 @@ Result<int> check(Session& session, const CheckOptions& options) {
     printAs(options.format, each.front(),
             [&](Page& page) { render(forecasts.front(), options.deadline, page); });
   } else {
-    printAs(options.format,
-            {{"fits", allFit}, {"nodes", each}, {"blockers", json::encode(blockersIn(forecasts))}},
+    std::vector<PoolRisk> blockers = risksIn(forecasts, options.deadline);
+    std::erase_if(blockers,
+                  [](const PoolRisk& risk) { return risk.first.prospect != ForecastResult::Blocks; });
+    printAs(options.format, {{"fits", allFit}, {"nodes", each}, {"blockers", json::encode(blockers)}},
             [&](Page& page) { render(forecasts, options.deadline, page); });
   }
   return allFit ? 0 : 1;

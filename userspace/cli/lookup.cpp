@@ -58,17 +58,29 @@ Result<std::optional<Stored<T>>> named(const kube::Client& client, const kube::K
   return std::optional(Stored<T>{kind.parse(object->root()), object->root().serialized()});
 }
 
-// Looks in the histories if the pod has no record that the user may read. `note` then says so.
+bool contradicts(const Pod& pod, const PodTeardown& record) {
+  return record.spec.pod.uid == pod.meta.uid && !record.describes(pod);
+}
+
+// Looks in the histories if the pod has no record that the user may read. `note` then says so. `pod` may be
+// null.
 Result<std::optional<Stored<PodTeardown>>> newestOfPod(const kube::Client& client, const Subject& subject,
-                                                       std::string& note) {
-  auto stored = newest(client, kube::kPodTeardowns, subject.key(),
-                       [](const PodTeardown& record) { return record.spec.pod.key(); });
+                                                       const Pod* pod, std::string& note) {
+  const auto counts = [&](const PodTeardown& record) {
+    if (pod == nullptr) return record.isNamedAfterItsPod();
+    return pod->meta.deleting() ? record.describes(*pod)
+                                : record.isNamedAfterItsPod() && !contradicts(*pod, record);
+  };
+  auto stored = newest(client, kube::kPodTeardowns, subject.key(), [&](const PodTeardown& record) {
+    return counts(record) ? record.spec.pod.key() : "";
+  });
   if (stored ? stored->has_value() : !stored.failedWith(Fault::Forbidden)) return stored;
   auto listed = listedStops(client, subject, 0s);
   if (!listed) return stored;
   if (!stored) note = kOnlyHistories;
   // An open stop without a record is better diagnosed from its Pod.
-  if (listed->empty() || (!listed->back().status.complete() && listed->back().status.phases.empty()))
+  if (listed->empty() || !counts(listed->back()) ||
+      (!listed->back().status.complete() && listed->back().status.phases.empty()))
     return std::optional<Stored<PodTeardown>>();
   if (stored) note = "There is no record of this stop, so this comes from its workload's history.";
   std::string object = json::dump(kube::toObject(listed->back()));
@@ -100,12 +112,12 @@ std::string unlessAbsent(const Error& error, std::string_view kind) {
 }
 
 Result<> addVolumesAndClaim(const kube::Client& client, const Node& node, const std::vector<Pod>& pods,
-                            diagnosis::NodeFacts& facts) {
+                            diagnosis::NodeFacts& facts, std::vector<std::string>& unchecked) {
   if (!facts.drainer->waitsForVolumes) return {};
-  for (const NodeClaim& claim : EBB_TRY(listIfAllowed(client, kube::kNodeClaims))) {
+  for (const NodeClaim& claim : EBB_TRY(listIfAllowed(client, kube::kNodeClaims, unchecked))) {
     if (claim.node == node.meta.name) facts.claim = claim;
   }
-  for (const VolumeAttachment& attachment : EBB_TRY(listIfAllowed(client, kube::kAttachments))) {
+  for (const VolumeAttachment& attachment : EBB_TRY(listIfAllowed(client, kube::kAttachments, unchecked))) {
     if (attachment.node != node.meta.name || attachment.volume.empty()) continue;
     const auto volume = client.get(kube::kVolumes, attachment.volume);
     facts.addVolume(attachment, volume ? &*volume : nullptr, node, kube::shared(pods));
@@ -121,6 +133,7 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
   const NodeHealth health = EBB_TRY(healthOf(client, node));
 
   NodeReport report;
+  std::vector<std::string> unchecked;
   diagnosis::NodeFacts facts{.node = {name, node ? node->meta.uid : ""},
                              .health = health,
                              .now = client.clock().now(),
@@ -131,7 +144,7 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
   if (node) {
     facts.setNode(*node);
     if (node->meta.deleting()) facts.deletedAt = momentOf(node->meta);
-    EBB_TRY(addVolumesAndClaim(client, *node, pods, facts));
+    EBB_TRY(addVolumesAndClaim(client, *node, pods, facts, unchecked));
   } else {
     facts.goneAt = facts.now;
   }
@@ -141,11 +154,14 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
       const auto block = blocked.extract(pod.meta.uid);
       facts.addStayingPod(pod, block ? std::optional(block.mapped()) : std::nullopt);
     } else if (facts.drainer->waitsFor(pod)) {
-      facts.addLeavingPod(pod, momentOf(pod.meta), std::nullopt);
+      facts.addLeavingPod(
+          pod, {momentOf(pod.meta), pod.finished() ? std::optional(momentOf(pod.meta)) : std::nullopt});
       facts.cordonedAt = std::min(facts.cordonedAt, momentOf(pod.meta));
+      const auto own = EBB_TRY(getIfThere(client, kube::kPodTeardowns, pod.meta.uid));
       report.pods[pod.meta.uid] =
-          EBB_TRY(getIfThere(client, kube::kPodTeardowns, pod.meta.uid))
-              .value_or(diagnosis::diagnoseFromApi(pod, facts.health, facts.node.uid, facts.wall));
+          own && own->describes(pod)
+              ? *own
+              : diagnosis::diagnoseFromApi(pod, facts.health, facts.node.uid, facts.wall);
     }
   }
   if (!node && facts.pods.empty()) return std::optional<NodeReport>();
@@ -155,6 +171,7 @@ Result<std::optional<NodeReport>> nodeFromApiAlone(const kube::Client& client, c
   auto episode = diagnosis::advance(std::nullopt, facts);
   if (!episode) return std::optional<NodeReport>();
   report.record = std::move(episode->record);
+  if (!unchecked.empty()) report.record.status.addNotWatched({Unwatched::Mounts, join(unchecked, " ")});
   report.object = json::dump(kube::toObject(report.record));
   return std::optional(std::move(report));
 }
@@ -181,13 +198,19 @@ Result<ApiOnlyDiagnoser::NodeState> ApiOnlyDiagnoser::read(const std::string& na
 Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& subject) {
   if (subject.kind == Subject::Kind::PodRecord) {
     auto stored = EBB_TRY(named(client, kube::kPodTeardowns, subject));
+    const PodRef& ref = stored->record.spec.pod;
+    const auto pod = client.get(kube::kPods, ref.name, ref.ns);
+    if (!stored->record.isNamedAfterItsPod() || (pod && contradicts(*pod, stored->record)))
+      return fail(Fault::Invalid,
+                  "record {} does not count, because its name or its node is not that of its pod",
+                  subject.name);
     return PodReport{std::move(stored->record), std::move(stored->object)};
   }
   std::string source;
-  auto stored = newestOfPod(client, subject, source);
   const auto pod = client.get(kube::kPods, subject.name, subject.ns);
+  auto stored = newestOfPod(client, subject, pod ? &*pod : nullptr, source);
   const bool recorded = stored && *stored;
-  if (pod && pod->meta.deleting() && !(recorded && (*stored)->record.spec.pod.uid == pod->meta.uid)) {
+  if (pod && pod->meta.deleting() && !recorded) {
     PodTeardown record = EBB_TRY(ApiOnlyDiagnoser(client).diagnose(*pod));
     std::string object = json::dump(kube::toObject(record));
     return PodReport{std::move(record), std::move(object), stored ? source : stored.error().message};
@@ -252,8 +275,9 @@ Result<NodeReport> findNodeTeardown(const kube::Client& client, const Subject& s
   report.isOfNamesake = !isRecord && node && node->meta.uid != report.record.spec.node.uid;
   if (report.isOfNamesake)
     report.note = "This was an earlier Node of that name; the current one has no recorded teardown.";
-  for (PodTeardown& record : EBB_TRY(podTeardowns(client, kube::aboutNode(name))))
-    report.pods[record.meta.name] = std::move(record);
+  for (PodTeardown& record : EBB_TRY(podTeardowns(client, kube::aboutNode(name)))) {
+    if (record.spec.node.name == name) report.pods[record.meta.name] = std::move(record);
+  }
   return report;
 }
 
@@ -263,6 +287,7 @@ Result<std::vector<PodTeardown>> podTeardowns(const kube::Client& client, const 
       client, kube::kPodTeardowns.resource, labels, labels.empty() ? "" : "0",
       [&](json::View object) { records.push_back(kube::kPodTeardowns.parse(object)); },
       [&] { records.clear(); }));
+  std::erase_if(records, std::not_fn(&PodTeardown::isNamedAfterItsPod));
   std::ranges::sort(records, {}, [](const PodTeardown& record) { return record.status.startedAt; });
   return records;
 }
@@ -271,7 +296,11 @@ Result<> eachPodTeardown(const kube::Client& client, const std::string& labels,
                          const std::function<void(PodTeardown)>& each) {
   return eachLabelled(
       client, kube::kPodTeardowns.resource, labels, labels.empty() ? "" : "0",
-      [&](json::View object) { each(kube::kPodTeardowns.parse(object)); }, [] {});
+      [&](json::View object) {
+        if (PodTeardown record = kube::kPodTeardowns.parse(object); record.isNamedAfterItsPod())
+          each(std::move(record));
+      },
+      [] {});
 }
 
 bool isAlive(const std::optional<NodeTracer>& tracer, WallTime now) {

@@ -36,7 +36,8 @@ class ApiOnlyDiagnoser {
 };
 
 // Lists records. With `labels` it reads the API server's cache, which finds a label among 10,000 records a
-// hundred times faster than etcd. Returns an empty list if the CRD is not installed.
+// hundred times faster than etcd. Returns an empty list if the CRD is not installed. It leaves out a record
+// that is not named after its pod.
 Result<std::vector<PodTeardown>> podTeardowns(const kube::Client& client, const std::string& labels);
 // The same, one record at a time. It repeats records if the list has to begin again.
 Result<> eachPodTeardown(const kube::Client& client, const std::string& labels,
@@ -51,10 +52,14 @@ Result<std::optional<T>> getIfThere(const kube::Client& client, const kube::Kind
   return std::optional<T>(EBB_TRY(std::move(object)));
 }
 
-// Returns no objects if the kind does not exist or the user may not list it.
+// Returns no objects if the kind does not exist. If the user may not list it, `unchecked` also gets a
+// sentence.
 template <class T>
-Result<std::vector<T>> listIfAllowed(const kube::Client& client, const kube::Kind<T>& kind) {
+Result<std::vector<T>> listIfAllowed(const kube::Client& client, const kube::Kind<T>& kind,
+                                     std::vector<std::string>& unchecked) {
   auto objects = client.list(kind);
+  if (objects.failedWith(Fault::Forbidden))
+    unchecked.push_back(fmt::format("You may not list {}, so they were not checked.", kind.resource.plural));
   return objects.failedWith(Fault::UnknownKind) || objects.failedWith(Fault::Forbidden) ? std::vector<T>()
                                                                                         : std::move(objects);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/decode.h"
+#include "cli/terminating_pods.h"
 #include "controller/cleanup/api/discovery.h"
 #include "diagnosis/open_record.h"
 #include "printers/render.h"
@@ -39,15 +40,16 @@ Result<> listObjects(const kube::Client& client, cleanup::Discovery& discovery, 
   return {};
 }
 
-Result<> listPods(const kube::Client& client, const std::string& ns, RemainingKind& kind) {
-  const auto records = EBB_TRY(podTeardowns(client, kube::inState(State::InProgress)));
-  ApiOnlyDiagnoser apiOnly(client);
-  for (const Pod& pod : EBB_TRY(client.list(kube::kPods, {.ns = ns}))) {
+Result<> listPods(const kube::Client& client, NamespaceReport& report, RemainingKind& kind) {
+  const auto [pods, records, recordsDenied] = EBB_TRY(findTerminatingPods(client, report.name));
+  if (recordsDenied && !pods.empty())
+    report.unchecked.emplace_back("You may not read the records, which can say more about a pod.");
+  for (const Pod& pod : pods) {
     RemainingObject& object = kind.objects.emplace_back(RemainingObject{pod.meta.name, pod.meta.finalizers});
-    if (!pod.meta.deleting()) continue;
-    const auto stored =
+    const auto own =
         std::ranges::find_if(records, [&](const PodTeardown& record) { return record.describes(pod); });
-    TeardownStatus status = stored != records.end() ? stored->status : EBB_TRY(apiOnly.diagnose(pod)).status;
+    if (own == records.end()) continue;
+    TeardownStatus status = own->status;
     diagnosis::extendBy(status, toMillis(client.clock().wall() - status.endedAt()));
     // A cause that has ended no longer holds the pod.
     std::ranges::stable_partition(status.causes, &Cause::ongoing);
@@ -58,8 +60,8 @@ Result<> listPods(const kube::Client& client, const std::string& ns, RemainingKi
 }
 
 // The namespace controller cannot know that an API's objects are gone while that API does not answer.
-Result<std::vector<UnavailableApi>> unavailableApis(const kube::Client& client) {
-  std::vector<UnavailableApi> apis;
+Result<> findUnavailableApis(const kube::Client& client, NamespaceReport& report) {
+  std::vector<UnavailableApi>& apis = report.unavailableApiServices;
   const auto note = [&](json::View api) {
     for (const json::View condition : api["status"]["conditions"].items()) {
       if (condition["type"].text() == "Available" && condition["status"].text() != "True")
@@ -68,8 +70,10 @@ Result<std::vector<UnavailableApi>> unavailableApis(const kube::Client& client) 
   };
   const auto listed = client.list({{"apiregistration.k8s.io", "v1", "apiservices", "APIService"}}, note,
                                   [&] { apis.clear(); });
-  if (!listed && !listed.failedWith(Fault::Forbidden)) return listed.error();
-  return apis;
+  if (!listed.failedWith(Fault::Forbidden)) return listed ? Result<>() : listed.error();
+  report.unchecked.emplace_back(
+      "You may not list apiservices. One that is not available also holds a namespace.");
+  return {};
 }
 
 std::string describe(const RemainingKind& kind, const RemainingObject& object) {
@@ -132,13 +136,15 @@ Result<NamespaceReport> findNamespaceTeardown(const kube::Client& client, const 
   cleanup::Discovery discovery(client);
   for (RemainingKind& kind : report.remaining) {
     const Result<> listed =
-        kind.resource == "pods" ? listPods(client, name, kind) : listObjects(client, discovery, name, kind);
+        kind.resource == "pods" ? listPods(client, report, kind) : listObjects(client, discovery, name, kind);
     if (!listed) kind.error = listed.error().message;
+    if (!listed && kind.count == 0)
+      report.unchecked.push_back(fmt::format("The {} could not be listed: {}", kind.resource, kind.error));
     std::ranges::stable_partition(
         kind.objects, [](const RemainingObject& each) { return each.cause || !each.finalizers.empty(); });
   }
   std::erase_if(report.remaining, [](const RemainingKind& kind) { return kind.count == 0; });
-  report.unavailableApiServices = EBB_TRY(unavailableApis(client));
+  EBB_TRY(findUnavailableApis(client, report));
   return report;
 }
 
@@ -160,9 +166,10 @@ void render(const NamespaceReport& report, Page& page) {
   }
   const bool explained =
       !report.remaining.empty() || !report.unavailableApiServices.empty() || !report.finalizers.empty();
-  if (!report.errors.empty() || !explained) page.line();
+  if (!report.errors.empty() || !report.unchecked.empty() || !explained) page.line();
   for (const std::string& error : report.errors) page.labelled("reported", error);
-  if (!explained && report.errors.empty())
+  for (const std::string& gap : report.unchecked) page.labelled("unknown", gap);
+  if (!explained && report.errors.empty() && report.unchecked.empty())
     page.labelled("note",
                   "Nothing is known to hold it. The namespace controller starts 5 s after the deletion. If "
                   "this lasts, check kube-controller-manager.");

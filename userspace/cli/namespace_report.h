@@ -36,10 +36,11 @@ struct NamespaceReport {
   std::vector<UnavailableApi> unavailableApiServices;
   std::vector<std::string> finalizers;  // on the Namespace itself, apart from that of Kubernetes
   std::vector<std::string> errors;      // those that the namespace controller reports
+  std::vector<std::string> unchecked;   // what the user may not read
 
   static void fields(auto& self, auto&& field) {
     field("namespace", self.name);
-    EBB_FIELDS(terminatingMs, remaining, unavailableApiServices, finalizers, errors);
+    EBB_FIELDS(terminatingMs, remaining, unavailableApiServices, finalizers, errors, unchecked);
   }
 };
 

@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "kube/kuberc.h"
 
 namespace ebb::kube {
 namespace {
@@ -195,7 +196,13 @@ Result<Config> loadConfig(const ConfigSources& sources) {
     for (const std::string_view file : split(searchPath, ":"))
       EBB_TRY(orGone(kubeconfig.add(std::string(file))));
   }
-  if (!kubeconfig.empty()) return fromKubeconfig(kubeconfig, sources.context);
+  if (!kubeconfig.empty()) {
+    Config config = EBB_TRY(fromKubeconfig(kubeconfig, sources.context));
+    // A token makes the plugin unnecessary.
+    if (config.plugin && config.token.data.empty())
+      EBB_TRY(checkPluginPolicy(sources, config.plugin->command.arguments.front()));
+    return config;
+  }
   if (!sources.serviceHost.empty() && sources.context.empty()) return inCluster(sources);
   return fail(Fault::Invalid, "no cluster is configured: {} does not exist; set KUBECONFIG or --kubeconfig",
               searchPath);

@@ -45,6 +45,8 @@ struct ConfigSources {
   std::string context;     // --context
   std::string searchPath = environment("KUBECONFIG");
   std::string home = environment("HOME");
+  std::string kuberc = environment("KUBECTL_KUBERC") == "false" ? "off" : environment("KUBERC");
+  std::string programPath = environment("PATH");
   std::string serviceHost = environment("KUBERNETES_SERVICE_HOST");
   std::string servicePort = environment("KUBERNETES_SERVICE_PORT");
   std::string serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount";

@@ -41,7 +41,10 @@ uint32_t portOf(View port, View container) {
 Hook parseHook(View container, const char* name) {
   const View hook = container["lifecycle"][name];
   if (!hook) return {};
-  if (hook["sleep"]) return {HookKind::Sleep, decode<int64_t>(hook["sleep"]["seconds"])};
+  if (hook["sleep"]) {
+    const auto seconds = decode<int64_t>(hook["sleep"]["seconds"]);
+    return {seconds > 0 ? HookKind::Sleep : HookKind::None, seconds};
+  }
   if (hook["httpGet"]) return {.kind = HookKind::HttpGet, .port = portOf(hook["httpGet"]["port"], container)};
   if (!hook["exec"]) return {HookKind::Other};
   const auto command = decode<std::vector<std::string>>(hook["exec"]["command"]);
@@ -68,66 +71,94 @@ void parsePorts(View container, Pod& pod) {
   parseProbe(container, "startupProbe", pod);
 }
 
-Container parseContainer(View spec, const std::vector<View>& statuses) {
-  Container container{.name = spec["name"].string(),
-                      .preStop = parseHook(spec, "preStop"),
-                      .postStart = parseHook(spec, "postStart").kind};
-  for (const View status : statuses) {
-    if (status["name"].text() != container.name) continue;
-    // The id has the form "containerd://<id>".
-    const std::string_view id = status["containerID"].text();
-    container.id = id.substr(id.rfind('/') + 1, EBB_SHORT_ID_LENGTH);
-    container.running = static_cast<bool>(status["state"]["running"]);
-    const View terminated = status["state"]["terminated"];
-    container.exitCode = decode<std::optional<int32_t>>(terminated["exitCode"]);
-    container.exitReason = terminated["reason"].text();
+View statusNamed(std::string_view name, View statuses) {
+  for (const View status : statuses.items()) {
+    if (status["name"].text() == name) return status;
   }
-  if (container.id.empty()) container.image = spec["image"].text();
-  return container;
+  return {};
+}
+
+Container parseContainer(View spec, View status) {
+  // The id has the form "containerd://<id>".
+  const std::string_view id = status["containerID"].text();
+  const View terminated = status["state"]["terminated"];
+  const View stopSignal = status["stopSignal"];
+  return {.name = spec["name"].string(),
+          .id = std::string(id.substr(id.rfind('/') + 1, EBB_SHORT_ID_LENGTH)),
+          .preStop = parseHook(spec, "preStop"),
+          .running = static_cast<bool>(status["state"]["running"]),
+          .exitCode = decode<std::optional<int32_t>>(terminated["exitCode"]),
+          .exitReason = terminated["reason"].string(),
+          .postStart = parseHook(spec, "postStart").kind,
+          .image = id.empty() ? spec["image"].string() : "",
+          .stopSignal = stopSignal ? stopSignal.string() : spec["lifecycle"]["stopSignal"].string()};
 }
 
 void raiseTo(Resources& peak, const Resources& other) {
   for (const auto& [name, amount] : other) peak[name] = std::max(peak[name], amount);
 }
 
-bool isCompleting(const Pod& pod, std::string_view restartPolicy) {
-  const auto hasEnded = [&](const Container& c) {
-    return c.init || (restartPolicy == "Never" && c.exitCode) ||
-           (restartPolicy == "OnFailure" && c.exitCode == 0);
-  };
-  return std::ranges::any_of(pod.containers, &Container::sidecar) &&
-         std::ranges::all_of(pod.containers, hasEnded);
+// During an in-place resize, a container holds the largest of what it asks for, was given and still has.
+Resources requestsOf(View spec, View status, bool resizeIsInfeasible) {
+  Resources held = parseResources(status["resources"]["requests"]);
+  raiseTo(held, parseResources(status["allocatedResources"]));
+  if (!resizeIsInfeasible || held.empty()) raiseTo(held, parseResources(spec["resources"]["requests"]));
+  return held;
+}
+
+// A container's rules come before its own policy, and that before the pod's. Every action of a rule restarts
+// it.
+bool hasEndedForGood(View spec, std::optional<int32_t> exitCode, std::string_view podPolicy) {
+  if (!exitCode) return false;
+  for (const View rule : spec["restartPolicyRules"].items()) {
+    const auto codes = decode<std::vector<int32_t>>(rule["exitCodes"]["values"]);
+    if ((std::ranges::count(codes, *exitCode) > 0) == (rule["exitCodes"]["operator"].text() == "In"))
+      return false;
+  }
+  const std::string_view policy = spec["restartPolicy"] ? spec["restartPolicy"].text() : podPolicy;
+  return policy == "Never" || (policy == "OnFailure" && exitCode == 0);
+}
+
+// Returns the reason of a condition, or nothing if that condition is not true.
+std::optional<std::string_view> reasonIfTrue(View status, std::string_view type) {
+  for (const View condition : status["conditions"].items()) {
+    if (condition["type"].text() == type && condition["status"].text() == "True")
+      return condition["reason"].text();
+  }
+  return std::nullopt;
 }
 
 // Parses the containers, and calculates the most that they request at any one time.
 void parseContainers(View spec, View status, Pod& pod) {
+  const bool infeasible = reasonIfTrue(status, "PodResizePending") == "Infeasible";
   Resources running;
-  const auto initStatuses = status["initContainerStatuses"].items();
   for (const View init : spec["initContainers"].items()) {
-    Container& container = pod.containers.emplace_back(parseContainer(init, initStatuses));
+    const View own = statusNamed(init["name"].text(), status["initContainerStatuses"]);
+    Container& container = pod.containers.emplace_back(parseContainer(init, own));
     container.init = true;
     container.sidecar = init["restartPolicy"].text() == "Always";
-    Resources now = parseResources(init["resources"]["requests"]);
+    Resources now = requestsOf(init, own, infeasible);
     addTo(now, running);
     raiseTo(pod.requests, now);
     if (!container.sidecar) continue;
     running = now;
     parsePorts(init, pod);
   }
-  const auto statuses = status["containerStatuses"].items();
-  for (const View each : statuses) {
-    const std::string_view id = each["containerID"].text();
-    if (!id.empty()) pod.runtime = id.substr(0, id.find(':'));
-  }
+  pod.completing = std::ranges::any_of(pod.containers, &Container::sidecar) &&
+                   !reasonIfTrue(status, "AllContainersRestarting");
   for (const View app : spec["containers"].items()) {
-    pod.containers.push_back(parseContainer(app, statuses));
+    const View own = statusNamed(app["name"].text(), status["containerStatuses"]);
+    const Container& container = pod.containers.emplace_back(parseContainer(app, own));
+    if (const std::string_view id = own["containerID"].text(); !id.empty())
+      pod.runtime = id.substr(0, id.find(':'));
+    pod.completing &= hasEndedForGood(app, container.exitCode, spec["restartPolicy"].text());
     parsePorts(app, pod);
-    addTo(running, parseResources(app["resources"]["requests"]));
+    addTo(running, requestsOf(app, own, infeasible));
   }
-  pod.completing = isCompleting(pod, spec["restartPolicy"].text());
-  const auto debugStatuses = status["ephemeralContainerStatuses"].items();
-  for (const View debug : spec["ephemeralContainers"].items())
-    pod.containers.push_back(parseContainer(debug, debugStatuses));
+  for (const View debug : spec["ephemeralContainers"].items()) {
+    const View own = statusNamed(debug["name"].text(), status["ephemeralContainerStatuses"]);
+    pod.containers.push_back(parseContainer(debug, own));
+  }
   raiseTo(pod.requests, running);
   for (const auto& [name, amount] : parseResources(spec["resources"]["requests"]))
     pod.requests[name] = amount;
@@ -187,11 +218,15 @@ void parseForDrainers(View object, Pod& pod) {
         !key.starts_with("node.kubernetes.io/"))
       pod.tolerated.emplace_back(key);
   }
+  const auto safeToLose = split(object["metadata"]["annotations"][kSafeVolumesAnnotation].text(), ",");
   for (const View volume : spec["volumes"].items()) {
     if (const View claim = volume["persistentVolumeClaim"]) pod.claims.push_back(claim["claimName"].string());
     if (volume["ephemeral"]) pod.claims.push_back(pod.meta.name + "-" + volume["name"].string());
-    pod.usesHostPath |= static_cast<bool>(volume["hostPath"]);
-    pod.usesDiskEmptyDir |= volume["emptyDir"] && volume["emptyDir"]["medium"].text() != "Memory";
+    if (volume["image"] && pod.imageVolume.empty()) pod.imageVolume = volume["name"].text();
+    pod.usesEmptyDir |= static_cast<bool>(volume["emptyDir"]);
+    const bool isLocal =
+        volume["hostPath"] || (volume["emptyDir"] && volume["emptyDir"]["medium"].text() != "Memory");
+    pod.needsLocalStorage |= isLocal && std::ranges::count(safeToLose, volume["name"].text()) == 0;
   }
   const std::string_view priorityClass = spec["priorityClassName"].text();
   pod.critical = priorityClass == "system-node-critical" || priorityClass == "system-cluster-critical";
@@ -211,27 +246,25 @@ Pod parsePod(View pod) {
   const View metadata = pod["metadata"];
   const View spec = pod["spec"];
   const View status = pod["status"];
-  Pod parsed{.meta = decode<Meta>(metadata),
-             .workload = parseWorkload(metadata),
-             .nodeName = spec["nodeName"].string(),
-             .staticUid = metadata["annotations"]["kubernetes.io/config.mirror"].string(),
-             .runtimeClass = spec["runtimeClassName"].string(),
-             .graceSeconds = spec["terminationGracePeriodSeconds"].integer().value_or(30),
-             .priority = decode<std::optional<int32_t>>(spec["priority"]),
-             .phase = decode<PodPhase>(status["phase"]),
-             .qos = decode<QosClass>(status["qosClass"]),
-             .claimsDevices = !spec["resourceClaims"].items().empty(),
-             .hostNetwork = spec["hostNetwork"].isTrue(),
-             .sharesPids = spec["shareProcessNamespace"].isTrue() || spec["hostPID"].isTrue()};
+  Pod parsed{
+      .meta = decode<Meta>(metadata),
+      .workload = parseWorkload(metadata),
+      .nodeName = spec["nodeName"].string(),
+      .staticUid = metadata["annotations"]["kubernetes.io/config.mirror"].string(),
+      .runtimeClass = spec["runtimeClassName"].string(),
+      .graceSeconds = spec["terminationGracePeriodSeconds"].integer().value_or(30),
+      .priority = decode<std::optional<int32_t>>(spec["priority"]),
+      .phase = decode<PodPhase>(status["phase"]),
+      .qos = decode<QosClass>(status["qosClass"]),
+      .claimsDevices = !spec["resourceClaims"].items().empty() || status["extendedResourceClaimStatus"],
+      .hostNetwork = spec["hostNetwork"].isTrue(),
+      .sharesPids = spec["shareProcessNamespace"].isTrue() || spec["hostPID"].isTrue()};
   parseForDrainers(pod, parsed);
   parseContainers(spec, status, parsed);
   if (parsed.finished()) parsed.stopReason = stopReasonOf(status["reason"].text());
   if (parsed.nodeName.empty()) parseScheduling(spec, status, parsed);
-  for (const View condition : status["conditions"].items()) {
-    if (condition["status"].text() != "True") continue;
-    if (condition["type"].text() == "Ready") parsed.ready = true;
-    if (condition["type"].text() == "DisruptionTarget") parsed.disruption = condition["reason"].text();
-  }
+  parsed.ready = reasonIfTrue(status, "Ready").has_value();
+  parsed.disruption = reasonIfTrue(status, "DisruptionTarget").value_or("");
   boundGracePeriods(parsed);
   return parsed;
 }

@@ -36,12 +36,13 @@ int64_t integerNumbered(uint32_t number, std::string_view message) {
   return reader.next(number, pbf_wire_type::varint) ? reader.get_int64() : 0;
 }
 
-bool isArray(Type type) { return type == Type::Texts || type == Type::Objects; }
+bool isArray(Type type) { return type == Type::Texts || type == Type::Integers || type == Type::Objects; }
 bool isMap(Type type) { return type == Type::TextMap || type == Type::QuantityMap; }
 
 pbf_wire_type wireTypeOf(Type type) {
-  return type == Type::Integer || type == Type::Boolean ? pbf_wire_type::varint
-                                                        : pbf_wire_type::length_delimited;
+  return type == Type::Integer || type == Type::Integers || type == Type::Boolean
+             ? pbf_wire_type::varint
+             : pbf_wire_type::length_delimited;
 }
 
 // NOLINTBEGIN(misc-no-recursion): the schema's depth limits it.
@@ -86,6 +87,7 @@ class Converter {
 
   void value(const Field& field, pbf_reader& reader) {
     if (field.type == Type::Integer) return out_.key(field.name).scalar(reader.get_int64());
+    if (field.type == Type::Integers) return out_.scalar(reader.get_int64());
     if (field.type == Type::Boolean) return out_.key(field.name).scalar(reader.get_int64() != 0);
     const std::string_view bytes = bytesOf(reader);
     // Protobuf has an empty value where JSON has none.

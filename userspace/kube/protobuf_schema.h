@@ -17,6 +17,7 @@ enum Type : uint8_t {
   Object,
   Inline,  // an object whose members belong to its parent in JSON
   Texts,
+  Integers,
   Objects,
   TextMap,
   QuantityMap,
@@ -51,7 +52,8 @@ inline constexpr Field kHttpGet[]{{2, "port", IntOrString}};
 inline constexpr Field kSleep[]{{1, "seconds", Integer}};
 inline constexpr Field kHook[]{
     {1, "exec", Object, kExec}, {2, "httpGet", Object, kHttpGet}, {4, "sleep", Object, kSleep}};
-inline constexpr Field kLifecycle[]{{1, "postStart", Object, kHook}, {2, "preStop", Object, kHook}};
+inline constexpr Field kLifecycle[]{
+    {1, "postStart", Object, kHook}, {2, "preStop", Object, kHook}, {3, "stopSignal"}};
 inline constexpr Field kPort[]{{1, "name"}, {3, "containerPort", Integer}, {4, "protocol"}};
 inline constexpr Field kTcpSocket[]{{1, "port", IntOrString}};
 inline constexpr Field kGrpc[]{{1, "port", Integer}};
@@ -59,6 +61,8 @@ inline constexpr Field kProbeHandler[]{
     {2, "httpGet", Object, kHttpGet}, {3, "tcpSocket", Object, kTcpSocket}, {4, "grpc", Object, kGrpc}};
 inline constexpr Field kProbe[]{{1, "", Inline, kProbeHandler}, {4, "periodSeconds", Integer}};
 inline constexpr Field kRequirements[]{{2, "requests", QuantityMap}};
+inline constexpr Field kExitCodes[]{{1, "operator"}, {2, "values", Integers}};
+inline constexpr Field kRestartRule[]{{2, "exitCodes", Object, kExitCodes}};
 inline constexpr Field kContainer[]{{1, "name"},
                                     {2, "image"},
                                     {6, "ports", Objects, kPort},
@@ -67,7 +71,8 @@ inline constexpr Field kContainer[]{{1, "name"},
                                     {11, "readinessProbe", Object, kProbe},
                                     {12, "lifecycle", Object, kLifecycle},
                                     {22, "startupProbe", Object, kProbe},
-                                    {24, "restartPolicy"}};
+                                    {24, "restartPolicy"},
+                                    {25, "restartPolicyRules", Objects, kRestartRule}};
 inline constexpr Field kEphemeralContainer[]{{1, "", Inline, kContainer}};
 
 inline constexpr Field kEmptyDir[]{{1, "medium"}};
@@ -75,7 +80,8 @@ inline constexpr Field kClaim[]{{1, "claimName"}};
 inline constexpr Field kVolumeSource[]{{1, "hostPath", Object},
                                        {2, "emptyDir", Object, kEmptyDir},
                                        {10, "persistentVolumeClaim", Object, kClaim},
-                                       {29, "ephemeral", Object}};
+                                       {29, "ephemeral", Object},
+                                       {30, "image", Object}};
 inline constexpr Field kVolume[]{{1, "name"}, {2, "", Inline, kVolumeSource}};
 inline constexpr Field kToleration[]{{1, "key"}, {3, "value"}, {4, "effect"}};
 inline constexpr Field kSpread[]{{3, "whenUnsatisfiable"}};
@@ -101,7 +107,12 @@ inline constexpr Field kPodSpec[]{{1, "volumes", Objects, kVolume},
 
 inline constexpr Field kTerminated[]{{1, "exitCode", Integer}, {3, "reason"}};
 inline constexpr Field kState[]{{2, "running", Object}, {3, "terminated", Object, kTerminated}};
-inline constexpr Field kContainerStatus[]{{1, "name"}, {2, "state", Object, kState}, {8, "containerID"}};
+inline constexpr Field kContainerStatus[]{{1, "name"},
+                                          {2, "state", Object, kState},
+                                          {8, "containerID"},
+                                          {10, "allocatedResources", QuantityMap},
+                                          {11, "resources", Object, kRequirements},
+                                          {15, "stopSignal"}};
 inline constexpr Field kPodStatus[]{{1, "phase"},
                                     {2, "conditions", Objects, kCondition},
                                     {4, "reason"},
@@ -109,7 +120,8 @@ inline constexpr Field kPodStatus[]{{1, "phase"},
                                     {8, "containerStatuses", Objects, kContainerStatus},
                                     {9, "qosClass"},
                                     {10, "initContainerStatuses", Objects, kContainerStatus},
-                                    {13, "ephemeralContainerStatuses", Objects, kContainerStatus}};
+                                    {13, "ephemeralContainerStatuses", Objects, kContainerStatus},
+                                    {18, "extendedResourceClaimStatus", Object}};
 inline constexpr Field kPod[]{
     {1, "metadata", Object, kMetadata}, {2, "spec", Object, kPodSpec}, {3, "status", Object, kPodStatus}};
 inline constexpr Field kPodList[]{{1, "metadata", Object, kListMetadata}, {2, "items", Objects, kPod}};

@@ -4,11 +4,13 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <mutex>
 #include <vector>
 
 #include <curl/curl.h>
 
+#include "base/files.h"
 #include "base/process.h"
 #include "kube/credentials.h"
 #include "kube/proxy.h"
@@ -37,20 +39,24 @@ int limitUnacknowledged(void* /*context*/, curl_socket_t socket, curlsocktype /*
   return CURL_SOCKOPT_OK;
 }
 
-struct SystemAuthorities {
-  std::string file;
-  std::string directory;
-};
-
-// A static program runs on any distribution, so it looks where kubectl looks.
-SystemAuthorities findSystemAuthorities() {
-  SystemAuthorities system{environment("SSL_CERT_FILE"), environment("SSL_CERT_DIR")};
+// Returns the system's certificate authorities as PEM. A static program runs on any distribution, so it looks
+// where kubectl looks. OpenSSL would read only those files of a directory that are named after a hash.
+std::string readSystemAuthorities() {
+  std::string file = environment("SSL_CERT_FILE");
   for (const char* bundle :
        {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
         "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (system.file.empty() && ::access(bundle, R_OK) == 0) system.file = bundle;
+    if (file.empty() && ::access(bundle, R_OK) == 0) file = bundle;
   }
-  return system;
+  std::string pem = readFile(file).value_or("");
+  const std::string directories = environment("SSL_CERT_DIR");
+  for (const std::string_view directory : split(directories, ":")) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator each(directory, error), end; !error && each != end;
+         each.increment(error))
+      pem += "\n" + readFile(each->path()).value_or("");
+  }
+  return pem;
 }
 
 // A connection is reused for several requests. The multi handle lets another thread interrupt a request.
@@ -119,6 +125,8 @@ class Exchange : Immovable {
     set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     set(CURLOPT_PATH_AS_IS, 1L);
     set(CURLOPT_NOSIGNAL, 1L);
+    // Otherwise a request that has timed out waits for the thread that asks the name server.
+    set(CURLOPT_QUICK_EXIT, 1L);
     set(CURLOPT_CONNECTTIMEOUT, 10L);
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_TCP_KEEPIDLE, 30L);
@@ -131,9 +139,8 @@ class Exchange : Immovable {
     set(CURLOPT_SSL_VERIFYHOST, config_.insecure ? 0L : 2L);
     // A cluster's own certificate authority replaces those of the system.
     if (identity.authority.empty()) {
-      static const SystemAuthorities kSystem = findSystemAuthorities();
-      if (!kSystem.file.empty()) set(CURLOPT_CAINFO, kSystem.file.c_str());
-      if (!kSystem.directory.empty()) set(CURLOPT_CAPATH, kSystem.directory.c_str());
+      static const std::string kSystem = readSystemAuthorities();
+      setBlob(CURLOPT_CAINFO_BLOB, kSystem);
     }
     setBlob(CURLOPT_CAINFO_BLOB, identity.authority);
     setBlob(CURLOPT_SSLCERT_BLOB, identity.certificate);

@@ -41,7 +41,8 @@ void WorkQueue::retry(const std::string& key, const Error& error) {
   // The key is not at fault if this process is stopping or has lost its Lease.
   if (error.fault == Fault::Cancelled) return schedule(key, now + 1s);
   metrics::count(kFailures, {{"queue", name_}});
-  Backoff& backoff = failures_.try_emplace(key, name_ + " " + key, policy_).first->second;
+  Backoff& backoff =
+      failures_.try_emplace(key, key == name_ ? key : name_ + " " + key, policy_).first->second;
   const Duration wait = backoff.afterFailure(error, now);
   // If an event has queued the key for an earlier time, there is no retry, so none is charged to the limit.
   if (due_.contains(key) && due_.at(key) <= now + wait) return;

@@ -307,7 +307,7 @@ std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status)
 }
 
 const char* progressOf(const DrainedPod& pod) {
-  if (pod.endMs) return "";
+  if (pod.endMs) return pod.leftBehind == true ? " (the drainer went on without it)" : "";
   return pod.startMs ? " (terminating)" : " (not yet evicted)";
 }
 

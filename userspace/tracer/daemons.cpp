@@ -69,16 +69,16 @@ bool isOnNode(const std::string& proc, uint32_t pid) {
   return status.find(fmt::format("\nNSpid:\t{}\n", pid)) != std::string::npos;
 }
 
-// Returns the UID of the pod for which a process runs a CNI ADD, if it does.
-std::optional<std::string> podBeingAdded(std::string_view environment) {
+void noteIfPlugin(const Process& process, std::string_view environment, NodeDaemons& node) {
   constexpr std::string_view kUidArgument = "K8S_POD_UID=";
   const auto words = split(environment, std::string_view(";\0", 2));
-  if (std::ranges::count(words, "CNI_COMMAND=ADD") == 0) return std::nullopt;
+  const bool adds = std::ranges::count(words, "CNI_COMMAND=ADD") > 0;
+  if (!adds && std::ranges::count(words, "CNI_COMMAND=DEL") == 0) return;
   for (const std::string_view word : words) {
     if (const size_t at = word.find(kUidArgument); at != std::string_view::npos)
-      return std::string(word.substr(at + kUidArgument.size()));
+      (adds ? node.networkSetups
+            : node.networkTeardowns)[std::string(word.substr(at + kUidArgument.size()))] = process;
   }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -100,8 +100,8 @@ NodeDaemons DaemonScanner::scan() {
   for (const auto& [pid, stat] : processes) {
     const auto component = componentOf(pid);
     if (!component) {
-      if (componentOf(stat.parent) != Component::Runtime) continue;
-      if (auto uid = podBeingAdded(textOf(pid, "environ"))) node.networkSetups[*uid] = {pid, stat.comm};
+      if (componentOf(stat.parent) == Component::Runtime)
+        noteIfPlugin({pid, stat.comm}, textOf(pid, "environ"), node);
       continue;
     }
     const Daemon daemon{.component = *component, .process = {pid, stat.comm}, .startedAt = stat.startedAt};

@@ -16,7 +16,9 @@ struct NodeDaemons {
 
   std::vector<Daemon> shared;  // the runtime and the kubelet
   std::vector<Shim> shims;
-  std::map<std::string, Process> networkSetups;  // by pod UID
+  // These are the CNI plugins that run ADD and DEL, by pod UID.
+  std::map<std::string, std::optional<Process>, std::less<>> networkSetups;
+  std::map<std::string, std::optional<Process>, std::less<>> networkTeardowns;
 };
 
 class DaemonScanner {

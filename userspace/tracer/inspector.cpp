@@ -49,12 +49,6 @@ bool mayWaitForFile(const Thread& thread) {
   return isOneOf(thread.call.kind, {CallKind::File, CallKind::Sync}) || !thread.stack.empty();
 }
 
-bool containersRun(const Inspection& inspection) {
-  return std::ranges::any_of(inspection.threads, [](const Thread& thread) {
-    return !thread.container.empty() && thread.state != ThreadState::Zombie;
-  });
-}
-
 template <class T>
 void limit(std::vector<T>& items, size_t most, Inspection& inspection) {
   inspection.truncated |= items.size() > most;
@@ -91,14 +85,14 @@ void addThreads(Inspection& inspection, const Threads& sampled, const Threads& u
 
 // Handles all the pods in one pass, because the mount table and /proc are large on a full node.
 void addMounts(std::vector<Inspection>& inspections, const NodeDaemons& node) {
-  if (std::ranges::all_of(inspections, containersRun)) return;
+  if (std::ranges::all_of(inspections, &Inspection::containersRun)) return;
   // The kubelet can have a mount namespace of its own. Otherwise PID 1 has the same mounts.
   const auto kubelet = std::ranges::find(node.shared, Component::Kubelet, &Daemon::component);
   const bool runs = kubelet != node.shared.end() && kubelet->state != DaemonState::Missing;
   const auto table = parseMountinfo(
       readFile(fmt::format("/proc/{}/mountinfo", runs ? kubelet->process.pid : 1)).value_or(""));
   for (Inspection& inspection : inspections) {
-    if (containersRun(inspection)) continue;
+    if (inspection.containersRun()) continue;
     // If no daemon is visible, the agent is probably not in the node's PID namespace.
     inspection.mountsUnknown = table.empty() || node.shared.empty();
     inspection.mounts = mountsOfPod(table, inspection.podUid);
@@ -139,11 +133,11 @@ void Inspector::addCgroups(Inspection& inspection) {
   for (const KnownCgroup& cgroup : tracer_.cgroupsOf(inspection.podUid)) {
     if (!cgroup.container.empty() && hierarchy.frozen(cgroup.path))
       inspection.frozen.push_back(cgroup.container);
-    if (auto cpu = containersRun(inspection) ? hierarchy.cpuLimit(cgroup.path) : std::nullopt) {
+    if (auto cpu = inspection.containersRun() ? hierarchy.cpuLimit(cgroup.path) : std::nullopt) {
       cpu->container = cgroup.container;
       inspection.cpuLimits.push_back(std::move(*cpu));
     }
-    if (!cgroup.container.empty() || containersRun(inspection)) continue;
+    if (!cgroup.container.empty() || inspection.containersRun()) continue;
     for (const uint32_t pid : hierarchy.processesAnywhere(cgroup.path))
       inspection.strangers.push_back(processNumbered(pid));
   }
@@ -158,8 +152,8 @@ void Inspector::addDaemons(Inspection& inspection, const NodeDaemons& node) {
   }
   inspection.daemons = daemons_.daemonsOfPod(node, containerIds);
   limit(inspection.daemons, kMaxNamedPerPod, inspection);
-  if (const auto setup = node.networkSetups.find(inspection.podUid); setup != node.networkSetups.end())
-    inspection.networkSetup = setup->second;
+  inspection.networkSetup = valueOf(node.networkSetups, inspection.podUid);
+  inspection.networkTeardown = valueOf(node.networkTeardowns, inspection.podUid);
 }
 
 std::vector<std::string> Inspector::abilities() const {

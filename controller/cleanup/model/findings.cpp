@@ -81,8 +81,9 @@ void addEvidence(Finding& pod, const PodTeardown* record, bool nodeSilent) {
     pod.why = "Its Node has stopped reporting";
     pod.cleaner = "its kubelet";
   }
-  const bool believed = record != nullptr && record->spec.pod.uid == pod.meta.uid &&
-                        record->spec.node.name == pod.node && record->status.evidence != Evidence::ApiOnly;
+  const bool believed = record != nullptr && record->isNamedAfterItsPod() &&
+                        record->spec.pod.uid == pod.meta.uid && record->spec.node.name == pod.node &&
+                        record->status.evidence != Evidence::ApiOnly;
   if (const char* risk = riskOfForce(believed ? &record->status : nullptr)) {
     pod.why += fmt::format(", and {}", risk);
     pod.advice = fmt::format(

@@ -25,7 +25,7 @@ void QuotaState::setPod(const PodPtr& pod, bool removed) {
 
 void QuotaState::setRecord(const RecordPtr& record, bool removed) {
   const std::string& uid = record->spec.pod.uid;
-  if (release_ != Release::Exited || record->meta.name != uid) return;
+  if (release_ != Release::Exited || !record->isNamedAfterItsPod()) return;
   if (removed) {
     records_.erase(uid);
   } else {

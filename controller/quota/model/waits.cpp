@@ -26,7 +26,7 @@ std::string_view Waits::reasonAt(size_t index) const {
   return index < decisions_.size() ? nameOf(decisions_[index].verdict) : "Behind";
 }
 
-Wait Waits::at(size_t index) const {
+Wait Waits::at(size_t index, const std::string& readerNs) const {
   std::string reason(reasonAt(index));
   if (!closed_.empty()) return {std::move(reason), fmt::format("The quota admits nothing: {}.", closed_)};
   if (index < decisions_.size())
@@ -34,7 +34,8 @@ Wait Waits::at(size_t index) const {
   const Decision& ahead = decisions_.back();
   return {std::move(reason),
           fmt::format("It is behind {}, which does not fit in what the quota may use now.",
-                      ahead.pod->meta.key()),
+                      readerNs.empty() || ahead.pod->meta.ns == readerNs ? ahead.pod->meta.key()
+                                                                         : "a pod of another namespace"),
           ahead.shortfalls};
 }
 

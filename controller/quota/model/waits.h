@@ -20,7 +20,8 @@ class Waits {
   Waits(const TreeNode& node, const QuotaUsage& usage, const Queue& queue);
 
   [[nodiscard]] std::string_view reasonAt(size_t index) const;
-  [[nodiscard]] Wait at(size_t index) const;
+  // If `readerNs` is set, the text names no pod of another namespace.
+  [[nodiscard]] Wait at(size_t index, const std::string& readerNs = "") const;
 
  private:
   [[nodiscard]] std::string detailOf(const Decision& decision) const;

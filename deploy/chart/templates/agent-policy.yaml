@@ -33,6 +33,9 @@ spec:
     - expression: variables.concerned.all(node, node == variables.node)
       messageExpression: "'the agent of ' + variables.node + ' may write only what concerns its own node'"
       reason: Forbidden
+    - expression: request.kind.kind != 'PodTeardown' || dyn(object).spec.pod.uid == object.metadata.name
+      message: a PodTeardown must have the UID of its pod as its name
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

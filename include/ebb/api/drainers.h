@@ -3,9 +3,14 @@
 // tests/cluster/test_drainers.py.
 #pragma once
 
+#include "base/text.h"
 #include "ebb/api/pod.h"
 
 namespace ebb {
+
+// Lists the volumes that the Cluster Autoscaler may discard.
+inline constexpr const char* kSafeVolumesAnnotation =
+    "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 
 // Describes a label, annotation, taint or finalizer. A key that ends with a slash is a prefix.
 struct Mark {
@@ -13,10 +18,12 @@ struct Mark {
 
   Kind kind = Kind::None;
   std::string_view key;
-  std::string_view value;  // empty for any value
+  std::string_view value;  // empty for any value; "|" separates several
+  bool anyCase = false;
 
   [[nodiscard]] bool accepts(std::optional<std::string_view> found) const {
-    return found && (value.empty() || value == *found);
+    if (!found || value.empty()) return found.has_value();
+    return std::ranges::count(split(value, "|"), anyCase ? lowercase(*found) : std::string(*found)) > 0;
   }
   [[nodiscard]] std::optional<std::string_view> valueIn(const Pod& pod) const {
     if (kind == Kind::None) return std::nullopt;
@@ -33,6 +40,8 @@ enum class Begins : uint8_t {
   AtShutdown,  // nothing is evicted, so only `ebb check` uses the row
 };
 
+enum class DaemonSets : uint8_t { Spared, Evicted, Awaited };
+
 enum class AtLimit : uint8_t { Forces, GivesUp, GivesUpEvicting };
 
 struct Drainer {
@@ -42,17 +51,20 @@ struct Drainer {
   Begins begins = Begins::AtPodDeletion;
 
   // These say which pods it waits for, and in which order.
-  bool evictsDaemonSets = false;
+  DaemonSets daemonSets = DaemonSets::Spared;
   std::string_view sparesTolerationsOf;  // a taint
   Mark skipped;
   bool criticalPodsLast = false;
+  // If this is set, it waits only until a pod has finished, or this long after its grace period.
+  Duration givesUpAfter{};
+  Duration minDrain{};
 
   // These say what blocks it.
-  bool honoursBudgets = true;
+  bool honoursBudgets = true;  // false for a preemption, which `ebb check` assumes only on request
   Mark optOut;
   bool optOutTakesDuration = false;
   bool optOutOnlyPreventsChoice = false;  // once a node is chosen, the pod is evicted
-  Mark optIn;  // if set, a pod with no controller or with local storage opts out unless it has this
+  Mark optIn;  // if set, a pod that may not come back elsewhere opts out unless it has this
   Mark nodeOptOut;
 
   // A zero means that there is no limit.
@@ -66,8 +78,8 @@ struct Drainer {
 
   [[nodiscard]] std::string_view title() const { return name.empty() ? "kubectl" : name; }
   [[nodiscard]] bool waitsFor(const Pod& pod) const {
-    if (pod.isStatic() || (pod.isOfDaemonSet() && !evictsDaemonSets) || skipped.accepts(skipped.valueIn(pod)))
-      return false;
+    if (pod.isStatic() || skipped.accepts(skipped.valueIn(pod))) return false;
+    if (pod.isOfDaemonSet() && daemonSets != DaemonSets::Awaited) return false;
     return sparesTolerationsOf.empty() || std::ranges::none_of(pod.tolerated, [&](const std::string& key) {
              return key.empty() || key == sparesTolerationsOf;
            });
@@ -96,9 +108,11 @@ inline constexpr auto kDrainers = [] {
        .owns = {{{Label, "karpenter.sh/nodepool"}, {Finalizer, "karpenter.sh/termination"}}},
        .draining = {{{Taint, "karpenter.sh/disrupted"}, {Taint, "karpenter.sh/disruption"}}},
        .begins = Begins::AtNodeDeletion,
-       .evictsDaemonSets = true,
+       .daemonSets = DaemonSets::Awaited,
        .sparesTolerationsOf = "karpenter.sh/disrupted",
        .criticalPodsLast = true,
+       .givesUpAfter = 1min,
+       .minDrain = 5s,
        .optOut = {Annotation, "karpenter.sh/do-not-disrupt", "true"},
        .optOutTakesDuration = true,
        .nodeOptOut = {Annotation, "karpenter.sh/do-not-disrupt", "true"},
@@ -108,7 +122,8 @@ inline constexpr auto kDrainers = [] {
        .owns = {{{Taint, "DeletionCandidateOfClusterAutoscaler"}}},
        .draining = {{{Taint, "ToBeDeletedByClusterAutoscaler"}}},
        .begins = Begins::AtMark,
-       .optOut = {Annotation, "cluster-autoscaler.kubernetes.io/safe-to-evict", "false"},
+       .daemonSets = DaemonSets::Evicted,
+       .optOut = {Annotation, "cluster-autoscaler.kubernetes.io/safe-to-evict", "false|on-completion"},
        .optOutOnlyPreventsChoice = true,
        .optIn = {Annotation, "cluster-autoscaler.kubernetes.io/safe-to-evict", "true"},
        .nodeOptOut = {Annotation, "cluster-autoscaler.kubernetes.io/scale-down-disabled", "true"},
@@ -118,8 +133,8 @@ inline constexpr auto kDrainers = [] {
        .endsMachine = true},
       {.name = "ClusterAPI",
        .owns = {{{Annotation, "cluster.x-k8s.io/machine"}}},
-       .skipped = {Label, "cluster.x-k8s.io/drain", "skip"},
-       .optOut = {Label, "cluster.x-k8s.io/drain", "wait-completed"},
+       .skipped = {Label, "cluster.x-k8s.io/drain", "skip", true},
+       .optOut = {Label, "cluster.x-k8s.io/drain", "wait-completed|waitcompleted", true},
        .waitsForVolumes = true,
        .endsMachine = true},
       {.name = "AzureSpot",

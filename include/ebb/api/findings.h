@@ -19,7 +19,7 @@ EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlo
                VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck)
 EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer)
 EBB_NAMED_ENUM(HarmCode, ConnectionsRefused, ConnectionsReset, RequestsCut, SidecarStoppedFirst, HookFailed,
-               CrashedOnShutdown, ChildrenKilled)
+               CrashedOnShutdown, ChildrenKilled, NetworkNotReleased)
 EBB_NAMED_ENUM(Unwatched, Connections, Datagrams, LocalCalls, LateClients, Requests, Processes, Mounts, Start)
 
 EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperDied, HookOutlasted, HttpHook,
@@ -33,7 +33,8 @@ EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperD
                Sync, DaemonSync, DaemonUnmount, Sleep, KubeletSleep, StillArriving, ClosedTooSoon,
                HookRefused, HookNotStarted, WorkerTimeout, SleepTooLong, LimitedByShutdown, LimitedByKubelet,
                LimitedByRequest, HookStartedLate, OverHalfOfGrace, OverExpected, NothingInProgress,
-               OnlyInRecord)
+               OnlyInRecord, SignalNotSeen, ExitNotReported, ImageVolume, OptOutOverridden, BudgetOverridden,
+               StillAttached, CustomController, NewSystemPod)
 
 EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing, NoneIgnored, NoneApplied,
                AddSleep, RaiseGracePeriod, UseNativeSidecar, RaiseMemoryLimit, RaiseCpuLimit, ShortenHook,
@@ -43,7 +44,8 @@ EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing,
                Reap, Wait, CheckKubelet, CheckRuntime, ResumeDaemon, StartDaemon, ReadDaemonLog, ReadStack,
                CheckSnapshotDisk, CheckImagePull, CheckCni, ReleaseMount, EmptyCgroup, CheckDraDriver,
                ReadNodeLogs, RunAgent, RepairFinalizer, AvoidForce, DrainFirst, RemoveOptOut, OptIn,
-               RelaxBudget, SeparateBudgets, ReleaseVolume, WaitForUnstage, CheckMachine, TaintOutOfService)
+               RelaxBudget, SeparateBudgets, ReleaseVolume, WaitForUnstage, CheckMachine, TaintOutOfService,
+               ReleaseAddress, RaiseNodeDeadline)
 
 // Holds what a detector found. Each finding sets only the members that its sentence uses.
 struct Facts {

@@ -314,15 +314,27 @@ struct Inspection {
   std::optional<Process> networkSetup;  // a CNI plugin that is running ADD for this pod
   bool mountsUnknown = false;           // the agent cannot read the kubelet's mount table
   std::vector<CpuLimit> cpuLimits;
+  std::optional<Process> networkTeardown;  // a CNI plugin that is running DEL for this pod
 
+  // While this is true, the agent looks for no mounts and no strangers.
+  [[nodiscard]] bool containersRun() const {
+    return std::ranges::any_of(threads, [](const Thread& thread) {
+      return !thread.container.empty() && thread.state != ThreadState::Zombie;
+    });
+  }
   [[nodiscard]] bool sees(Component component) const {
     return std::ranges::count(daemons, component, &Daemon::component) > 0;
+  }
+
+  // If the agent knows none of the node's daemons by name, it cannot miss one either.
+  [[nodiscard]] bool seesSharedDaemons() const {
+    return daemons.empty() || (sees(Component::Kubelet) && sees(Component::Runtime));
   }
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
     EBB_FIELDS(podUid, threads, unreaped, frozen, mounts, strangers, truncated, daemons, networkSetup,
-               mountsUnknown, cpuLimits);
+               mountsUnknown, cpuLimits, networkTeardown);
   }
 };
 

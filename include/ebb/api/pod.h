@@ -41,10 +41,11 @@ struct Container {
   std::string exitReason;
   bool init = false;
   HookKind postStart = HookKind::None;
-  std::string image;  // kept only until the container has started
+  std::string image;       // kept only until the container has started
+  std::string stopSignal;  // a name such as "SIGQUIT", if the Pod shows one
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(name, id, preStop, sidecar, running, exitCode, exitReason, init, postStart, image);
+    EBB_FIELDS(name, id, preStop, sidecar, running, exitCode, exitReason, init, postStart, image, stopSignal);
   }
 };
 
@@ -82,6 +83,7 @@ struct Pod {
   std::string stopReason;  // for a finished pod, the kubelet's own reason for stopping it, if any
   std::string runtimeClass;
   std::string runtime;                 // as in a container's ID, such as "cri-o"
+  std::string imageVolume;             // the name of its first volume that is an image
   Labels annotations;                  // only those named above, and those of drainers
   std::vector<std::string> tolerated;  // the keys of NoSchedule taints; an empty key stands for all
   std::vector<std::string> claims;     // its PersistentVolumeClaims
@@ -99,10 +101,11 @@ struct Pod {
   bool critical = false;  // it has one of the two system priority classes
   bool claimsDevices = false;
   bool hostNetwork = false;
-  bool usesHostPath = false;
-  bool usesDiskEmptyDir = false;
-  bool completing = false;     // its main containers have ended for good, and it has sidecars
-  bool sharesPids = false;     // its containers share a PID namespace with each other or the node
+  bool usesEmptyDir = false;
+  bool needsLocalStorage =
+      false;                // it has a hostPath or an emptyDir on disk that it has not marked as safe to lose
+  bool completing = false;  // its main containers have ended for good, and it has sidecars
+  bool sharesPids = false;  // its containers share a PID namespace with each other or the node
   bool unschedulable = false;  // the scheduler found no node for it
   bool mustSpread = false;     // it has a DoNotSchedule topology spread constraint
   bool runsUnlisted = false;   // a container runs, but `containers` was left empty to save memory
@@ -116,6 +119,7 @@ struct Pod {
   [[nodiscard]] bool containersRun() const {
     return runsUnlisted || std::ranges::any_of(containers, &Container::running);
   }
+  [[nodiscard]] bool evicted() const { return disruption == "EvictionByEvictionAPI"; }
   [[nodiscard]] bool isStatic() const { return !staticUid.empty(); }
   [[nodiscard]] const std::string& cgroupUid() const { return isStatic() ? staticUid : meta.uid; }
   [[nodiscard]] bool finished() const { return phase == PodPhase::Succeeded || phase == PodPhase::Failed; }
@@ -133,7 +137,8 @@ struct Pod {
     field("metadata", self.meta);
     EBB_FIELDS(workload, nodeName, staticUid, disruption, stopReason, runtimeClass, containers, requests,
                graceSeconds, priority, phase, qos, ready, sharesPids);
-    EBB_FIELDS(runtime, annotations, tolerated, claimsDevices, completing, hostNetwork, ports, probes);
+    EBB_FIELDS(runtime, annotations, tolerated, claimsDevices, completing, hostNetwork, ports, probes,
+               imageVolume);
   }
 };
 

@@ -16,7 +16,9 @@ inline constexpr const char* kNodeLabel = "ebbtrace.io/node";
 inline constexpr const char* kWorkloadLabel = "ebbtrace.io/workload";  // of Kind/name
 inline constexpr const char* kNamespaceLabel = "ebbtrace.io/namespace";
 inline constexpr const char* kStateLabel = "ebbtrace.io/state";
-inline constexpr const char* kExportedLabel = "ebbtrace.io/exported";  // of the version that was printed
+inline constexpr const char* kExportedLabel = "ebbtrace.io/exported";  // of the version that was exported
+// A leader that stops sets this on a record whose line it has printed, and whose trace it has not sent.
+inline constexpr const char* kPrintedLabel = "ebbtrace.io/printed";
 
 // A record has its pod's labels under other keys. With the same keys, a tool such as Argo CD would take the
 // record for its own and prune it.
@@ -79,6 +81,7 @@ struct PodRef {
 
   static PodRef of(const Pod& pod) { return {pod.meta.ns, pod.meta.name, pod.meta.uid}; }
   [[nodiscard]] std::string key() const { return keyOf(ns, name); }
+  bool operator==(const PodRef&) const = default;
 
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);
@@ -205,8 +208,11 @@ struct PodTeardown {
   Spec spec;
   Status status;
 
+  // An agent can write any record that names its node, so no other record counts. One that has not been
+  // stored has no name.
+  [[nodiscard]] bool isNamedAfterItsPod() const { return meta.name.empty() || meta.name == spec.pod.uid; }
   [[nodiscard]] bool describes(const Pod& pod) const {
-    return spec.pod.uid == pod.meta.uid && spec.node.name == pod.nodeName;
+    return isNamedAfterItsPod() && spec.pod == PodRef::of(pod) && spec.node.name == pod.nodeName;
   }
 
   static void fields(auto& self, auto&& field) {
@@ -219,7 +225,7 @@ struct PodTeardown {
 struct DrainedPod {
   PodRef pod;
   std::optional<int64_t> startMs;  // absent until the pod is evicted or deleted
-  std::optional<int64_t> endMs;    // absent until the Pod object is removed
+  std::optional<int64_t> endMs;    // absent until the Pod object is removed, or the drainer stops waiting
   bool critical = false;           // the teardown would have been shorter without this pod
   std::optional<bool> evicted;     // true if it went through the Eviction API, and otherwise absent
   // From `heldMs` until `startMs`, its budget or its opt-out kept it from being evicted.
@@ -227,10 +233,13 @@ struct DrainedPod {
   std::optional<int64_t> heldMs;
   // True from its deletion until its own record has been joined or given up, and otherwise absent.
   std::optional<bool> awaitsRecord;
+  std::optional<bool>
+      leftBehind;  // true if the drainer went on before its teardown had ended, and otherwise absent
+  std::optional<int64_t> group;  // see Drainer::groupOf; absent for the first
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
-    EBB_FIELDS(startMs, endMs, critical, evicted, heldBy, heldMs, awaitsRecord);
+    EBB_FIELDS(startMs, endMs, critical, evicted, heldBy, heldMs, awaitsRecord, leftBehind, group);
   }
 };
 

@@ -35,3 +35,11 @@ def why(subject, **options):
 def version_of(record):
     """Changes with every write except that of the controller's label, which leaves the generation as it is."""
     return record["metadata"]["uid"], record["metadata"]["generation"], record["status"]
+
+
+def hashed(text):
+    """FNV-1a, as in the labels that records are found by."""
+    value = 0xcbf29ce484222325
+    for byte in text.encode():
+        value = (value ^ byte) * 0x100000001b3 % 2**64
+    return f"{value:016x}"

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <csignal>
 #include <cstring>
 
 #include "base/encode.h"
@@ -99,6 +100,14 @@ Cause evictionAmbiguous(const std::vector<std::string>& budgets) {
 std::string signalName(uint32_t number) {
   const char* name = ::sigabbrev_np(static_cast<int>(number));
   return name == nullptr ? fmt::format("signal {}", number) : fmt::format("SIG{}", name);
+}
+
+uint32_t declaredStopSignalOf(const Container* container) {
+  for (uint32_t number = 1; container != nullptr && !container->stopSignal.empty() && number < SIGSYS;
+       ++number) {
+    if (signalName(number) == container->stopSignal) return number;
+  }
+  return SIGTERM;
 }
 
 int32_t exitCodeOf(uint32_t waitStatus) {

@@ -27,6 +27,8 @@ Cause evictionAmbiguous(const std::vector<std::string>& budgets);
 
 // Returns a name such as "SIGTERM".
 std::string signalName(uint32_t number);
+// Returns the signal that the Pod names for this container, and otherwise SIGTERM. `container` may be null.
+uint32_t declaredStopSignalOf(const Container* container);
 
 // Returns the exit code as Kubernetes reports it. If a signal ended the process, this is 128 plus its number.
 int32_t exitCodeOf(uint32_t waitStatus);

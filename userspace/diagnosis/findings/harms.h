@@ -30,6 +30,10 @@ inline constexpr auto kHarms = std::to_array<HarmInfo>({
      "SIGKILL ended {child}[ and {others} more] [during its shutdown on {signal}|before it got the stop "
      "signal], "
      "because {process} exited first."},
+
+    // Decided in pod/network_harms.cpp.
+    {HarmCode::NetworkNotReleased, RemedyKind::ReleaseAddress,
+     "CNI plugin {plugin} failed its DEL with exit status {exitCode}, and the runtime did not try again."},
 });
 static_assert(hasOneRowForEachKey(kHarms), "each HarmCode needs exactly one row in kHarms");
 

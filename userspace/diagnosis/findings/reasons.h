@@ -30,6 +30,12 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
     {Reason::WrapperDied,
      "{process} died of {signal}. Its child {child} never got it, and was killed without warning."},
 
+    // SlowShutdown and KilledAtDeadline
+    {Reason::SignalNotSeen,
+     "{process} can act on {signal}, and [did not exit before SIGKILL ({grace})|{has not exited yet/was slow "
+     "to exit}]. "
+     "The stop began before the agent looked, so the signal itself was not seen."},
+
     // SlowHook and OomKilled
     {Reason::HookOutlasted,
      "Its preStop [hook sleeps {seconds} s|command runs], and it used up the grace period."},
@@ -48,6 +54,9 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
      "stopped, "
      "and sends no SIGKILL."},
     {Reason::NoKill, "The grace period ended, but the runtime sent no SIGKILL to {process}."},
+    {Reason::ExitNotReported,
+     "{process} had exited, but the runtime was slow to notice, and reported another exit code. Its shim "
+     "was probably killed or stopped."},
     {Reason::DaemonStopped, "{component}, {process}, {is/was} stopped.", RemedyKind::ResumeDaemon},
     {Reason::DaemonMissing, "{component}, {process}, {has exited and is/was} not running.",
      RemedyKind::StartDaemon},
@@ -69,6 +78,11 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
      "The pod was deleted during its start, and the kubelet finishes starting a pod before it stops it. CNI "
      "plugin {culprit} {has not finished/was slow to finish} its ADD."},
     {Reason::FailedDel, "CNI plugin {culprit} {keeps failing/failed} its DEL with exit status {exitCode}."},
+
+    // VolumeStuck
+    {Reason::ImageVolume,
+     "The pod's network has gone, but the runtime is slow to finish the stop. Its last step is to unmount "
+     "image volume {culprit}, which fails while a process uses it."},
 
     // Unexplained
     {Reason::EventsLost,
@@ -114,9 +128,8 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
      "must "
      "wait until replacements are ready."},
     {Reason::NodeNotChosen,
-     "Pod {pod} has the {markKind} {culprit}={value}, so {drainer} does not evict it. It does not choose "
-     "this "
-     "node while the pod is there."},
+     "Pod {pod} has the {markKind} {culprit}={value}, so {drainer} does not choose this node [until "
+     "{until}|while the pod is there]."},
     {Reason::NoKnownDeadline,
      "Pod {pod} has the {markKind} {culprit}={value}, so {drainer} does not evict it. There is no deadline "
      "that "
@@ -125,6 +138,24 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
      RemedyKind::OptIn},
     {Reason::LocalStorage, "Pod {pod} has local storage, so {drainer} does not choose this node.",
      RemedyKind::OptIn},
+    {Reason::CustomController,
+     "Pod {pod} has a controller of the kind {kind}, so {drainer} does not choose this node.",
+     RemedyKind::OptIn},
+    {Reason::NewSystemPod,
+     "Pod {pod} has no disruption budget, so {drainer} does not choose this node until the pod is an hour "
+     "old.",
+     RemedyKind::OptIn},
+    {Reason::OptOutOverridden,
+     "Pod {pod} has the {markKind} {culprit}={value}. {drainer} overrode that and deleted it, to meet the "
+     "node's deadline of {deadline}.",
+     RemedyKind::RaiseNodeDeadline},
+    {Reason::BudgetOverridden,
+     "{drainer} overrode disruption budget {culprit} and deleted the pod, to meet the node's deadline of "
+     "{deadline}.",
+     RemedyKind::RaiseNodeDeadline},
+    {Reason::StillAttached,
+     "The drainer stopped waiting, and ended the machine while PersistentVolume {volume} of driver {driver} "
+     "was still attached."},
     {Reason::VolumeInUse,
      "The drainer waits for the detach of PersistentVolume {volume} of driver {driver}[, and {count} more]. "
      "The "
@@ -194,8 +225,8 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
      "Nothing was in progress for 5s or more. If it needs that time, set the annotation "
      "ebbtrace.io/expected-shutdown to {seconds}s."},
 
-    // This stands for the facts that a WorkloadHistory leaves out.
-    {Reason::OnlyInRecord, "The details are about the node, so only the pod's record has them."},
+    // This stands for the facts that a WorkloadHistory and an Event leave out.
+    {Reason::OnlyInRecord, "The details may name another namespace, so only the pod's record has them."},
 });
 static_assert(hasOneRowForEachKey(kReasons), "each Reason needs exactly one row in kReasons");
 

@@ -119,6 +119,9 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "image."},
     {RemedyKind::CheckCni,
      "Check the CNI agent on this node, and keep it running until the node's other pods are deleted."},
+    {RemedyKind::ReleaseAddress,
+     "Repair the CNI agent on this node. The pod's address may still be reserved, so look for it in the "
+     "CNI's address store, and release it there."},
     {RemedyKind::ReleaseMount,
      "Stop the process that holds the mount, and keep the CSI plugin running until the node's other pods are "
      "deleted. Never delete the directory, because it contains the volume's data."},
@@ -145,6 +148,9 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "Wait for the pod to end. If it may be interrupted, remove that annotation or label. To limit such "
      "waits, "
      "give the node a deadline in its drainer's settings."},
+    {RemedyKind::RaiseNodeDeadline,
+     "Make the NodePool's terminationGracePeriod longer than the pod's grace period plus the time for which "
+     "the pod needs protection."},
     {RemedyKind::OptIn, "Give the pod the {markKind} {culprit}={value}, if it may be evicted."},
     {RemedyKind::RelaxBudget, "Make the budget's other pods healthy, add a replica, or relax the budget."},
     {RemedyKind::SeparateBudgets, "Change the budgets' selectors, so that only one budget selects each pod."},

@@ -18,6 +18,7 @@ struct PodForecast {
   int64_t lowerMs = 0;
   std::optional<int64_t> upperMs;  // absent if there is no upper bound
   Workload workload;
+  int64_t heldMs = 0;  // the part of both bounds before its eviction
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
@@ -46,8 +47,9 @@ struct Forecast {
 
 struct Candidate {
   Pod pod;
-  std::optional<Cause> blocked;          // set if it has opted out, or a budget blocks it now or will later
+  std::optional<Cause> blocked;          // set if a budget blocks it now or will later
   std::span<const PodTeardown> history;  // its workload's records, and its own if it has one; oldest first
+  bool hasBudget = false;
 };
 
 struct Drain {
@@ -55,9 +57,10 @@ struct Drain {
   const Drainer& drainer;
   const NodeClaim* claim = nullptr;
   const NodeTracer* tracer = nullptr;  // null if the node has no running agent
+  WallTime now;
 };
 
-// `candidates` are the pods for which the drainer waits.
+// `candidates` are all pods of the node.
 Forecast forecastDrain(const Drain& drain, std::vector<Candidate> candidates);
 
 }  // namespace ebb::diagnosis

@@ -24,8 +24,10 @@ struct Budget {
 // causes use as much again.
 constexpr Budget kCauseBudget{300'000, 1400, 1400};
 constexpr Budget kHarmBudget{50'000, 256, 32};
-// An eviction that starts this soon after another pod was removed may have been waiting for that pod.
-constexpr int64_t kHandoverMs = 250;
+// A script that evicts pods in turn goes on within this time after the last has gone.
+constexpr int64_t kHandoverMs = 2000;
+// Evictions that are sent together reach the watch within this time.
+constexpr int64_t kBatchMs = 250;
 // The watches can report the removal of the last pod and of its Node in either order.
 constexpr int64_t kSkewMs = 1000;
 
@@ -88,14 +90,12 @@ class Explainer {
       return std::tuple(-endOf(*pod), blockOf(*pod) == nullptr, pod->startMs.value_or(INT64_MAX));
     });
 
-    int64_t cursor = INT64_MAX - kHandoverMs;
+    const DrainedPod* later = nullptr;
     for (DrainedPod* pod : pods) {
-      const bool blocked = blockOf(*pod) != nullptr;
-      const bool acts = pod->startMs || blocked || status_.nodeGoneMs;
-      pod->critical = acts && cursor > 0 && endOf(*pod) <= cursor + kHandoverMs;
-      if (!pod->critical) continue;
-      cursor = (blocked ? pod->heldMs : pod->startMs).value_or(0) - (blocked ? 0 : kHandoverMs + 1);
-      if (isOrphan(*pod)) cursor = 0;
+      const bool acts = pod->startMs || blockOf(*pod) != nullptr || status_.nodeGoneMs;
+      const bool wasAwaited = pod->leftBehind != true || pod->endMs > pod->startMs;
+      pod->critical = acts && wasAwaited && (later == nullptr || hadToWait(*later, *pod));
+      if (pod->critical) later = pod;
     }
     std::ranges::stable_partition(pods, &DrainedPod::critical);
     for (const DrainedPod* pod : pods) attributePod(*pod);
@@ -106,6 +106,21 @@ class Explainer {
  private:
   [[nodiscard]] int64_t endOf(const DrainedPod& pod) const {
     return std::min(pod.endMs.value_or(status_.durationMs), status_.durationMs);
+  }
+
+  // Returns whether the eviction of `later` had to wait for `earlier`. That one ended first proves nothing,
+  // because a client's rate limit also spreads evictions over time.
+  [[nodiscard]] bool hadToWait(const DrainedPod& later, const DrainedPod& earlier) const {
+    const int64_t turn = (blockOf(later) != nullptr ? later.heldMs : later.startMs).value_or(0);
+    if (isOrphan(later) || endOf(earlier) > turn + kBatchMs) return false;
+    if (earlier.group.value_or(0) != later.group.value_or(0)) return earlier.group < later.group;
+    const bool evictsAtOnce =
+        facts_.drainer->begins == Begins::AtMark || facts_.drainer->begins == Begins::AtNodeDeletion;
+    const auto overlaps = [&](const DrainedPod& other) {
+      return other.startMs.value_or(turn) < turn - kBatchMs && endOf(other) > turn + kBatchMs;
+    };
+    return !evictsAtOnce && earlier.startMs < turn - kBatchMs && turn - endOf(earlier) <= kHandoverMs &&
+           std::ranges::none_of(status_.pods, overlaps);
   }
 
   void remember(Cause cause) {
@@ -133,14 +148,15 @@ class Explainer {
                           !status_.nodeGoneMs && !status_.complete();
     std::map<std::string_view, const NodePod*> blockedNow;
     for (const NodePod& nodePod : facts_.pods) {
-      if (refusing && nodePod.blocked && turnOf(nodePod)) blockedNow[nodePod.pod.uid] = &nodePod;
+      if (nodePod.blocked && (nodePod.deletedAt || (refusing && turnOf(nodePod))))
+        blockedNow[nodePod.pod.uid] = &nodePod;
     }
     for (DrainedPod& pod : status_.pods) {
-      const auto now = pod.startMs ? blockedNow.end() : blockedNow.find(pod.pod.uid);
+      const auto now = blockedNow.find(pod.pod.uid);
       const Cause*& block = blocks_[&pod];
       if (now != blockedNow.end()) {
         block = &*now->second->blocked;
-        if (!pod.heldMs) pod.heldMs = turnOf(*now->second);
+        if (!pod.heldMs) pod.heldMs = pod.startMs ? pod.startMs : turnOf(*now->second);
       }
       for (const Code code : {Code::DisruptionOptOut, Code::EvictionBlocked}) {
         if (block == nullptr) block = remembered(code, pod.pod.key());
@@ -202,7 +218,8 @@ class Explainer {
     std::ranges::stable_partition(status.causes, std::logical_not{}, &Cause::ongoing);
     int64_t from = *pod.startMs;
     for (const Cause& cause : status.causes) {
-      if (cause.code == Code::NodeDeletedUndrained) continue;
+      if (cause.code == Code::NodeDeletedUndrained || (cause.code == Code::Finalizer && pod.leftBehind))
+        continue;
       const int64_t to = std::min(from + cause.costMs, end);
       attribute(pod, std::exchange(from, to), to, cause);
     }

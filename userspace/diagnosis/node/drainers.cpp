@@ -18,18 +18,6 @@ bool hasAny(const Node& node, const std::array<Mark, 2>& marks) {
   return std::ranges::any_of(marks, [&](const Mark& mark) { return hasMark(node, mark); });
 }
 
-// Returns until when the pod's own mark protects it. Any value but the mark's and a duration is ignored.
-std::optional<WallTime> protectedUntil(const Pod& pod, const Drainer& drainer) {
-  const auto value = drainer.optOut.valueIn(pod);
-  if (drainer.optOut.accepts(value)) return WallTime::max();
-  // Go's durations have no days.
-  if (!value || !drainer.optOutTakesDuration || value->find('d') != std::string_view::npos)
-    return std::nullopt;
-  const Duration duration = parseDuration(*value).value_or(0s);
-  if (duration <= 0s) return std::nullopt;
-  return pod.startedAt ? after(*pod.startedAt, duration) : WallTime::max();
-}
-
 Facts factsOfMark(const Pod& pod, const Drainer& drainer, const Mark& mark, std::string_view value) {
   return {.names = {{"pod", pod.meta.key()},
                     {"drainer", std::string(drainer.name)},
@@ -53,6 +41,17 @@ void addEndOfWait(Facts& facts, const Pod& pod, const NodeClaim* claim, WallTime
   }
 }
 
+// The Cluster Autoscaler trusts only the controllers of Kubernetes to replace a pod.
+std::optional<Reason> whyNotMovable(const Pod& pod, bool hasBudget, WallTime now) {
+  constexpr auto kControllers = std::to_array<std::string_view>(
+      {"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "Job"});
+  if (!pod.workload) return Reason::NoController;
+  if (std::ranges::count(kControllers, pod.workload->kind) == 0) return Reason::CustomController;
+  if (pod.meta.ns == "kube-system" && !hasBudget && now - pod.meta.createdAt.value_or(now) < 1h)
+    return Reason::NewSystemPod;
+  return pod.needsLocalStorage ? std::optional(Reason::LocalStorage) : std::nullopt;
+}
+
 }  // namespace
 
 bool hasMark(const Node& node, const Mark& mark) {
@@ -71,8 +70,13 @@ bool hasMark(const Node& node, const Mark& mark) {
 const Drainer& drainerOwning(const Node& node) {
   const Drainer& marked =
       firstDrainer([&](const Drainer& drainer) { return hasAny(node, drainer.draining); });
-  return &marked != &kKubectl ? marked
-                              : firstDrainer([&](const Drainer& each) { return hasAny(node, each.owns); });
+  return &marked != &kKubectl ? marked : firstDrainer([&](const Drainer& each) {
+    return each.honoursBudgets && hasAny(node, each.owns);
+  });
+}
+
+const Drainer& preemptionOf(const Node& node) {
+  return firstDrainer([&](const Drainer& each) { return !each.honoursBudgets && hasAny(node, each.owns); });
 }
 
 const Drainer& drainerAtWork(const Node& node) {
@@ -98,19 +102,41 @@ std::string cordonOf(const Node& node) {
   return node.unschedulable ? "Cordon" : "";
 }
 
+// Any value but the mark's and a duration is ignored.
+std::optional<WallTime> protectedUntil(const Pod& pod, const Drainer& drainer) {
+  const auto value = drainer.optOut.valueIn(pod);
+  if (drainer.optOut.accepts(value)) return WallTime::max();
+  // Go's durations have no days.
+  if (!value || !drainer.optOutTakesDuration || value->find('d') != std::string_view::npos)
+    return std::nullopt;
+  const Duration duration = parseDuration(*value).value_or(0s);
+  if (duration <= 0s) return std::nullopt;
+  return pod.startedAt ? after(*pod.startedAt, duration) : WallTime::max();
+}
+
 std::optional<Cause> optOutOf(const Pod& pod, const Drainer& drainer, const NodeClaim* claim, WallTime now) {
-  if (pod.finished() || pod.meta.deleting()) return std::nullopt;
-  if (const auto until = protectedUntil(pod, drainer); until && *until > now) {
-    Facts facts = factsOfMark(pod, drainer, drainer.optOut, drainer.optOut.valueIn(pod).value_or(""));
-    addEndOfWait(facts, pod, claim, *until);
-    if (drainer.optOutOnlyPreventsChoice) facts.reason = Reason::NodeNotChosen;
-    return causeOf(Code::DisruptionOptOut, Basis::Observed, facts, drainer.optOut.key);
+  const WallTime until = protectedUntil(pod, drainer).value_or(now);
+  if (pod.finished() || until <= now) return std::nullopt;
+  Facts facts = factsOfMark(pod, drainer, drainer.optOut, drainer.optOut.valueIn(pod).value_or(""));
+  addEndOfWait(facts, pod, claim, until);
+  return causeOf(Code::DisruptionOptOut, Basis::Observed, facts, drainer.optOut.key);
+}
+
+std::optional<Cause> choicePreventedBy(const Pod& pod, const Drainer& drainer, bool hasBudget, WallTime now) {
+  // Karpenter counts the mark even on a pod that it would not evict.
+  const bool counts =
+      drainer.optOutOnlyPreventsChoice ? drainer.waitsFor(pod) : drainer.begins == Begins::AtNodeDeletion;
+  if (!counts || pod.finished() || pod.meta.deleting()) return std::nullopt;
+  if (auto cause = optOutOf(pod, drainer, nullptr, now)) {
+    cause->facts.reason = Reason::NodeNotChosen;
+    return cause;
   }
-  if (drainer.optIn.kind == Mark::Kind::None || drainer.optIn.accepts(drainer.optIn.valueIn(pod)) ||
-      (pod.workload && !pod.usesHostPath && !pod.usesDiskEmptyDir))
+  const auto why = whyNotMovable(pod, hasBudget, now);
+  if (!why || drainer.optIn.kind == Mark::Kind::None || drainer.optIn.accepts(drainer.optIn.valueIn(pod)))
     return std::nullopt;
   Facts facts = factsOfMark(pod, drainer, drainer.optIn, drainer.optIn.value);
-  facts.reason = pod.workload ? Reason::LocalStorage : Reason::NoController;
+  facts.reason = *why;
+  facts.names["kind"] = pod.workloadOrSelf().kind;
   return causeOf(Code::DisruptionOptOut, Basis::Observed, facts, drainer.optIn.key);
 }
 

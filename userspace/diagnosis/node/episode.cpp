@@ -99,7 +99,9 @@ class Progress {
     for (const DrainedPod& pod : status_.pods) known.insert(pod.pod.uid);
     for (const NodePod& nodePod : facts_.pods) {
       if (!known.contains(nodePod.pod.uid) && nodePod.goneAt.value_or(facts_.now) >= start_)
-        status_.pods.push_back({nodePod.pod});
+        status_.pods.push_back(
+            {.pod = nodePod.pod,
+             .group = nodePod.group > 0 ? std::optional<int64_t>(nodePod.group) : std::nullopt});
     }
     for (DrainedPod& pod : status_.pods) {
       if (pod.endMs) continue;
@@ -108,6 +110,7 @@ class Progress {
       if (!pod.startMs && nodePod != nullptr && nodePod->deletedAt) pod.startMs = offset(*nodePod->deletedAt);
       if (nodePod != nullptr && nodePod->evicted) pod.evicted = true;
       if (nodePod != nullptr && nodePod->goneAt) pod.endMs = offset(*nodePod->goneAt);
+      if (nodePod != nullptr && nodePod->leftBehind) pod.leftBehind = true;
       if (nodePod == nullptr) pod.endMs = unseenEnd(pod);
       if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
       if (pod.startMs) pod.awaitsRecord = true;
@@ -131,7 +134,10 @@ class Progress {
   void cutPhases(int64_t lastGone) {
     const int64_t end = status_.durationMs;
     const int64_t nodeGone = std::min(status_.nodeGoneMs.value_or(end), end);
-    const int64_t drained = std::min(lastGone, nodeGone);
+    const int64_t shortest =
+        facts_.deletedAt ? offset(*facts_.deletedAt) + toMillis(facts_.drainer->minDrain) : 0;
+    const int64_t drained =
+        std::min(facts_.drainer->minDrain > 0s ? std::max(lastGone, shortest) : lastGone, nodeGone);
     status_.phases = {{PhaseName::Drain, drained},
                       {PhaseName::Removal, nodeGone - drained},
                       {PhaseName::Orphans, end - nodeGone}};

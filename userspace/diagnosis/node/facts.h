@@ -10,15 +10,24 @@
 
 namespace ebb::diagnosis {
 
-// Describes a pod for which the drainer waits. It is on the node, or was removed from it recently.
+// Describes a pod that the drainer evicts. It is on the node, or was removed from it recently.
 struct NodePod {
   PodRef pod;
   std::optional<BootTime> deletedAt;
-  std::optional<BootTime> goneAt;
-  std::optional<Cause>
-      blocked;           // set if it has opted out, or a disruption budget would refuse its eviction now
+  std::optional<BootTime> goneAt;  // or when the drainer stopped waiting for it
+  // This is set if it has opted out, or a disruption budget would refuse its eviction now. For a deleted
+  // pod, it says what the drainer overrode.
+  std::optional<Cause> blocked;
   bool evicted = false;  // through the Eviction API
   int group = 0;         // see Drainer::groupOf
+  bool leftBehind = false;
+};
+
+// Holds the times at which the API showed each step of a pod's deletion.
+struct PodDeletion {
+  BootTime deletedAt;
+  std::optional<BootTime> finishedAt;
+  std::optional<BootTime> goneAt;
 };
 
 struct AttachedVolume {
@@ -51,7 +60,8 @@ struct NodeFacts {
 
   // Adds a pod that is not being deleted. `budget` is the cause if a disruption budget protects it.
   void addStayingPod(const Pod& pod, std::optional<Cause> budget);
-  void addLeavingPod(const Pod& pod, BootTime deleted, std::optional<BootTime> gone);
+  // `pod` is the first version that has a deletion timestamp.
+  void addLeavingPod(const Pod& pod, const PodDeletion& seen, const std::optional<Cause>& budget = {});
 
   // `volume` is null if it could not be read. `onNode` are the pods that remain.
   void addVolume(const VolumeAttachment& attachment, const PersistentVolume* volume, const Node& object,

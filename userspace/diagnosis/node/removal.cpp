@@ -128,6 +128,10 @@ class Removal {
           !cause || !cause->warns() || now.warns() || cause->culprit != now.culprit)
         cause = std::move(now);
       toMs = endMs_;
+    } else if (const auto left = std::ranges::find(facts_.volumes, false, &AttachedVolume::heldOnPurpose);
+               cause && left != facts_.volumes.end() && (facts_.goneAt || facts_.claim)) {
+      cause = causeOf(Code::VolumeDetachPending, Basis::Observed, factsOf(*left, Reason::StillAttached),
+                      left->attachment.volume);
     }
     if (!cause) return;
     if (std::chrono::milliseconds(toMs - cursorMs_) > kUsualDetach) {

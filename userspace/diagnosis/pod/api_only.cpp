@@ -19,7 +19,7 @@ Cause inferredFromApi(Code code, Reason reason, std::string_view culprit = "") {
 }
 
 std::optional<Cause> whileStopping(const ApiObservations& seen, bool forced, bool overdue) {
-  if (seen.node == NodeHealth::Gone && seen.last.containersRun())
+  if (seen.node == NodeHealth::Gone && seen.last.containersRun() && !seen.first.evicted())
     return inferredFromApi(Code::NodeDeletedUndrained, Reason::ApiShowsNoNode);
   if (seen.node == NodeHealth::Silent && seen.last.containersRun()) return nodeUnreachable();
   if (forced) return inferredFromApi(Code::ForceDeletedAlive, Reason::ApiShowsRunning);
@@ -54,7 +54,8 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
   status.state = seen.gone ? State::Complete : State::InProgress;
   status.startedAt = seen.startedAt;
   status.durationMs = std::max<int64_t>(toMillis(seen.elapsed), 0);
-  status.forced = seen.gone && seen.sawFirstDelete && seen.last.containersRun() && !seen.first.isStatic();
+  status.forced = seen.gone && seen.sawFirstDelete && seen.last.containersRun() && !seen.first.isStatic() &&
+                  !(seen.node == NodeHealth::Gone && seen.first.evicted());
   if (seen.last.nodeName.empty()) {
     status.processesAlive = status.mayStart = false;
     status.mountedVolumes.emplace();

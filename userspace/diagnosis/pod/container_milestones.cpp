@@ -1,8 +1,9 @@
 #include "diagnosis/pod/container_milestones.h"
 
 #include <algorithm>
-#include <csignal>
 
+#include "diagnosis/findings/findings.h"
+#include "diagnosis/pod/late_start.h"
 #include "diagnosis/pod/startup.h"
 
 namespace ebb::diagnosis {
@@ -52,26 +53,12 @@ void readSignal(const ContainerEvents& cgroup, ContainerMilestones& container) {
   });
 }
 
-// Infers the stop signal of a container that was signalled before tracing began.
-void presumeStop(const StopMilestones& stop, ContainerMilestones& container) {
-  if (stop.inspections.empty()) {
-    container.signalled = stop.start;
-    return;
-  }
-  const Inspection& inspection = stop.inspections.front();
-  const Thread* main = mainThreadOf(inspection, container.id);
-  if (main == nullptr) return;
-  const bool hookRuns =
-      container.hook.kind == HookKind::Exec && !main->exiting && main->pending == 0 &&
-      std::ranges::any_of(inspection.threads, [&](const Thread& t) {
-        return t.container == container.id && t.role == Role::Entry && t.process.pid != main->process.pid;
-      });
-  if (hookRuns) return;
-  container.signalled = stop.start;
-  container.signal = forecastStop(*main);
-  container.main = main->process;
-  if (hasSignal(main->pending, SIGKILL)) container.killed = stop.start;
-  if (main->exiting && main->state != ThreadState::Zombie) container.exited = stop.start;
+// On cgroup v2, runc starts its own helper inside the container before it runs a command there.
+bool startsCommand(const KernelEvent& event) {
+  const std::string comm = event.process.value_or(Process()).comm;
+  const bool isHelper =
+      comm == "runc" || comm.starts_with("runc:") || comm == "exe" || parseInteger<int>(comm);
+  return event.kind == EventKind::Exec && !isHelper;
 }
 
 void readHookRun(const ContainerEvents& cgroup, const StopMilestones& stop, ContainerMilestones& container) {
@@ -83,7 +70,7 @@ void readHookRun(const ContainerEvents& cgroup, const StopMilestones& stop, Cont
   for (const KernelEvent* e : cgroup.events) {
     const bool matches =
         e->kind == EventKind::Exec && e->role == Role::Entry && e->fingerprint == container.hook.fingerprint;
-    container.anyExec |= e->kind == EventKind::Exec && e->role == Role::Entry && e->at >= from;
+    container.anyExec |= startsCommand(*e) && e->role == Role::Entry && e->at >= from;
     if (matches && e->at >= from && e->at <= until && run == nullptr) run = e;
   }
   if (run == nullptr) return;
@@ -100,7 +87,7 @@ void readHookRun(const ContainerEvents& cgroup, const StopMilestones& stop, Cont
 // signal shows them.
 void inferHook(const ContainerEvents& cgroup, const StopMilestones& stop, BootTime now,
                ContainerMilestones& container) {
-  if (container.hookSeen || container.hook.kind == HookKind::None || container.signalled == stop.start)
+  if (container.hookStarted || container.hook.kind == HookKind::None || container.signalled == stop.start)
     return;
   // While the kubelet is starting a pod, the delay before the stop signal has other reasons.
   if (awaitsFirstStart(stop.first->pod) && (container.hook.kind != HookKind::Sleep || !container.signalled))
@@ -122,15 +109,16 @@ void inferHook(const ContainerEvents& cgroup, const StopMilestones& stop, BootTi
     }
   } else if (container.hook.kind == HookKind::Exec && !stop.first->late && !stop.lostEvents()) {
     // An interpreter can change a short command line so that its fingerprint no longer matches.
-    container.hookStarted = timeOfEvent(cgroup.first(
-        EventKind::Exec, [&](const KernelEvent& e) { return e.at >= stop.start && e.at <= until; }));
+    container.hookStarted = timeOfEvent(cgroup.first(EventKind::Exec, [&](const KernelEvent& e) {
+      return startsCommand(e) && e.at >= stop.start && e.at <= until;
+    }));
     // The kubelet's time limit for a hook also runs while a starved runtime has yet to start the command.
     const auto grace = std::chrono::seconds(stop.graceSeconds());
     container.hookStartedLate =
         !container.hookStarted && container.signalSeen && grace > 0s && until - stop.start >= grace &&
         (container.anyExec || container.killed.value_or(BootTime::max()) - until < grace);
     if (container.hookStartedLate) container.hookStarted = until - grace;
-  } else {
+  } else if (!stop.firstLook) {
     container.hookStarted = stop.start;
   }
 }
@@ -161,14 +149,14 @@ void readCounters(const Timeline& timeline, StopMilestones& stop) {
 
 }  // namespace
 
-Signal forecastStop(const Thread& main) {
-  Signal signal{.number = SIGTERM, .fate = Fate::Fatal, .child = main.child};
-  if (hasSignal(main.caught, SIGTERM)) {
+Signal forecastStop(const Thread& main, const Container* spec) {
+  Signal signal{.number = declaredStopSignalOf(spec), .fate = Fate::Fatal, .child = main.child};
+  if (hasSignal(main.caught, signal.number)) {
     signal.disposition = Disposition::Handler;
     signal.fate = Fate::Handled;
-  } else if (hasSignal(main.blocked, SIGTERM)) {
+  } else if (hasSignal(main.blocked, signal.number)) {
     signal.fate = Fate::Blocked;
-  } else if (hasSignal(main.ignored, SIGTERM)) {
+  } else if (hasSignal(main.ignored, signal.number)) {
     signal.disposition = Disposition::Ignore;
     signal.fate = Fate::Ignored;
   } else if (main.role == Role::Init) {
@@ -200,16 +188,14 @@ StopMilestones readContainers(Stop stop, const Timeline& timeline, BootTime now)
   readCounters(timeline, read);
   for (const ContainerEvents& cgroup : read.cgroups) read.containers.push_back(observed(cgroup, read));
   read.start = *earliest(read.start, read.firstAction());
+  startAtDeleteRequest(timeline, read);
 
   const bool appsRun = std::ranges::any_of(
       read.containers, [](const ContainerMilestones& c) { return !c.sidecar && !c.emptied; });
   for (size_t i = 0; i < read.containers.size(); ++i) {
     ContainerMilestones& container = read.containers[i];
-    const KernelEvent& oldest = *read.cgroups[i].events.front();
-    const bool untraced = read.first->late && !read.byKubelet() && oldest.kind != EventKind::Created &&
-                          oldest.at >= window.noticed - 1min;
-    if (untraced && !container.signalSeen && !container.hookSeen && !(container.sidecar && appsRun))
-      presumeStop(read, container);
+    if (read.firstLook && !container.signalSeen && !container.hookSeen && !(container.sidecar && appsRun))
+      inferEarlierSteps(read, read.cgroups[i].spec, container);
     inferHook(read.cgroups[i], read, now, container);
     if ((container.emptied && !container.exited) || (container.killed && !container.signalSeen))
       read.gaps.insert(Gap::MissedEvents);

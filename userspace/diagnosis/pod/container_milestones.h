@@ -50,6 +50,8 @@ struct StopMilestones : Stop {
   const Traffic* traffic = nullptr;
   Moment unreachable;  // from this time, no packet reaches the pod
   std::set<Gap> gaps;
+  // This is set if the stop began before tracing did. What had happened by then has no time of its own.
+  Moment firstLook;
 
   [[nodiscard]] bool lostEvents() const { return gaps.contains(Gap::LostEvents); }
   [[nodiscard]] bool partial() const {
@@ -61,7 +63,7 @@ struct StopMilestones : Stop {
 
 StopMilestones readContainers(Stop stop, const Timeline& timeline, BootTime now);
 
-// Predicts what would happen to SIGTERM if it were sent to this main process now.
-Signal forecastStop(const Thread& main);
+// Predicts what would happen to the stop signal if it were sent to this main process now. `spec` may be null.
+Signal forecastStop(const Thread& main, const Container* spec);
 
 }  // namespace ebb::diagnosis

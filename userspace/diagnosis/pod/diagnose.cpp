@@ -4,78 +4,14 @@
 
 #include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
-#include "diagnosis/pod/attribution.h"
 #include "diagnosis/pod/harms.h"
 #include "diagnosis/pod/ignore_list.h"
+#include "diagnosis/pod/pod_causes.h"
 #include "diagnosis/pod/severity.h"
-#include "diagnosis/pod/startup.h"
 #include "diagnosis/pod/traffic.h"
-#include "diagnosis/time_attribution.h"
 
 namespace ebb::diagnosis {
 namespace {
-
-// Rounds points in time and never durations, so that the phases add up to the total.
-int64_t offsetOf(const PodMilestones& milestones, BootTime moment) {
-  return toMillis(std::clamp(moment, milestones.start, milestones.end) - milestones.start);
-}
-
-Cause unexplained(const PodMilestones& milestones, PhaseName phase) {
-  Facts facts;
-  if (milestones.lostEvents()) {
-    facts.reason = Reason::EventsLost;
-  } else if (const std::string& runtime = milestones.first->pod.runtimeClass; !runtime.empty()) {
-    facts = {.reason = Reason::HiddenProcesses, .names = {{"runtimeClass", runtime}}};
-  } else if (phase == PhaseName::Notice && awaitsFirstStart(milestones.first->pod)) {
-    facts.reason = Reason::StillStarting;
-  } else if (milestones.partial()) {
-    facts.reason = Reason::PartlySeen;
-  }
-  return causeOf(Code::Unexplained, Basis::Inferred, facts, nameOf(phase));
-}
-
-std::vector<Cause> causesOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
-                            const Thresholds& thresholds, TimeAttributor attributor) {
-  std::vector<Attribution> attributions = containerCauses(milestones, thresholds);
-  if (auto waiting = waitUnderDeletedNode(milestones))
-    attributions.insert(attributions.begin(), std::move(*waiting));
-
-  const auto attribute = [&](Attribution& attribution) {
-    if (attribution.cause)
-      attributor.attribute(offsetOf(milestones, attribution.from), offsetOf(milestones, attribution.to),
-                           std::move(*attribution.cause));
-  };
-  // Attribute a forced delete first so that it leads the causes, but still look for why the processes were
-  // slow.
-  if (auto forced = forcedDeletion(milestones)) attribute(*forced);
-  TimeAttributor explained;
-  const auto explain = [&](Attribution& attribution) {
-    explained.take(offsetOf(milestones, attribution.from), offsetOf(milestones, attribution.to));
-    attribute(attribution);
-  };
-  std::ranges::for_each(attributions, explain);
-  const auto unexplainedIn = [&](BootTime from, BootTime to) {
-    return explained.freeIn(offsetOf(milestones, from), offsetOf(milestones, to));
-  };
-  for (const PhaseInterval& interval : intervals) {
-    const int64_t allowed = toMillis(thresholds.*rowOf(kPhases, interval.phase).unexplainedAfter);
-    if (unexplainedIn(interval.from, interval.to) < allowed) continue;
-    for (Attribution& candidate : platformCauses(milestones, interval, thresholds)) {
-      candidate.from = std::max(candidate.from, interval.from);
-      candidate.to = std::min(candidate.to, interval.to);
-      // A step that took its usual short time is not a cause, even in an overdue phase.
-      const int64_t cost = unexplainedIn(candidate.from, candidate.to);
-      if (cost > 0 && cost >= std::min(allowed, unexplainedIn(interval.from, interval.to) / 2))
-        explain(candidate);
-    }
-    if (unexplainedIn(interval.from, interval.to) < allowed) continue;
-    Attribution rest{
-        interval.from, interval.to,
-        causeByElimination(milestones, interval).value_or(unexplained(milestones, interval.phase))};
-    attribute(rest);
-  }
-  return attributor.causes();
-}
 
 ContainerStop describeStop(const PodMilestones& milestones, const ContainerMilestones& container) {
   const auto offset = [&](Moment moment) {
@@ -126,6 +62,7 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
   status.traffic = summarizeTraffic(milestones);
   for (const auto detect : {connectionHarms, processHarms})
     std::ranges::move(detect(milestones), std::back_inserter(status.harms));
+  if (auto harm = networkNotReleased(milestones)) status.harms.push_back(std::move(*harm));
   for (const Gap gap : milestones.gaps) addGap(status, gap);
   for (const Gap gap : connectionGaps(milestones)) addGap(status, gap);
   if (const auto expected = expectedShutdownOf(milestones.last->pod); !expected)
@@ -170,8 +107,7 @@ std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const 
       milestones->trigger == Trigger::Completion && !isDeleting(*milestones->last) &&
       std::ranges::all_of(diagnosis.record.status.causes, &std::string::empty, &Cause::container);
   if (milestones->complete || intervals.empty()) return diagnosis;
-  diagnosis.overdueAt =
-      intervals.back().from + thresholds.*rowOf(kPhases, intervals.back().phase).overdueAfter;
+  diagnosis.overdueAt = overdueTimeOf(*milestones, intervals, thresholds);
   diagnosis.awaitsKubelet = milestones->gone && diagnosis.record.status.mayStart == true;
   const bool seemsAlive = !milestones->gone && !milestones->last->pod.finished();
   if (thresholds.exit > 0s && diagnosis.awaitsKubelet) diagnosis.quotaRecordAt = milestones->gone;

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "diagnosis/findings/findings.h"
-#include "diagnosis/pod/container_milestones.h"
+#include "diagnosis/pod/milestones.h"
 
 namespace ebb::diagnosis {
 
 std::vector<Harm> connectionHarms(const StopMilestones& stop);
 std::vector<Harm> processHarms(const StopMilestones& stop);
+std::optional<Harm> networkNotReleased(const PodMilestones& milestones);
 
 }  // namespace ebb::diagnosis

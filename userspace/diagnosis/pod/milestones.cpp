@@ -25,11 +25,14 @@ void readCgroup(const Timeline& timeline, const PodCgroup& cgroup, PodMilestones
 }
 
 void readSandboxes(PodMilestones& milestones) {
+  milestones.sandboxHasNoProcess = std::ranges::none_of(milestones.sandboxes, &ContainerEvents::hadProcess);
   if (milestones.sandboxes.empty()) return;
   const ContainerEvents& last = milestones.sandboxes.back();
   milestones.sandboxAppeared = last.events.front()->at;
-  if (const KernelEvent* kill = last.first(EventKind::Kill, [](const auto& /*any*/) { return true; }))
-    milestones.sandboxKilled = kill->at;
+  if (milestones.sandboxHasNoProcess) return;
+  const KernelEvent* kill = last.first(EventKind::Kill, [](const auto& /*any*/) { return true; });
+  if (const KernelEvent* first = last.stopSignal != nullptr ? last.stopSignal : kill)
+    milestones.sandboxKilled = first->at;
   BootTime stopped;
   for (const ContainerEvents& sandbox : milestones.sandboxes)
     stopped = std::max(stopped, sandbox.emptied.value_or(BootTime::max()));
@@ -67,10 +70,25 @@ std::vector<PluginRun> pluginRuns(const Timeline& timeline, const PodMilestones&
   return runs;
 }
 
+// Adds the run of a plugin that started before tracing did. Only the inspections show it.
+void addEarlierRun(PodMilestones& milestones) {
+  if (!milestones.firstLook || milestones.inspections.empty()) return;
+  const Inspection& look = milestones.inspections.front();
+  auto& runs = milestones.plugins;
+  if (!look.networkTeardown || (!runs.empty() && runs.front().started <= look.at)) return;
+  const auto without = std::ranges::find_if(milestones.inspections, [&](const Inspection& each) {
+    return each.networkTeardown != look.networkTeardown;
+  });
+  const Moment ended = earliest(without == milestones.inspections.end() ? Moment() : without->at,
+                                runs.empty() ? milestones.reportedFinished : runs.front().started);
+  runs.insert(runs.begin(), {look.networkTeardown->comm, milestones.start, ended});
+}
+
 // A CNI DEL runs a chain of plugins and stops at the first failure. The next DEL starts again with the first
 // plugin.
 void readNetwork(const Timeline& timeline, PodMilestones& milestones) {
   auto& runs = milestones.plugins = pluginRuns(timeline, milestones);
+  addEarlierRun(milestones);
   for (size_t i = 0, top = 0; i < runs.size(); ++i) {
     const bool failed = runs[i].status != 0;
     const bool endsChain = failed || i + 1 == runs.size() || runs[i + 1].name == runs[top].name;
@@ -123,7 +141,7 @@ void readVolumes(const PodCgroup& cgroup, PodMilestones& milestones) {
   const Moment removed = milestones.removed ? cgroup.removalEvent : Moment();
   const auto since = milestones.inspectionsIn(
       *std::max({milestones.emptied, milestones.cannotStart, removed}), BootTime::max());
-  if (since.empty() || since.back().mountsUnknown) {
+  if (since.empty() || since.back().mountsUnknown || since.back().containersRun()) {
     if (removed) milestones.mountedVolumes.emplace();
     return;
   }

@@ -17,14 +17,15 @@ struct PodMilestones : StopMilestones {
   Moment orphaned;  // when its Node was deleted while it ran
   Moment deleted;
 
-  bool hadSandbox = false;
+  bool hadSandbox = false;  // its process ran during the stop
+  bool sandboxHasNoProcess = false;
   Moment sandboxAppeared;
   Moment sandboxKilled;
   Moment sandboxStopped;
   Moment cannotStart;              // from this time, the kubelet starts no more containers
   std::vector<PluginRun> plugins;  // up to the first DEL that succeeded
-  Moment networkDown;
-  Moment reportedFinished;  // when the kubelet reported the final phase
+  Moment networkDown;              // when that DEL ended, or the last that failed if the runtime went on
+  Moment reportedFinished;         // when the kubelet reported the final phase
   Moment emptied;
   Moment removed;
   Moment gone;
@@ -33,6 +34,9 @@ struct PodMilestones : StopMilestones {
   std::optional<bool> processesAlive;
   std::optional<std::vector<std::string>> mountedVolumes;
 
+  [[nodiscard]] Moment firstDel() const { return plugins.empty() ? Moment() : plugins.front().started; }
+  // Returns the first sign that the kubelet has gone on from the containers.
+  [[nodiscard]] Moment sandboxStopping() const { return earliest(cannotStart, firstDel()); }
   // Returns whether the Pod object was removed while containers were still running.
   [[nodiscard]] bool outlivedItsObject() const;
 };

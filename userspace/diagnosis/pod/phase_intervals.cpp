@@ -25,8 +25,7 @@ const ContainerMilestones& leadOf(const PodMilestones& milestones) {
 Moment noticedWithoutContainers(const PodMilestones& milestones) {
   if (milestones.byKubelet()) return milestones.start;
   if (!milestones.hadSandbox && milestones.first->pod.phase != PodPhase::Pending) return milestones.deleted;
-  return earliest(milestones.cannotStart,
-                  milestones.plugins.empty() ? Moment() : milestones.plugins.front().started);
+  return milestones.sandboxStopping();
 }
 
 std::vector<PhaseEnd> containerPhaseEnds(const PodMilestones& milestones) {
@@ -48,21 +47,18 @@ std::vector<PhaseEnd> containerPhaseEnds(const PodMilestones& milestones) {
   return ends;
 }
 
-// containerd stops the sandbox and then runs DEL. CRI-O and cri-dockerd do it in the other order, and CRI-O
-// often has no sandbox process. Then only the first DEL shows that it has gone on.
+// containerd stops the sandbox and then runs DEL. CRI-O and cri-dockerd run DEL first, and CRI-O often has no
+// sandbox process. There the first DEL shows that the runtime has gone on.
 std::vector<PhaseEnd> sandboxPhaseEnds(const PodMilestones& milestones) {
-  const Moment firstDel = milestones.plugins.empty() ? Moment() : milestones.plugins.front().started;
+  const Moment firstDel = milestones.firstDel();
   std::vector<PhaseEnd> ends;
-  if (firstDel) ends.push_back({PhaseName::Network, milestones.networkDown});
   if (milestones.hadSandbox) {
-    const Moment stopping = earliest(milestones.sandboxKilled, milestones.sandboxStopped);
-    const bool networkFirst = firstDel && *firstDel < stopping.value_or(BootTime::max());
-    ends.insert(networkFirst ? ends.end() : ends.begin(), {PhaseName::Runtime, milestones.sandboxStopped});
+    ends.push_back({PhaseName::Runtime, earliest(firstDel, milestones.sandboxStopped)});
   } else if (milestones.first->pod.runtime == "cri-o" && !milestones.containers.empty()) {
-    ends.insert(
-        ends.begin(),
+    ends.push_back(
         {PhaseName::Runtime, earliest(firstDel, earliest(milestones.reportedFinished, milestones.removed))});
   }
+  if (firstDel) ends.push_back({PhaseName::Network, milestones.networkDown});
   return ends;
 }
 
@@ -72,11 +68,15 @@ std::vector<PhaseInterval> phaseIntervalsOf(const PodMilestones& milestones) {
   std::vector<PhaseEnd> ends = containerPhaseEnds(milestones);
   std::ranges::copy(sandboxPhaseEnds(milestones), std::back_inserter(ends));
   ends.push_back({PhaseName::Cleanup, milestones.removed});
-  ends.push_back({PhaseName::Api, milestones.settled});
+  ends.push_back(
+      {PhaseName::Api, milestones.settled ? std::max(milestones.settled, milestones.removed) : Moment()});
 
   std::vector<PhaseInterval> intervals;
   BootTime from = milestones.start;
   for (const auto& [phase, reached] : ends) {
+    // The time before the first look goes to the phase that the agent found.
+    if (reached && reached <= milestones.firstLook && !isOneOf(phase, {PhaseName::Hook, PhaseName::Api}))
+      continue;
     const BootTime to = std::clamp(reached.value_or(milestones.end), from, milestones.end);
     if (to > from || !reached) intervals.push_back({phase, from, to});
     if (!reached) break;

@@ -49,10 +49,12 @@ const Mount* stuckMount(const PodMilestones& milestones, const Inspection& inspe
 }
 
 std::optional<Cause> cgroupHeld(const Sample& sample) {
-  if (sample.inspection.strangers.empty()) return std::nullopt;
-  const Process& stranger = sample.inspection.strangers.front();
-  return causeOf(Code::CgroupHeld, Basis::Observed, {.process = stranger, .current = sample.current},
-                 stranger.comm);
+  // CRI-O can put its monitors into the pod's cgroup, and ends them itself.
+  const auto stranger = std::ranges::find_if(
+      sample.inspection.strangers, [](const Process& each) { return !each.comm.starts_with("conmon"); });
+  if (stranger == sample.inspection.strangers.end()) return std::nullopt;
+  return causeOf(Code::CgroupHeld, Basis::Observed, {.process = *stranger, .current = sample.current},
+                 stranger->comm);
 }
 
 Cause volumeStuck(const Mount& mount, bool stillMounted, bool nameHolder) {
@@ -97,17 +99,38 @@ std::optional<Attribution> finalizer(const PodMilestones& milestones, const Phas
   return held;
 }
 
-// The kubelet gives a pod's devices back after the sandbox has stopped, and before it reports the final
-// phase.
-std::optional<Attribution> unpreparing(const PodMilestones& milestones, const PhaseInterval& interval) {
-  // The status of a force-deleted pod is no longer updated, and a shim that remains means that the runtime is
-  // busy.
+// Between the sandbox's end and the final phase, the runtime unmounts a pod's image volumes, and the kubelet
+// gives its devices back.
+std::optional<Attribution> beforeFinalPhase(const PodMilestones& milestones, const PhaseInterval& interval) {
+  // The status of a force-deleted pod is no longer updated.
   const Inspections inspections = milestones.inspectionsIn(interval.from, interval.to);
-  if (!milestones.first->pod.claimsDevices || milestones.outlivedItsObject() || inspections.empty() ||
-      inspections.back().sees(Component::Shim))
+  if (milestones.outlivedItsObject() || inspections.empty() ||
+      milestones.reportedFinished.value_or(BootTime::max()) < inspections.front().at)
     return std::nullopt;
-  return Attribution{interval.from, milestones.reportedFinished.value_or(interval.to),
-                     causeOf(Code::DeviceUnprepareStuck, Basis::Inferred)};
+  const Pod& pod = milestones.first->pod;
+  Attribution wait{interval.from, milestones.reportedFinished.value_or(interval.to)};
+  // A shim that remains means that the runtime is busy. With both, either could be the cause.
+  if (pod.claimsDevices && pod.imageVolume.empty() && !inspections.back().sees(Component::Shim))
+    wait.cause = causeOf(Code::DeviceUnprepareStuck, Basis::Inferred);
+  if (!pod.claimsDevices && !pod.imageVolume.empty())
+    wait.cause = causeOf(Code::VolumeStuck, Basis::Inferred, {Reason::ImageVolume}, pod.imageVolume);
+  return wait;
+}
+
+// The runtime learns of an exit from the container's shim. If that fails, it waits and makes up a code.
+std::optional<Attribution> unreportedExit(const PodMilestones& milestones) {
+  for (const ContainerMilestones& container : milestones.containers) {
+    if (!container.signalSeen || !container.exitStatus) continue;
+    for (const PodSeen& view : milestones.views) {
+      const Container* reported = view.pod.container(container.id);
+      if (reported == nullptr || !reported->exitCode || view.late) continue;
+      if (reported->exitCode == exitCodeOf(*container.exitStatus)) break;
+      return Attribution{container.exited.value_or(view.at), view.at + kRecoveryTime,
+                         causeOf(Code::RuntimeStalled, Basis::Inferred,
+                                 {.reason = Reason::ExitNotReported, .process = container.main})};
+    }
+  }
+  return std::nullopt;
 }
 
 // Finds a kernel cause in a phase in which no container was signalled or is left. Older kernels report a
@@ -133,14 +156,12 @@ Duration longestInferredSleep(const PodMilestones& milestones) {
   return longest;
 }
 
-// Returns whether the agent looked at the pod, and would have seen a fault of the kubelet or the runtime. An
-// agent that can see no daemon at all has only the phase to judge by.
+// Returns whether the agent looked at the pod, and would have seen a fault of the kubelet or the runtime.
 bool othersAreRuledOut(const PodMilestones& milestones, Inspections inspections) {
-  if (inspections.empty() || milestones.lostEvents() || !milestones.processesAlive.has_value()) return false;
-  return std::ranges::all_of(inspections, [](const Inspection& inspection) {
-    return inspection.daemons.empty() ||
-           (inspection.sees(Component::Kubelet) && inspection.sees(Component::Runtime));
-  });
+  // An agent that came late has not seen the steps that the kubelet repeats, such as a DEL that fails.
+  if (milestones.firstLook && !milestones.reportedFinished) return false;
+  return !inspections.empty() && !milestones.lostEvents() && milestones.processesAlive.has_value() &&
+         std::ranges::all_of(inspections, &Inspection::seesSharedDaemons);
 }
 
 Cause deletedUndrained() { return causeOf(Code::NodeDeletedUndrained, Basis::Observed); }
@@ -157,12 +178,15 @@ std::vector<Attribution> platformCauses(const PodMilestones& milestones, const P
   const std::vector<Attribution> faults = daemonFaults(milestones);
   const std::vector<Attribution> startup = startupCauses(milestones, thresholds);
 
-  if (in({PhaseName::Notice, PhaseName::Runtime})) add(kernelHold(milestones, interval));
+  const bool sandboxRuns =
+      milestones.hadSandbox && milestones.sandboxStopped.value_or(BootTime::max()) > interval.from;
+  if (in({PhaseName::Notice, PhaseName::Runtime}) || (in({PhaseName::Cleanup}) && sandboxRuns))
+    add(kernelHold(milestones, interval));
   if (in({PhaseName::Network})) std::ranges::for_each(networkCauses(milestones, thresholds), add);
   if (in({PhaseName::Api})) add(finalizer(milestones, interval, thresholds));
   std::ranges::for_each(faults, add);
   std::ranges::for_each(startup, add);
-  if (in({PhaseName::Cleanup})) add(unpreparing(milestones, interval));
+  if (in({PhaseName::Cleanup})) add(beforeFinalPhase(milestones, interval));
   if (in({PhaseName::Cleanup, PhaseName::Api})) {
     add(Attribution{interval.from, interval.to,
                     cgroupOrVolumeCause(milestones, milestones.inspectionsIn(interval.from, interval.to))});
@@ -172,6 +196,7 @@ std::vector<Attribution> platformCauses(const PodMilestones& milestones, const P
     for (const Attribution& fault : weaker)
       add(Attribution{fault.from - earlier, fault.to + kRecoveryTime, fault.cause});
   }
+  add(unreportedExit(milestones));
   return found;
 }
 
@@ -194,6 +219,11 @@ std::optional<Cause> causeByElimination(const PodMilestones& milestones, const P
     case PhaseName::Cleanup:
       if (inspections.back().sees(Component::Shim))
         return inferred(Code::RuntimeStalled, Reason::ShimNotExited);
+      // After DEL, containerd has finished, but CRI-O has yet to stop the sandbox.
+      if (milestones.first->pod.runtime == "cri-o" && !milestones.outlivedItsObject() &&
+          milestones.reportedFinished.value_or(BootTime::max()) > inspections.front().at)
+        return inferred(Code::RuntimeStalled, Reason::SandboxNotStopped);
+      if (milestones.first->pod.claimsDevices && !milestones.reportedFinished) return std::nullopt;
       return inferred(Code::KubeletLate, Reason::CgroupNotRemoved);
     case PhaseName::Api:
       return inferred(Code::KubeletLate, Reason::PodNotDeleted);
@@ -211,7 +241,7 @@ std::optional<Attribution> forcedDeletion(const PodMilestones& milestones) {
   if (!milestones.outlivedItsObject()) return std::nullopt;
   Attribution attribution{*milestones.gone, milestones.emptied.value_or(milestones.end)};
   if (milestones.last->nodeGone && milestones.last->pod.disruption == "DeletionByPodGC") {
-    if (isLeftOnPurpose(*milestones.last)) return std::nullopt;
+    if (isLeftOnPurpose(*milestones.last) || milestones.first->pod.evicted()) return std::nullopt;
     attribution.cause = deletedUndrained();
   } else {
     attribution.cause = causeOf(Code::ForceDeletedAlive, Basis::Observed);

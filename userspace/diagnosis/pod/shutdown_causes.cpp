@@ -42,7 +42,9 @@ class Shutdown {
     // blocked.
     if (recipient_.signal.fate == Fate::Blocked && container_.killed && inspections_.empty())
       return std::nullopt;
-    Facts facts = signalFacts();
+    // Only the signals show whether a wrapper has passed its own on.
+    if (!container_.signalSeen && passesOn() && recipient_.signal.child) return std::nullopt;
+    Facts facts = signalFacts(container_.signalSeen ? std::nullopt : std::optional(Reason::SignalNotSeen));
     facts.current = !container_.exited && !container_.killed;
     Cause cause = causeOf(container_.killed ? Code::KilledAtDeadline : Code::SlowShutdown, basis_, facts);
     setWait(cause, mainWait(inspections_, {.pid = container_.main.pid,

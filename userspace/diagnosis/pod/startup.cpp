@@ -13,9 +13,8 @@ constexpr Duration kPickupPatience = 10s;
 // The kubelet stops the sandbox after the containers. If the sandbox died first, the kubelet may be replacing
 // it. CRI-O often runs no sandbox process, and then the first DEL shows the same step.
 Moment sandboxTeardown(const PodMilestones& milestones) {
-  const bool hasNoSandbox = !milestones.sandboxAppeared && !milestones.containers.empty();
-  const Moment began = hasNoSandbox && !milestones.plugins.empty() ? milestones.plugins.front().started
-                                                                   : milestones.sandboxKilled;
+  const bool hasNoSandbox = milestones.sandboxHasNoProcess && !milestones.containers.empty();
+  const Moment began = hasNoSandbox ? milestones.firstDel() : milestones.sandboxKilled;
   const bool last = std::ranges::all_of(
       milestones.containers, [&](const ContainerMilestones& c) { return c.ended() && c.ended() <= began; });
   return last && began >= milestones.start ? began : Moment();

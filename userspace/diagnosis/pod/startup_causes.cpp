@@ -75,8 +75,11 @@ std::vector<Attribution> startupCauses(const PodMilestones& milestones, const Th
   });
   // The other steps show only as the time between one cgroup and the next. That needs every event, and an
   // inspection that rules out the daemons.
-  if (!milestones.hadSandbox || milestones.lostEvents() || milestones.inspections.empty()) return found;
-  const BootTime until = earliest(milestones.firstAction(), milestones.cannotStart).value_or(milestones.end);
+  const bool hasSandbox =
+      milestones.hadSandbox || (milestones.sandboxAppeared && milestones.sandboxHasNoProcess);
+  if (!hasSandbox || milestones.lostEvents() || milestones.inspections.empty()) return found;
+  const BootTime until =
+      earliest(milestones.firstAction(), milestones.sandboxStopping()).value_or(milestones.end);
   BootTime from = *milestones.sandboxAppeared;
   for (size_t i = 0; i < toStart.size() && i <= started.size(); ++i) {
     const BootTime to = i < started.size() ? started[i]->appeared : until;

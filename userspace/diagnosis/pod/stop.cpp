@@ -84,31 +84,56 @@ const KernelEvent* stopSignalOf(const ContainerEvents& cgroup, const Stop& stop)
   return fits ? signal : nullptr;
 }
 
-bool runsPause(const ContainerEvents& cgroup, const Stop& stop) {
+// A scan finds cgroups in any order, so only their processes show their age. An empty one comes last.
+BootTime creationOf(const ContainerEvents& cgroup, const Stop& stop) {
+  if (cgroup.events.front()->kind == EventKind::Created) return cgroup.events.front()->at;
   const Thread* main = stop.inspections.empty() ? nullptr : mainThreadOf(stop.inspections.front(), cgroup.id);
-  return (main != nullptr && main->process.comm == "pause") ||
-         std::ranges::any_of(cgroup.events,
-                             [](const KernelEvent* e) { return e->process && e->process->comm == "pause"; });
+  if (main != nullptr) return main->startedAt;
+  return cgroup.hadProcess() ? cgroup.events.front()->at : BootTime::max();
 }
 
-// Moves the sandboxes out of `stop.cgroups`. A sandbox has no entry in the pod's status, and gets SIGKILL
-// without a stop signal. The same is true of a container that is still starting, but that one appears while a
-// sandbox runs.
-void takeSandboxes(Stop& stop) {
-  std::vector<std::tuple<bool, BootTime, const ContainerEvents*>> unlisted;
+// containerd ends a sandbox with SIGKILL. CRI-O sends it a stop signal, but only after its containers or its
+// network have gone.
+bool isStoppedLikeSandbox(const ContainerEvents& cgroup, const Stop& stop, const Timeline& timeline) {
+  if (cgroup.stopSignal == nullptr) return true;
+  const BootTime signalled = cgroup.stopSignal->at;
+  const auto endedEarlier = [&](const ContainerEvents& other) {
+    return &other == &cgroup || (other.emptied && other.emptied <= signalled);
+  };
+  const auto cameEarlier = [&](EventKind kind) {
+    return std::ranges::any_of(timeline.events, [&](const KernelEvent& e) {
+      return e.kind == kind && e.at >= stop.window.from() && e.at < signalled;
+    });
+  };
+  return cameEarlier(EventKind::PluginStart) ||
+         (cameEarlier(EventKind::Signal) && std::ranges::all_of(stop.cgroups, endedEarlier));
+}
+
+// Moves the sandboxes out of `stop.cgroups`. A sandbox has no entry in the pod's status. The same is true of
+// a container that is still starting, but that one is created while its sandbox exists.
+void takeSandboxes(Stop& stop, const Timeline& timeline) {
+  std::vector<std::pair<BootTime, const ContainerEvents*>> unlisted;
   for (const ContainerEvents& cgroup : stop.cgroups) {
-    if (cgroup.spec == nullptr)
-      unlisted.emplace_back(!runsPause(cgroup, stop), cgroup.events.front()->at, &cgroup);
+    if (cgroup.spec == nullptr) unlisted.emplace_back(creationOf(cgroup, stop), &cgroup);
   }
   std::ranges::sort(unlisted);
-  Moment runsUntil;
-  for (const auto& [notPause, appeared, cgroup] : unlisted) {
-    if (notPause && (runsUntil > appeared || cgroup->stopSignal != nullptr)) continue;
-    runsUntil = std::max(runsUntil, Moment(cgroup->emptied.value_or(BootTime::max())));
+  Moment existsUntil;
+  for (const auto& [created, cgroup] : unlisted) {
+    if (existsUntil >= created || !isStoppedLikeSandbox(*cgroup, stop, timeline)) continue;
+    const KernelEvent* removal = cgroup->first(EventKind::Removed, [](const auto& /*any*/) { return true; });
+    const Moment removed = removal == nullptr ? Moment() : removal->at;
+    existsUntil = (cgroup->hadProcess() ? cgroup->emptied : removed).value_or(BootTime::max());
     stop.sandboxes.push_back(*cgroup);
   }
+  // A container can outlive a sandbox whose shim was killed. The runtime has forgotten it, and does not stop
+  // it.
+  const auto isOfEarlierSandbox = [&](const ContainerEvents& cgroup) {
+    return stop.sandboxes.size() > 1 && cgroup.spec == nullptr && cgroup.stopSignal == nullptr &&
+           creationOf(cgroup, stop) < creationOf(stop.sandboxes.back(), stop);
+  };
   std::erase_if(stop.cgroups, [&](const ContainerEvents& cgroup) {
-    return std::ranges::count(stop.sandboxes, cgroup.id, &ContainerEvents::id) > 0;
+    return std::ranges::count(stop.sandboxes, cgroup.id, &ContainerEvents::id) > 0 ||
+           isOfEarlierSandbox(cgroup);
   });
 }
 
@@ -156,7 +181,7 @@ std::optional<Stop> podStopOf(const Timeline& timeline, const std::vector<Contai
     if (!cgroup.emptied) cgroup.emptied = stop.window.until;
     cgroup.stopSignal = stopSignalOf(cgroup, stop);
   }
-  takeSandboxes(stop);
+  takeSandboxes(stop, timeline);
   const Container* unidentified = onlyUnidentified(stop);
   std::erase_if(stop.cgroups, [&](const ContainerEvents& cgroup) { return endedBefore(cgroup, stop); });
   for (ContainerEvents& cgroup : stop.cgroups) {

@@ -43,6 +43,11 @@ struct ContainerEvents {
   const KernelEvent* stopSignal = nullptr;
   Moment emptied;
 
+  // CRI-O makes a cgroup for a sandbox even if it runs no process in it.
+  [[nodiscard]] bool hadProcess() const {
+    return std::ranges::any_of(
+        events, [](const KernelEvent* e) { return e->kind == EventKind::Populated || e->process; });
+  }
   [[nodiscard]] const KernelEvent* first(EventKind kind, const auto& test) const {
     const auto found =
         std::ranges::find_if(events, [&](const KernelEvent* e) { return e->kind == kind && test(*e); });

@@ -37,6 +37,10 @@ void forgetRecord(ListedStop& stop) {
   stop.status.startedAt = startedAt;
 }
 
+bool isOfSamePod(const ListedStop& stop, const PodTeardown& record) {
+  return stop.pod == record.spec.pod.name && stop.node == record.spec.node.name;
+}
+
 class HistoryUpdate {
  public:
   HistoryUpdate(WorkloadHistory& history, const HistoryFacts& facts, const HistoryLimits& limits)
@@ -86,6 +90,7 @@ class HistoryUpdate {
     for (const PodTeardown* record : facts_.records) {
       const std::string& uid = record->spec.pod.uid;
       if (const auto known = listed_.find(uid); known != listed_.end()) {
+        if (!isOfSamePod(known->second, *record)) continue;
         known->second = inBrief(listedStopOf(*record));
       } else if (!counted_.contain(uid, record->status.startedAt)) {
         list(inBrief(listedStopOf(*record)));
@@ -265,7 +270,7 @@ void joinRecords(WorkloadHistory& history, const std::vector<PodTeardown>& recor
   const CountedStops counted(history.status);
   for (const PodTeardown& record : records) {
     if (const auto place = places.find(record.spec.pod.uid); place != places.end()) {
-      stops[place->second] = listedStopOf(record);
+      if (isOfSamePod(stops[place->second], record)) stops[place->second] = listedStopOf(record);
     } else if (!counted.contain(record.spec.pod.uid, record.status.startedAt)) {
       stops.push_back(listedStopOf(record));
     }

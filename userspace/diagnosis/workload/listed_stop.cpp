@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "diagnosis/findings/gaps.h"
+#include "diagnosis/findings/namespaced.h"
 #include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
 #include "diagnosis/workload/totals.h"
@@ -16,27 +17,8 @@ constexpr size_t kBriefFindingBytes = 6000;
 constexpr size_t kBriefListLength = 16;
 constexpr size_t kPodsNamedInTotals = 3;
 
-// The facts of these are about the pod itself.
-bool isPodsOwn(const Cause& cause) {
-  constexpr std::array kCodes{Code::SignalIgnored, Code::SignalNotForwarded, Code::SlowHook,
-                              Code::SlowShutdown,  Code::KilledAtDeadline,   Code::OomKilled,
-                              Code::Finalizer};
-  return std::ranges::any_of(kCodes, [&](Code code) { return cause.code == code; });
-}
-
-void keepOwnFacts(Cause& cause) {
-  cause.stack.reset();
-  // The server of a file system is a process of the node.
-  if (auto& wait = cause.waitingOn; wait && wait->kind == WaitKind::Filesystem) {
-    wait->facts.peer.reset();
-    wait->detail.clear();
-  }
-  if (!isPodsOwn(cause)) {
-    cause.waitingOn.reset();
-    cause.culprit.clear();
-    cause.facts = {.reason = Reason::OnlyInRecord, .names = {{"entry", valueOf(cause.facts.names, "entry")}}};
-    cause.detail = sentenceOf(cause.facts);
-  }
+void abridge(Cause& cause) {
+  keepOwnFacts(cause);
   // A healthy sleep is the commonest finding, and its texts can be made again.
   if (cause.remedy && cause.remedy->kind == RemedyKind::NoneSleep) {
     cause.detail = cause.fix = "";
@@ -107,7 +89,7 @@ ListedStop unrecordedStopOf(const Pod& pod, WallTime startedAt) {
 
 ListedStop inBrief(ListedStop stop) {
   PodTeardown::Status& status = stop.status;
-  for (Cause& cause : status.causes) keepOwnFacts(cause);
+  for (Cause& cause : status.causes) abridge(cause);
   for (Harm& harm : status.harms) harm.callers.reset();
   for (const bool hasCut : {keepWithinBytes(status.causes), keepWithinBytes(status.harms),
                             shorten(status.containers), shorten(status.phases), shorten(status.notWatched),

@@ -15,9 +15,10 @@ class GatedPods : public ScriptedController {
     for (int i = 0; i < 100; ++i) api->reply(i == 0 ? 403 : 201, Json::object());
   }
 
-  void addGated(const std::string& ns, const std::string& name) {
+  void addGated(const std::string& ns, const std::string& name, const StringMap& labels = {}) {
     Json pod = objectNamed(name, ns + name);
     pod["metadata"]["namespace"] = ns;
+    pod["metadata"]["labels"] = labels;
     pod["metadata"]["creationTimestamp"] = formatSeconds(clock.wall());
     pod["spec"] = R"({"schedulingGates": [{"name": "ebbtrace.io/quota"}],
                       "containers": [{"resources": {"requests": {"cpu": 2}}}]})"_json;
@@ -60,6 +61,21 @@ TEST_F(GatedPods, AnEventIsRepeatedOnlyBeforeItExpiresOrForANewReason) {
     testing::put(cache->quotas, quota::quotaObject("a", 0, max));
     EXPECT_EQ(eventsAfter(1s).size(), count);
   }
+}
+
+TEST_F(GatedPods, AnEventNamesNoPodOfAnotherNamespace) {
+  const auto addToA = [&](const std::string& ns, const std::string& name) {
+    addGated(ns, name, {{"quota.scheduling.koordinator.sh/name", "a"}});
+    clock.advance(1s);
+  };
+  testing::put(cache->quotas, quota::quotaObject("a", 0, 3, quota::annotated("namespaces", R"(["c"])")));
+  cache->with([](quota::QuotaState& state) { state.changeAllocatable({}, {{"cpu", 8000}}); });
+  for (const char* name : {"fits", "secret", "neighbour"}) addToA("a", name);
+  addToA("c", "outsider");
+  StringMap notes;
+  for (const Json& event : eventsAfter(1s)) notes[event["regarding"]["name"]] = event["note"];
+  EXPECT_THAT(notes["neighbour"], ::testing::HasSubstr("behind a/secret"));
+  EXPECT_THAT(notes["outsider"], ::testing::HasSubstr("behind a pod of another namespace"));
 }
 
 TEST_F(GatedPods, ALongExplanationDoesNotCutOffTheCommand) {

@@ -1,1 +1,1 @@
-ebb_unit_tests(ebb_records)
+ebb_unit_tests(ebb_records lib::zlib)

@@ -11,10 +11,13 @@ class CountingSink final : public RecordSink {
   void accept(const RecordUpdate& update) override {
     finished += static_cast<int>(update.finished);
     causes += update.newCauses.size();
+    if (sendsLater) inFlight = update.inFlight;
   }
 
   int finished = 0;
   size_t causes = 0;
+  bool sendsLater = false;
+  std::shared_ptr<const void> inFlight;
 };
 
 class Exporting : public ScriptedController {
@@ -84,6 +87,24 @@ TEST_F(Exporting, ALabelThatFailedIsSetInTheNextTermWithoutAnotherLine) {
   EXPECT_EQ(std::pair(lines.size(), sink.finished), std::pair(size_t{1}, 1));
 }
 
+TEST_F(Exporting, ARecordIsLabelledAndMayExpireOnlyWhenEverySinkHasSentIt) {
+  sink.sendsLater = true;
+  startTerm();
+  testing::put(tracker.nodeTeardowns, record);
+  api->reply(200, record);
+  EXPECT_TRUE(settle(exporter));
+  clock.advance(1min);
+  EXPECT_TRUE(settle(exporter));
+  EXPECT_EQ(std::tuple(methods(), lines.size(), exporter.hasYetToTry(typed())),
+            std::tuple("GET", size_t{1}, true));
+
+  sink.inFlight.reset();
+  clock.advance(1s);
+  EXPECT_TRUE(deliver());
+  EXPECT_EQ(lastBody()["metadata"]["labels"], Json({{kExportedLabel, exportLabelOf(typed())}}));
+  EXPECT_EQ(lines.size(), 1);
+}
+
 TEST_F(Exporting, ALabelledRecordCostsANewLeaderNoRequestAndNoLine) {
   addLabel();
   testing::put(tracker.nodeTeardowns, record);
@@ -128,7 +149,9 @@ TEST_F(Exporting, AHarmGetsOneEventWhenItBecomesAWarning) {
   store("Warning", 3);
   ASSERT_EQ(methods(), "POST");
   EXPECT_EQ(lastBody()["reason"], "RequestsCut");
-  EXPECT_EQ(lastBody()["note"], "Pod shop/web: Cut. Sleep.");
+  EXPECT_EQ(
+      lastBody()["note"],
+      "The node's teardown has RequestsCut in 1 pod. For the details and the fix, run `ebb why node/`.");
 }
 
 TEST_F(Exporting, APodsHarmGetsItsEventWithTheFinalCount) {
@@ -138,6 +161,7 @@ TEST_F(Exporting, APodsHarmGetsItsEventWithTheFinalCount) {
   announcer.startTerm(client);
   api->reply(201, Json::object());
   for (const auto& [state, detail] : {std::pair("InProgress", "16."), std::pair("Complete", "142.")}) {
+    record["spec"]["pod"]["uid"] = record["metadata"]["name"];
     record["status"] = {{"state", state},
                         {"harms", {{{"code", "ConnectionsRefused"}, {"detail", detail}, {"fix", "Sleep."}}}}};
     testing::put(cluster.podTeardowns, record);

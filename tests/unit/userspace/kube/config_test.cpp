@@ -46,6 +46,30 @@ TEST_F(Kubeconfig, ReadsTheSameHoweverItWasSaved) {
   }
 }
 
+TEST_F(Kubeconfig, KubercDecidesWhichPluginMayRun) {
+  const auto refusalOf = [&](const std::string& kuberc, const std::string& command = "sh") {
+    const auto config = loadConfig(
+        {.kubeconfig = scratch.write("config", kubeconfig("a", "{exec: {command: " + command + "}}")),
+         .kuberc = kuberc == "off" ? kuberc : scratch.write("kuberc", kuberc),
+         .programPath = "/nowhere:/bin"});
+    return config ? "" : config.error().message;
+  };
+  const std::string allow = "credentialPluginPolicy: Allowlist\r\ncredentialPluginAllowlist: ";
+  for (const std::string& kuberc :
+       std::vector<std::string>{"", "off", "aliases: []", "credentialPluginPolicy: AllowAll",
+                                allow + "[{name: sh}]", allow + "[{name: x}, {command: /bin/sh}]"})
+    EXPECT_EQ(refusalOf(kuberc), "") << kuberc;
+  EXPECT_EQ(refusalOf(allow + "[{name: sh}]", "/bin/sh"), "");
+  EXPECT_THAT(refusalOf(allow + "[{name: sh}]", "/tmp/sh"),
+              HasSubstr("Allowlist forbids the exec plugin /tmp/sh"));
+  EXPECT_THAT(refusalOf("credentialPluginPolicy: DenyAll"), HasSubstr("DenyAll forbids"));
+  EXPECT_THAT(refusalOf("credentialPluginPolicy: denyall"),
+              HasSubstr("must be AllowAll, DenyAll or Allowlist"));
+  EXPECT_THAT(refusalOf("credentialPluginAllowlist: [{name: sh}]"),
+              HasSubstr("needs credentialPluginPolicy"));
+  EXPECT_THAT(refusalOf("{"), HasSubstr("kuberc"));
+}
+
 TEST_F(Kubeconfig, InAListTheFirstFileToDefineANameWinsAndPathsAreItsOwn) {
   const std::string first = scratch.write("one/config", "users: [{name: u, user: {tokenFile: token}}]");
   const std::string second = scratch.write("two/config", kubeconfig("https://b", "{token: other}"));

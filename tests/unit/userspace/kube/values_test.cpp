@@ -79,6 +79,44 @@ TEST(PodRequests, AreTheMostAskedForAtOneTimePlusOverhead) {
   EXPECT_EQ(parsePod(parsed(pod).root()).requests.at("cpu"), 8010);
 }
 
+TEST(PodRequests, AreTheLargestDuringAResizeUnlessItIsInfeasible) {
+  const auto cpuOf = [](const char* asked, const char* allocated, const char* applied, const char* pending) {
+    Json status = asks(applied);
+    status.update({{"name", asked}, {"allocatedResources", {{"cpu", allocated}}}});
+    const Json condition{{"type", "PodResizePending"}, {"status", "True"}, {"reason", pending}};
+    const Json pod{{"spec", {{"containers", {asks(asked)}}}},
+                   {"status", {{"containerStatuses", {status}}, {"conditions", {condition}}}}};
+    return parsePod(parsed(pod).root()).requests.at("cpu");
+  };
+  EXPECT_EQ(cpuOf("1", "2", "3", ""), 3000);
+  EXPECT_EQ(cpuOf("1", "3", "2", ""), 3000);
+  EXPECT_EQ(cpuOf("9", "2", "2", "Deferred"), 9000);
+  EXPECT_EQ(cpuOf("9", "2", "2", "Infeasible"), 2000);
+}
+
+TEST(PodCompletion, FollowsAContainersOwnPolicyAndRules) {
+  const auto completes = [](const char* podPolicy, const char* own, const char* condition = "") {
+    Json pod = R"({"spec": {"initContainers": [{"restartPolicy": "Always"}]},
+        "status": {"containerStatuses": [{"name": "", "state": {"terminated": {"exitCode": 42}}}]}})"_json;
+    pod["spec"].update({{"restartPolicy", podPolicy}, {"containers", {Json::parse(own)}}});
+    pod["status"]["conditions"] = {{{"type", condition}, {"status", "True"}}};
+    return parsePod(parsed(pod).root()).completing;
+  };
+  EXPECT_TRUE(completes("Never", "{}"));
+  EXPECT_FALSE(completes("Never", "{}", "AllContainersRestarting"));
+  EXPECT_FALSE(completes("Never", R"({"restartPolicy": "OnFailure"})"));
+  EXPECT_TRUE(completes("Always", R"({"restartPolicy": "Never"})"));
+  EXPECT_FALSE(
+      completes("Never", R"({"restartPolicyRules": [{"exitCodes": {"operator": "In", "values": [42]}}]})"));
+  EXPECT_TRUE(completes("Never",
+                        R"({"restartPolicyRules": [{"exitCodes": {"operator": "NotIn", "values": [42]}}]})"));
+}
+
+TEST(PodDevices, IncludeAnExtendedResourceThatDraServes) {
+  EXPECT_TRUE(
+      parsePod(parsed(R"({"status": {"extendedResourceClaimStatus": {}}})"_json).root()).claimsDevices);
+}
+
 TEST(PodGrace, FitsADurationHoweverLongItIs) {
   const Pod pod = parsePod(
       parsed({{"metadata",

@@ -59,6 +59,13 @@ TEST_F(Episodes, TheCriticalPathRunsThroughPodsThatWaitedOnEachOther) {
   EXPECT_EQ(std::ranges::count(status.pods, true, &DrainedPod::critical), 2);
 }
 
+TEST_F(Episodes, APodThatMerelyEndedBeforeALaterEvictionIsNotCritical) {
+  leaves("deaf-early", 0, 9900);
+  leaves("beside", 9000, 12'000);
+  leaves("deaf-last", 10'000, 41'000);
+  EXPECT_EQ(std::ranges::count(advanceTo(41'001).pods, true, &DrainedPod::critical), 1);
+}
+
 TEST_F(Episodes, DeletingAnEmptiedNodeReopensItsEpisode) {
   leaves("quick", 0, 900);
   advanceTo(1000);
@@ -238,6 +245,57 @@ TEST(Forecast, HistoryTightensTheBoundAndClearsAnotherStopSignal) {
   EXPECT_EQ(forecast.upperMs, 2 * 830 + 5500);
   node.silent = true;
   EXPECT_FALSE(diagnosis::forecastDrain(drain, {candidate}).upperMs);
+}
+
+TEST(Forecast, AnotherRevisionOrADeclaredShutdownKeepsTheBoundWide) {
+  diagnosis::Candidate candidate{Scene().pod};
+  const std::vector history(3, healthyScene("earlier").record());
+  candidate.history = history;
+  const Node node;
+  const auto upperMs = [&] {
+    return diagnosis::forecastDrain({node, kKubectl}, {candidate}).upperMs.value();
+  };
+  EXPECT_LT(upperMs(), 15'000);
+  candidate.pod.annotations = {{kExpectedShutdownAnnotation, "26s"}};
+  EXPECT_GT(upperMs(), 26'000);
+  candidate.pod.annotations = {};
+  candidate.pod.meta.labels = {{"pod-template-hash", "new"}};
+  EXPECT_GT(upperMs(), 30'000);
+}
+
+TEST(Forecast, NamesTheDeclaredStopSignal) {
+  diagnosis::Candidate candidate{Scene().pod};
+  const NodeTracer tracer{
+      .status = {.deaf = {{.pod = {.uid = "uid"}, .container = "app", .handles = {"SIGQUIT"}}}}};
+  const Node node;
+  const auto forecastWith = [&](const char* signal) {
+    candidate.pod.containers[0].stopSignal = signal;
+    return diagnosis::forecastDrain({node, kKubectl, nullptr, &tracer}, {candidate}).pods.at(0);
+  };
+  EXPECT_EQ(forecastWith("SIGQUIT").prospect, diagnosis::ForecastResult::Stops);
+  EXPECT_EQ(forecastWith("SIGUSR1").prospect, diagnosis::ForecastResult::Killed);
+  EXPECT_TRUE(forecastWith("SIGUSR1").reason.ends_with("does not handle SIGUSR1"));
+}
+
+TEST(OptOut, EachDrainerAcceptsItsOwnSpellings) {
+  for (const char* value : {"wait-completed", "WaitCompleted", "Wait-Completed"}) {
+    const Pod pod{.meta = {.labels = {{"cluster.x-k8s.io/drain", value}}}};
+    EXPECT_TRUE(diagnosis::optOutOf(pod, drainerNamed("ClusterAPI"), nullptr, {})) << value;
+  }
+  EXPECT_FALSE(
+      drainerNamed("ClusterAPI").waitsFor({.meta = {.labels = {{"cluster.x-k8s.io/drain", "Skip"}}}}));
+
+  Pod pod{.meta = {.ns = "kube-system", .createdAt = WallTime()}, .workload = Workload{"Job", "a"}};
+  const auto keepsNode = [&](bool hasBudget, Duration age) {
+    return diagnosis::choicePreventedBy(pod, drainerNamed("ClusterAutoscaler"), hasBudget, after({}, age))
+        .has_value();
+  };
+  EXPECT_EQ(std::tuple(keepsNode(false, 59min), keepsNode(true, 59min), keepsNode(false, 61min)),
+            std::tuple(true, false, false));
+  pod.annotations = {{"cluster-autoscaler.kubernetes.io/safe-to-evict", "on-completion"}};
+  EXPECT_TRUE(keepsNode(true, 2h));
+  pod = {.workload = Workload{"Cluster", "postgres"}};
+  EXPECT_TRUE(keepsNode(true, 2h));
 }
 
 TEST(Ranking, AddsUpWasteByWorkload) {

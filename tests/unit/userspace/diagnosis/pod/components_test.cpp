@@ -169,6 +169,115 @@ TEST(Components, APodWithDevicesThatStaysRunningWaitsForItsDriver) {
   }
 }
 
+TEST(Components, ABusyImageVolumeIsNotTheKubelets) {
+  Scene scene = sceneAfterDel(0, /*claimsDevices=*/false);
+  for (Observation& each : scene.observations) {
+    if (auto* view = std::get_if<PodSeen>(&each)) view->pod.imageVolume = "model";
+  }
+  inspectEverySecond(scene, 6000, 20'000, [](Inspection& /*healthy*/) {});
+  EXPECT_EQ(blame(scene.record(20'500)), "VolumeStuck model");
+}
+
+TEST(Components, CriOsMonitorInThePodsCgroupHidesNoStuckVolume) {
+  Scene scene = sceneAfterDel(0, /*claimsDevices=*/false);
+  inspectEverySecond(scene, 6000, 20'000, [](Inspection& inspection) {
+    inspection.strangers = {{8, "conmonrs"}};
+    inspection.mounts = {{"data", "volumes/data", Process{9, "tail"}}};
+  });
+  EXPECT_EQ(blame(scene.record(20'500)), "VolumeStuck data");
+}
+
+TEST(Components, AnInspectionThatSkippedTheMountsMakesNoForceSafe) {
+  Scene scene = sceneAfterDel(0, /*claimsDevices=*/false);
+  Thread exiting{.container = "sandbox", .state = ThreadState::Sleeping, .exiting = true};
+  inspectEverySecond(scene, 6000, 9000, [&](Inspection& inspection) { inspection.threads = {exiting}; });
+  EXPECT_FALSE(scene.record(9500).status.safeToForce());
+  inspectEverySecond(scene, 10'000, 10'000, [](Inspection& /*empty*/) {});
+  EXPECT_TRUE(scene.record(10'500).status.safeToForce());
+}
+
+TEST(Components, PhasesThatAreEachUnderTheirThresholdAddUp) {
+  const auto slowBy = [](int64_t millis) {
+    Scene scene;
+    scene.deleted();
+    scene.signal(millis, Fate::Handled);
+    scene.exits(millis + 5);
+    scene.windsDown(2 * millis);
+    return scene;
+  };
+  EXPECT_EQ(slowBy(3000).causes(), "");
+  EXPECT_EQ(slowBy(4000).causes(), "Unexplained 4066, Unexplained 4000");
+
+  // The agent looks when the sum is overdue, so it can name the last of them.
+  Scene open;
+  open.deleted();
+  open.signal(4000, Fate::Handled);
+  open.exits(4005);
+  EXPECT_EQ(diagnosis::diagnose(open.timeline(), at(5000), {}).value().overdueAt, at(7006));
+}
+
+TEST(Components, RuncsOwnHelperIsNoHook) {
+  Scene scene;
+  scene.pod.containers[0].preStop = {.kind = HookKind::Exec, .fingerprint = 7};
+  scene.deleted();
+  KernelEvent& helper = scene.event(20, EventKind::Exec, "app");
+  helper.process = {50, "runc"};
+  helper.role = Role::Entry;
+  scene.signal(60, Fate::Handled);
+  scene.exits(65);
+  scene.windsDown(65);
+  EXPECT_EQ(scene.harms(), "HookFailed 1 in app");
+}
+
+// The pod was deleted 20 s before the agent started. Its main process has a handler.
+Cause causeFoundLate(const std::function<void(Pod&, Inspection&)>& change) {
+  Scene scene;
+  scene.observations.clear();
+  for (const char* cgroup : {"", "sandbox", "app"}) {
+    scene.event(-10, EventKind::Found, cgroup);
+    scene.event(-10, EventKind::Populated, cgroup);
+  }
+  scene.pod.meta.deletionAt = WallTime(24h + 10s);
+  scene.pod.meta.deletionGraceSeconds = 30;
+  inspectEverySecond(scene, 100, 1100, [&](Inspection& inspection) {
+    inspection.threads = {{.container = "app",
+                           .process = {100, "server"},
+                           .tid = 100,
+                           .role = Role::Init,
+                           .state = ThreadState::Sleeping,
+                           .caught = 1U << (SIGTERM - 1U)}};
+    change(scene.pod, inspection);
+  });
+  scene.view(0).late = true;
+  scene.observations.emplace_back(Occupancy{at(1), "uid", true, true});
+  const PodTeardown::Status status = scene.record(1500).status;
+  EXPECT_GE(status.durationMs, 21'500);
+  EXPECT_THAT(status.causes.at(0).detail, ::testing::Not(HasSubstr("received")));
+  return status.causes.at(0);
+}
+
+TEST(LateStart, ASignalIsInferredOnlyIfNothingSpeaksAgainstIt) {
+  using Change = std::function<void(Pod&, Inspection&)>;
+  for (const auto& [expected, change] : std::vector<std::pair<Code, Change>>{
+           {Code::SlowShutdown, [](Pod&, Inspection&) {}},
+           {Code::SignalIgnored, [](Pod&, Inspection& look) { look.threads[0].caught = 0; }},
+           {Code::KubeletLate,
+            [](Pod&, Inspection& look) { daemonOf(look, Component::Kubelet).state = DaemonState::Stopped; }},
+           {Code::RuntimeStalled,
+            [](Pod&, Inspection& look) { daemonOf(look, Component::Shim).state = DaemonState::Stopped; }},
+           {Code::SlowHook, [](Pod& pod, Inspection&) { pod.containers[0].preStop = {HookKind::Sleep, 25}; }},
+           {Code::Unexplained,
+            [](Pod& pod, Inspection&) { pod.containers[0].preStop = {HookKind::HttpGet}; }},
+           {Code::Unexplained, [](Pod&, Inspection& look) { look.daemons.pop_back(); }},
+           {Code::Unexplained, [](Pod& pod, Inspection&) { pod.meta.deletionAt = WallTime(24h - 60s); }},
+           {Code::Unexplained, [](Pod&, Inspection& look) {
+              look.threads[0].role = Role::Entry;
+              look.threads[0].caught = 0;
+            }}}) {
+    EXPECT_EQ(nameOf(causeFoundLate(change).code), nameOf(expected));
+  }
+}
+
 TEST(Components, OnlyTheRuntimeSendsTheStopSignal) {
   for (const uint32_t number : std::to_array<uint32_t>({SIGHUP, SIGUSR1, SIGWINCH, SIGTERM})) {
     for (const int64_t millis : {-1500, 1000}) {

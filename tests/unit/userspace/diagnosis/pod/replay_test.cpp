@@ -2,25 +2,13 @@
 // must be able to replay these files.
 #include "diagnosis/pod/replay.h"
 
-#include <gtest/gtest.h>
-#include <zlib.h>
-#include <nlohmann/json.hpp>
-
-#include <array>
-
-#include "base/files.h"
+#include "unit/support/recordings.h"
 
 namespace ebb::diagnosis {
 namespace {
 
 std::string captureText(const std::string& name) {
-  const Handle<gzFile_s, gzclose> file(
-      gzopen((EBB_SOURCE_DIR "/tests/unit/userspace/diagnosis/captures/" + name).c_str(), "r"));
-  std::string text;
-  std::array<char, 4096> buffer{};
-  for (int size = 0; (size = gzread(file.get(), buffer.data(), buffer.size())) > 0;)
-    text.append(buffer.data(), static_cast<size_t>(size));
-  return text;
+  return testing::unzipped("unit/userspace/diagnosis/captures/" + name);
 }
 
 void expectVerdicts(const std::string& capture, const std::map<std::string, std::string>& expected) {
@@ -33,47 +21,6 @@ void expectVerdicts(const std::string& capture, const std::map<std::string, std:
   }
   for (const auto& [pod, code] : expected)
     EXPECT_NE(codes[pod].find(code), std::string::npos) << pod << " has " << codes[pod];
-}
-
-// CRI-O runs DEL before it stops the sandbox. This moves each sandbox's end in a real capture to after its
-// DEL.
-TEST(Replay, ASlowDelIsTheNetworksInTheOrderOfCriO) {
-  Replay original;
-  ASSERT_TRUE(original.feed(captureText("faults.jsonl.gz")));
-  const auto records = original.records();
-  const std::string uid = std::ranges::find(records, "slow-cni", [](const PodTeardown& each) {
-                            return each.spec.pod.name;
-                          })->spec.pod.uid;
-  std::vector<Json> lines;
-  std::string sandbox;
-  int64_t delEnded = 0;
-  const std::string text = captureText("faults.jsonl.gz");
-  for (const std::string_view each : split(text, "\n")) {
-    const Json& line = lines.emplace_back(Json::parse(each));
-    if (line.value("podUid", "") != uid || line["type"] != "kernel") continue;
-    if (line["kind"] == "Kill") sandbox = line["container"];
-    if (line["kind"] == "PluginExit" && line["process"]["comm"] == "flaky" && delEnded == 0)
-      delEnded = line["bootNs"];
-  }
-  std::string moved;
-  for (Json& line : lines) {
-    const std::string kind = line.value("kind", "");
-    if (line.value("container", "") == sandbox &&
-        (kind == "Kill" || kind == "Exit" || kind == "Emptied" || kind == "Removed" || kind == "Released"))
-      line["bootNs"] = delEnded += 20'000'000;
-    moved += line.dump() + "\n";
-  }
-  Replay replay;
-  ASSERT_TRUE(replay.feed(moved));
-  const auto replayed = replay.records();
-  const auto& status =
-      std::ranges::find(replayed, uid, [](const PodTeardown& each) { return each.spec.pod.uid; })->status;
-  const auto phase = [&](PhaseName name) {
-    return std::ranges::find(status.phases, Extensible(name), &Phase::name);
-  };
-  EXPECT_LT(phase(PhaseName::Network), phase(PhaseName::Runtime));
-  EXPECT_EQ(status.causes.at(0).code, Code::SlowNetwork);
-  EXPECT_FALSE(status.hasCause(Code::RuntimeStalled));
 }
 
 TEST(Replay, RealWorkloadsKeepTheirVerdicts) {

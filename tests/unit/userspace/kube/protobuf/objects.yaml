@@ -15,6 +15,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-abc, uid: u1, controller: true}]
 spec:
   nodeName: node-b
+  os: {name: linux}
   runtimeClassName: sandboxed
   priorityClassName: system-node-critical
   terminationGracePeriodSeconds: 45
@@ -34,11 +35,14 @@ spec:
       livenessProbe: {httpGet: {port: http}, periodSeconds: 7}
       readinessProbe: {tcpSocket: {port: 8080}}
       startupProbe: {grpc: {port: 9000}}
-      resources: {requests: {cpu: 100m, memory: 1Gi}}
-      lifecycle: {postStart: {exec: {command: [sh, -c, ""]}}, preStop: {httpGet: {port: http}}}
+      resources: {requests: {cpu: 100m, memory: 1Gi, example.com/gpu: 1}, limits: {example.com/gpu: 1}}
+      lifecycle: {postStart: {exec: {command: [sh, -c, ""]}}, preStop: {httpGet: {port: http}}, stopSignal: SIGQUIT}
+      restartPolicy: Never
+      restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [42, -1]}}]
   volumes:
     - {name: host, hostPath: {path: /data}}
     - {name: memory, emptyDir: {medium: Memory}}
+    - {name: model, image: {reference: model}}
     - {name: disk, emptyDir: {}}
     - {name: claim, persistentVolumeClaim: {claimName: data}}
     - name: scratch
@@ -49,7 +53,16 @@ status:
   startTime: "2026-01-02T03:04:05Z"
   conditions: [{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI}]
   initContainerStatuses: [{name: proxy, containerID: "containerd://aa", state: {running: {}}}]
-  containerStatuses: [{name: app, containerID: "containerd://bb", state: {terminated: {exitCode: -1, reason: Error}}}]
+  extendedResourceClaimStatus:
+    resourceClaimName: made
+    requestMappings: [{containerName: app, resourceName: example.com/gpu, requestName: gpu}]
+  containerStatuses:
+    - name: app
+      containerID: "containerd://bb"
+      state: {terminated: {exitCode: -1, reason: Error}}
+      allocatedResources: {memory: 2Gi}
+      resources: {requests: {memory: 3Gi}}
+      stopSignal: SIGINT
   ephemeralContainerStatuses: [{name: debug, state: {terminated: {exitCode: 0}}}]
 ---
 apiVersion: v1

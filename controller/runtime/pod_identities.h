@@ -1,0 +1,29 @@
+// Remembers the name and the node of each Pod by its UID. An agent can write any record that names its own
+// node, so a record counts only if it agrees with these.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "ebb/api/records.h"
+#include "kube/store.h"
+
+namespace ebb::controller {
+
+class PodIdentities : Immovable {
+ public:
+  explicit PodIdentities(kube::Store<Pod>& pods);
+
+  // Returns whether the record has the name of a known Pod, but describes another or names another node.
+  [[nodiscard]] bool contradict(const PodTeardown& record) const;
+  [[nodiscard]] bool accept(const PodTeardown& record) const {
+    return record.isNamedAfterItsPod() && !contradict(record);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::unordered_map<size_t, size_t> identities_;  // hashes, because a cluster has many pods
+  std::deque<size_t> removed_;                     // the oldest first
+};
+
+}  // namespace ebb::controller
