@@ -32,8 +32,8 @@ def test_a_container_that_a_rule_restarts_completes_no_pod(agent):
                          spec={"restartPolicy": "Never", "initContainers": [sidecar]}))
 
     def waits_for_its_restart():
-        status = api.refresh(job)["status"]["containerStatuses"][0]
-        return status["restartCount"] > 0 and "terminated" in status["state"]
+        statuses = api.refresh(job)["status"].get("containerStatuses", [])
+        return any(each["restartCount"] > 0 and "terminated" in each["state"] for each in statuses)
 
     wait_for(waits_for_its_restart, timeout=60)
     api.delete(job)
@@ -47,7 +47,7 @@ def test_the_forecast_names_the_signal_that_is_then_sent(agent):
     api.delete(running)
     record = record_of(running)
     assert (forecast["prospect"], causes(record)) == ("Killed", ["SignalIgnored"])
-    assert forecast["reason"].endswith(record["status"]["containers"][0]["signal"]), running["status"]
+    assert forecast["reason"].endswith(record["status"]["containers"][0]["signal"]), str(running["status"])
 
 
 def test_a_busy_image_volume_is_not_blamed_on_the_kubelet(agent):

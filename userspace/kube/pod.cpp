@@ -82,7 +82,9 @@ Container parseContainer(View spec, View status) {
   // The id has the form "containerd://<id>".
   const std::string_view id = status["containerID"].text();
   const View terminated = status["state"]["terminated"];
-  const View stopSignal = status["stopSignal"];
+  // A runtime that obeys the spec's stop signal reports it. containerd 2.1 does neither.
+  const std::string_view stopSignal =
+      id.empty() ? spec["lifecycle"]["stopSignal"].text() : status["stopSignal"].text();
   return {.name = spec["name"].string(),
           .id = std::string(id.substr(id.rfind('/') + 1, EBB_SHORT_ID_LENGTH)),
           .preStop = parseHook(spec, "preStop"),
@@ -91,7 +93,7 @@ Container parseContainer(View spec, View status) {
           .exitReason = terminated["reason"].string(),
           .postStart = parseHook(spec, "postStart").kind,
           .image = id.empty() ? spec["image"].string() : "",
-          .stopSignal = stopSignal ? stopSignal.string() : spec["lifecycle"]["stopSignal"].string()};
+          .stopSignal = std::string(stopSignal)};
 }
 
 void raiseTo(Resources& peak, const Resources& other) {

@@ -130,7 +130,14 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
 
 void Inspector::addCgroups(Inspection& inspection) {
   const Hierarchy& hierarchy = tracer_.hierarchy();
-  for (const KnownCgroup& cgroup : tracer_.cgroupsOf(inspection.podUid)) {
+  std::vector<KnownCgroup> cgroups = tracer_.cgroupsOf(inspection.podUid);
+  // If the kubelet removed the followed cgroup before the agent started, the one in v2 still shows the path.
+  if (const auto v2 = cgroups.empty() ? hierarchy.hybridV2() : std::nullopt) {
+    for (const Cgroup& left : v2->scan(Hierarchy::Depth::Pods).cgroups) {
+      if (inspection.podUid == left.identity.pod_uid) cgroups.push_back({.path = left.path});
+    }
+  }
+  for (const KnownCgroup& cgroup : cgroups) {
     if (!cgroup.container.empty() && hierarchy.frozen(cgroup.path))
       inspection.frozen.push_back(cgroup.container);
     if (auto cpu = inspection.containersRun() ? hierarchy.cpuLimit(cgroup.path) : std::nullopt) {

@@ -29,9 +29,8 @@ Facts everyFact() {
   facts.killed = true;
   for (const std::string_view name :
        split("address budgets called caller container culprit deadline deletion drainer driver entry error "
-             "holder "
-             "idleMs "
-             "markKind mountPoint path pod previous runtimeClass type unready until value volume",
+             "holder idleMs kind markKind mountPoint path plugin pod previous runtimeClass type unready "
+             "until value volume",
              " "))
     facts.names[std::string(name)] = "x";
   return facts;
