@@ -1,71 +1,27 @@
-// Counts the connections that a stopping pod refuses, resets or closes without an answer. It sends no events,
-// so a flood of SYNs costs only a counter.
+// Follows the TCP sockets of a stopping pod: its listeners, its clients, and the calls between its
+// containers.
 //
-// These programs also run in softirq, so a connection belongs to the pod of its network namespace. The
-// current task is used only for traffic from the same node, which the kernel usually delivers in the sender's
-// own context.
+// This program also runs in softirq, so a connection belongs to the pod of its network namespace. The current
+// task is used only for what a process does itself, and for traffic within the pod, which the kernel usually
+// delivers in the sender's own context.
 #pragma once
 
-#include "networks.bpf.h"
+#include "counters.bpf.h"
 #include "probes.bpf.h"
-#include "sockets.bpf.h"
-#include "tasks.bpf.h"
-
-enum { TCP_FLAGS_OFFSET = 13, TCP_FLAG_SYN = 0x02, TCP_FLAG_ACK = 0x10 };
-
-static __always_inline struct ebb_port* port_numbered(struct ebb_traffic* traffic, __u32 number) {
-  for (int i = 0; i < EBB_PORTS; i++) {
-    if (traffic->ports[i].number == number) return &traffic->ports[i];
-  }
-  return 0;
-}
-
-// The last entry also takes the counts of any further ports.
-static __noinline struct ebb_port* add_port(struct ebb_traffic* traffic, __u32 number) {
-  struct ebb_port* port = port_numbered(traffic, number);
-  if (!port) port = port_numbered(traffic, 0);
-  if (!port) return &traffic->ports[EBB_PORTS - 1];
-  port->number = number;
-  return port;
-}
-
-// Returns null if all entries belong to others.
-static __noinline struct ebb_caller* add_caller(struct ebb_traffic* traffic, const __u32 address[4],
-                                                __u32 port) {
-  for (int i = 0; i < EBB_CALLERS; i++) {
-    struct ebb_caller* caller = &traffic->callers[i];
-    if (!caller->port) {
-      caller->port = port;
-      __builtin_memcpy(caller->address, address, sizeof(caller->address));
-      return caller;
-    }
-    if (caller->port == port && is_same_address(caller->address, address)) return caller;
-  }
-  return 0;
-}
+#include "requests.bpf.h"
 
 static __always_inline __u64 current_container(void) {
   const struct ebb_cgroup* owner = owner_by_id(current_cgroup_id());
   return owner ? owner->owner : 0;
 }
 
-static __always_inline int is_loopback(const __u32 address[4]) {
-  if (address[0] || address[1]) return 0;
-  return address[2] ? bpf_ntohl(address[3]) >> 24 == 127 : address[3] == bpf_htonl(1);
-}
-
-// Containers also reach each other at the pod's own address.
-static __noinline int is_within_pod(const struct sock* sock) {
-  __u32 remote[4] = {};
-  __u32 local[4] = {};
-  read_remote_address(sock, remote);
-  read_local_address(sock, local);
-  return is_loopback(remote) || is_loopback(local) || is_same_address(remote, local);
-}
-
-static __always_inline void note_arrival(struct ebb_traffic* traffic, struct ebb_port* port) {
-  __sync_fetch_and_add(&traffic->arrivals, 1);
-  traffic->last_arrival_ns = port->last_request_ns = bpf_ktime_get_boot_ns();
+// Containers also reach each other at the pod's own address. A transparent proxy calls from its client's
+// address, which only the route gives away. On the node's network, those two could be anybody.
+static __always_inline int is_within_pod(const struct sock* sock, const struct ebb_flow* flow) {
+  if (is_loopback(flow->client.words) || is_loopback(flow->server.words)) return 1;
+  return BPF_CORE_READ(sock, __sk_common.skc_net.net, ns.inum) != node_net_namespace &&
+         (is_same_address(flow->client.words, flow->server.words) ||
+          BPF_CORE_READ(sock, sk_dst_cache, dev, flags) & IFF_LOOPBACK);
 }
 
 // `jiffies` is one of a socket's time stamps.
@@ -79,129 +35,143 @@ static __always_inline void note_last_answer(__u64* latest_ns, const struct tcp_
   if (BPF_CORE_READ(tcp, data_segs_out)) keep_latest(latest_ns, BPF_CORE_READ(tcp, lsndtime));
 }
 
-static __noinline void note_listener_closed(struct ebb_traffic* traffic, const struct sock* sock) {
-  __u32 local[4] = {};
-  read_local_address(sock, local);
-  struct ebb_port* port = add_port(traffic, local_port(sock));
-  port->closed_ns = bpf_ktime_get_boot_ns();
-  port->closed_by = current_container();
-  port->external |= !is_loopback(local);
+static __always_inline void note_last_use(struct ebb_activity* activity, const struct tcp_sock* tcp) {
+  keep_latest(&activity->last_request_ns, BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime));
+  note_last_answer(&activity->last_answer_ns, tcp);
 }
 
-// A client's connection ends. If the pod ends it, a close with unread data goes straight to TCP_CLOSE, and so
-// does a connection that is still in the queue of a closing listener.
-static __noinline void note_close(struct ebb_traffic* traffic, const struct sock* sock, int state) {
+// Returns whether a process makes this change, and not a packet or a timer.
+static __always_inline int is_own_close(const struct sock* sock, int old, int state) {
+  if (state == TCP_FIN_WAIT1 || state == TCP_LAST_ACK) return 1;
+  return state == TCP_CLOSE &&
+         (old == TCP_LISTEN || (old == TCP_ESTABLISHED && !BPF_CORE_READ(sock, sk_err)));
+}
+
+// Until its signal, a server closes connections as it always does. But a hook can also stop it.
+static __always_inline enum verdict judge_if_stopping(const struct sock* sock, int state,
+                                                      const struct ebb_port* port) {
+  const struct ebb_cgroup* owner = owner_by_id(current_cgroup_id());
+  const struct task_struct* task = (void*)bpf_get_current_task();
+  const struct closer closer = {owner ? owner->stop_ns : 0, BPF_CORE_READ(task, flags) & PF_EXITING};
+  if (!closer.signal_ns && !closer.exiting && !port->closed_ns) return NOT_STOPPING;
+  return judge_close(sock, state, port, &closer);
+}
+
+static __always_inline void note_finished(struct ebb_port* port, const struct tcp_sock* tcp) {
+  const __u32 answers = BPF_CORE_READ(tcp, data_segs_out);
+  if (!answers) return;
+  if (answers < port->fewest_answers || !port->finished) port->fewest_answers = answers;
+  __sync_fetch_and_add(&port->finished, 1);
+}
+
+static __noinline void note_close(struct ebb_traffic* traffic, struct ebb_port* port, const struct sock* sock,
+                                  int state, const struct ebb_flow* flow) {
   const struct tcp_sock* tcp = (const void*)sock;
-  struct ebb_port* port = add_port(traffic, local_port(sock));
-  keep_latest(&port->last_request_ns, BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime));
-  note_last_answer(&port->last_answer_ns, tcp);
-  if (state == TCP_CLOSE_WAIT || !traffic->signal_ns || BPF_CORE_READ(sock, sk_err)) return;
-
-  const int reset = state == TCP_CLOSE && (!BPF_CORE_READ(sock, sk_socket) ||
-                                           BPF_CORE_READ(tcp, rcv_nxt) != BPF_CORE_READ(tcp, copied_seq));
-  if (!reset && !is_unanswered(tcp)) return;
-  __sync_fetch_and_add(&port->reset, reset);
-  __sync_fetch_and_add(&port->cut, !reset);
-  __u32 remote[4] = {};
-  read_remote_address(sock, remote);
-  struct ebb_caller* caller = add_caller(traffic, remote, local_port(sock));
-  if (!caller) return;
-  __sync_fetch_and_add(&caller->reset, reset);
-  __sync_fetch_and_add(&caller->cut, !reset);
+  const enum verdict verdict =
+      is_own_close(sock, TCP_ESTABLISHED, state) ? judge_if_stopping(sock, state, port) : NOT_STOPPING;
+  if (state == TCP_CLOSE_WAIT) note_finished(port, tcp);
+  if (verdict == IDLE || verdict == RECENTLY_USED) {
+    add_flow(traffic, flow, EBB_CLOSED_IDLE,
+             mean_of(BPF_CORE_READ(tcp, bytes_received), BPF_CORE_READ(tcp, data_segs_in)));
+  }
+  struct ebb_caller* caller = add_caller(traffic, flow);
+  note_last_use(&port->activity, tcp);
+  if (caller) note_last_use(&caller->activity, tcp);
+  if (verdict == RECENTLY_USED) COUNT_FOR(port, caller, recent);
+  if (verdict == UNCLEAR) COUNT_FOR(port, caller, unclear);
+  if (verdict == CUT) COUNT_FOR(port, caller, cut);
+  if (verdict == RESET) COUNT_FOR(port, caller, reset);
 }
 
-// A container's call to another fails, because that one has closed its listener.
-static __always_inline void note_failed_call(struct ebb_traffic* traffic, const struct sock* sock,
-                                             int refused) {
-  struct ebb_port* port = port_numbered(traffic, remote_port(sock));
-  if (!port || !port->closed_ns) return;
-  const __u64 caller = current_container();
-  if (caller != port->closed_by) {
-    port->caller = caller;
-  } else if (refused) {
+static __always_inline void note_accept(struct ebb_traffic* traffic, struct ebb_port* port,
+                                        const struct sock* sock, const struct ebb_flow* flow) {
+  if (mark_if_probe(flow, sock)) {
+    __sync_fetch_and_add(&traffic->probes, 1);
     return;
   }
-  __sync_fetch_and_add(&port->refused_within, refused);
-  __sync_fetch_and_add(&port->reset_within, !refused);
+  note_arrival(traffic, port, add_caller(traffic, flow));
+}
+
+// The server's end of a call within the pod closes.
+static __noinline void note_close_within(struct ebb_traffic* traffic, struct ebb_port* port,
+                                         const struct sock* sock, int state) {
+  port->served_within = 1;
+  note_last_answer(&traffic->last_answer_within_ns, (const void*)sock);
+  if (!is_own_close(sock, TCP_ESTABLISHED, state) || judge_if_stopping(sock, state, port) != CUT) return;
+  __sync_fetch_and_add(&port->cut_within, 1);
+  if (!port->closed_by) port->closed_by = current_container();
+}
+
+// The caller's end of a call within the pod fails. EPIPE follows a write to a server that had closed.
+static __noinline void note_failed_call(struct ebb_traffic* traffic, const struct sock* sock) {
+  const struct tcp_sock* tcp = (const void*)sock;
+  const int error = BPF_CORE_READ(sock, sk_err);
+  const __u32 lost_bytes = BPF_CORE_READ(tcp, write_seq) - BPF_CORE_READ(tcp, snd_una);
+  const __u32 mean =
+      mean_of(BPF_CORE_READ(tcp, bytes_sent) - lost_bytes, BPF_CORE_READ(tcp, data_segs_out) - 1);
+  if (error != ECONNREFUSED && error != ECONNRESET &&
+      (error != EPIPE || is_control_message(lost_bytes, mean)))
+    return;
+  struct ebb_port* port = find_port(traffic, EBB_TCP, remote_port(sock));
+  if (!port || !port->closed_ns) return;
+  // A reset for unread data is sent in the server's context.
+  const __u64 caller = current_container();
+  if (caller != port->closed_by || error != ECONNRESET) port->caller = caller;
+  port->last_failure_within_ns = bpf_ktime_get_boot_ns();
+  __sync_fetch_and_add(error == ECONNREFUSED ? &port->refused_within : &port->reset_within, 1);
 }
 
 static __noinline void note_state(struct ebb_traffic* traffic, const struct sock* sock, int old, int state) {
-  // A new socket has no addresses until it is established.
-  if (old == TCP_LISTEN && state == TCP_SYN_RECV) return;
-  if (old == TCP_LISTEN) {
-    note_listener_closed(traffic, sock);
-  } else if (is_within_pod(sock)) {
-    if (was_accepted(sock)) note_last_answer(&traffic->last_answer_within_ns, (const void*)sock);
-    const int error = state == TCP_CLOSE ? BPF_CORE_READ(sock, sk_err) : 0;
-    if (error == ECONNREFUSED || error == ECONNRESET) note_failed_call(traffic, sock, error == ECONNREFUSED);
-  } else if (!was_accepted(sock)) {
+  struct ebb_flow flow = {traffic->since_ns, .server_port = local_port(sock),
+                          .client_port = remote_port(sock)};
+  read_local_address(sock, flow.server.words);
+  read_remote_address(sock, flow.client.words);
+  const int within = is_within_pod(sock, &flow);
+  if (old != TCP_LISTEN && state != TCP_LISTEN && !was_accepted(sock)) {
+    if (within && state == TCP_CLOSE) note_failed_call(traffic, sock);
     return;
-  } else if (old == TCP_SYN_RECV) {
-    if (state == TCP_ESTABLISHED && !mark_if_probe(traffic, sock))
-      note_arrival(traffic, add_port(traffic, local_port(sock)));
-  } else if (old == TCP_ESTABLISHED && !serves_probe(traffic, sock)) {
-    note_close(traffic, sock, state);
   }
+  struct ebb_port* port = add_port(traffic, EBB_TCP, flow.server_port);
+  if (!port) return;
+  if (state == TCP_LISTEN) {
+    port->closed_ns = 0;
+  } else if (old == TCP_LISTEN) {
+    note_port_closed(traffic, port, current_container());
+    port->external |= !is_loopback(flow.server.words);
+  } else if (within) {
+    if (old == TCP_ESTABLISHED) note_close_within(traffic, port, sock, state);
+  } else if (old == TCP_SYN_RECV) {
+    if (state == TCP_ESTABLISHED) note_accept(traffic, port, sock, &flow);
+  } else if (old == TCP_ESTABLISHED && !serves_probe(traffic, sock)) {
+    note_close(traffic, port, sock, state, &flow);
+  }
+}
+
+// The next pod may listen on the same port, even while this one still stops.
+static __noinline struct ebb_traffic* traffic_on_node(const struct sock* sock, int old, int state) {
+  const int serves = old == TCP_LISTEN || state == TCP_LISTEN || was_accepted(sock);
+  const struct ebb_port_key key = {0, serves ? local_port(sock) : remote_port(sock), EBB_TCP};
+  if (state == TCP_LISTEN) bpf_map_delete_elem(&ebb_node_ports, &key);
+  if (!serves || !is_own_close(sock, old, state)) return traffic_of_node_port(EBB_TCP, key.number);
+  const struct ebb_cgroup* owner = owner_by_id(current_cgroup_id());
+  struct ebb_traffic* traffic = owner ? traffic_of_pod(owner->id.pod_uid) : 0;
+  if (traffic) claim_node_port(traffic, EBB_TCP, key.number);
+  return traffic;
 }
 
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
   if (!any_pod_stops) return 0;
   if (state == TCP_SYN_SENT) note_connect(sock);
-  if (old != TCP_LISTEN && old != TCP_SYN_RECV && old != TCP_SYN_SENT && old != TCP_ESTABLISHED) return 0;
+  // A new socket has no addresses until it is established.
+  const int ends =
+      old == TCP_ESTABLISHED || old == TCP_CLOSE_WAIT || (state == TCP_CLOSE && old == TCP_LISTEN);
+  if (!ends && old != TCP_SYN_RECV && old != TCP_SYN_SENT && state != TCP_LISTEN) return 0;
+  if (BPF_CORE_READ(sock, sk_protocol) != IPPROTO_TCP) return 0;
   const struct ebb_netns netns = netns_of(BPF_CORE_READ(sock, __sk_common.skc_net.net));
-  struct ebb_traffic* traffic = bpf_map_lookup_elem(&ebb_connections, &netns);
-  if (traffic && BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP) note_state(traffic, sock, old, state);
-  return 0;
-}
-
-// Returns whether the packet is a TCP SYN, and then fills in `flow` and `client`, which must be zeroed.
-static __always_inline int read_syn(const struct sk_buff* packet, struct flow* flow, __u32 client[4]) {
-  const __u8* head = BPF_CORE_READ(packet, head);
-  const __u8* network = head + BPF_CORE_READ(packet, network_header);
-  __u8 ip[10] = {};
-  __u8 tcp[TCP_FLAGS_OFFSET + 1] = {};
-  bpf_probe_read_kernel(ip, sizeof(ip), network);
-  const int ipv4 = ip[0] >> 4 == 4;
-  if ((ipv4 ? ip[9] : ip[6]) != IPPROTO_TCP) return 0;
-  bpf_probe_read_kernel(tcp, sizeof(tcp), head + BPF_CORE_READ(packet, transport_header));
-  bpf_probe_read_kernel(&flow->server, sizeof(flow->server), network + (ipv4 ? 16 : 36));
-  if (ipv4) {
-    client[2] = bpf_htonl(0xffff);
-    bpf_probe_read_kernel(&client[3], sizeof(client[3]), network + 12);
-  } else {
-    bpf_probe_read_kernel(client, 4 * sizeof(__u32), network + 8);
-  }
-  flow->client_port = tcp[0] << 8 | tcp[1];
-  flow->server_port = tcp[2] << 8 | tcp[3];
-  return (tcp[TCP_FLAGS_OFFSET] & (TCP_FLAG_SYN | TCP_FLAG_ACK)) == TCP_FLAG_SYN;
-}
-
-// The tracer loads this only if the kernel's tracepoint has a reason.
-SEC("tp_btf/kfree_skb")
-int BPF_PROG(ebb_tcp_drop, const struct sk_buff* packet, void* location, int reason) {
-  if (reason != bpf_core_enum_value(enum skb_drop_reason, SKB_DROP_REASON_NO_SOCKET)) return 0;
-  const struct net_device* device = BPF_CORE_READ(packet, dev);
-  const struct ebb_netns netns = netns_of(BPF_CORE_READ(device, nd_net.net));
-  // A call within the pod is counted from its socket.
-  if (netns.inode == node_net_namespace || BPF_CORE_READ(device, flags) & IFF_LOOPBACK) return 0;
-  struct flow flow = {};
-  __u32 client[4] = {};
-  if (!read_syn(packet, &flow, client)) return 0;
-  if (is_from_kubelet(&flow)) {
-    // This may be a preStop hook, which can run before the agent has seen the deletion.
-    struct ebb_network* network = bpf_map_lookup_elem(&ebb_networks, &netns);
-    if (!network) return 0;
-    network->kubelet_refused_ns = bpf_ktime_get_boot_ns();
-    network->kubelet_refused_port = flow.server_port;
-    return 0;
-  }
-  struct ebb_traffic* traffic = any_pod_stops ? bpf_map_lookup_elem(&ebb_connections, &netns) : 0;
-  struct ebb_port* port = traffic ? port_numbered(traffic, flow.server_port) : 0;
-  if (!port || !port->closed_ns) return 0;
-  __sync_fetch_and_add(&port->refused, 1);
-  note_arrival(traffic, port);
-  struct ebb_caller* caller = add_caller(traffic, client, flow.server_port);
-  if (caller) __sync_fetch_and_add(&caller->refused, 1);
+  struct ebb_traffic* traffic = netns.inode == node_net_namespace
+                                    ? traffic_on_node(sock, old, state)
+                                    : traffic_of_pod(bpf_map_lookup_elem(&ebb_networks, &netns));
+  if (traffic) note_state(traffic, sock, old, state);
   return 0;
 }

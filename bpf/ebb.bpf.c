@@ -1,6 +1,7 @@
 // Compiles all of ebbtrace's BPF programs into one object, so that they share their maps.
 #include "cgroups.bpf.h"
 #include "connections.bpf.h"
+#include "drops.bpf.h"
 #include "plugins.bpf.h"
 #include "processes.bpf.h"
 #include "signals.bpf.h"

@@ -1,4 +1,4 @@
-// Finds the network namespace of each pod, and starts to count its connections when the pod begins to stop.
+// Finds the pod that a socket or a packet belongs to, and starts to count when that pod begins to stop.
 #pragma once
 
 #include "maps.bpf.h"
@@ -21,9 +21,27 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, 512);
-  __type(key, struct ebb_netns);
+  __type(key, struct ebb_pod_uid);
   __type(value, struct ebb_traffic);
 } ebb_connections SEC(".maps");
+
+// A pod on the node's network is known by its ports. It claims one when it closes a socket there.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 4096);
+  __type(key, struct ebb_port_key);
+  __type(value, struct ebb_pod_uid);
+} ebb_node_ports SEC(".maps");
+
+// The agent adds the addresses of a stopping pod, and removes them when it ends its watch for late clients.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 1024);
+  __type(key, struct ebb_address);
+  __type(value, struct ebb_pod_uid);
+} ebb_addresses SEC(".maps");
 
 static const struct ebb_traffic no_traffic;
 
@@ -31,16 +49,26 @@ static __always_inline struct ebb_netns netns_of(const struct net* net) {
   return (struct ebb_netns){BPF_CORE_READ(net, ns.inum), BPF_CORE_READ(net, hash_mix)};
 }
 
-// A pod in the node's own namespace cannot be told from the node, so it is not watched.
-static __always_inline int has_own_network(struct task_struct* task, struct ebb_netns* netns) {
-  if (!trace_connections) return 0;
-  *netns = netns_of(BPF_CORE_READ(task, nsproxy, net_ns));
-  return netns->inode != 0 && netns->inode != node_net_namespace;
+// `pod_uid` may be null.
+static __always_inline struct ebb_traffic* traffic_of_pod(const void* pod_uid) {
+  return pod_uid && any_pod_stops ? bpf_map_lookup_elem(&ebb_connections, pod_uid) : 0;
+}
+
+static __always_inline struct ebb_traffic* traffic_of_node_port(enum ebb_protocol protocol, __u32 number) {
+  const struct ebb_port_key key = {0, number, protocol};
+  return traffic_of_pod(bpf_map_lookup_elem(&ebb_node_ports, &key));
+}
+
+static __always_inline void claim_node_port(const struct ebb_traffic* traffic, enum ebb_protocol protocol,
+                                            __u32 number) {
+  const struct ebb_port_key key = {0, number, protocol};
+  bpf_map_update_elem(&ebb_node_ports, &key, traffic->pod_uid, BPF_ANY);
 }
 
 static __always_inline void note_network(struct task_struct* task, const struct ebb_cgroup* owner) {
-  struct ebb_netns netns;
-  if (!has_own_network(task, &netns) || bpf_map_lookup_elem(&ebb_networks, &netns)) return;
+  if (!trace_connections) return;
+  const struct ebb_netns netns = netns_of(BPF_CORE_READ(task, nsproxy, net_ns));
+  if (!netns.inode || netns.inode == node_net_namespace || bpf_map_lookup_elem(&ebb_networks, &netns)) return;
   struct ebb_network network = {};
   __builtin_memcpy(network.pod_uid, owner->id.pod_uid, EBB_UID_SIZE);
   bpf_map_update_elem(&ebb_networks, &netns, &network, BPF_NOEXIST);
@@ -48,15 +76,22 @@ static __always_inline void note_network(struct task_struct* task, const struct 
 
 // The agent adds the entry when it sees the deletion. But a listener can close before that, in the same
 // millisecond as the signal, so the signal adds it too.
-static __always_inline void note_stop_signal(struct task_struct* task, const struct ebb_cgroup* owner,
-                                             __u64 now) {
-  struct ebb_netns netns;
-  if (!has_own_network(task, &netns)) return;
-  bpf_map_update_elem(&ebb_connections, &netns, &no_traffic, BPF_NOEXIST);
-  struct ebb_traffic* traffic = bpf_map_lookup_elem(&ebb_connections, &netns);
+static __noinline void note_stop_signal(struct task_struct* task, const struct ebb_cgroup* owner, __u64 now) {
+  if (!trace_connections) return;
+  note_network(task, owner);
+  bpf_map_update_elem(&ebb_connections, owner->id.pod_uid, &no_traffic, BPF_NOEXIST);
+  struct ebb_traffic* traffic = bpf_map_lookup_elem(&ebb_connections, owner->id.pod_uid);
   if (!traffic) return;
   __builtin_memcpy(traffic->pod_uid, owner->id.pod_uid, EBB_UID_SIZE);
+  traffic->netns = netns_of(BPF_CORE_READ(task, nsproxy, net_ns));
   if (!traffic->since_ns) traffic->since_ns = now;
   if (!traffic->signal_ns) traffic->signal_ns = now;
   any_pod_stops = 1;
+}
+
+// If a container starts, the earlier signal was a restart, whose counts are no part of the next stop.
+static __always_inline void note_container_start(const struct ebb_cgroup* owner) {
+  const struct ebb_traffic* traffic = traffic_of_pod(owner->id.pod_uid);
+  if (traffic && traffic->since_ns == traffic->signal_ns)
+    bpf_map_delete_elem(&ebb_connections, owner->id.pod_uid);
 }

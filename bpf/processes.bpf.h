@@ -3,9 +3,8 @@
 
 #include "ebb/bpf/fingerprint.h"
 #include "ebb/bpf/limits.h"
-#include "networks.bpf.h"
+#include "listeners.bpf.h"
 #include "plugins.bpf.h"
-#include "waits.bpf.h"
 
 static __always_inline __u32 fingerprint_arguments(struct task_struct* task) {
   char tail[EBB_FINGERPRINT_BYTES] = {};
@@ -25,6 +24,7 @@ int BPF_PROG(ebb_exec, struct task_struct* task, int old_pid, struct linux_binpr
   const enum ebb_role role = role_of(task, owner);
   if (role == EBB_DESCENDANT) return 0;
   note_network(task, owner);
+  if (role == EBB_INIT) note_container_start(owner);
   const __u64 now = bpf_ktime_get_boot_ns();
   if (!within_budget(owner, now)) return 0;
   struct ebb_event* event = reserve_for(owner, sizeof(*event), EBB_EXEC, now);
@@ -36,13 +36,6 @@ int BPF_PROG(ebb_exec, struct task_struct* task, int old_pid, struct linux_binpr
   return 0;
 }
 
-// This function is global, so that the verifier checks it once and not for every descriptor.
-__noinline int ebb_is_listener(__u64 table, __u32 number) {
-  const struct file* file = file_numbered((const void*)table, number);
-  const struct sock* sock = file ? tcp_socket_of(file) : 0;
-  return sock && BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_LISTEN;
-}
-
 // Returns whether a server crashed or was killed after its container's stop signal. A helper such as `sleep`
 // has neither a handler nor a listener, and loses nothing when it is killed.
 static __always_inline int is_harmed(struct task_struct* task, const struct ebb_cgroup* owner, __u32 status) {
@@ -51,11 +44,7 @@ static __always_inline int is_harmed(struct task_struct* task, const struct ebb_
   // The OOM killer's victim has a cause of its own.
   if (signal == SIGKILL && owner->oom_killed_ns > owner->stop_ns) return 0;
   if (disposition_of(task, owner->stop.number) == EBB_HANDLER) return 1;
-  const __u64 table = (__u64)BPF_CORE_READ(task, files, fdt);
-  for (__u32 number = 0; number < DESCRIPTORS_PER_BATCH; number++) {
-    if (ebb_is_listener(table, number)) return 1;
-  }
-  return 0;
+  return listens_for_clients(task, owner);
 }
 
 SEC("tp_btf/sched_process_exit")
@@ -70,6 +59,7 @@ int BPF_PROG(ebb_exit, struct task_struct* task) {
     return 0;
   }
   const enum ebb_role role = role_of(task, owner);
+  scan_sockets(task, owner, status & 0x7f ? KILLED : EXITING);
   if (role == EBB_DESCENDANT && !verbose && !is_harmed(task, owner, status)) return 0;
 
   const __u64 now = bpf_ktime_get_boot_ns();
@@ -81,6 +71,7 @@ int BPF_PROG(ebb_exit, struct task_struct* task) {
     owner->exit_status = status;
     owner->main = process;
     owner->main_role = role;
+    note_container_exit(owner);
   } else if (!within_budget(owner, now)) {
     return 0;
   }

@@ -3,7 +3,7 @@
 
 #include "ebb/bpf/limits.h"
 #include "ebb/bpf/runtime_name.h"
-#include "networks.bpf.h"
+#include "listeners.bpf.h"
 #include "tasks.bpf.h"
 
 // These signals are skipped. They are not used to stop containers, and they are nearly all the signals that a
@@ -147,6 +147,7 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
 
   const int urgent = remember(owner, kind, now, &target, role, &signal);
   if (urgent && kind == EBB_SIGNAL) note_stop_signal(task, owner, now);
+  if (kind != EBB_KILL) scan_sockets(task, owner, SIGNALLED);
   if (!urgent && !within_budget(owner, now)) return 0;
   struct ebb_event* event = reserve_for(owner, sizeof(*event), kind, now);
   if (!event) return 0;

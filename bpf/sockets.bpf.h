@@ -6,16 +6,27 @@
 
 #include "maps.bpf.h"
 
-// Returns null unless the file is a TCP socket.
-static __always_inline const struct sock* tcp_socket_of(const struct file* file) {
+// Returns null unless the file is a socket.
+static __always_inline const struct sock* socket_of(const struct file* file) {
   if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK) return 0;
   const struct socket* socket = BPF_CORE_READ(file, private_data);
-  const struct sock* sock = BPF_CORE_READ(socket, sk);
+  return BPF_CORE_READ(socket, sk);
+}
+
+// Returns 0 unless it is an IPv4 or IPv6 socket of that type.
+static __always_inline int ip_protocol_of(const struct sock* sock, int type) {
   const int family = BPF_CORE_READ(sock, __sk_common.skc_family);
-  const int is_tcp = (family == AF_INET || family == AF_INET6) &&
-                     BPF_CORE_READ(sock, sk_type) == SOCK_STREAM &&
-                     BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP;
-  return is_tcp ? sock : 0;
+  const int fits = (family == AF_INET || family == AF_INET6) && BPF_CORE_READ(sock, sk_type) == type;
+  return fits ? BPF_CORE_READ(sock, sk_protocol) : 0;
+}
+
+// Returns null unless the file is a TCP socket. For MPTCP it returns the first subflow, which is one.
+static __always_inline const struct sock* tcp_socket_of(const struct file* file) {
+  const struct sock* sock = socket_of(file);
+  const int protocol = sock ? ip_protocol_of(sock, SOCK_STREAM) : 0;
+  if (protocol == IPPROTO_MPTCP && bpf_core_type_exists(struct mptcp_sock))
+    return BPF_CORE_READ((const struct mptcp_sock*)sock, first);
+  return protocol == IPPROTO_TCP ? sock : 0;
 }
 
 // An accepted socket is a copy of its listener, and keeps the listener's backlog limit after that has closed.
@@ -32,7 +43,7 @@ static __always_inline __u32 remote_port(const struct sock* sock) {
   return bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport));
 }
 
-// An IPv4 address is written as an IPv4-mapped IPv6 address.
+// `address` must be zeroed. It gets the form of an ebb_address.
 static __always_inline void read_remote_address(const struct sock* sock, __u32 address[4]) {
   if (BPF_CORE_READ(sock, __sk_common.skc_family) == AF_INET) {
     address[2] = bpf_htonl(0xffff);
@@ -55,15 +66,29 @@ static __always_inline int is_same_address(const __u32 a[4], const __u32 b[4]) {
   return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]));
 }
 
+static __always_inline int is_loopback(const __u32 address[4]) {
+  if (address[0] || address[1]) return 0;
+  return address[2] ? bpf_ntohl(address[3]) >> 24 == 127 : address[3] == bpf_htonl(1);
+}
+
 // Returns how many jiffies the last send came after the last receive. It is negative if the send came first.
 static __always_inline __s32 send_after_receive(const struct tcp_sock* tcp) {
   return BPF_CORE_READ(tcp, lsndtime) - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);
 }
 
+// Returns how much data the peer's latest segment had. snd_wl1 is that segment's sequence number.
+static __always_inline __u32 last_segment_bytes(const struct tcp_sock* tcp) {
+  return BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, snd_wl1);
+}
+
+// Returns whether the peer was the last to send. Within one jiffy, only the order of the bytes shows that:
+// its latest segment has data, and acknowledges all that this end has written.
 static __always_inline int is_unanswered(const struct tcp_sock* tcp) {
-  if (BPF_CORE_READ(tcp, data_segs_in) == 0 || BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt))
-    return 0;
-  return BPF_CORE_READ(tcp, data_segs_out) == 0 || send_after_receive(tcp) < 0;
+  const __u32 written = BPF_CORE_READ(tcp, write_seq);
+  if (BPF_CORE_READ(tcp, data_segs_in) == 0 || written != BPF_CORE_READ(tcp, snd_nxt)) return 0;
+  if (BPF_CORE_READ(tcp, data_segs_out) == 0 || send_after_receive(tcp) < 0) return 1;
+  return send_after_receive(tcp) == 0 && written == BPF_CORE_READ(tcp, snd_una) &&
+         last_segment_bytes(tcp) > 0;
 }
 
 static __always_inline int awaits_answer(const struct tcp_sock* tcp) {

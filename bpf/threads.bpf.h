@@ -5,15 +5,11 @@
 #include "tasks.bpf.h"
 #include "waits.bpf.h"
 
-struct pod_uid {
-  char text[EBB_UID_SIZE];
-};
-
 // Holds the pods to inspect. If `census` is set, the iterator lists the entry processes of every pod instead.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, 512);
-  __type(key, struct pod_uid);
+  __type(key, struct ebb_pod_uid);
   __type(value, __u8);
 } ebb_overdue SEC(".maps");
 

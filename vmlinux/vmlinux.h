@@ -22,7 +22,7 @@ enum {
   BPF_MAP_TYPE_LRU_HASH = 9,
   BPF_MAP_TYPE_RINGBUF = 27,
 };
-enum { BPF_ANY = 0, BPF_NOEXIST = 1 };
+enum { BPF_ANY = 0, BPF_NOEXIST = 1, BPF_F_NO_PREALLOC = 1 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 enum { BPF_RB_AVAIL_DATA = 0, BPF_RB_RING_SIZE = 1 };
 enum { SIG_DFL = 0, SIG_IGN = 1 };
@@ -30,16 +30,27 @@ enum { SI_USER = 0, SI_QUEUE = -1 };
 enum { SIGKILL = 9, SIGPIPE = 13, SIGALRM = 14, SIGCHLD = 17, SIGCONT = 18, SIGSTOP = 19 };
 enum { SIGURG = 23, SIGVTALRM = 26, SIGPROF = 27 };
 enum { S_IFMT = 0170000, S_IFIFO = 0010000, S_IFSOCK = 0140000, ANON_INODE_FS_MAGIC = 0x09041934 };
-enum { AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, IPPROTO_TCP = 6 };
+enum { OVERLAYFS_SUPER_MAGIC = 0x794c7630 };
+enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, SOCK_DGRAM = 2, SOCK_BINDPORT_LOCK = 8 };
+enum { IPPROTO_TCP = 6, IPPROTO_UDP = 17, IPPROTO_MPTCP = 262, ETH_P_IP = 0x0800, ETH_P_IPV6 = 0x86dd };
 enum {
   TCP_ESTABLISHED = 1,
   TCP_SYN_SENT = 2,
   TCP_SYN_RECV = 3,
+  TCP_FIN_WAIT1 = 4,
   TCP_CLOSE = 7,
   TCP_CLOSE_WAIT = 8,
+  TCP_LAST_ACK = 9,
   TCP_LISTEN = 10
 };
-enum { ECONNRESET = 104, ECONNREFUSED = 111, IFF_LOOPBACK = 8 };
+enum {
+  EEXIST = 17,
+  EPIPE = 32,
+  ECONNRESET = 104,
+  ECONNREFUSED = 111,
+  IFF_LOOPBACK = 8,
+  PACKET_OTHERHOST = 3
+};
 enum { X86_USER_CS = 0x33, ARM64_MODE32 = 0x10 };
 
 // These are kernel-internal macros, which BTF does not include. Their values have not changed since Linux
@@ -48,7 +59,7 @@ enum { PF_EXITING = 0x4, SIGNAL_GROUP_EXIT = 0x4, TRACE_SIGNAL_IGNORED = 1 };
 enum { TASK_RUNNING = 0, TASK_UNINTERRUPTIBLE = 0x2, TASK_NOLOAD = 0x400 };
 
 enum cgroup_subsys_id { memory_cgrp_id, pids_cgrp_id };
-enum skb_drop_reason { SKB_DROP_REASON_NO_SOCKET };
+enum skb_drop_reason { SKB_DROP_REASON_NO_SOCKET, SKB_DROP_REASON_NETFILTER_DROP };
 enum bpf_func_id { BPF_FUNC_task_pt_regs };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -153,6 +164,14 @@ struct inode {
   struct super_block* i_sb;
 };
 
+struct dentry {
+  struct super_block* d_sb;
+};
+
+struct path {
+  struct dentry* dentry;
+};
+
 struct file {
   struct inode* f_inode;
   void* private_data;
@@ -188,9 +207,15 @@ struct net_device {
   possible_net_t nd_net;
 };
 
+struct dst_entry {
+  struct net_device* dev;
+};
+
 struct sk_buff {
   struct net_device* dev;
-  __u16 transport_header;
+  struct sock* sk;
+  __u8 pkt_type : 3;
+  __be16 protocol;
   __u16 network_header;
   unsigned char* head;
 };
@@ -214,6 +239,17 @@ struct sock {
   __u16 sk_type;
   __u16 sk_protocol;
   __u32 sk_max_ack_backlog;
+  __u8 sk_userlocks : 4;
+  __u8 sk_shutdown;
+  struct dst_entry* sk_dst_cache;
+};
+
+struct unix_sock {
+  struct path path;
+};
+
+struct mptcp_sock {
+  struct sock* first;
 };
 
 struct socket {
@@ -226,6 +262,7 @@ struct inet_sock {
 
 struct inet_connection_sock {
   struct {
+    __u8 pingpong;
     __u32 lrcvtime;
   } icsk_ack;
 };
@@ -238,7 +275,10 @@ struct tcp_sock {
   __u32 copied_seq;
   __u32 snd_nxt;
   __u32 snd_una;
+  __u32 snd_wl1;
   __u32 write_seq;
+  __u64 bytes_received;
+  __u64 bytes_sent;
   __u32 lsndtime;
 };
 

@@ -1,11 +1,16 @@
 #include "controller/records/export_label.h"
 
 #include "base/text.h"
+#include "diagnosis/findings/findings.h"
 
 namespace ebb::controller {
 
 std::string exportLabelOf(const PodTeardown& record) {
-  return hashOf(std::to_string(record.status.durationMs));
+  std::string version = std::to_string(record.status.durationMs);
+  // A record of 0.1.0 has no port in its harms, and must keep its label.
+  if (std::ranges::any_of(record.status.harms, [](const Harm& harm) { return harm.port.has_value(); }))
+    version += fmt::format(" {}", diagnosis::failedRequestsOf(record.status));
+  return hashOf(version);
 }
 
 std::string exportLabelOf(const NodeTeardown& record) {

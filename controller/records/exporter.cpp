@@ -28,6 +28,10 @@ std::vector<Finding> newWarnings(const std::vector<Finding>& findings, const std
   return warnings;
 }
 
+// A pod's harms are counts, which grow until its record has settled.
+bool hasFinalHarms(const PodTeardown::Status& status) { return status.complete() && !status.awaitsClients(); }
+bool hasFinalHarms(const NodeTeardown::Status& /*status*/) { return true; }
+
 // A stored record that lacks these gets them with its kExportedLabel, so that `ebb` can select it.
 StringMap missingLabelsOf(const PodTeardown& record) {
   return record.meta.labels.find(kNamespaceLabel) ? StringMap() : kube::workloadLabelsOf(record.spec);
@@ -175,13 +179,11 @@ Result<> RecordExporter::print(json::View record) {
   return written;
 }
 
-void RecordExporter::passWarnings(RecordUpdate update, const TeardownStatus& status,
-                                  const TeardownStatus& before) {
+template <class Status>
+void RecordExporter::passWarnings(RecordUpdate update, const Status& status, const Status& before) {
   update.newCauses = newWarnings(status.causes, before.causes);
-  // A pod's harms are counts, which are final only at its end.
-  if (!update.pod || status.complete())
-    update.newHarms =
-        newWarnings(status.harms, !update.pod || before.complete() ? before.harms : std::vector<Harm>());
+  if (hasFinalHarms(status))
+    update.newHarms = newWarnings(status.harms, hasFinalHarms(before) ? before.harms : std::vector<Harm>());
   if (!update.newCauses.empty() || !update.newHarms.empty()) passToSinks(update);
 }
 

@@ -54,7 +54,8 @@ class RecordExporter final : public Reconciler {
   Result<> exportRecord(const kube::Kind<Record>& kind, const std::string& key, const std::string& name);
 
   Result<> print(json::View record);
-  void passWarnings(RecordUpdate update, const TeardownStatus& status, const TeardownStatus& before);
+  template <class Status>
+  void passWarnings(RecordUpdate update, const Status& status, const Status& before);
   void passToSinks(const RecordUpdate& update);
 
   Result<> label(const std::string& key, const Export& done);

@@ -6,6 +6,7 @@
 #include "controller/records/api_only_reconciler.h"
 #include "controller/records/expiry.h"
 #include "controller/records/exporter.h"
+#include "controller/records/late_clients_reconciler.h"
 #include "controller/records/node_reconciler.h"
 #include "controller/records/sinks.h"
 
@@ -21,6 +22,7 @@ Feature recordsFeature(Flags& flags) {
     auto shared = std::make_shared<DeletionTracker>(cluster);
     reconcilers.add<NodeTeardownReconciler>(cluster, shared);
     reconcilers.add<ApiOnlyReconciler>(cluster, shared);
+    reconcilers.add<LateClientsReconciler>(cluster);
     auto& events = reconcilers.add<EventSink>(cluster);
     const auto& histories = reconcilers.add<HistoryReconciler>(
         cluster, retention->age, [&events](kube::Event event) { events.add(std::move(event)); });

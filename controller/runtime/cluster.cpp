@@ -10,6 +10,7 @@ Pod parseLeanPod(json::View view, LabelsPool& labels) {
   pod.meta.labels = labels.intern(pod.meta.labels);
   pod.ports = std::vector<ContainerPort>();
   pod.probes = std::vector<Probe>();
+  pod.addresses = std::vector<std::string>();
   if (pod.meta.deleting()) return pod;
   pod.runsUnlisted = pod.containersRun();
   pod.containers = std::vector<Container>();

@@ -120,6 +120,7 @@ spec:
                           kind: {type: string, description: This is a name such as AddSleep or RaiseGracePeriod.}
                           seconds: {type: integer, format: int64}
                           caveat: {type: string, description: This says whether more time would help.}
+                          containers: {type: array, items: {type: string}, description: These need the change.}
                       severity:
                         description: >-
                           The severity is Info for time that was asked for or is routine, and Warning otherwise. A cause

@@ -156,6 +156,7 @@ spec:
                           kind: {type: string, description: This is a name such as AddSleep or RaiseGracePeriod.}
                           seconds: {type: integer, format: int64}
                           caveat: {type: string, description: This says whether more time would help.}
+                          containers: {type: array, items: {type: string}, description: These need the change.}
                       severity:
                         description: >-
                           The severity is Info for time that was asked for or is routine, and Warning otherwise. A cause
@@ -224,7 +225,7 @@ spec:
                         type: string
                       detail: {type: string}
                 traffic:
-                  description: This describes the pod's TCP clients, and the connections that came after the deletion.
+                  description: This describes the pod's clients, and the connections that came after the deletion.
                   type: object
                   properties:
                     connections: {type: integer, format: int64, description: This is absent if they were not watched.}
@@ -240,6 +241,9 @@ spec:
                         watched.
                       type: boolean
                     clientPorts: {type: array, items: {type: integer}, description: The pod listened for clients here.}
+                    awaitsClients:
+                      description: This is true while clients still call the pod that has gone, so its harms will grow.
+                      type: boolean
                     probePorts:
                       description: The pod listened here for probes or scrapes, and perhaps for clients too.
                       type: array

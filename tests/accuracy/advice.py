@@ -12,7 +12,7 @@ def unwrapped(container: Container, _: Finding) -> Container:
     return container.but(wrapper="{}")
 
 
-# What each remedy does to the container that its finding names.
+# What each remedy does to the containers that its finding names.
 CHANGES: dict[str, Callable[[Container, Finding], Container]] = {
     "AddSleep": lambda container, finding: container.but(sleep=max(container.sleep, finding.seconds)),
     "UseNativeSidecar": lambda container, _: container.but(native_sidecar=True),
@@ -37,7 +37,7 @@ def advised(answer: Answer, workload: Workload) -> Workload:
             workload = replace(workload, grace=max(workload.grace, answer.grace))
         elif change := CHANGES.get(finding.remedy):
             workload = replace(workload, containers=tuple(
-                change(each, finding) if each.name == finding.container else each for each in workload.containers))
+                change(each, finding) if each.name in finding.containers else each for each in workload.containers))
     # The API server rejects a sleep that is longer than the grace period.
     if (sleep := max(each.sleep for each in workload.containers)) >= workload.grace:
         workload = replace(workload, grace=max(sleep + 1, answer.grace))

@@ -19,14 +19,15 @@ class Finding:
     count: int = 0
     wait: str = ""
     remedy: str = ""
-    seconds: int = 0  # of the remedy
+    seconds: int = 0  # these two are of the remedy
+    containers: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, item: Json) -> "Finding":
         remedy = item.get("remedy", {})
         return cls(item["code"], item.get("container", ""), item.get("severity", "Warning") == "Warning",
                    item.get("count", 0), item.get("waitingOn", {}).get("kind", ""), remedy.get("kind", ""),
-                   remedy.get("seconds", 0))
+                   remedy.get("seconds", 0), tuple(remedy.get("containers", [item.get("container", "")])))
 
     def __str__(self) -> str:
         words = [self.count, self.code, self.wait and f"on {self.wait}", not self.warns and "(Info)"]

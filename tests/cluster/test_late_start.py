@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import functools
 import json
 import os
 import signal
@@ -37,6 +38,13 @@ def age_of(deleted):
     return (datetime.datetime.now(datetime.UTC) - deadline).total_seconds() + metadata["deletionGracePeriodSeconds"]
 
 
+def with_ongoing_cause(deleted):
+    """A pod that has no process gets a first record for its quota, before any inspection."""
+    record = record_of(deleted, "InProgress")
+    assert any(cause["ongoing"] for cause in record["status"]["causes"]), str(record["status"])
+    return record
+
+
 def looked_at_late(pods):
     """Deletes the pods while no agent runs. Returns each program's records of them, by name."""
     for each in pods:
@@ -45,7 +53,7 @@ def looked_at_late(pods):
     wait_for(lambda: age_of(last) > STUCK_FOR * PATIENCE)
     asked = json.loads(run("ebb-agent", "why", f"--node-name={NODE}", "-o", "json").stdout)
     with Agent():
-        late = [record_of(each, "InProgress") for each in pods]
+        late = [wait_for(functools.partial(with_ongoing_cause, each)) for each in pods]
     run("ebb-agent", "purge")
     return {program: {each["spec"]["pod"]["name"]: each for each in records}
             for program, records in (("why", asked), ("late agent", late))}

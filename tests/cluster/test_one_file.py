@@ -72,7 +72,7 @@ def test_it_resolves_a_name_and_finds_the_authorities_in_an_empty_root(tmp_path,
     variables = {"SSL_CERT_FILE": "/own.pem"} if bundle == "own.pem" else {}
     assert "cannot trust the API server" in stuck(tmp_path, **variables)
     write(tmp_path, bundle, (lab.LAB / "pki/ca.crt").read_text())
-    assert stuck(tmp_path, **variables) == "Nothing is overdue.\n"
+    assert stuck(tmp_path, **variables).startswith("No pod is overdue.")
 
 
 def test_it_asks_the_name_server_of_the_root(tmp_path):
@@ -81,7 +81,7 @@ def test_it_asks_the_name_server_of_the_root(tmp_path):
     write(tmp_path, "etc/resolv.conf", "nameserver 127.0.0.53\n")
     write(tmp_path, "etc/ssl/cert.pem", (lab.LAB / "pki/ca.crt").read_text())
     with name_server("127.0.0.53"):
-        assert stuck(tmp_path) == "Nothing is overdue.\n"
+        assert stuck(tmp_path).startswith("No pod is overdue.")
 
 
 @pytest.mark.full
@@ -92,4 +92,4 @@ def test_it_works_beside_the_c_library_of_centos_7(tmp_path):
     prepare(root)
     write(root, "etc/nsswitch.conf", NSSWITCH)
     write(root, "etc/pki/tls/certs/ca-bundle.crt", (lab.LAB / "pki/ca.crt").read_text())
-    assert stuck(root) == "Nothing is overdue.\n"
+    assert stuck(root).startswith("No pod is overdue.")

@@ -103,7 +103,7 @@ def store_drain(node, records):
     for record in sorted(records, key=lambda record: record["spec"]["pod"]["uid"] != last["uid"]):
         for cause in record["status"]["causes"]:
             shared = {**cause, "container": "", "costMs": 0 if by_code else cause["costMs"], "pods": []}
-            by_code.setdefault(cause["code"], shared)["pods"].append(key_of(record))
+            by_code.setdefault((cause["code"], cause["severity"]), shared)["pods"].append(key_of(record))
     status = {"state": "Complete", "outcome": "Emptied", "startedAt": records[0]["status"]["startedAt"],
               "durationMs": last["endMs"], "phases": [{"name": "Drain", "durationMs": last["endMs"]}],
               "pods": pods, "causes": list(by_code.values())}

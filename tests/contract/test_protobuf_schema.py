@@ -14,7 +14,7 @@ Keys = tuple[str, ...]
 # A variable with any number of subscripts, as in `container["lifecycle"][name]`.
 CHAIN = r'\b\w+(?:\[(?:"[^"]+"|\w+)\])*'
 STEP = re.compile(rf"""(?=
-    (?:View|auto)&?\ (?P<variable>\w+)\ [=:]\s+(?P<value>{CHAIN})
+    (?:View|auto)&?\ (?P<variable>\w+)\ [=:]\s+(?:statusNamed\([^,]*,\s+)?(?P<value>{CHAIN})
   | (?<![\w.])(?P<list>{CHAIN})\.items\(\),\s*\[&?\]\(View\ (?P<item>\w+)\)
   | (?<![\w.])(?P<function>[\w<>]+)\((?P<arguments>[^()]*)\)
   | (?<![\w.])(?P<read>{CHAIN})

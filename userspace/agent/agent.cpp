@@ -54,6 +54,7 @@ class Agent : Immovable {
 
   void run() {
     runUntil(BootTime::max());
+    loop_.endLateClientWatches();
     step();
     if (node_.shuttingDown()) {
       for (const std::string& uid : othersInTeardown()) recorder_.tracker().forceRecord(uid);

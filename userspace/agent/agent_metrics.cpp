@@ -39,6 +39,14 @@ constexpr metrics::Metric kDropped{"ebb_records_dropped_total",
                                    "Teardowns whose record will never reach the API."};
 constexpr metrics::Metric kOutbox{"ebb_outbox_records", "Records that wait to be written to the API."};
 
+void countHarms(const std::vector<Harm>& harms) {
+  std::set<std::string> codes;
+  for (const Harm& harm : harms) {
+    if (harm.warns() && codes.insert(nameOf(harm.code)).second)
+      metrics::count(kHarmCount, {{"code", nameOf(harm.code)}});
+  }
+}
+
 }  // namespace
 
 void countDropped(const char* reason, size_t records) {
@@ -61,7 +69,9 @@ TeardownMetrics::TeardownMetrics() {
 void TeardownMetrics::accept(const RecordUpdate& update) {
   const PodTeardown& record = *update.pod;
   const PodTeardown::Status& status = record.status;
-  if (status.complete()) {
+  if (update.corrects) {
+    countHarms(update.newHarms);
+  } else if (status.complete()) {
     open_.erase(record.spec.pod.uid);
     metrics::observe(kDuration, {}, std::chrono::milliseconds(status.durationMs));
     metrics::observe(kUnexpectedDuration, {},
@@ -70,11 +80,7 @@ void TeardownMetrics::accept(const RecordUpdate& update) {
       metrics::observe(kPhaseDuration, {{"phase", nameOf(phase.name)}},
                        std::chrono::milliseconds(phase.durationMs));
     }
-    std::set<std::string> harms;
-    for (const Harm& harm : status.harms) {
-      if (harm.warns() && harms.insert(nameOf(harm.code)).second)
-        metrics::count(kHarmCount, {{"code", nameOf(harm.code)}});
-    }
+    countHarms(status.harms);
     for (const Cause& cause : status.causes) {
       const metrics::Labels code{{"code", nameOf(cause.code)}};
       metrics::count(kCauseCount, code);

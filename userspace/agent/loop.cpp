@@ -10,11 +10,12 @@ namespace ebb::agent {
 // again. This never happens twice in a row, or a pod that floods events would keep the loop busy.
 std::vector<std::string> Loop::step() {
   observePosted();
+  tracer_.traffic().readConntrack();
   if (auto reads = readOccupancy(clock_.now()); !reads.empty()) observe(std::move(reads));
 
   const BootTime now = clock_.now();
   const std::set<std::string> deferredBefore = std::exchange(deferred_, {});
-  std::vector<std::string> ready;
+  std::vector<std::string> ready = readGonePods(now);
   for (std::string& uid : tracker_.due(now)) {
     if (tracker_.wantsOccupancy(uid, now) && !deferredBefore.contains(uid)) {
       deferred_.insert(std::move(uid));
@@ -26,6 +27,7 @@ std::vector<std::string> Loop::step() {
 }
 
 void Loop::waitUntil(BootTime moment) const {
+  if (!tracker_.gone().empty()) moment = std::min(moment, gonePodsDueAt_);
   std::array<pollfd, 2> sources{{{tracer_.fd(), POLLIN, 0}, {inbox_.fd(), POLLIN, 0}}};
   const auto wait =
       std::chrono::ceil<std::chrono::milliseconds>(std::max(moment - clock_.now(), Duration::zero()));
@@ -35,9 +37,11 @@ void Loop::waitUntil(BootTime moment) const {
 void Loop::observe(std::vector<Observation> observations) {
   for (KernelEvent& event : tracer_.poll()) observe_(std::move(event));
   for (Observation& observation : observations) {
-    const auto* view = std::get_if<PodSeen>(&observation);
-    if (view != nullptr && diagnosis::isDeleting(*view) && view->pod.containersRun())
-      tracer_.traffic().watch(view->podUid, view->late ? BootTime() : view->at - diagnosis::kWatchLag);
+    if (const auto* view = std::get_if<PodSeen>(&observation)) {
+      tracer_.traffic().noteAddresses(view->pod);
+      if (diagnosis::isDeleting(*view) && view->pod.containersRun())
+        tracer_.traffic().watch(view->pod, view->late ? BootTime() : view->at - diagnosis::kWatchLag);
+    }
     observe_(std::move(observation));
   }
 }
@@ -53,6 +57,21 @@ std::vector<Observation> Loop::readOccupancy(BootTime now) {
   return reads;
 }
 
+std::vector<std::string> Loop::readGonePods(BootTime now) {
+  constexpr Duration kPeriod = 1s;
+  if (now < gonePodsDueAt_ || tracker_.gone().empty()) return {};
+  gonePodsDueAt_ = now + kPeriod;
+  std::vector<std::string> uids = tracker_.gone().uids();
+  std::erase_if(uids, [&](const std::string& uid) { return tracker_.open().contains(uid); });
+  for (const std::string& uid : uids) observe_(tracer_.occupancy(uid));
+  return uids;
+}
+
+void Loop::endLateClientWatches() {
+  tracer_.traffic().endWatches();
+  gonePodsDueAt_ = {};
+}
+
 void Loop::forgetFinished(BootTime now) {
   constexpr Duration kUnannouncedStop = 2min;
   tracer_.forget([&](const tracer::KnownCgroup& cgroup) {
@@ -60,7 +79,7 @@ void Loop::forgetFinished(BootTime now) {
   });
   // A signal starts the counting too. It may be a restart, or a stop that the API has not shown yet.
   tracer_.traffic().forget([&](const std::string& uid, BootTime since) {
-    return tracker_.open().contains(uid) ||
+    return tracker_.open().contains(uid) || tracker_.gone().contains(uid) ||
            (tracker_.timeline(uid) != nullptr && now - since < kUnannouncedStop);
   });
 }

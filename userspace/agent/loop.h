@@ -31,6 +31,9 @@ class Loop : Immovable {
   void observe(std::vector<Observation> observations);
   void observePosted() { observe(inbox_.takeAll()); }
 
+  // Makes the next step the last count of late clients, because the agent is about to stop.
+  void endLateClientWatches();
+
   // Removes finished pods from the BPF maps.
   void forgetFinished(BootTime now);
 
@@ -42,6 +45,7 @@ class Loop : Immovable {
 
  private:
   std::vector<Observation> readOccupancy(BootTime now);
+  std::vector<std::string> readGonePods(BootTime now);
 
   tracer::Tracer& tracer_;
   diagnosis::Tracker& tracker_;
@@ -51,6 +55,7 @@ class Loop : Immovable {
   Mailbox<Observation> inbox_;
   std::stop_callback<std::function<void()>> onStop_;
   std::set<std::string> deferred_;
+  BootTime gonePodsDueAt_;
 };
 
 }  // namespace ebb::agent

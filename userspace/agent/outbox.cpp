@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/agent_metrics.h"
+#include "diagnosis/findings/findings.h"
 #include "diagnosis/open_record.h"
 
 namespace ebb::agent {
@@ -20,11 +21,23 @@ PodTeardown recordIn(const std::string& object) {
   return kube::kPodTeardowns.parse(document.parse(object).value_or(json::View()));
 }
 
+// Counts only grow. With the same counts, the end of the wait for clients is news, and so is a
+// monitor that has turned out to be a client.
+bool addsLateClients(const PodTeardown::Status& status, const PodTeardown::Status& known) {
+  const auto progressOf = [](const PodTeardown::Status& each) {
+    return std::tuple(diagnosis::failedRequestsOf(each, /*anySeverity=*/true), !each.awaitsClients(),
+                      diagnosis::failedRequestsOf(each));
+  };
+  return status.complete() && status.evidence == known.evidence && status.durationMs == known.durationMs &&
+         progressOf(status) > progressOf(known);
+}
+
 // A finished record must not lose information. That could happen if the reply to a write is lost, if the
 // state file is out of date, or if a Pod is deleted long after the kubelet stopped it.
 bool isMoreComplete(const PodTeardown& stored, const PodTeardown& record) {
   const PodTeardown::Status& known = stored.status;
   if (!known.complete() || known.evidence == Evidence::ApiOnly) return false;
+  if (addsLateClients(record.status, known)) return false;
   const bool saysNothing = record.status.containers.empty() && record.status.causes.empty();
   return saysNothing || (known.evidence == Evidence::Kernel && record.status.startedAt <= known.endedAt());
 }

@@ -76,7 +76,9 @@ std::map<std::string, bool> Recorder::review(const std::vector<std::string>& pod
       const RecordUpdate update{.pod = std::make_shared<const PodTeardown>(record),
                                 .json = json::dump(kube::toObject(record)),
                                 .finished = review.closed,
-                                .replacesEarlier = review.wasWritten};
+                                .replacesEarlier = review.wasWritten,
+                                .corrects = review.corrects,
+                                .newHarms = review.newHarms};
       for (RecordSink* sink : sinks_) sink->accept(update);
       syncAt_ = std::min(syncAt_, now + kSyncAfter);
       log::debug("pod {}: {} after {}, {}", record.spec.pod.key(), nameOf(record.status.state),

@@ -59,7 +59,10 @@ class Diagnoser : Immovable {
         EBB_TRY(loop_.inspect(tracker_.open()));
       }
       for (PodTeardown& record : EBB_TRY(step(std::min(sampleAt, end)))) {
-        if (record.status.complete()) records.push_back(std::move(record));
+        if (!record.status.complete()) continue;
+        std::erase_if(records,
+                      [&](const PodTeardown& earlier) { return earlier.spec.pod == record.spec.pod; });
+        records.push_back(std::move(record));
       }
     }
     for (const std::string& uid : tracker_.open()) {

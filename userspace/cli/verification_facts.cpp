@@ -3,7 +3,7 @@
 #include "base/decode.h"
 #include "cli/histories.h"
 #include "diagnosis/node/drainers.h"
-#include "diagnosis/pod/clients.h"
+#include "diagnosis/pod/monitors.h"
 #include "diagnosis/workload/history.h"
 #include "kube/workloads.h"
 
@@ -85,6 +85,7 @@ Result<diagnosis::VerificationFacts> readVerificationFacts(const kube::Client& c
   std::vector<Pod> pods = EBB_TRY(podsOf(client, subject));
   SubjectHistories found = EBB_TRY(historiesOf(client, subject, since, pods, ReadRecords::IfNeeded));
   facts.from = periodStart(client, since);
+  facts.now = after(facts.from, since);
 
   // A selector stands for the whole workloads of its pods.
   const bool selects = subject.kind == Subject::Kind::Selector;

@@ -1,5 +1,6 @@
 // Implements `ebb verify`, which fails a pipeline if a subject's teardowns were slow or broke something.
 #include "base/encode.h"
+#include "cli/callers.h"
 #include "cli/commands.h"
 #include "cli/suggestions.h"
 #include "cli/verification_facts.h"
@@ -21,6 +22,8 @@ struct VerifyOptions {
 constexpr Duration kPollPeriod = 1s;
 // A record and its history are written just after the pod has gone, so one look could miss a teardown.
 constexpr Duration kMinWait = 3s;
+// Until a monitor has kept its beat for a while, it looks like a client that fails.
+constexpr Duration kMinWaitForClients = kLateClientsQuiet + 10s;
 constexpr size_t kMaxLines = 10;
 
 bool isTransient(const Error& error) {
@@ -46,7 +49,10 @@ Result<Judged> awaitVerdict(const kube::Client& client, const Subject& subject,
     if (!facts && (isOver || !isTransient(facts.error()))) return facts.error();
     if (facts) {
       diagnosis::Verification verification = diagnosis::verify(*facts, options.rules);
-      if (isOver || !verification.pending) return Judged{std::move(verification), std::move(facts->nodes)};
+      const bool awaitsClients =
+          verification.awaitsClients && askedAt - began < options.wait + kMinWaitForClients;
+      if (!awaitsClients && (isOver || !verification.pending))
+        return Judged{std::move(verification), std::move(facts->nodes)};
     }
     // A large subject takes at most half of the time.
     if (!client.sleep(std::max(kPollPeriod, clock.now() - askedAt))) return fail(Fault::Cancelled, "stopped");
@@ -59,7 +65,7 @@ void addLines(Page& page, std::string_view label, const std::vector<std::string>
     page.labelled("", fmt::format("-o json lists {} more.", lines.size() - kMaxLines));
 }
 
-void renderFailures(const Judged& judged, Page& page) {
+void renderFailures(const kube::Client& client, const std::string& ns, const Judged& judged, Page& page) {
   for (const NodeTeardown& record : judged.nodes) printers::renderFindings(record.status, page);
   if (std::ranges::any_of(judged.nodes,
                           [](const NodeTeardown& record) { return record.status.needsAttention(); }))
@@ -70,7 +76,9 @@ void renderFailures(const Judged& judged, Page& page) {
       page.line();
       page.line({{subject + " had:", Style::Bold}});
     }
-    printers::renderFindings(diagnosis::summarize(stops).findings, page);
+    TeardownStatus found = diagnosis::summarize(stops).findings;
+    nameCallers(client, ns, found);
+    printers::renderFindings(found, page);
   }
 }
 
@@ -98,7 +106,7 @@ Result<int> verify(Session& session, const VerifyOptions& options) {
     addLines(page, "unknown", verification.gaps);
     if (verification.failures.empty()) addLines(page, "seen", verification.evidence);
     addLines(page, "note", verification.notes);
-    if (!verification.failures.empty()) renderFailures(judged, page);
+    if (!verification.failures.empty()) renderFailures(client, subject.ns, judged, page);
   });
   if (verification.result == Verdict::Inconclusive) return 2;
   return verification.result == Verdict::Passed ? 0 : 1;
@@ -116,7 +124,7 @@ Command verifyCommand(Flags& program) {
                "How long each teardown may take; by default there is no limit");
   flags.option("--wait", options->wait, "How long to wait for the rollout and its teardowns to end");
   flags.option("--allow-idle", options->rules.allowIdle,
-               "Pass pods that listen for clients, even if no client was seen");
+               "Pass pods even if no client was seen, or their requests could not be watched");
   declareOutput(flags, options->format);
   return {flags, [options](Session& session) { return verify(session, *options); }, 2};
 }

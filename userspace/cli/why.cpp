@@ -2,6 +2,7 @@
 // workload's.
 
 #include "base/encode.h"
+#include "cli/callers.h"
 #include "cli/commands.h"
 #include "cli/histories.h"
 #include "cli/namespace_report.h"
@@ -140,7 +141,7 @@ Result<int> whyNamespace(const kube::Client& client, const std::string& name, co
 // With --watch, it prints the answer again whenever a teardown begins or ends, until it is interrupted.
 Result<int> whyWorkload(const kube::Client& client, const Subject& subject, const WhyOptions& options) {
   for (std::string shown; true; std::ignore = client.sleep(2s)) {
-    const auto report = findWorkloadTeardowns(client, subject, options.since);
+    auto report = findWorkloadTeardowns(client, subject, options.since);
     if (!report && (!options.watch || (shown.empty() && !report.failedWith(Fault::NotFound))))
       return withSuggestion(report.error(), client, subject);
     std::string key = report ? "" : report.error().message;
@@ -148,6 +149,8 @@ Result<int> whyWorkload(const kube::Client& client, const Subject& subject, cons
       for (const PodTeardown& record : report->records)
         key += record.meta.name + printers::verdictOn(record.status);
     if (std::exchange(shown, key) == key) continue;
+    if (report && options.format == "text")
+      nameCallers(client, subject.ns, report->revisions.front().findings);
     if (!report) {
       writeError(fmt::format("waiting: {}\n", printable(key)));
     } else if (options.format == "html") {
@@ -182,7 +185,12 @@ Result<int> why(Session& session, const WhyOptions& options) {
     return 0;
   };
   if (subject.kind == Subject::Kind::Pod || subject.kind == Subject::Kind::PodRecord)
-    return answer([&] { return findPodTeardown(client, subject); });
+    return answer([&] {
+      auto report = findPodTeardown(client, subject);
+      if (report && options.format == "text" && report->record.status.complete())
+        nameCallers(client, report->record.spec.pod.ns, report->record.status);
+      return report;
+    });
   return answer([&] { return findNodeTeardown(client, subject); });
 }
 

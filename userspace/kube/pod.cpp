@@ -261,6 +261,9 @@ Pod parsePod(View pod) {
       .claimsDevices = !spec["resourceClaims"].items().empty() || status["extendedResourceClaimStatus"],
       .hostNetwork = spec["hostNetwork"].isTrue(),
       .sharesPids = spec["shareProcessNamespace"].isTrue() || spec["hostPID"].isTrue()};
+  for (const View address : status["podIPs"].items()) {
+    if (!parsed.hostNetwork) parsed.addresses.push_back(address["ip"].string());
+  }
   parseForDrainers(pod, parsed);
   parseContainers(spec, status, parsed);
   if (parsed.finished()) parsed.stopReason = stopReasonOf(status["reason"].text());

@@ -113,6 +113,7 @@ inline constexpr Field kContainerStatus[]{{1, "name"},
                                           {10, "allocatedResources", QuantityMap},
                                           {11, "resources", Object, kRequirements},
                                           {15, "stopSignal"}};
+inline constexpr Field kPodIp[]{{1, "ip"}};
 inline constexpr Field kPodStatus[]{{1, "phase"},
                                     {2, "conditions", Objects, kCondition},
                                     {4, "reason"},
@@ -120,6 +121,7 @@ inline constexpr Field kPodStatus[]{{1, "phase"},
                                     {8, "containerStatuses", Objects, kContainerStatus},
                                     {9, "qosClass"},
                                     {10, "initContainerStatuses", Objects, kContainerStatus},
+                                    {12, "podIPs", Objects, kPodIp},
                                     {13, "ephemeralContainerStatuses", Objects, kContainerStatus},
                                     {18, "extendedResourceClaimStatus", Object}};
 inline constexpr Field kPod[]{

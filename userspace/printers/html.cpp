@@ -64,9 +64,9 @@ int64_t tickFor(int64_t totalMs) {
   constexpr auto kRound = std::to_array<Duration>({1ms, 5ms,  20ms, 100ms, 200ms, 500ms, 1s, 2s, 5s, 10s, 15s,
                                                    30s, 1min, 2min, 5min,  10min, 30min, 1h, 2h, 6h, 12h});
   for (const Duration tick : kRound) {
-    if (totalMs <= 6 * toMillis(tick)) return toMillis(tick);
+    if (totalMs <= 4 * toMillis(tick)) return toMillis(tick);
   }
-  return (totalMs / toMillis(6 * 24h) + 1) * toMillis(24h);
+  return (totalMs / toMillis(4 * 24h) + 1) * toMillis(24h);
 }
 
 std::string escaped(std::string_view text) {

@@ -1,7 +1,7 @@
 #include "printers/render.h"
 
 #include "diagnosis/findings/causes.h"
-#include "diagnosis/findings/harms.h"
+#include "diagnosis/findings/findings.h"
 #include "diagnosis/phases.h"
 
 #include <algorithm>
@@ -178,11 +178,7 @@ Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
 
 std::string headline(const PodTeardown& record) {
   const std::string took = formatMillis(record.status.durationMs);
-  size_t broken = 0;
-  for (const Harm& harm : record.status.harms) {
-    if (harm.warns() && rowOf(diagnosis::kHarms, harm.code).countsRequests)
-      broken += static_cast<size_t>(harm.count);
-  }
+  const auto broken = static_cast<size_t>(diagnosis::failedRequestsOf(record.status));
   if (record.status.complete() && broken > 0)
     return fmt::format("pod/{} in {} stopped in {}, and broke {}", record.spec.pod.name, record.spec.pod.ns,
                        took, counted(broken, "request"));
@@ -202,9 +198,11 @@ std::string headline(const NodeTeardown& record) {
 }
 
 std::string headline(const WorkloadReport& report) {
-  return fmt::format("{} had {}{}", report.subject,
+  const auto broken = static_cast<size_t>(diagnosis::failedRequestsOf(report.revisions.front().findings));
+  return fmt::format("{} had {}{}{}", report.subject,
                      counted(static_cast<size_t>(report.summary.teardowns), "teardown"),
-                     report.since > 0s ? " in the last " + formatDuration(report.since) : "");
+                     report.since > 0s ? " in the last " + formatDuration(report.since) : "",
+                     broken > 0 ? ", and broke " + counted(broken, "request") : "");
 }
 
 std::string describeDurations(const diagnosis::WorkloadSummary& summary) {
@@ -280,14 +278,19 @@ std::string summary(const Harm& harm) {
 
 std::string describeTraffic(const TrafficSummary& traffic) {
   if (!traffic.connections) return "not watched.";
-  std::string text = traffic.notWatched.empty() ? "no new TCP connection reached the pod after its deletion."
-                                                : "no new TCP connection was seen, but not all were watched.";
+  std::string text = traffic.notWatched.empty() ? "no new connection of a client came after the deletion."
+                                                : "no new connection was seen, but not all were watched.";
   if (traffic.lastConnectionMs) {
-    text = fmt::format("{} came after the deletion, the last at {}. That needs a preStop sleep of {}{}s.",
-                       counted(*traffic.connections, "new TCP connection"),
-                       formatMillis(*traffic.lastConnectionMs), traffic.atLeast ? "at least " : "",
-                       traffic.sleepSeconds.value_or(0));
+    text =
+        fmt::format("{} came after the deletion, the last at {}.",
+                    counted(*traffic.connections, "new connection"), formatMillis(*traffic.lastConnectionMs));
   }
+  if (traffic.lastRequestMs && traffic.lastRequestMs.value_or(0) > traffic.lastConnectionMs.value_or(0) + 500)
+    text += fmt::format(" The last request came at {}.", formatMillis(*traffic.lastRequestMs));
+  if (traffic.sleepSeconds)
+    text += fmt::format(" That needs a preStop sleep of {}{}s.", traffic.atLeast ? "at least " : "",
+                        *traffic.sleepSeconds);
+  if (traffic.awaitsClients == true) text += " More are still coming.";
   return std::string(trimmed(fmt::format("{} {}", text, traffic.advice)));
 }
 
@@ -353,7 +356,8 @@ void renderFindings(const TeardownStatus& teardown, Page& page) {
     if (harm.pods) page.labelled("pods", podsOf(harm));
     std::vector<std::string> callers;
     for (const Caller& caller : harm.callers.value_or(std::vector<Caller>()))
-      callers.push_back(fmt::format("{} ({})", caller.address, caller.count));
+      callers.push_back(fmt::format("{}{}{} ({})", caller.name, caller.name.empty() ? "" : " at ",
+                                    caller.address, caller.count));
     if (!callers.empty()) page.labelled("from", firstFewOf(callers));
     page.labelled("fix", harm.fix);
   }

@@ -168,8 +168,7 @@ std::vector<std::string> Inspector::abilities() const {
   // Without the node's PID namespace, PID 1 is this process and the iterator sees no other pod.
   if (::getpid() != 1) all.insert(all.end(), {"threads", "mounts", "daemons", "waits", "kernel-stacks"});
 
-  if (tracer_.programs().tracesConnections()) all.emplace_back("connections");
-  if (tracer_.programs().tracesRefusals()) all.emplace_back("refusals");
+  if (tracer_.programs().tracesConnections()) all.insert(all.end(), {"connections", "refusals"});
   if (tracer_.programs().pinned()) all.emplace_back("while-down");
   return all;
 }
@@ -189,7 +188,7 @@ Result<std::map<std::string, std::vector<Thread>>> Inspector::mainProcesses() {
   // The oldest process is usually the sandbox's, which outlives the containers.
   std::map<std::string, uint32_t> oldest;
   for (const auto& [uid, threads] : mains) oldest[uid] = threads.front().process.pid;
-  tracer_.traffic().sample(oldest);
+  tracer_.traffic().earlier().sample(oldest);
   return mains;
 }
 

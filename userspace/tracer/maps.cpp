@@ -24,23 +24,25 @@ std::vector<Key> keysOf(const bpf_map* map) {
   return keys;
 }
 
-template <class Value>
-std::vector<std::pair<ebb_netns, Value>> entriesByNamespace(const bpf_map* map) {
-  // One call reads the whole map, because a drain reads it for every pod.
-  uint32_t count = bpf_map__max_entries(map);
-  std::vector<ebb_netns> keys(count);
-  const auto values = std::make_unique_for_overwrite<Value[]>(count);
-  uint64_t cursor = 0;
-  if (bpf_map_lookup_batch(bpf_map__fd(map), nullptr, &cursor, keys.data(), values.get(), &count, nullptr) !=
-          0 &&
-      errno != ENOENT)
-    count = 0;
-  std::vector<std::pair<ebb_netns, Value>> entries(count);
-  for (size_t i = 0; i < count; ++i) entries[i] = {keys[i], values[i]};
-  return entries;
+}  // namespace
+
+bool UntypedMap::find(const void* key, void* value) const {
+  return bpf_map_lookup_elem(fd_, key, value) == 0;
 }
 
-}  // namespace
+bool UntypedMap::put(const void* key, const void* value, bool replace) const {
+  return bpf_map_update_elem(fd_, key, value, replace ? BPF_ANY : BPF_NOEXIST) == 0;
+}
+
+void UntypedMap::erase(const void* key) const { bpf_map_delete_elem(fd_, key); }
+
+bool UntypedMap::readBatch(std::optional<uint64_t>& cursor, void* keys, void* values, uint32_t& count) const {
+  uint64_t from = cursor.value_or(0);
+  void* first = cursor ? &from : nullptr;
+  if (bpf_map_lookup_batch(fd_, first, &cursor.emplace(), keys, values, &count, nullptr) == 0) return true;
+  if (errno != ENOENT) count = 0;
+  return false;
+}
 
 std::optional<ebb_cgroup> Programs::cgroup(uint64_t id) const {
   ebb_cgroup entry{};
@@ -78,45 +80,24 @@ ebb_stats Programs::stats() const {
   return stats;
 }
 
-std::optional<ebb_network> Programs::network(const ebb_netns& netns) const {
-  ebb_network entry{};
-  if (bpf_map_lookup_elem(bpf_map__fd(object_->maps.ebb_networks), &netns, &entry) != 0) return std::nullopt;
-  return entry;
+TrafficMaps Programs::trafficMaps() const {
+  const auto& maps = object_->maps;
+  const auto of = [](const bpf_map* map) { return UntypedMap(bpf_map__fd(map)); };
+  return {{of(maps.ebb_networks)},  {of(maps.ebb_connections)}, {of(maps.ebb_node_ports)},
+          {of(maps.ebb_addresses)}, {of(maps.ebb_ports)},       {of(maps.ebb_callers)},
+          {of(maps.ebb_flows)}};
 }
 
-std::vector<std::pair<ebb_netns, ebb_network>> Programs::networks() const {
-  return entriesByNamespace<ebb_network>(object_->maps.ebb_networks);
-}
+bool Programs::anyPodStops() const { return object_->bss->any_pod_stops != 0; }
 
-std::vector<std::pair<ebb_netns, ebb_traffic>> Programs::connections() const {
-  if (object_->bss->any_pod_stops == 0) return {};
-  return entriesByNamespace<ebb_traffic>(object_->maps.ebb_connections);
-}
-
-void Programs::countConnections(const ebb_netns& netns, const ebb_traffic& traffic, bool replace) {
-  bpf_map_update_elem(bpf_map__fd(object_->maps.ebb_connections), &netns, &traffic,
-                      replace ? BPF_ANY : BPF_NOEXIST);
-  object_->bss->any_pod_stops = 1;
-}
-
-void Programs::stopCounting(const std::function<bool(const ebb_traffic&)>& finished) {
-  if (object_->bss->any_pod_stops == 0) return;
-  bool remains = false;
-  for (const auto& [netns, traffic] : connections()) {
-    if (!finished(traffic)) {
-      remains = true;
-      continue;
-    }
-    bpf_map_delete_elem(bpf_map__fd(object_->maps.ebb_connections), &netns);
-  }
-  if (remains) return;
-  // A signal may add an entry at any moment, so the flag is cleared before the map is checked again.
-  object_->bss->any_pod_stops = 0;
-  resumeCounting();
-}
-
-void Programs::resumeCounting() {
-  if (!keysOf<ebb_netns>(object_->maps.ebb_connections).empty()) object_->bss->any_pod_stops = 1;
+void Programs::updateAnyPodStops() {
+  const auto hasEntry = [&] {
+    ebb_pod_uid first{};
+    return bpf_map_get_next_key(bpf_map__fd(object_->maps.ebb_connections), nullptr, &first) == 0;
+  };
+  // A signal may add an entry at any moment, so the map is checked again after the flag was cleared.
+  if (!hasEntry()) object_->bss->any_pod_stops = 0;
+  if (hasEntry()) object_->bss->any_pod_stops = 1;
 }
 
 Result<std::vector<SampledThread>> Programs::threadsOf(const std::set<std::string>& podUids) {

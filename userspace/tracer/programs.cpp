@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <ebb.skel.h>
 
@@ -51,21 +50,28 @@ std::vector<bpf_link*> tracepointLinks(const ebb_bpf& object) {
   return links;
 }
 
-// A pinned map whose values have another layout is replaced. The other maps keep what they hold.
+// A pinned map of another layout is replaced. The other maps keep what they hold.
 void pinAt(bpf_map* map, const std::string& path) {
   const Fd pinned(bpf_obj_get(path.c_str()));
   bpf_map_info info{};
   uint32_t size = sizeof(info);
   if (pinned && bpf_obj_get_info_by_fd(pinned.get(), &info, &size) == 0 &&
-      info.value_size != bpf_map__value_size(map))
+      (info.value_size != bpf_map__value_size(map) ||
+       (info.type == BPF_MAP_TYPE_LRU_HASH && info.max_entries != bpf_map__max_entries(map))))
     ::unlink(path.c_str());
   bpf_map__set_pin_path(map, path.c_str());
 }
 
-// Linux 5.17 added the reason to kfree_skb, and some older kernels have taken it over.
-bool hasDropReasons() {
-  const Handle<btf, btf__free> kernel(btf__load_vmlinux_btf());
-  return kernel && btf__find_by_name_kind(kernel.get(), "skb_drop_reason", BTF_KIND_ENUM) > 0;
+// Each CPU takes up to 128 free entries of an LRU map for itself. When the common list has fewer than that
+// left, the kernel evicts live entries, however empty the map is.
+void allowForCpus(bpf_object* object) {
+  constexpr uint32_t kTakenByEachCpu = 128;
+  const auto cpus = static_cast<uint32_t>(std::max(libbpf_num_possible_cpus(), 1));
+  bpf_map* map = nullptr;
+  bpf_object__for_each_map(map, object) {
+    if (bpf_map__type(map) == BPF_MAP_TYPE_LRU_HASH)
+      bpf_map__set_max_entries(map, bpf_map__max_entries(map) + kTakenByEachCpu * (cpus + 1));
+  }
 }
 
 }  // namespace
@@ -112,13 +118,15 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
   settings.node_net_namespace = ownNamespace("net");
   settings.jiffy_ns = static_cast<uint32_t>(jiffy().count());
   bpf_program__set_autoload(object_->progs.ebb_tcp_state, options.connections);
-  bpf_program__set_autoload(object_->progs.ebb_tcp_drop, options.connections && hasDropReasons());
+  bpf_program__set_autoload(object_->progs.ebb_tcp_drop, options.connections);
+  allowForCpus(object_->obj);
   bpf_map__set_max_entries(maps.ebb_events, options.ringKib * 1024);
   bpf_map__set_max_entries(maps.ebb_cgroups, options.maxCgroups);
   if (pinned()) {
     const std::string directory = EBB_TRY(pins_.mapDirectory());
     for (bpf_map* map : {maps.ebb_cgroups, maps.ebb_events, maps.ebb_stats, maps.ebb_plugins,
-                         maps.ebb_plugin_runs, maps.ebb_networks, maps.ebb_connections}) {
+                         maps.ebb_plugin_runs, maps.ebb_networks, maps.ebb_connections, maps.ebb_node_ports,
+                         maps.ebb_addresses, maps.ebb_ports, maps.ebb_callers, maps.ebb_flows}) {
       pinAt(map, fmt::format("{}/{}", directory, bpf_map__name(map)));
     }
   }
@@ -137,7 +145,7 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
                 systemError("load the BPF programs", error).message);
   }
 
-  resumeCounting();
+  updateAnyPodStops();
   const auto deliver = +[](void* self, void* data, size_t size) {
     (*static_cast<Programs*>(self)->reader_)({static_cast<const std::byte*>(data), size});
     return 0;
@@ -178,6 +186,5 @@ uint64_t Programs::skippedRuns() const {
 }
 
 bool Programs::tracesConnections() const { return object_->links.ebb_tcp_state != nullptr; }
-bool Programs::tracesRefusals() const { return object_->links.ebb_tcp_drop != nullptr; }
 
 }  // namespace ebb::tracer

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "tracer/hierarchy.h"
+#include "tracer/map.h"
 #include "tracer/pins.h"
 #include "tracer/sampled_thread.h"
 
@@ -25,6 +26,17 @@ struct Options {
   uint32_t ringKib = 512;  // a power of two
   uint32_t maxCgroups = 4096;
   bool connections = true;
+};
+
+// The maps in which the traffic of stopping pods is counted. ebb/bpf/abi.h explains them.
+struct TrafficMaps {
+  Map<ebb_netns, ebb_network> networks;
+  Map<ebb_pod_uid, ebb_traffic> connections;
+  Map<ebb_port_key, ebb_pod_uid> nodePorts;
+  Map<ebb_address, ebb_pod_uid> addresses;
+  Map<ebb_port_key, ebb_port> ports;
+  Map<ebb_caller_key, ebb_caller> callers;
+  Map<ebb_flow, ebb_flow_note> flows;
 };
 
 class Programs : Immovable {
@@ -50,13 +62,11 @@ class Programs : Immovable {
   [[nodiscard]] uint64_t skippedRuns() const;
 
   [[nodiscard]] bool tracesConnections() const;
-  [[nodiscard]] bool tracesRefusals() const;
-  [[nodiscard]] std::optional<ebb_network> network(const ebb_netns& netns) const;
-  [[nodiscard]] std::vector<std::pair<ebb_netns, ebb_network>> networks() const;
-  [[nodiscard]] std::vector<std::pair<ebb_netns, ebb_traffic>> connections() const;
-  // An entry that exists is kept, unless `replace` is set.
-  void countConnections(const ebb_netns& netns, const ebb_traffic& traffic, bool replace);
-  void stopCounting(const std::function<bool(const ebb_traffic&)>& finished);
+  [[nodiscard]] TrafficMaps trafficMaps() const;
+  // Returns false only if `connections` is empty. The programs then do no work for sockets or packets.
+  [[nodiscard]] bool anyPodStops() const;
+  // Call this after adding or removing an entry of `connections`.
+  void updateAnyPodStops();
 
   // Only one thread at a time may call these two functions.
   Result<std::vector<SampledThread>> threadsOf(const std::set<std::string>& podUids);
@@ -74,7 +84,6 @@ class Programs : Immovable {
 
   Result<> loadObject(const Options& options, const Hierarchy& hierarchy, uint64_t oldestPodId);
   Result<> pinLinks();
-  void resumeCounting();
   Result<std::vector<SampledThread>> iterate();
 
   Pins pins_;

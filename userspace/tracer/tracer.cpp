@@ -8,8 +8,6 @@
 namespace ebb::tracer {
 namespace {
 
-uint64_t nanosOf(BootTime time) { return static_cast<uint64_t>(time.time_since_epoch().count()); }
-
 KernelEvent eventOf(EventKind kind, const KnownCgroup& cgroup, BootTime at) {
   return {.at = at, .podUid = cgroup.podUid, .kind = kind, .container = cgroup.container};
 }
@@ -226,8 +224,9 @@ Occupancy Tracer::occupancy(const std::string& podUid) const {
         (entry && entry->populated_ns != 0 && entry->emptied_ns == 0) || hierarchy_.populated(cgroup.path);
     if (occupancy.populated) break;
   }
-  occupancy.traffic = traffic_.read(
-      podUid, [this](uint64_t id) { return known_.contains(id) ? known_.at(id).container : ""; });
+  occupancy.traffic = traffic_.read(podUid, occupancy.populated, [this](uint64_t id) {
+    return known_.contains(id) ? known_.at(id).container : "";
+  });
   return occupancy;
 }
 

@@ -76,7 +76,7 @@ class Tracer : Immovable {
   Hierarchy hierarchy_;
   std::unique_ptr<Programs> programs_;
   const Clock& clock_;
-  TrafficCounter traffic_{*programs_, clock_};
+  mutable TrafficCounter traffic_{*programs_, clock_};
   ebb_stats accounted_{};
   std::optional<BootTime> recalledAt_;
   bool mustScan_ = true;

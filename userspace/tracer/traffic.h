@@ -1,10 +1,12 @@
-// Reads the connection counters of stopping pods from the BPF maps, and estimates how busy each pod was
-// before.
+// Tells the BPF programs whose traffic to count, reads their counters, and adds the late clients that only
+// the node's connection tracking shows. Any thread may call these functions.
 #pragma once
 
 #include <mutex>
 
-#include "ebb/api/observations.h"
+#include "tracer/conntrack.h"
+#include "tracer/counters.h"
+#include "tracer/earlier_traffic.h"
 #include "tracer/programs.h"
 
 namespace ebb::tracer {
@@ -15,45 +17,52 @@ class TrafficCounter {
 
   // Starts to count for a pod that is being deleted. Counts that began before `notBefore` are from an earlier
   // restart of a container, and are discarded.
-  void watch(const std::string& podUid, BootTime notBefore);
+  void watch(const Pod& pod, BootTime notBefore);
 
-  // `containerOf` gives the short ID of the container with a cgroup id. Returns nothing if the pod was not
-  // watched.
-  [[nodiscard]] std::optional<Traffic> read(const std::string& podUid,
-                                            const std::function<std::string(uint64_t)>& containerOf) const;
+  // Ends the watch of any other pod that had one of this pod's addresses.
+  void noteAddresses(const Pod& pod);
+  void endWatches();
+
+  // Returns nothing if the pod's traffic is not counted.
+  [[nodiscard]] std::optional<Traffic> read(const std::string& podUid, bool hasProcesses,
+                                            const ContainerOf& containerOf);
+
+  // Does nothing unless a watched pod has stopped, and it is time to look again.
+  void readConntrack();
 
   // Stops counting for the pods for which `needed(uid, since)` returns false.
   void forget(const std::function<bool(const std::string&, BootTime)>& needed);
 
-  // Notes how many connections each running pod has accepted so far. `pids` has one process of each pod. Any
-  // thread may call this.
-  void sample(const std::map<std::string, uint32_t>& pids);
+  [[nodiscard]] EarlierTrafficSampler& earlier() { return earlier_; }
 
  private:
-  struct Sample {
-    BootTime at;
-    int64_t total = 0;
+  struct Watch {
+    EarlierTraffic earlier;
+    std::vector<std::string> addresses;
+    std::set<uint32_t> probedPorts;
+    bool onNodeNetwork = false;
+    bool ended = false;
+    // These are set once the pod has no process, if it had a port that clients can reach.
+    std::optional<BootTime> stoppedAt;
+    std::map<std::pair<Protocol, uint32_t>, BootTime> closedPorts;
+    size_t unreplied = 0;                        // the flows that only connection tracking showed
+    std::map<uint64_t, std::string> containers;  // the tracer forgets them before the watch ends
   };
 
-  // Two samples are kept, because the latest may be too recent to show a rate.
-  struct Samples {
-    uint32_t pid = 0;
-    std::optional<Sample> earlier;
-    std::optional<Sample> latest;
-  };
-
-  struct Accepted {
-    int64_t count = 0;
-    int64_t inMs = 0;
-  };
-
-  [[nodiscard]] Accepted acceptedSince(const Samples& samples) const;
+  [[nodiscard]] Counters countersOf(const ebb_traffic& traffic, bool hasUnreplied) const;
+  void end(Watch& watch);
+  void addUnreplied(UnrepliedFlow unreplied, BootTime lastPacketAt);
 
   Programs& programs_;
   const Clock& clock_;
-  mutable std::mutex mutex_;
-  std::map<std::string, Samples> samples_;
-  std::map<std::string, Accepted> beforeDeletion_;
+  TrafficMaps maps_ = programs_.trafficMaps();
+  EarlierTrafficSampler earlier_{clock_};
+
+  std::mutex mutex_;
+  std::map<std::string, Watch> watches_;
+  BootTime sweptAt_;
+  BootTime conntrackDueAt_;
+  bool seesConntrack_ = false;
 };
 
 }  // namespace ebb::tracer

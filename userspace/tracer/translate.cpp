@@ -31,7 +31,9 @@ static_assert(kSame<EventKind::Created, EBB_CREATED> && kSame<EventKind::Populat
               kSame<ThreadState::Zombie, EBB_ZOMBIE> && kSame<SocketKind::None, EBB_NO_SOCKET> &&
               kSame<SocketKind::Listening, EBB_LISTENING> && kSame<SocketKind::Inbound, EBB_INBOUND> &&
               kSame<SocketKind::Connecting, EBB_CONNECTING> &&
-              kSame<SocketKind::Unanswered, EBB_UNANSWERED> && kSame<SocketKind::Outbound, EBB_OUTBOUND>);
+              kSame<SocketKind::Unanswered, EBB_UNANSWERED> && kSame<SocketKind::Outbound, EBB_OUTBOUND> &&
+              kSame<Protocol::Tcp, EBB_TCP> && kSame<Protocol::Udp, EBB_UDP> &&
+              kSame<Protocol::Unix, EBB_UNIX>);
 
 std::optional<Process> processOf(const ebb_process& process) {
   if (process.pid == 0) return std::nullopt;
@@ -65,6 +67,18 @@ std::string addressText(const __u32 (&words)[4]) {
   char text[INET6_ADDRSTRLEN];
   if (IN6_IS_ADDR_V4MAPPED(&address)) return ::inet_ntop(AF_INET, &words[3], text, sizeof(text));
   return ::inet_ntop(AF_INET6, &address, text, sizeof(text));
+}
+
+std::optional<ebb_address> parseAddress(const std::string& text) {
+  ebb_address address{};
+  const std::string mapped = (text.find(':') == std::string::npos ? "::ffff:" : "") + text;
+  return ::inet_pton(AF_INET6, mapped.c_str(), address.words) == 1 ? std::optional(address) : std::nullopt;
+}
+
+ebb_pod_uid uidKeyOf(const std::string& podUid) {
+  ebb_pod_uid key{};
+  podUid.copy(key.text, EBB_UID_SIZE - 1);
+  return key;
 }
 
 KernelEvent translate(const ebb_event& event) {

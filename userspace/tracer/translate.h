@@ -16,10 +16,16 @@ std::string textOf(const char (&bytes)[N]) {
 
 inline BootTime bootTime(uint64_t nanos) { return BootTime(Duration(nanos)); }
 
+inline uint64_t nanosOf(BootTime time) { return static_cast<uint64_t>(time.time_since_epoch().count()); }
+
 Duration jiffy();
 
 // Returns no text for the unspecified address.
 std::string addressText(const __u32 (&words)[4]);
+
+std::optional<ebb_address> parseAddress(const std::string& text);
+
+ebb_pod_uid uidKeyOf(const std::string& podUid);
 
 KernelEvent translate(const ebb_event& event);
 

@@ -19,7 +19,7 @@ EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlo
                VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck)
 EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer)
 EBB_NAMED_ENUM(HarmCode, ConnectionsRefused, ConnectionsReset, RequestsCut, SidecarStoppedFirst, HookFailed,
-               CrashedOnShutdown, ChildrenKilled, NetworkNotReleased)
+               CrashedOnShutdown, ChildrenKilled, NetworkNotReleased, ConnectionsDropped, DatagramsDropped)
 EBB_NAMED_ENUM(Unwatched, Connections, Datagrams, LocalCalls, LateClients, Requests, Processes, Mounts, Start)
 
 EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperDied, HookOutlasted, HttpHook,
@@ -30,11 +30,12 @@ EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperD
                ApiShowsLateCleanup, ApiShowsRunning, ApiShowsNoNode, NeverScheduled, NodeEmpty,
                MachineOverdue, PodsLeftOnNode, SeveralBudgets, BudgetTooSmall, NodeNotChosen, NoKnownDeadline,
                NoController, LocalStorage, VolumeInUse, NotUnstaged, ListenerClosed, Connecting, NewChild,
-               Sync, DaemonSync, DaemonUnmount, Sleep, KubeletSleep, StillArriving, ClosedTooSoon,
-               HookRefused, HookNotStarted, WorkerTimeout, SleepTooLong, LimitedByShutdown, LimitedByKubelet,
+               Sync, DaemonSync, DaemonUnmount, Sleep, KubeletSleep, StillArriving, HookRefused,
+               HookNotStarted, WorkerTimeout, SleepTooLong, LimitedByShutdown, LimitedByKubelet,
                LimitedByRequest, HookStartedLate, OverHalfOfGrace, OverExpected, NothingInProgress,
                OnlyInRecord, SignalNotSeen, ExitNotReported, ImageVolume, OptOutOverridden, BudgetOverridden,
-               StillAttached, CustomController, NewSystemPod)
+               StillAttached, CustomController, NewSystemPod, CrossedClose, BehindProxy, BehindProxyOnSocket,
+               CutBehindProxy)
 
 EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing, NoneIgnored, NoneApplied,
                AddSleep, RaiseGracePeriod, UseNativeSidecar, RaiseMemoryLimit, RaiseCpuLimit, ShortenHook,
@@ -45,7 +46,7 @@ EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing,
                CheckSnapshotDisk, CheckImagePull, CheckCni, ReleaseMount, EmptyCgroup, CheckDraDriver,
                ReadNodeLogs, RunAgent, RepairFinalizer, AvoidForce, DrainFirst, RemoveOptOut, OptIn,
                RelaxBudget, SeparateBudgets, ReleaseVolume, WaitForUnstage, CheckMachine, TaintOutOfService,
-               ReleaseAddress, RaiseNodeDeadline)
+               ReleaseAddress, RaiseNodeDeadline, NoneMonitor, EndKeepAlive, ExitInTime)
 
 // Holds what a detector found. Each finding sets only the members that its sentence uses.
 struct Facts {
@@ -78,8 +79,9 @@ struct Remedy {
   Extensible<RemedyKind> kind;
   std::optional<int64_t> seconds;
   std::optional<Extensible<Reason>> caveat;  // says whether more time would help, and how to allow it
+  std::optional<std::vector<std::string>> containers;  // those to change, if not only the finding's own
 
-  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, seconds, caveat); }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, seconds, caveat, containers); }
 };
 
 struct WaitingOn {
@@ -125,6 +127,7 @@ struct Cause {
 struct Caller {
   std::string address;
   int64_t count = 0;
+  std::string name;  // of its pod or node; `ebb` looks it up, and it is never stored
 
   bool operator==(const Caller&) const = default;
 

@@ -91,8 +91,9 @@ struct Pod {
   std::vector<Container> containers;  // init containers first
   std::vector<ContainerPort> ports;   // these two are of all containers
   std::vector<Probe> probes;
-  std::vector<std::string> gates;  // scheduling gates
-  Resources requests;              // as the scheduler counts them, overhead included
+  std::vector<std::string> addresses;  // its own; none on the node's network
+  std::vector<std::string> gates;      // scheduling gates
+  Resources requests;                  // as the scheduler counts them, overhead included
   int64_t graceSeconds = 30;
   std::optional<int32_t> priority;
   PodPhase phase = PodPhase::Pending;

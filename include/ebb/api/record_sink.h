@@ -17,12 +17,14 @@ struct RecordUpdate {
   bool finished = false;
   // An earlier version was passed to the sinks. Only the agent sets this.
   bool replacesEarlier = false;
+  // A final version was passed before, and this one adds late clients. Only the agent sets this.
+  bool corrects = false;
   // An earlier leader has passed this version to its sinks, and stopped before all had sent it.
   bool repeated = false;
   // A sink keeps a copy of this until it has sent the record or given up. Only then is the record exported.
   std::shared_ptr<const void> inFlight;
-  // The Warnings that the previous version did not have. Only the controller sets these. A new leader may
-  // repeat them.
+  // The Warnings that the previous version did not have. The agent sets them only if it `corrects`. A new
+  // leader may repeat them.
   std::vector<Cause> newCauses;
   std::vector<Harm> newHarms;
 };

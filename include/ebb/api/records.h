@@ -30,6 +30,10 @@ inline std::string recordLabelFor(std::string_view podLabel) {
 
 inline constexpr Duration kHeartbeatPeriod = 30s;
 inline constexpr Duration kAgentAbsentAfter = 90s;
+// An agent watches for the clients of a pod that has gone for the first time, and while they keep coming for
+// up to the second.
+inline constexpr Duration kLateClientsQuiet = 15s;
+inline constexpr Duration kLateClientsLimit = 2min;
 
 EBB_NAMED_ENUM(State, InProgress, Complete)
 EBB_NAMED_ENUM(Evidence, ApiOnly, Partial, Kernel)
@@ -60,10 +64,14 @@ struct TrafficSummary {
   // for clients too shows only in the pod's Services.
   std::vector<uint32_t> clientPorts;
   std::vector<uint32_t> probePorts;
+  // This is true while clients still call the pod that has gone, and otherwise absent. The counts will grow.
+  std::optional<bool> awaitsClients;
+
+  [[nodiscard]] bool listened() const { return !clientPorts.empty() || !probePorts.empty(); }
 
   static void fields(auto& self, auto&& field) {
     EBB_FIELDS(connections, lastConnectionMs, sleepSeconds, atLeast, advice, notWatched, lastRequestMs,
-               served, clientPorts, probePorts);
+               served, clientPorts, probePorts, awaitsClients);
   }
 };
 
@@ -186,6 +194,8 @@ struct PodTeardown {
     std::optional<std::vector<std::string>> mountedVolumes;
     std::string annotationError;  // says which of the pod's annotations or their entries had no effect
     std::optional<TrafficSummary> traffic;
+
+    [[nodiscard]] bool awaitsClients() const { return traffic && traffic->awaitsClients == true; }
 
     // Returns whether no container runs and none can start.
     [[nodiscard]] bool stoppedForGood() const {

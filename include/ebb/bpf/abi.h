@@ -26,6 +26,12 @@ enum {
   // A hook is recognised by a hash of this many bytes at the end of its command line. The end is used because
   // an interpreter puts its own name in front of a script's name.
   EBB_FINGERPRINT_BYTES = 32,
+  // A pod's first ports are in its ebb_traffic, and any others are in `ebb_ports`.
+  EBB_FIRST_PORTS = 8,
+  // These limit what one stop adds to the maps that all stops share.
+  EBB_MAX_PORTS = 4096,
+  EBB_MAX_CALLERS = 64,
+  EBB_MAX_FLOWS = 16384,
 };
 
 enum ebb_scope {
@@ -152,6 +158,15 @@ struct ebb_netns {
   __u32 salt;
 };
 
+struct ebb_pod_uid {
+  char text[EBB_UID_SIZE];
+};
+
+// An IPv4 address is written as an IPv4-mapped IPv6 address.
+struct ebb_address {
+  __u32 words[4];
+};
+
 // This is a value in `ebb_networks`. Each pod that has its own network has one.
 struct ebb_network {
   char pod_uid[EBB_UID_SIZE];
@@ -159,40 +174,108 @@ struct ebb_network {
   __u64 kubelet_refused_port;
 };
 
+enum ebb_protocol { EBB_TCP, EBB_UDP, EBB_UNIX };
+
+// All Unix sockets of one container count as one port, whose number is the end of its cgroup id.
+struct ebb_port_key {
+  __u64 since_ns;  // identifies the stop; 0 in `ebb_node_ports`
+  __u32 number;
+  enum ebb_protocol protocol;
+};
+
+// Says when clients outside the pod used a TCP port.
+struct ebb_activity {
+  __u64 arrivals;  // new connections, whether accepted or refused
+  __u64 first_arrival_ns;
+  __u64 last_arrival_ns;
+  __u64 shortest_gap_ns;  // between two arrivals
+  __u64 longest_gap_ns;
+  __u64 last_request_ns;  // these two are set when a connection closes
+  __u64 last_answer_ns;
+  __u64 last_failure_ns;
+};
+
 struct ebb_port {
   __u32 number;
+  enum ebb_protocol protocol;
   __u32 refused;         // SYNs from outside the pod, after the listener had closed
   __u32 reset;           // connections that were never accepted, or had unread data
-  __u32 cut;             // connections that were closed with a request unanswered
-  __u32 refused_within;  // these two count calls between the pod's containers
+  __u32 cut;             // those that were closed with a request unanswered, or in the middle of an answer
+  __u32 crossed;         // requests that came on an idle connection after the pod had closed it
+  __u32 unclear;         // connections that were in use, and may have had a request open
+  __u32 recent;          // those that were idle, but had been used within three seconds
+  __u32 refused_within;  // these three count calls between the pod's own processes
   __u32 reset_within;
+  __u32 cut_within;
   __u64 closed_ns;
   __u64 closed_by;  // these two are cgroup ids of containers
   __u64 caller;
-  __u64 last_request_ns;  // these two are of connections from outside, and are set when one opens or closes
-  __u64 last_answer_ns;
-  __u64 external;  // a listener that closed was bound to more than a loopback address
+  __u64 last_failure_within_ns;
+  __u32 arrivals_before;  // these two were the pod's totals at closed_ns
+  __u32 probes_before;
+  __u32 finished;        // connections that their clients closed
+  __u32 fewest_answers;  // the fewest segments that one of those had been sent
+  __u32 external;        // a listener that closed was bound to more than a loopback address
+  __u32 served_within;
+  struct ebb_activity activity;
 };
 
-// Holds the part of a port's counts that belongs to one remote address.
+struct ebb_caller_key {
+  __u64 since_ns;
+  struct ebb_address address;
+  __u64 port;
+};
+
+// This is a value in `ebb_callers`. It holds the part of a TCP port's counts that belongs to one address.
 struct ebb_caller {
-  __u32 address[4];
-  __u32 port;
   __u32 refused;
   __u32 reset;
   __u32 cut;
+  __u32 crossed;
+  __u32 unclear;
+  __u32 recent;
+  struct ebb_activity activity;
 };
 
-// This is a value in `ebb_connections`. Only a stopping pod has one. The kubelet's probes are not counted.
+// This is a key in `ebb_flows`.
+struct ebb_flow {
+  __u64 since_ns;
+  struct ebb_address server;
+  struct ebb_address client;
+  __u16 server_port;
+  __u16 client_port;
+  enum ebb_protocol protocol;
+};
+
+enum ebb_flow_state {
+  EBB_SET_ASIDE,    // it is a probe, or it has been counted in the port's outcomes
+  EBB_CLOSED_IDLE,  // the pod closed it while it was idle
+  EBB_DROPPED,      // its first packet reached no socket, and got no answer
+};
+
+struct ebb_flow_note {
+  __u64 time_ns;
+  enum ebb_flow_state state;
+  __u32 mean_bytes;  // of the client's segments, for EBB_CLOSED_IDLE
+};
+
+// This is a value in `ebb_connections`. Only a pod that is stopping or has just gone has one.
 struct ebb_traffic {
   char pod_uid[EBB_UID_SIZE];
+  struct ebb_netns netns;
   __u64 since_ns;
   __u64 signal_ns;
   __u64 last_arrival_ns;
-  __u64 arrivals;  // new connections, whether accepted or refused
+  __u64 arrivals;  // new connections, whether accepted or refused, without the kubelet's
+  __u64 probes;    // those of the kubelet that were accepted
   __u64 last_answer_within_ns;
-  struct ebb_port ports[EBB_PORTS];
-  struct ebb_caller callers[EBB_CALLERS];  // the first ones whose connections failed
+  __u32 more_ports;  // these three count its entries in `ebb_ports`, `ebb_callers` and `ebb_flows`
+  __u32 callers;
+  __u32 flows;
+  __u32 failures;    // changes whenever something from outside fails
+  __u32 lost_ports;  // these two are set if an entry did not fit
+  __u32 lost_flows;
+  struct ebb_port ports[EBB_FIRST_PORTS];
 };
 
 enum ebb_thread_state { EBB_RUNNING, EBB_SLEEPING, EBB_UNINTERRUPTIBLE, EBB_ZOMBIE };

@@ -4,10 +4,6 @@
 // After a stop signal, this many signals between a container's own processes are reported.
 enum { EBB_MAX_FORWARDS = 64 };
 
-// The connections of a stopping pod are counted on this many ports, and for this many pairs of a port and a
-// caller.
-enum { EBB_PORTS = 8, EBB_CALLERS = 8 };
-
 // Returns whether a signal is SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV or SIGSYS. The exit of a main
 // process's descendant is reported only after one of these, or after SIGKILL.
 static inline __attribute__((always_inline)) int ebb_is_fault(int signal) {

@@ -10,7 +10,7 @@ def after(*findings: Finding, grace: int = 0) -> Workload:
 
 
 def sleep(seconds: int, warns: bool = True) -> Finding:
-    return Finding("ConnectionsRefused", "proxy", warns, remedy="AddSleep", seconds=seconds)
+    return Finding("ConnectionsRefused", "proxy", warns, remedy="AddSleep", seconds=seconds, containers=("proxy",))
 
 
 def test_the_longest_sleep_goes_on_the_container_that_is_named_and_on_no_other() -> None:

@@ -28,8 +28,9 @@ def replay(name: str) -> Answer:
     if "Kernel" in evidence and Answer.of(FAILED, records).warnings:
         return Answer.of(FAILED, records)
     served = any(record["status"].get("traffic", {}).get("served") for record in records)
+    unclear = {"LateClients", *(["Requests", "LocalCalls"] if CASES[name].has_clients else [])}
     saw_all = (evidence == {"Kernel"} and (served or not CASES[name].has_clients)
-               and "LateClients" not in Answer.of(PASSED, records).not_watched)
+               and not unclear & Answer.of(PASSED, records).not_watched)
     return Answer.of(PASSED if saw_all else INCONCLUSIVE, records)
 
 

@@ -79,6 +79,15 @@ std::string changeKey(const Cause& cause) {
   return key.take();
 }
 
+int64_t failedRequestsOf(const TeardownStatus& status, bool anySeverity) {
+  int64_t count = 0;
+  for (const Harm& harm : status.harms) {
+    if ((anySeverity || harm.warns()) && rowOf(kHarms, harm.code).countsRequests)
+      count += std::clamp<int64_t>(harm.count, 0, INT32_MAX);
+  }
+  return count;
+}
+
 Cause nodeUnreachable() { return causeOf(Code::NodeUnreachable, Basis::Inferred); }
 
 Cause finalizerHolds(const std::vector<std::string>& finalizers, std::optional<Reason> reason) {

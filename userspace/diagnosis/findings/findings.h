@@ -3,6 +3,7 @@
 #pragma once
 
 #include "diagnosis/findings/causes.h"
+#include "ebb/api/records.h"
 
 namespace ebb::diagnosis {
 
@@ -16,6 +17,9 @@ void setWait(Cause& cause, std::optional<WaitingOn> wait);
 // Returns a key that changes only when a cause has news for its reader. Its cost is none, and neither are the
 // figures of its wait, which differ in every inspection.
 std::string changeKey(const Cause& cause);
+
+// Returns how many requests from outside the pod failed: those that are a Warning, or with `anySeverity` all.
+int64_t failedRequestsOf(const TeardownStatus& status, bool anySeverity = false);
 
 // These build the causes that can appear both in a pod's record and in a node's record.
 Cause nodeUnreachable();

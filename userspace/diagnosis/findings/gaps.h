@@ -7,8 +7,8 @@ namespace ebb::diagnosis {
 
 // If two gaps have the same `what`, a record shows the one that comes first here.
 EBB_NAMED_ENUM(Gap, NoAgent, LostEvents, UnknownCgroups, SandboxedRuntime, MissedEvents, Reboot, MissedEnd,
-               MissedStart, HostNetwork, NotCounted, NoRefusals, CountedLate, TooManyPorts, ClientsStillCame,
-               NoMountTable, UdpPort)
+               MissedStart, NotCounted, NoRefusals, CountedLate, TooManyPorts, ClientsStillCame, NoMountTable,
+               UdpPort, UnclearRequests, UnclearCalls)
 
 struct GapInfo {
   Gap key;
@@ -27,15 +27,19 @@ inline constexpr auto kGaps = std::to_array<GapInfo>({
     {Gap::Reboot, Unwatched::Processes, "The node rebooted during the teardown.", true},
     {Gap::MissedEnd, Unwatched::Processes, "No agent saw the end of the teardown.", true},
     {Gap::MissedStart, Unwatched::Start, "The stop began before the agent heard of it.", true},
-    {Gap::HostNetwork, Unwatched::Connections, "The pod uses the node's network."},
     {Gap::NotCounted, Unwatched::Connections, "The agent did not count this pod's connections."},
     {Gap::NoRefusals, Unwatched::Connections, "This kernel does not report refused connections."},
     {Gap::CountedLate, Unwatched::Connections, "The agent began to count connections only during the stop."},
-    {Gap::TooManyPorts, Unwatched::Connections, "The pod may have used more ports than the agent counts."},
+    {Gap::TooManyPorts, Unwatched::Connections, "The pod used more ports than the agent counts."},
     {Gap::ClientsStillCame, Unwatched::LateClients,
-     "Clients were still arriving when the pod's network was removed."},
+     "Clients were still arriving when the agent could last count them."},
     {Gap::NoMountTable, Unwatched::Mounts, "The agent cannot read the kubelet's mount table."},
-    {Gap::UdpPort, Unwatched::Datagrams, "The pod declares a UDP port, and UDP is not traced."},
+    {Gap::UdpPort, Unwatched::Datagrams, "The pod declares a UDP port whose socket the agent did not find."},
+    {Gap::UnclearRequests, Unwatched::Requests,
+     "The pod closed connections that were in use, and the kernel cannot tell whether a request was open."},
+    {Gap::UnclearCalls, Unwatched::LocalCalls,
+     "A container stopped while another may have been calling it, and the kernel cannot tell whether a call "
+     "failed."},
 });
 static_assert(hasOneRowForEachKey(kGaps), "each Gap needs exactly one row in kGaps");
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
 
 namespace ebb::diagnosis {
@@ -136,6 +137,7 @@ std::vector<Harm> groupHarmsOfNode(const std::vector<const PodTeardown*>& record
       harm.container.clear();
       harm.port.reset();
       harm.callers.reset();
+      if (harm.remedy && std::exchange(harm.remedy->containers, {})) putIntoWords(harm);
     }
     joinGroups(groups, own);
   }

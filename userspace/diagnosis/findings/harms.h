@@ -16,10 +16,18 @@ inline constexpr auto kHarms = std::to_array<HarmInfo>({
     // Decided in pod/connection_harms.cpp.
     {HarmCode::ConnectionsRefused, RemedyKind::AddSleep,
      "{count} on {ports}; the last came {durationMs} after the deletion.", true},
+    {HarmCode::ConnectionsDropped, RemedyKind::AddSleep,
+     "{count} on {ports} came after the pod's network had gone; the last came {durationMs} after the "
+     "deletion.",
+     true},
+    {HarmCode::DatagramsDropped, RemedyKind::AddSleep,
+     "{count} flow{s} to UDP {ports} found no socket; the last began {durationMs} after the deletion.", true},
     {HarmCode::ConnectionsReset, RemedyKind::AddSleep,
      "{count} connection{s} on {ports} had not been accepted or had unread data.", true},
     {HarmCode::RequestsCut, RemedyKind::FinishRequests,
      "{count} connection{s} on {ports} {were} closed with a request unanswered.", true},
+
+    // Decided in pod/call_harms.cpp.
     {HarmCode::SidecarStoppedFirst, RemedyKind::UseNativeSidecar,
      "Container {called} had closed {ports}, so {count} call{s} of container {caller} failed."},
 

@@ -184,12 +184,20 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
 
     // Harms
     {Reason::StillArriving,
-     "{count} on {ports}; the last came {durationMs} after the deletion. More came after the pod's network "
-     "had "
-     "gone, and are not counted."},
-    {Reason::ClosedTooSoon,
-     "About {count} on {ports}. The pod was accepting {limit} connections a second, and closed its listener "
-     "{durationMs} after the deletion, before a balancer could have known."},
+     "{count} on {ports}; the last came {durationMs} after the deletion. More may have come after the pod's "
+     "network had gone."},
+    {Reason::CrossedClose,
+     "{count} request{s} on {ports} {were} sent on an idle connection that the pod had just closed."},
+    {Reason::BehindProxy,
+     "Container {called} had closed {ports}, so {count} call{s} that [container {caller}|a proxy] made for "
+     "its "
+     "clients failed."},
+    {Reason::BehindProxyOnSocket,
+     "Container {called} had closed its Unix socket, and container {caller} still took at least {count} "
+     "request{s} from its clients."},
+    {Reason::CutBehindProxy,
+     "{count} call{s} that [container {caller}|a proxy] made for its clients[ to {ports}] {were} closed "
+     "unanswered."},
     {Reason::HookRefused, "The preStop request was refused, because nothing listens on {ports}."},
     {Reason::HookNotStarted,
      "The preStop command never started. Usually the image does not have that program."},

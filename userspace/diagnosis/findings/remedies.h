@@ -18,13 +18,14 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "None is needed. The grace period is for finishing work, and it leaves enough room."},
     {RemedyKind::NoneIgnored,
      "None is needed. The pod's annotation ebbtrace.io/ignore has the entry {entry}."},
+    {RemedyKind::NoneMonitor, "None is needed. These are scrapes or health checks, and no sleep would help."},
     {RemedyKind::NoneApplied,
      "The running pods already have the fix. Roll them again to confirm that it works."},
 
     // These change the pod's spec.
     {RemedyKind::AddSleep,
-     "Keep serving until traffic stops: add a preStop sleep of at least {seconds}s, then finish open "
-     "requests."},
+     "Keep serving until traffic stops: add a preStop sleep of at least {seconds}s[ to {containers}], then "
+     "finish open requests."},
     {RemedyKind::RaiseGracePeriod,
      "Shorten the shutdown or raise terminationGracePeriodSeconds, because SIGKILL interrupted work in "
      "progress."},
@@ -71,6 +72,13 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "annotation ebbtrace.io/expected-shutdown."},
     {RemedyKind::FinishRequests,
      "On the stop signal, close the listener and finish the open requests before the process exits."},
+    {RemedyKind::EndKeepAlive,
+     "A longer sleep would not help, because these clients keep their connections. During the stop, answer "
+     "with "
+     "`Connection: close` or GOAWAY for a few seconds before closing the connections that are left."},
+    {RemedyKind::ExitInTime,
+     "Make the server stop by itself before its grace period ends. These clients came after SIGKILL, so no "
+     "sleep would help."},
     {RemedyKind::CloseConnections,
      "Close idle and streaming connections when SIGTERM arrives, or put a time limit on the shutdown."},
     {RemedyKind::LimitCalls,

@@ -116,6 +116,9 @@ void rewriteDetail(std::string& detail, std::string_view usual, const Facts& fac
 
 void rewriteFix(std::string& fix, const Remedy& remedy, Facts facts) {
   if (remedy.seconds) facts.seconds = remedy.seconds;
+  if (const auto& names = remedy.containers)
+    facts.names["containers"] =
+        (names->size() > 1 ? "the containers " : "the container ") + join(*names, ", ");
   std::string sentence(rowOf(kRemedies, remedy.kind).fix);
   if (remedy.caveat) {
     const std::string_view caveat = rowOf(kReasons, *remedy.caveat).detail;

@@ -18,7 +18,9 @@ bool recordMayStillCome(const DrainedPod& pod, const Episode& episode, const Nod
 
 }  // namespace
 
-bool isSettled(const PodTeardown& record) { return record.status.complete(); }
+bool isSettled(const PodTeardown& record) {
+  return record.status.complete() && !record.status.awaitsClients();
+}
 
 bool isSettled(const NodeTeardown& record) {
   const auto awaitsRecord = [](const DrainedPod& pod) { return pod.awaitsRecord == true; };

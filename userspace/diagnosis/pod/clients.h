@@ -5,10 +5,10 @@
 
 namespace ebb::diagnosis {
 
-// Returns whether the name of a port says that it is for metrics or probes.
-bool isMonitoringPortName(std::string_view name);
+// Returns whether clients outside the pod used the port in or just before the stop.
+bool wasServed(const StopMilestones& stop, const PortTraffic& port);
 
 // Sets `served`, `lastRequestMs` and the lists of ports.
-void describeClients(const StopMilestones& stop, const Traffic& traffic, TrafficSummary& summary);
+void describeClients(const StopMilestones& stop, TrafficSummary& summary);
 
 }  // namespace ebb::diagnosis

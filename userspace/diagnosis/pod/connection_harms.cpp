@@ -1,115 +1,89 @@
-// Finds the connections that a stop broke.
+// Finds the requests from outside the pod that a stop broke.
 #include <algorithm>
 
 #include "diagnosis/pod/harms.h"
-#include "diagnosis/pod/traffic.h"
+#include "diagnosis/pod/known_programs.h"
+#include "diagnosis/pod/sleep.h"
 
 namespace ebb::diagnosis {
 namespace {
 
-const ContainerMilestones* containerWith(const StopMilestones& stop, const std::string& id) {
-  const auto found = std::ranges::find(stop.containers, id, &ContainerMilestones::id);
-  return found == stop.containers.end() ? nullptr : &*found;
-}
-
-Harm atListener(const StopMilestones& stop, const PortTraffic& port, Harm harm) {
-  const ContainerMilestones* container = containerWith(stop, port.closedBy);
-  if (container == nullptr && stop.containers.size() == 1) container = &stop.containers.front();
-  if (container != nullptr) harm.container = container->name;
-  harm.port = port.number;
-  return harm;
-}
+constexpr size_t kMaxCallers = 8;
 
 struct CountedHarm {
   HarmCode code;
-  Basis basis;
   uint32_t PortTraffic::*ofPort;
   uint32_t CallerTraffic::*ofCaller;
+  Protocol protocol = Protocol::Tcp;
+  Basis basis = Basis::Observed;
+  std::optional<Reason> reason;
+  RemedyKind ifSleepIsEnough = RemedyKind::FinishRequests;
 };
 
 constexpr auto kCountedHarms = std::to_array<CountedHarm>({
-    {HarmCode::ConnectionsRefused, Basis::Observed, &PortTraffic::refused, &CallerTraffic::refused},
-    {HarmCode::ConnectionsReset, Basis::Observed, &PortTraffic::reset, &CallerTraffic::reset},
-    {HarmCode::RequestsCut, Basis::Inferred, &PortTraffic::cut, &CallerTraffic::cut},
+    {HarmCode::ConnectionsRefused, &PortTraffic::refused, &CallerTraffic::refused},
+    {HarmCode::ConnectionsDropped, &PortTraffic::dropped, &CallerTraffic::dropped},
+    {HarmCode::DatagramsDropped, &PortTraffic::dropped, &CallerTraffic::dropped, Protocol::Udp},
+    {HarmCode::ConnectionsReset, &PortTraffic::reset, &CallerTraffic::reset},
+    {HarmCode::ConnectionsReset, &PortTraffic::crossed, &CallerTraffic::crossed, Protocol::Tcp,
+     Basis::Observed, Reason::CrossedClose, RemedyKind::EndKeepAlive},
+    {HarmCode::RequestsCut, &PortTraffic::cut, &CallerTraffic::cut, Protocol::Tcp, Basis::Inferred},
 });
 
-Duration sinceStart(const StopMilestones& stop, Moment moment) {
-  return std::max(moment.value_or(stop.start) - stop.start, Duration::zero());
-}
-
-std::optional<Harm> countedHarm(const StopMilestones& stop, const Traffic& traffic, const PortTraffic& port,
-                                const CountedHarm& kind) {
-  if (port.*kind.ofPort == 0) return std::nullopt;
-  Facts facts{.ports = std::vector{port.number}, .count = port.*kind.ofPort};
-  if (kind.code == HarmCode::ConnectionsRefused) {
-    facts.durationMs = toMillis(sinceStart(stop, earliest(port.lastRequestAt, traffic.lastArrivalAt)));
-    if (stillArriving(stop, traffic)) facts.reason = Reason::StillArriving;
-  }
-  Harm harm = atListener(stop, port, harmOf(kind.code, kind.basis, std::move(facts)));
+std::vector<Caller> callersOf(const Traffic& traffic, const PortTraffic& port, const CountedHarm& kind) {
   std::vector<Caller> callers;
   for (const CallerTraffic& caller : traffic.callers) {
-    if (caller.port == port.number && caller.*kind.ofCaller > 0)
+    if (caller.calls(port) && caller.*kind.ofCaller > 0)
       callers.push_back({caller.address, caller.*kind.ofCaller});
   }
   std::ranges::stable_sort(callers, std::greater{}, &Caller::count);
-  if (!callers.empty()) harm.callers = std::move(callers);
-  return harm;
+  callers.resize(std::min(callers.size(), kMaxCallers));
+  return callers;
 }
 
-// A server that exits at once is gone before most late clients come.
-std::optional<Harm> estimatedRefusals(const StopMilestones& stop, const Traffic& traffic) {
-  const PortTraffic* port = closedTooSoon(stop, traffic);
-  if (port == nullptr || std::ranges::any_of(traffic.ports, &PortTraffic::refused)) return std::nullopt;
-  const Duration closed = sinceStart(stop, port->closedAt);
-  const int64_t expected =
-      std::min<int64_t>(traffic.acceptedPerMinute, INT32_MAX) * toMillis(kFastestBalancer - closed) / 60'000;
-  if (expected == 0) return std::nullopt;
-  return atListener(stop, *port,
-                    harmOf(HarmCode::ConnectionsRefused, Basis::Inferred,
-                           {.reason = Reason::ClosedTooSoon,
-                            .ports = std::vector{port->number},
-                            .count = expected,
-                            .limit = traffic.acceptedPerMinute / 60,
-                            .durationMs = toMillis(closed)}));
+// A port is refused only until its network goes, so the first dropped flow is after the last refusal.
+Moment lastFailureOf(const StopMilestones& stop, const PortTraffic& port, HarmCode code) {
+  const Moment last = port.activity.lastArrivalAt;
+  return code == HarmCode::ConnectionsRefused && port.dropped > 0 ? earliest(last, stop.unreachable) : last;
 }
 
-// A reset does not show which container got it, so it counts only if exactly one other was still running.
-std::optional<Harm> sidecarStoppedFirst(const StopMilestones& stop, const PortTraffic& port) {
-  const ContainerMilestones* called = containerWith(stop, port.closedBy);
-  const int64_t count = int64_t{port.refusedWithin} + port.resetWithin;
-  if (called == nullptr || count == 0) return std::nullopt;
-  std::vector<const ContainerMilestones*> callers;
-  for (const ContainerMilestones& other : stop.containers) {
-    const bool fits = port.caller.empty() ? other.ended().value_or(BootTime::max()) > port.closedAt
-                                          : other.id == port.caller;
-    if (fits && &other != called) callers.push_back(&other);
+Harm countedHarm(const StopMilestones& stop, const Traffic& traffic, const PortTraffic& port,
+                 const CountedHarm& kind) {
+  Facts facts{.reason = kind.reason, .ports = std::vector{port.number}, .count = port.*kind.ofPort};
+  if (kind.ofPort == &PortTraffic::refused || kind.ofPort == &PortTraffic::dropped)
+    facts.durationMs = toMillis(
+        std::max(lastFailureOf(stop, port, kind.code).value_or(stop.start), stop.start) - stop.start);
+  if (kind.code == HarmCode::ConnectionsRefused && port.dropped == 0 && !stop.clients.watched &&
+      mayLackClients(stop))
+    facts.reason = Reason::StillArriving;
+  Harm harm = harmOf(kind.code, kind.basis, std::move(facts));
+  const ContainerMilestones* container =
+      stop.containers.size() == 1 ? stop.containers.data() : stop.container(port.closedBy);
+  if (container != nullptr) harm.container = container->name;
+  harm.port = port.number;
+  if (auto callers = callersOf(traffic, port, kind); !callers.empty()) harm.callers = std::move(callers);
+  if (&traffic == &stop.monitors) {
+    harm.severity = Severity::Info;
+    harm.remedy = Remedy{RemedyKind::NoneMonitor};
+  } else if (kind.code != HarmCode::RequestsCut) {
+    harm.remedy = remedyForLateClients(stop, port, kind.ifSleepIsEnough);
   }
-  // A native sidecar is meant to outlive the container that it calls.
-  if (callers.size() != 1 || (callers.front()->sidecar && !called->sidecar)) return std::nullopt;
-  return atListener(
-      stop, port,
-      harmOf(HarmCode::SidecarStoppedFirst, port.caller.empty() ? Basis::Inferred : Basis::Observed,
-             {.ports = std::vector{port.number},
-              .count = count,
-              .names = {{"called", called->name}, {"caller", callers.front()->name}}}));
+  return harm;
 }
 
 }  // namespace
 
 std::vector<Harm> connectionHarms(const StopMilestones& stop) {
-  const Traffic* traffic = watchedTraffic(stop);
-  if (traffic == nullptr) return {};
   std::vector<Harm> harms;
-  const auto add = [&](std::optional<Harm> harm) {
-    if (!harm) return;
-    if (harm->remedy->kind == RemedyKind::AddSleep) harm->remedy->seconds = sleepToAdd(stop);
-    harms.push_back(std::move(*harm));
-  };
-  add(estimatedRefusals(stop, *traffic));
-  for (const CountedHarm& kind : kCountedHarms) {
-    for (const PortTraffic& port : traffic->ports) add(countedHarm(stop, *traffic, port, kind));
+  for (const Traffic* traffic : {&stop.clients, &stop.monitors}) {
+    for (const CountedHarm& kind : kCountedHarms) {
+      for (const PortTraffic& port : traffic->ports) {
+        if (port.*kind.ofPort == 0 || port.protocol != kind.protocol) continue;
+        if (kind.code != HarmCode::RequestsCut || !traitsOf(stop, port).silenceIsNormal)
+          harms.push_back(countedHarm(stop, *traffic, port, kind));
+      }
+    }
   }
-  for (const PortTraffic& port : traffic->ports) add(sidecarStoppedFirst(stop, port));
   return harms;
 }
 

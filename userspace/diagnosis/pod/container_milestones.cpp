@@ -4,6 +4,7 @@
 
 #include "diagnosis/findings/findings.h"
 #include "diagnosis/pod/late_start.h"
+#include "diagnosis/pod/monitors.h"
 #include "diagnosis/pod/startup.h"
 
 namespace ebb::diagnosis {
@@ -172,6 +173,11 @@ Moment ContainerMilestones::ended() const {
   return emptied;
 }
 
+const ContainerMilestones* StopMilestones::container(const std::string& id) const {
+  const auto found = std::ranges::find(containers, id, &ContainerMilestones::id);
+  return found == containers.end() ? nullptr : &*found;
+}
+
 Moment StopMilestones::firstAction() const {
   Moment acted;
   for (const ContainerMilestones& c : containers)
@@ -200,6 +206,9 @@ StopMilestones readContainers(Stop stop, const Timeline& timeline, BootTime now)
     if ((container.emptied && !container.exited) || (container.killed && !container.signalSeen))
       read.gaps.insert(Gap::MissedEvents);
   }
+  if (read.containers.empty()) read.traffic = nullptr;
+  if (read.traffic != nullptr)
+    std::tie(read.clients, read.monitors) = setMonitorsAside(*read.traffic, read.last->pod);
   return read;
 }
 

@@ -47,7 +47,9 @@ struct StopMilestones : Stop {
   BootTime end;  // the current time, if not complete
   bool complete = false;
   std::vector<ContainerMilestones> containers;
-  const Traffic* traffic = nullptr;
+  const Traffic* traffic = nullptr;  // null if it was not counted, or no container ran
+  Traffic clients;                   // these two divide it by who called
+  Traffic monitors;
   Moment unreachable;  // from this time, no packet reaches the pod
   std::set<Gap> gaps;
   // This is set if the stop began before tracing did. What had happened by then has no time of its own.
@@ -57,6 +59,8 @@ struct StopMilestones : Stop {
   [[nodiscard]] bool partial() const {
     return std::ranges::any_of(gaps, [](Gap gap) { return rowOf(kGaps, gap).partial; });
   }
+  // Returns null if no container of the stop has this id.
+  [[nodiscard]] const ContainerMilestones* container(const std::string& id) const;
   // Returns the time of the first hook or stop signal in any container.
   [[nodiscard]] Moment firstAction() const;
 };

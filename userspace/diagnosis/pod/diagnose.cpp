@@ -60,7 +60,7 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
   });
   status.trigger = nameOfTrigger(milestones);
   status.traffic = summarizeTraffic(milestones);
-  for (const auto detect : {connectionHarms, processHarms})
+  for (const auto detect : {connectionHarms, callHarms, processHarms})
     std::ranges::move(detect(milestones), std::back_inserter(status.harms));
   if (auto harm = networkNotReleased(milestones)) status.harms.push_back(std::move(*harm));
   for (const Gap gap : milestones.gaps) addGap(status, gap);

@@ -7,6 +7,9 @@
 namespace ebb::diagnosis {
 
 std::vector<Harm> connectionHarms(const StopMilestones& stop);
+std::vector<Harm> callHarms(const StopMilestones& stop);
+// Returns whether calls between containers may have failed unseen.
+bool hasUnclearCalls(const StopMilestones& stop);
 std::vector<Harm> processHarms(const StopMilestones& stop);
 std::optional<Harm> networkNotReleased(const PodMilestones& milestones);
 

@@ -18,8 +18,13 @@ std::vector<std::string> findingCodes() {
   return codes;
 }
 
+// What the annotation names is set aside with the monitors, and its entry is the better explanation.
+bool canBeIgnored(const auto& finding) {
+  return finding.warns() || (finding.remedy && finding.remedy->kind == RemedyKind::NoneMonitor);
+}
+
 void ignoreBy(const std::string& entry, auto& finding) {
-  if (entry.empty() || !finding.warns()) return;
+  if (entry.empty() || !canBeIgnored(finding)) return;
   finding.severity = Severity::Info;
   finding.remedy = Remedy{RemedyKind::NoneIgnored};
   finding.facts.names["entry"] = entry;
@@ -148,7 +153,7 @@ void IgnoreList::applyTo(PodTeardown::Status& status) const {
     // A harm that names a child is about that child, and not about its parent.
     ignoreBy(entryFor(nameOf(harm.code), harm.facts.child ? harm.facts.child : harm.facts.process), harm);
     if (harm.port) ignoreBy(entryForPort(*harm.port), harm);
-    if (harm.callers && harm.warns()) splitByCaller(harm, parts);
+    if (harm.callers && canBeIgnored(harm)) splitByCaller(harm, parts);
   }
   std::erase_if(status.harms, [](const Harm& harm) { return harm.count <= 0; });
   std::ranges::move(parts, std::back_inserter(status.harms));

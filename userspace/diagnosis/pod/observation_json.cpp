@@ -15,6 +15,14 @@ std::optional<Observation> decodeAs(std::string_view type, json::View line) {
   }
 }
 
+// A capture or a state file of 0.1.0 has the arrivals of the whole pod, and none for its ports.
+void migrateArrivals(json::View stored, Traffic& traffic) {
+  if (!stored["lastArrivalBootNs"] || traffic.ports.empty()) return;
+  const auto last = json::decode<BootTime>(stored["lastArrivalBootNs"]);
+  for (PortTraffic& port : traffic.ports) port.activity.lastArrivalAt = last;
+  traffic.ports.front().activity.arrivals = json::decode<uint64_t>(stored["arrivals"]);
+}
+
 }  // namespace
 
 std::string encodeObservation(const Observation& observation) {
@@ -30,6 +38,11 @@ std::string encodeObservation(const Observation& observation) {
       observation);
 }
 
-std::optional<Observation> decodeObservation(json::View line) { return decodeAs(line["type"].text(), line); }
+std::optional<Observation> decodeObservation(json::View line) {
+  auto observation = decodeAs(line["type"].text(), line);
+  auto* read = observation ? std::get_if<Occupancy>(&*observation) : nullptr;
+  if (read != nullptr && read->traffic) migrateArrivals(line["traffic"], *read->traffic);
+  return observation;
+}
 
 }  // namespace ebb::diagnosis

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bom.h"
+#include "base/decode.h"
 #include "ebb/api/grace.h"
 
 namespace ebb::diagnosis {
@@ -15,18 +16,32 @@ constexpr Duration kMaxUptime = 24h * 365 * 30;
 
 bool isPossible(BootTime time) { return time >= BootTime() && time <= BootTime(kMaxUptime); }
 
+// Checks every time in the counters of a pod, at any depth.
+template <class T>
+bool hasPossibleTimes(const T& part) {
+  if constexpr (std::is_same_v<T, BootTime>) {
+    return isPossible(part);
+  } else if constexpr (json::kIsA<T, std::optional>) {
+    return !part || hasPossibleTimes(*part);
+  } else if constexpr (json::kIsA<T, std::vector>) {
+    return std::ranges::all_of(part, hasPossibleTimes<typename T::value_type>);
+  } else if constexpr (std::is_class_v<T> && !std::is_same_v<T, std::string>) {
+    bool possible = true;
+    T::fields(part, [&](const char* /*key*/, const auto& member) { possible &= hasPossibleTimes(member); });
+    return possible;
+  } else {
+    return true;
+  }
+}
+
 bool hasPossibleTimes(const Observation& observation) {
   if (const auto* seen = std::get_if<PodSeen>(&observation)) {
     constexpr WallTime kLatest{std::chrono::seconds(kMaxGraceSeconds)};
     const WallTime requested = seen->pod.meta.deletionRequestedAt().value_or(seen->wall);
     return std::min(seen->wall, requested) > WallTime() && std::max(seen->wall, requested) <= kLatest;
   }
-  if (const auto* read = std::get_if<Occupancy>(&observation); read != nullptr && read->traffic) {
-    return isPossible(read->traffic->lastArrivalAt.value_or(BootTime())) &&
-           std::ranges::all_of(read->traffic->ports, [](const PortTraffic& port) {
-             return isPossible(port.closedAt.value_or(BootTime()));
-           });
-  }
+  if (const auto* read = std::get_if<Occupancy>(&observation); read != nullptr && read->traffic)
+    return hasPossibleTimes(*read->traffic);
   const auto* inspection = std::get_if<Inspection>(&observation);
   return inspection == nullptr || (std::ranges::all_of(inspection->threads, isPossible, &Thread::startedAt) &&
                                    std::ranges::all_of(inspection->daemons, isPossible, &Daemon::startedAt));
@@ -86,8 +101,15 @@ Result<> Replay::takeObservation(std::string_view line) {
       std::holds_alternative<PodSeen>(*observation) || std::holds_alternative<Occupancy>(*observation);
   now_ = std::max(now_, timeOf(*observation));
   tracker_->observe(std::move(*observation));
-  if (Review review = mayClose ? tracker_->review(uid, now_) : Review(); review.closed && review.record)
-    closed_.push_back(std::move(*review.record));
+  Review review = mayClose ? tracker_->review(uid, now_) : Review();
+  if (review.corrects) {
+    const auto isOfPod = [&](const PodTeardown& record) {
+      return record.spec.pod == review.record->spec.pod;
+    };
+    const auto earlier = std::find_if(closed_.rbegin(), closed_.rend(), isOfPod);
+    if (earlier != closed_.rend()) closed_.erase(earlier.base() - 1);
+  }
+  if (review.closed && review.record) closed_.push_back(std::move(*review.record));
   if (now_ - expiredAt_ > 1min) tracker_->expire(expiredAt_ = now_);
   return {};
 }

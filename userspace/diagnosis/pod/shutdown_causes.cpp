@@ -95,7 +95,7 @@ class Shutdown {
     std::map<uint32_t, Duration> closed;
     if (stop_.traffic == nullptr) return closed;
     for (const PortTraffic& port : stop_.traffic->ports) {
-      if (port.closedAt > stop_.start)
+      if (port.protocol == Protocol::Tcp && port.closedAt > stop_.start)
         closed[port.number] = port.closedAt.value_or(stop_.start) - stop_.start;
     }
     return closed;

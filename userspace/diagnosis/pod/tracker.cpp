@@ -42,7 +42,7 @@ bool followsTeardown(const Observation& observation) {
 
 bool callsForFreshRead(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
-  if (const auto* view = std::get_if<PodSeen>(&observation)) return view->nodeGone;
+  if (const auto* view = std::get_if<PodSeen>(&observation)) return view->nodeGone || view->gone;
   return event != nullptr && event->mayChangeOccupancy();
 }
 
@@ -94,9 +94,10 @@ bool isSuspect(const Timeline& timeline, const Diagnosis& diagnosis, Moment over
 
 bool Tracker::observe(Observation observation) {
   const std::string uid = podUidOf(observation);
-  const bool reading =
-      std::holds_alternative<Occupancy>(observation) || std::holds_alternative<Inspection>(observation);
-  if ((reading && !open_.contains(uid)) || (followsTeardown(observation) && !pods_.contains(uid)))
+  if (const auto* read = std::get_if<Occupancy>(&observation); read != nullptr && !open_.contains(uid))
+    return gone_.observe(*read);
+  if ((std::holds_alternative<Inspection>(observation) && !open_.contains(uid)) ||
+      (followsTeardown(observation) && !pods_.contains(uid)))
     return false;
 
   Tracked& pod = pods_[uid];
@@ -150,7 +151,11 @@ bool Tracker::wantsOccupancy(const std::string& podUid, BootTime now) const {
 }
 
 Review Tracker::review(const std::string& podUid, BootTime now) {
-  if (!open_.contains(podUid)) return {};
+  if (!open_.contains(podUid)) {
+    auto correction = gone_.review(podUid);
+    if (!correction) return {};
+    return {std::move(correction->record), true, true, true, std::move(correction->newHarms)};
+  }
   Tracked& pod = pods_.at(podUid);
   auto diagnosis = diagnose(pod.timeline, now, thresholds_);
   if (!diagnosis) {
@@ -186,6 +191,8 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
     review.record->meta.labels = recordLabelsOf(pod.timeline.views.back().pod);
   }
   if (review.closed) {
+    if (review.record && !pod.inherited)
+      gone_.add(podUid, std::move(pod.timeline), review.record->status, now);
     open_.erase(podUid);
     pods_.erase(podUid);
   }
@@ -231,6 +238,7 @@ size_t Tracker::expire(BootTime now, BootTime listedAt) {
   for (auto& [uid, pod] : pods_) {
     if (!open_.contains(uid) && !pod.timeline.views.empty()) pod.timeline.prune(now);
   }
+  gone_.expire(now);
   return std::exchange(dropped_, 0);
 }
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <set>
 
-#include "diagnosis/pod/diagnose.h"
+#include "diagnosis/pod/gone_pods.h"
 
 namespace ebb::diagnosis {
 
@@ -14,13 +14,15 @@ struct Review {
   std::optional<PodTeardown> record;  // set if the record should be written
   bool closed = false;                // the teardown is complete, and its timeline was dropped
   bool wasWritten = false;            // an earlier review returned a record, which must be completed
+  bool corrects = false;              // it had closed before, and `record` adds its late clients
+  std::vector<Harm> newHarms;         // the Warnings of that record whose code is new
   bool inspect = false;
   bool urgent = false;  // a diagnosis waits for that inspection
 };
 
 class Tracker {
  public:
-  explicit Tracker(Thresholds thresholds) : thresholds_(thresholds) {}
+  explicit Tracker(Thresholds thresholds) : thresholds_(thresholds), gone_(thresholds) {}
 
   // Returns false if the observation adds nothing and was not kept.
   bool observe(Observation observation);
@@ -52,6 +54,8 @@ class Tracker {
   size_t expire(BootTime now, BootTime listedAt = {});
 
   [[nodiscard]] const std::set<std::string>& open() const { return open_; }
+  // The caller observes an Occupancy for each of these regularly, and then reviews it.
+  [[nodiscard]] const GonePods& gone() const { return gone_; }
   [[nodiscard]] std::vector<std::string> known() const;
   [[nodiscard]] const Timeline* timeline(const std::string& podUid) const;
   // Returns the open teardowns whose last review found that no container runs and none can start.
@@ -89,6 +93,7 @@ class Tracker {
   std::map<std::string, Tracked> pods_;
   std::set<std::string> open_;
   std::set<std::pair<BootTime, std::string>> schedule_;  // the next review of each pod in `open_`
+  GonePods gone_;
   size_t dropped_ = 0;
 };
 

@@ -48,7 +48,10 @@ const Pod* successorOf(const StopTotals& stopped, const std::vector<Pod>& pods) 
 void dropAppliedFixes(StopTotals& stopped, const Pod& successor) {
   const auto drop = [&](auto& finding) {
     if (!finding.warns() || !finding.remedy) return;
-    if (hasRemedy(successor, finding.container, *finding.remedy, stopped.graceSeconds) ||
+    const auto hasIt = [&](const std::string& container) {
+      return hasRemedy(successor, container, *finding.remedy, stopped.graceSeconds);
+    };
+    if (std::ranges::all_of(finding.remedy->containers.value_or(std::vector{finding.container}), hasIt) ||
         wouldBeIgnored(successor, finding)) {
       finding.remedy = Remedy{RemedyKind::NoneApplied};
       putIntoWords(finding);

@@ -114,8 +114,11 @@ class HistoryUpdate {
   }
 
   [[nodiscard]] bool mayBeCorrected(const ListedStop& stop) const {
-    return stop.status.evidence != Evidence::Kernel &&
-           facts_.now - stop.status.endedAt() < kAwaitCorrectionFor;
+    const Duration age = facts_.now - stop.status.endedAt();
+    if (stop.status.evidence != Evidence::Kernel || stop.status.awaitsClients())
+      return age < kAwaitCorrectionFor;
+    // The first late client may be yet to come.
+    return age < 2 * kLateClientsQuiet && stop.status.traffic && stop.status.traffic->listened();
   }
 
   // `moves` is asked about each finished stop, the oldest first.

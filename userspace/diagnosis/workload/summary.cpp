@@ -12,7 +12,7 @@ Recommendation preStopSleepFor(const StopTotals& totals) {
   if (totals.trafficWatched == 0) return {.detail = "The connections of these pods were not watched."};
   if (totals.sleepSeconds) {
     return {totals.sleepSeconds, totals.sleepAtLeast,
-            fmt::format("A sleep of {}{}s covers the connections that came after a deletion.",
+            fmt::format("A sleep of {}{}s covers the requests that came after a deletion.",
                         totals.sleepAtLeast ? "at least " : "", *totals.sleepSeconds)};
   }
   if (totals.served > 0)

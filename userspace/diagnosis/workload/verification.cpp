@@ -12,6 +12,8 @@ namespace {
 
 // Creation times are whole seconds, and a controller makes a new workload's pods within this time.
 constexpr Duration kCreationLag = 2s;
+// If a balancer still sends clients to a pod that has gone, its history shows the first within this time.
+constexpr Duration kFirstLateClient = 5s;
 
 std::string warningCodesOf(const auto& findings) {
   std::vector<std::string> codes;
@@ -42,10 +44,12 @@ void checkDuration(const std::string& subject, int64_t millis, Duration within, 
 
 class WorkloadCheck {
  public:
-  WorkloadCheck(const WorkloadFacts& facts, WallTime from, const VerificationRules& rules, Verification& into)
+  WorkloadCheck(const WorkloadFacts& facts, WallTime from, WallTime now, const VerificationRules& rules,
+                Verification& into)
       : facts_(facts),
         status_(facts.history.status),
         from_(from),
+        now_(now),
         rules_(rules),
         into_(into),
         name_(fmt::format("{}/{} in {}", lowercase(facts.history.spec.workload.kind),
@@ -63,6 +67,8 @@ class WorkloadCheck {
     checkFindings();
     checkRecords();
     checkClients();
+    checkLateClients();
+    checkUnclearRequests();
   }
 
  private:
@@ -190,20 +196,45 @@ class WorkloadCheck {
                         name_, countOf(last.stops, "pod"), clients));
       }
     }
-    if (std::ranges::count(all_.notWatched, Extensible(Unwatched::LateClients), &NotWatched::what) > 0 &&
-        all_.failed == 0) {
-      into_.gaps.push_back(
-          fmt::format("Clients of {} still came when a pod's network was removed, and later ones are "
-                      "not counted. Lengthen the preStop sleep.",
-                      name_));
-    }
     into_.evidence.push_back(fmt::format("{}: {} stopped, the slowest in {}; {}.", name_,
                                          countOf(all_.stops, "pod"), formatMillis(all_.maxMs), clients));
+  }
+
+  [[nodiscard]] bool didNotWatch(Unwatched what) const {
+    return std::ranges::count(all_.notWatched, Extensible(what), &NotWatched::what) > 0;
+  }
+
+  void checkLateClients() {
+    bool stillCome = false;
+    for (const ListedStop& stop : status_.stops) {
+      const PodTeardown::Status& status = stop.status;
+      if (!status.complete() || status.endedAt() < from_ || !status.traffic) continue;
+      stillCome |= status.awaitsClients();
+      into_.awaitsClients |=
+          stillCome || (status.traffic->listened() && after(status.endedAt(), kFirstLateClient) > now_);
+    }
+    if (stillCome) {
+      pending(
+          fmt::format("Pods of {} that have gone are still being called. Give it time with --wait.", name_));
+    } else if (didNotWatch(Unwatched::LateClients) && all_.failed == 0) {
+      into_.gaps.push_back(fmt::format(
+          "Clients of {} still came when they could last be counted. Lengthen the preStop sleep.", name_));
+    }
+  }
+
+  void checkUnclearRequests() {
+    if (rules_.allowIdle || (!didNotWatch(Unwatched::Requests) && !didNotWatch(Unwatched::LocalCalls)))
+      return;
+    into_.gaps.push_back(fmt::format(
+        "{} closed connections that were in use, and the kernel cannot tell whether a request failed. "
+        "Check its clients' errors, and accept this with --allow-idle.",
+        name_));
   }
 
   const WorkloadFacts& facts_;
   const WorkloadHistory::Status& status_;
   WallTime from_;
+  WallTime now_;
   const VerificationRules& rules_;
   Verification& into_;
   std::string name_;
@@ -235,7 +266,7 @@ Verification verify(const VerificationFacts& facts, const VerificationRules& rul
   Verification verification;
   std::set<std::string> knownStops;
   for (const WorkloadFacts& workload : facts.workloads) {
-    WorkloadCheck(workload, facts.from, rules, verification).run();
+    WorkloadCheck(workload, facts.from, facts.now, rules, verification).run();
     for (const ListedStop& stop : workload.history.status.stops) knownStops.insert(stop.uid);
   }
   for (const NodeTeardown& record : facts.nodes) checkNode(record, knownStops, rules.within, verification);

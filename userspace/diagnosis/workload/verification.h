@@ -19,6 +19,7 @@ struct WorkloadFacts {
 
 struct VerificationFacts {
   WallTime from;
+  WallTime now = WallTime::max();
   std::vector<WorkloadFacts> workloads;
   std::vector<NodeTeardown> nodes;
   std::string unrecordedDrain;  // the name of a cordoned node that has no NodeTeardown
@@ -42,7 +43,8 @@ struct Verification {
   std::vector<std::string> notes;
   std::vector<std::string> evidence;
 
-  bool pending = false;  // waiting may change the result
+  bool pending = false;        // waiting may change the result
+  bool awaitsClients = false;  // pods have only just gone, or clients still call them
   StopTotals stops;
   std::vector<Failure> findings;
 

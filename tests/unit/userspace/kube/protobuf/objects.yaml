@@ -50,6 +50,7 @@ spec:
 status:
   phase: Running
   reason: Evicted
+  podIPs: [{ip: 10.0.0.7}]
   startTime: "2026-01-02T03:04:05Z"
   conditions: [{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI}]
   initContainerStatuses: [{name: proxy, containerID: "containerd://aa", state: {running: {}}}]

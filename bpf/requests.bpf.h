@@ -1,0 +1,94 @@
+// Judges whether a connection had a request open when its server closed it. It reads only the socket's
+// counters and times, and never a payload.
+#pragma once
+
+#include "networks.bpf.h"
+#include "sockets.bpf.h"
+
+enum verdict { NOT_STOPPING, IDLE, RECENTLY_USED, UNCLEAR, CUT, RESET };
+
+enum {
+  // HTTP/2's PING and WINDOW_UPDATE together, in one TLS record, are this long.
+  LONGEST_CONTROL_MESSAGE = 52,
+  // A TLS handshake and one request take no more of the client's segments.
+  FIRST_EXCHANGE_SEGMENTS = 4,
+  ENOUGH_FINISHED = 3,
+  // A server that sends later than this after its stop signal has waited for its requests.
+  FAREWELL_MS = 500,
+  STREAM_MS = 500,
+  STREAM_PAUSE_MS = 2000,
+  RECENT_MS = 3000,
+  FIRST_ANSWER_MS = 30000,
+};
+
+// Describes the process that closes a socket.
+struct closer {
+  __u64 signal_ns;  // of its container, or 0
+  int exiting;
+};
+
+static __always_inline __s64 millis_in(__s32 jiffies) { return (__s64)jiffies * (jiffy_ns / 1000000); }
+
+static __always_inline __s64 millis_since(__u32 jiffies) {
+  return millis_in((__u32)bpf_jiffies64() - jiffies);
+}
+
+static __always_inline __u32 mean_of(__u64 bytes, __u32 segments) { return segments ? bytes / segments : 0; }
+
+// An acknowledgement, a ping or a goodbye expects no answer. It is short, and shorter than what came before.
+static __always_inline int is_control_message(__u32 bytes, __u32 earlier_mean) {
+  return bytes > 0 && bytes <= LONGEST_CONTROL_MESSAGE && bytes * 5 < (__u64)earlier_mean * 4;
+}
+
+static __always_inline int ends_with_control_message(const struct tcp_sock* tcp) {
+  const __u32 last = last_segment_bytes(tcp);
+  return BPF_CORE_READ(tcp, data_segs_out) &&
+         is_control_message(
+             last, mean_of(BPF_CORE_READ(tcp, bytes_received) - last, BPF_CORE_READ(tcp, data_segs_in) - 1));
+}
+
+// Returns how long after the stop signal the server last sent data, which is negative if that came first.
+static __always_inline __s64 sent_after_signal_ms(const struct tcp_sock* tcp, const struct closer* closer) {
+  if (!closer->signal_ns) return -1;
+  return (__s64)((bpf_ktime_get_boot_ns() - closer->signal_ns) / 1000000) -
+         millis_since(BPF_CORE_READ(tcp, lsndtime));
+}
+
+// The answer began at once, which is what pingpong records, or it has many parts. It went on for a while.
+static __always_inline int is_stream(const struct tcp_sock* tcp) {
+  return millis_in(send_after_receive(tcp)) >= STREAM_MS &&
+         (BPF_CORE_READ(tcp, inet_conn.icsk_ack.pingpong) ||
+          BPF_CORE_READ(tcp, data_segs_out) > 4 * (__u64)BPF_CORE_READ(tcp, data_segs_in));
+}
+
+// A TLS session ticket or the first part of a download looks like an answer. It is none if every client that
+// finished and closed its own connection had got more.
+static __always_inline int lacks_first_answer(const struct tcp_sock* tcp, const struct ebb_port* port) {
+  return BPF_CORE_READ(tcp, data_segs_in) <= FIRST_EXCHANGE_SEGMENTS && port->finished >= ENOUGH_FINISHED &&
+         BPF_CORE_READ(tcp, data_segs_out) < port->fewest_answers &&
+         millis_since(BPF_CORE_READ(tcp, lsndtime)) < FIRST_ANSWER_MS;
+}
+
+// A close with unread data goes straight to TCP_CLOSE, and so does a connection in a closing listener's
+// queue.
+static __noinline enum verdict judge_close(const struct sock* sock, int state, const struct ebb_port* port,
+                                           const struct closer* closer) {
+  const struct tcp_sock* tcp = (const void*)sock;
+  if (state == TCP_CLOSE && !BPF_CORE_READ(sock, sk_socket)) return RESET;
+  if (BPF_CORE_READ(tcp, data_segs_in) == 0) return IDLE;
+  const int unread = state == TCP_CLOSE && BPF_CORE_READ(tcp, rcv_nxt) != BPF_CORE_READ(tcp, copied_seq);
+  const __s64 sent_ms = sent_after_signal_ms(tcp, closer);
+  const int recent = millis_since(BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime)) < RECENT_MS;
+  if (unread || is_unanswered(tcp)) {
+    if (!ends_with_control_message(tcp)) return unread ? RESET : CUT;
+    // The client has answered the server's goodbye, or else the protocol has several streams.
+    return sent_ms >= 0 && !closer->exiting ? IDLE : UNCLEAR;
+  }
+  const int abrupt = closer->exiting && sent_ms < FAREWELL_MS;
+  if (is_stream(tcp) && (closer->exiting || sent_ms < 0)) {
+    const int flowing = millis_since(BPF_CORE_READ(tcp, lsndtime)) < STREAM_PAUSE_MS;
+    if (flowing) return abrupt ? CUT : UNCLEAR;
+  }
+  if (abrupt && lacks_first_answer(tcp, port)) return CUT;
+  return recent ? RECENTLY_USED : IDLE;
+}
