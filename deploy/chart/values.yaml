@@ -13,7 +13,7 @@ agent:
   record: all
   # The agent serves metrics and probes here, on the node's network. Set ":9464" to let other machines reach them.
   listen: 127.0.0.1:9464
-  # If this is false, the agent does not count the TCP connections of stopping pods.
+  # If this is false, the agent does not count the traffic of stopping pods.
   traceConnections: true
   # If this is false, the agent has only the capabilities below.
   privileged: true

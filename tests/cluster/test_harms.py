@@ -18,6 +18,7 @@ from harness.servers import (GO, GUNICORN, NGINX, NODE_JS, NPM, PORT, PYTHON, SU
                              start_servers)
 
 ADMIN_PORT = 9090
+LATE = {"ConnectionsRefused", "ConnectionsDropped"}
 SLOW = "/bin/workload slow 500"
 PROBED = {"readinessProbe": {"httpGet": {"port": 8080, "path": "/0"}, "periodSeconds": 1, "timeoutSeconds": 5}}
 
@@ -112,10 +113,10 @@ def test_a_sidecar_that_stops_first_is_named_with_its_caller(records):
     assert harms(records["proxy-native"]) == {}
 
 
-def test_what_is_not_watched_is_not_zero(records):
-    assert "connections" not in records["host-network"]["status"]["traffic"]
-    assert "not watched" in ebb("why", "pod/host-network")
-    assert records["hook-works"]["status"]["traffic"]["connections"] == 0
+def test_a_pod_on_the_nodes_network_is_watched_too(records):
+    for name in ("host-network", "hook-works"):
+        assert records[name]["status"]["traffic"]["connections"] == 0
+        assert records[name]["status"]["notWatched"] == []
 
 
 def test_a_harm_is_shown_wherever_a_cause_is(records):
@@ -150,6 +151,12 @@ def test_clean_stops_have_no_harm(capture, rounds):
             assert {name: found for name, record in stop(pods).items() if (found := harms(record))} == {}
 
 
+def settled(deleted):
+    """The agent removes a pod's counters when it has stopped watching for late clients."""
+    wait_for(lambda: deleted["metadata"]["uid"] not in str(pinned("ebb_connections")), timeout=60)
+    return wait_for(lambda: "awaitsClients" not in (record := record_of(deleted))["status"]["traffic"] and record)
+
+
 def replace_under_load(name, manifest_of, ports=(PORT,), at_last_replica=frozenset({"unreachable"})):
     """Deletes three of four replicas under load. Returns each one's record, and its clients' failures by port."""
     pods = start_servers(*(manifest_of(f"{name}-{i}", metadata={"labels": {"app": name}}) for i in range(4)))
@@ -159,12 +166,12 @@ def replace_under_load(name, manifest_of, ports=(PORT,), at_last_replica=frozens
     load = wait_for(lambda: len((made := Load(name, lag=1.5, per_second=rate, ports=ports)).targets()) == 4 and made)
     with load:
         wait_for(lambda: load.results["ok"] > 120)
-        found = stop(pods[:3])
+        stop(pods[:3])
         wait_for(lambda: len(load.targets()) == 1)
     stop(pods[3:])
     # On a busy machine a request to the remaining replica can time out. It must fail in no other way.
     assert all(load.failures[pods[3]["status"]["podIP"], port].keys() <= at_last_replica for port in ports)
-    return [(found[each["metadata"]["name"]], {port: load.failures[each["status"]["podIP"], port] for port in ports})
+    return [(settled(each), {port: load.failures[each["status"]["podIP"], port] for port in ports})
             for each in pods[:3]]
 
 
@@ -173,15 +180,12 @@ def assert_counts_are_the_clients_own(stops):
     for record, by_port in stops:
         failed = sum(by_port.values(), collections.Counter())
         for harm in record["status"]["harms"]:
-            if (harm["code"], harm["basis"]) == ("ConnectionsRefused", "Inferred"):
-                # It stands for the clients that came too late for the kernel to show, and is a lower bound.
-                assert harm["count"] <= failed["refused"] + failed["unreachable"], (failed, harm)
-            else:
-                counted[harm["code"]] += harm["count"]
+            counted[harm["code"]] += harm["count"]
         failures += failed
     print(dict(failures), dict(counted))
     assert failures.total() > 0
-    codes = {"ConnectionsRefused": "refused", "ConnectionsReset": "reset", "RequestsCut": "cut"}
+    codes = {"ConnectionsRefused": "refused", "ConnectionsReset": "reset", "RequestsCut": "cut",
+             "ConnectionsDropped": "unreachable"}
     assert counted.keys() <= codes.keys()
     # A SYN that is answered while the listener closes gives the client a reset, and never becomes a connection.
     for code, failure in codes.items():
@@ -203,11 +207,11 @@ def test_the_counts_are_the_clients_own_and_the_fix_ends_the_failures(capture, p
     abrupt, graceful, more = SERVERS[program]
     stops = replace_under_load(program, functools.partial(server, command=abrupt, **PROBED))
     assert_counts_are_the_clients_own(stops)
-    assert all("ConnectionsRefused" in harms(record) for record, _ in stops)
+    assert all(harms(record).keys() & LATE for record, _ in stops)
     assert "and broke" in ebb("why", f"pod/{program}-0")
 
-    seconds = max(int(re.search(r"at least (\d+)s", harms(record)["ConnectionsRefused"]["fix"])[1])
-                  for record, _ in stops)
+    seconds = max(int(re.search(r"at least (\d+)s", harm["fix"])[1])
+                  for record, _ in stops for code, harm in harms(record).items() if code in LATE)
     fixed = functools.partial(server, command=graceful, **PROBED, **more, lifecycle=sleeps(seconds))
     for record, failures in replace_under_load(f"{program}-fixed", fixed, at_last_replica=set()):
         assert (failures, harms(record)) == ({PORT: {}}, {})
@@ -264,3 +268,4 @@ def test_connection_tracing_can_be_switched_off(capture):
         [record] = stop(start_pods(pod("untraced"))).values()
         assert "connections" not in api.get("NodeTracer", NODE)["status"]["sees"]
     assert "connections" not in record["status"]["traffic"]
+    assert "not watched" in ebb("why", "pod/untraced")

@@ -61,10 +61,13 @@ def record_refused(pod_name):
         api.delete(hook)
 
 
+KEPT_MAPS = {"ebb_cgroups", "ebb_events", "ebb_stats", "ebb_plugin_runs"}
+
+
 def map_ids():
-    """The counters of connections have another layout in each release so far, so an upgrade replaces that map."""
+    """An upgrade keeps these maps. The others have another layout or size in each release so far."""
     return {path.name: json.loads(run("bpftool", "--json", "map", "show", "pinned", path).stdout)["id"]
-            for path in PINS.glob("v1/ebb_*") if path.name != "ebb_connections"}
+            for path in PINS.glob("v1/ebb_*") if path.name in KEPT_MAPS}
 
 
 def times_printed(pod):

@@ -1,115 +1,9 @@
-#include <gmock/gmock.h>
-
-#include "kernel/node.h"
-#include "kernel/sockets.h"
+#include "kernel/pod_network.h"
 
 namespace ebb::testing {
 namespace {
 
-constexpr int kPort = 8080;
-
-// Gives a pod a network of its own, which this process reaches over a veth pair.
-class Connections : public Node {
- protected:
-  void SetUp() override {
-    Node::SetUp();
-    start();
-    ASSERT_EQ(::pipe2(toPod_.data(), O_CLOEXEC), 0);
-    ASSERT_EQ(::pipe2(fromPod_.data(), O_CLOEXEC), 0);
-  }
-
-  void TearDown() override {
-    shell("ip link delete node0 2>/dev/null; true");
-    Node::TearDown();
-    for (const int end : {toPod_[0], toPod_[1], fromPod_[0], fromPod_[1]}) ::close(end);
-  }
-
-  // The shell of the emulated machines has an `ip` of its own, which cannot make a veth pair.
-  static void shell(const std::string& script) {
-    FILE* child = ::popen((R"(ip() { /usr/sbin/ip "$@"; }; )" + script).c_str(), "r");
-    EXPECT_EQ(::pclose(child), 0) << script;
-  }
-
-  // Returns once `body` has reached its first `pauseHere`. It runs in a container that ignores SIGTERM.
-  void startPod(const auto& body) {
-    main_ = spawn([&] {
-      enterNewNetwork();
-      pauseHere();
-      shell(
-          "ip address add 10.99.0.2/24 dev pod0; ip address add fd99::2/64 dev pod0 nodad; ip link set pod0 "
-          "up");
-      body();
-      ::pause();
-    });
-    awaitPause();
-    shell(
-        fmt::format("ip link add node0 type veth peer name pod0 netns {}; ip address add 10.99.0.1/24 dev "
-                    "node0; ip address add fd99::1/64 dev node0 nodad; ip link set node0 up",
-                    main_));
-    resume();
-  }
-
-  // The pod calls this, and goes on when the test calls `resume`.
-  void pauseHere() {
-    char byte = 0;
-    if (::write(fromPod_[1], &byte, 1) != 1 || ::read(toPod_[0], &byte, 1) != 1) ::_exit(1);
-  }
-
-  void awaitPause() {
-    char byte = 0;
-    EXPECT_EQ(::read(fromPod_[0], &byte, 1), 1);
-  }
-
-  void resume() {
-    EXPECT_EQ(::write(toPod_[1], "", 1), 1);
-    awaitPause();
-  }
-
-  void stop() {
-    ::kill(main_, SIGTERM);
-    resume();
-  }
-
-  static auto asKubelet(const auto& call) {
-    const std::string name = readFile("/proc/self/comm").value();
-    std::ofstream("/proc/self/comm") << "kubelet";
-    auto result = call();
-    std::ofstream("/proc/self/comm") << trimmed(name);
-    return result;
-  }
-
-  static Fd probe(const char* address = "10.99.0.2") {
-    return asKubelet([&] { return connectTo(address, kPort); });
-  }
-
-  // A busy kernel leaves packets to ksoftirqd. This probe also arrives outside the kubelet's context: its
-  // first SYN goes to a wrong link address, and a timer sends the second.
-  static Fd delayedProbe(const char* address) {
-    shell(fmt::format("ip neighbour replace {} lladdr 02:00:00:00:00:01 dev node0", address));
-    return socketAt(address, kPort, [&](int socket, const sockaddr* to, socklen_t size) {
-      ::fcntl(socket, F_SETFL, O_NONBLOCK);
-      asKubelet([&] { return ::connect(socket, to, size); });
-      shell(fmt::format("ip neighbour delete {} dev node0", address));
-      // A second call waits for the result of the first.
-      ::fcntl(socket, F_SETFL, 0);
-      return ::connect(socket, to, size);
-    });
-  }
-
-  // Returns "refused reset cut" for the server's port.
-  std::string counts() {
-    std::ignore = tracer->poll();
-    const Traffic traffic = tracer->occupancy(kUid).traffic.value();
-    const PortTraffic& port = traffic.ports.at(0);
-    return fmt::format("{} {} {}", port.refused, port.reset, port.cut);
-  }
-
-  pid_t main_ = 0;
-
- private:
-  std::array<int, 2> toPod_{};
-  std::array<int, 2> fromPod_{};
-};
+using Connections = PodNetwork;
 
 TEST_F(Connections, AreCountedExactlyOnEveryKindOfListener) {
   startPod([&] {
@@ -141,12 +35,12 @@ TEST_F(Connections, AreCountedExactlyOnEveryKindOfListener) {
     for (const char* address : {"10.99.0.2", "fd99::2"}) EXPECT_FALSE(connectTo(address, kPort));
   }
   EXPECT_FALSE(connectTo("10.99.0.2", kPort + 1));
-  EXPECT_EQ(counts(), tracer->programs().tracesRefusals() ? "100 4 2" : "0 4 2");
+  EXPECT_EQ(counts(), "100 4 2");
   EXPECT_EQ(tracer->programs().stats().events, eventsBefore);
-  const uint32_t refused = tracer->programs().tracesRefusals() ? 50 : 0;
-  EXPECT_THAT(tracer->occupancy(kUid).traffic.value().callers,
-              ::testing::UnorderedElementsAre(CallerTraffic{"10.99.0.1", kPort, refused, 2, 1},
-                                              CallerTraffic{"fd99::1", kPort, refused, 2, 1}));
+  std::vector<std::string> callers;
+  for (const CallerTraffic& caller : traffic().callers)
+    callers.push_back(fmt::format("{} {} {} {}", caller.address, caller.refused, caller.reset, caller.cut));
+  EXPECT_THAT(callers, ::testing::ElementsAre("10.99.0.1 50 2 1", "fd99::1 50 2 1"));
 }
 
 TEST_F(Connections, ThatWereOpenBeforeTheStopShowWhenTheyWereLastUsed) {
@@ -173,7 +67,7 @@ TEST_F(Connections, ThatWereOpenBeforeTheStopShowWhenTheyWereLastUsed) {
   stop();
   std::ignore = tracer->poll();
   const auto ports = tracer->occupancy(kUid).traffic.value().ports;
-  for (const auto& moment : {ports.at(0).lastRequestAt, ports.at(0).lastAnswerAt})
+  for (const auto& moment : {ports.at(0).activity.lastRequestAt, ports.at(0).activity.lastAnswerAt})
     EXPECT_TRUE(moment > before - kJiffies && moment < answered + kJiffies);
   EXPECT_EQ(std::pair(ports.at(0).loopback, ports.at(1).loopback), std::pair(false, true));
 }
@@ -203,8 +97,9 @@ TEST_F(Connections, OfTheKubeletAndThoseThatThePodOpenedAreNoHarm) {
     EXPECT_FALSE(delayedProbe(address));
   }
   EXPECT_EQ(counts(), "0 0 0");
-  EXPECT_EQ(tracer->occupancy(kUid).traffic.value().arrivals, 0);
-  EXPECT_FALSE(tracer->occupancy(kUid).traffic.value().ports.at(0).lastRequestAt);
+  for (const char* comm : {"k3s", "k3s-server", "exe"})
+    EXPECT_FALSE(asKubelet([] { return connectTo("10.99.0.2", kPort); }, comm));
+  EXPECT_EQ(portNumbered().activity, Activity());
 }
 
 TEST_F(Connections, AreNotMistakenForAProbeWhoseSocketTheyReuse) {
@@ -219,7 +114,7 @@ TEST_F(Connections, AreNotMistakenForAProbeWhoseSocketTheyReuse) {
     EXPECT_FALSE(probe());
     EXPECT_FALSE(connectTo("10.99.0.2", kPort));
   }
-  EXPECT_EQ(counts(), tracer->programs().tracesRefusals() ? "50 0 0" : "0 0 0");
+  EXPECT_EQ(counts(), "50 0 0");
 }
 
 // The kernel gives a new socket the memory of one that was closed.
@@ -251,6 +146,89 @@ TEST_F(Connections, AreNotMistakenForTheProbesOfAnEarlierStop) {
   resume();
   stop();
   EXPECT_EQ(counts(), fmt::format("0 0 {}", kCount));
+}
+
+TEST_F(Connections, AreCountedOnAnyNumberOfPortsAndOnMptcpListeners) {
+  constexpr int kPorts = 40;
+  startPod([&] {
+    std::vector<Fd> listeners(kPorts);
+    for (int i = 0; i < kPorts; ++i) listeners[i] = listenOn("0.0.0.0", kPort + i, i % 2 == 0 ? mptcpIfAny() : 0);
+    pauseHere();
+    listeners.clear();
+    pauseHere();
+  });
+  const auto inspections = tracer::Inspector(*tracer, systemClock()).inspect({kUid}).value();
+  const auto open = inspections.at(0).threads.at(0).resources.value().sockets;
+  EXPECT_EQ(std::pair(open.at(0).kind, open.at(0).port), std::pair(SocketKind::Listening, uint32_t{kPort}));
+  stop();
+  for (int i = 0; i < kPorts; ++i) EXPECT_FALSE(connectTo("10.99.0.2", kPort + i));
+  EXPECT_EQ(std::ranges::count(traffic().ports, 1, &PortTraffic::refused), kPorts);
+}
+
+TEST_F(Connections, AreThoseOfThePodsPresentSandbox) {
+  const pid_t earlier = spawn([&] {
+    enterNewNetwork();
+    pauseHere();
+  }, kPod + "/" + std::string(64, 'e'));
+  awaitPause();
+  std::ignore = tracer::Inspector(*tracer, systemClock()).mainProcesses();
+  ::kill(earlier, SIGKILL);
+  reap(earlier);
+  startPod([&] {
+    Fd listener = listenOn("0.0.0.0", kPort);
+    pauseHere();
+    listener = {};
+    pauseHere();
+  });
+  announce();
+  stop();
+  EXPECT_FALSE(connectTo("10.99.0.2", kPort));
+  EXPECT_EQ(counts(), "1 0 0");
+}
+
+TEST_F(Connections, OfAPodOnTheNodesNetworkAreThoseOfItsOwnPorts) {
+  shell("ip link add node0 type veth peer name pod0; ip address add 10.99.0.1/24 dev node0; ip link set node0 up; "
+        "ip link set lo up");
+  main_ = spawn([&] {
+    Fd listener = listenOn("0.0.0.0", kPort);
+    pauseHere();
+    Fd client = acceptFrom(listener);
+    receiveText(client);
+    client = {};
+    listener = {};
+    pauseHere();
+  });
+  awaitPause();
+  Fd other = listenOn("0.0.0.0", kPort + 1);
+  const Fd client = connectTo("10.99.0.1", kPort);
+  sendText(client, "request");
+  announce(/*hostNetwork=*/true);
+  stop();
+  other = {};
+  for (const int port : {kPort, kPort, kPort + 1}) EXPECT_FALSE(connectTo("10.99.0.1", port));
+  EXPECT_EQ(counts(), "2 0 1");
+  EXPECT_EQ(traffic().ports.size(), 1);
+
+  // The port now belongs to the next pod.
+  EXPECT_TRUE(listenOn("0.0.0.0", kPort));
+  EXPECT_FALSE(connectTo("10.99.0.1", kPort));
+  EXPECT_EQ(counts(), "2 0 1");
+}
+
+// Each CPU that adds an entry takes a batch of the free ones for itself.
+TEST_F(Connections, LoseNoNetworkOnAnyNumberOfCpus) {
+  const auto networks = tracer->programs().trafficMaps().networks;
+  cpu_set_t allowed{};
+  ASSERT_EQ(::sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+  uint32_t added = 0;
+  for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    cpu_set_t one{};
+    CPU_SET(cpu, &one);
+    if (CPU_ISSET(cpu, &allowed) && ::sched_setaffinity(0, sizeof(one), &one) == 0) networks.put({++added, 0}, {});
+  }
+  while (added < 512) networks.put({++added, 0}, {});
+  ASSERT_EQ(::sched_setaffinity(0, sizeof(allowed), &allowed), 0);
+  EXPECT_EQ(networks.select([](const auto& /*key*/, const auto& /*value*/) { return true; }).size(), added);
 }
 
 }  // namespace

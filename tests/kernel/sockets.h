@@ -1,6 +1,7 @@
-// Opens TCP sockets for the kernel tests. An address is IPv6 if it contains a colon, and "::" is dual-stack.
+// Opens sockets for the kernel tests. An address is IPv6 if it contains a colon, and "::" is dual-stack.
 #pragma once
 
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <netdb.h>
@@ -23,19 +24,32 @@ inline void enterNewNetwork() {
 }
 
 // Returns no socket if `attach`, which is bind or connect, fails.
-inline Fd socketAt(const char* address, int port, const auto& attach) {
+inline Fd socketAt(const char* address, int port, const auto& attach, int protocol = 0) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (::getaddrinfo(address, std::to_string(port).c_str(), &hints, &found) != 0) return {};
   const Handle<addrinfo, ::freeaddrinfo> owner(found);
-  Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  Fd socket(::socket(found->ai_family, (protocol == IPPROTO_UDP ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, protocol));
+  const int on = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
   return attach(socket.get(), found->ai_addr, found->ai_addrlen) == 0 ? std::move(socket) : Fd();
 }
 
-inline Fd listenOn(const char* address, int port) {
-  Fd listener = socketAt(address, port, ::bind);
+inline Fd listenOn(const char* address, int port, int protocol = 0) {
+  Fd listener = socketAt(address, port, ::bind, protocol);
   ::listen(listener.get(), 64);
   return listener;
+}
+
+// Debian's Linux 5.10 is built without MPTCP.
+inline int mptcpIfAny() { return Fd(::socket(AF_INET, SOCK_STREAM, IPPROTO_MPTCP)) ? IPPROTO_MPTCP : 0; }
+
+// Does not wait for an answer.
+inline Fd startToConnect(const char* address, int port) {
+  return socketAt(address, port, [](int socket, const sockaddr* to, socklen_t size) {
+    ::fcntl(socket, F_SETFL, O_NONBLOCK);
+    return ::connect(socket, to, size) == 0 || errno == EINPROGRESS ? 0 : -1;
+  });
 }
 
 inline Fd connectTo(const char* address, int port) { return socketAt(address, port, ::connect); }

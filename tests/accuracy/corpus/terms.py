@@ -8,7 +8,7 @@ LAG = 4  # outlasts a server's way to its signal
 LONG_SLEEP = 10  # outlasts that lag, or traefik
 
 QUICK_REQUESTS = Load(rate=20)
-# Some are still open when SLEEP ends. The rate is too low for ebbtrace to estimate anything from it.
+# Some are still open when SLEEP ends.
 SLOW_REQUESTS = Load(rate=2, seconds=8)
 
 LATE_CLIENTS = RootCause(Loss.REQUESTS, ("ConnectionsRefused", "ConnectionsDropped"))

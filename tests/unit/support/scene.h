@@ -139,6 +139,33 @@ inline Scene healthyScene(const std::string& uid = "uid") {
   return scene;
 }
 
+// The server gets SIGTERM at `signalMs` and exits at `exitMs`. Its network is gone 160 ms later.
+inline Scene stopping(Scene scene = Scene(), int64_t signalMs = 25, int64_t exitMs = 900, uint32_t status = 0) {
+  scene.deleted();
+  scene.signal(signalMs, Fate::Handled);
+  scene.exits(exitMs, status);
+  scene.windsDown(exitMs);
+  return scene;
+}
+
+// Throws unless there is exactly one.
+inline Harm onlyHarmOf(const Scene& scene) {
+  const auto harms = scene.record().status.harms;
+  return harms.at(harms.size() == 1 ? 0 : SIZE_MAX);
+}
+
+inline std::string notWatchedIn(const Scene& scene) {
+  std::vector<std::string> kinds;
+  for (const NotWatched& entry : scene.record().status.notWatched) kinds.push_back(nameOf(entry.what));
+  return join(kinds, " ");
+}
+
+// Describes arrivals at an even pace, from `firstMs` to `lastMs`.
+inline Activity arrivals(uint64_t count, int64_t firstMs, int64_t lastMs, bool failing = false) {
+  const int64_t gap = (lastMs - firstMs) / std::max<int64_t>(static_cast<int64_t>(count) - 1, 1);
+  return {count, at(firstMs), at(lastMs), gap, gap, {}, {}, at(lastMs), failing};
+}
+
 inline Scene deafScene(const std::string& uid = "uid") {
   Scene scene(uid);
   scene.deleted();

@@ -101,6 +101,18 @@ TEST_F(Stored, ATeardownThatWasSeenToItsEndIsNeverWrittenOver) {
   EXPECT_FALSE(replaces(openRecord(), deafScene().record()));
 }
 
+TEST_F(Stored, LateClientsAreAddedToAFinishedRecordAndNeverTakenAway) {
+  const auto withLate = [](int64_t count, std::optional<bool> awaits) {
+    PodTeardown record = deafScene().record();
+    record.status.harms = {{.code = HarmCode::ConnectionsDropped, .count = count}};
+    record.status.traffic = TrafficSummary{.awaitsClients = awaits};
+    return record;
+  };
+  EXPECT_TRUE(replaces(withLate(5, true), deafScene().record()));
+  EXPECT_TRUE(replaces(withLate(5, {}), withLate(5, true)));
+  EXPECT_FALSE(replaces(withLate(5, true), withLate(9, {})));
+}
+
 TEST_F(Stored, ARecordThatSaysNothingReplacesNoFinishedOne) {
   PodTeardown stored = deafScene().record();
   stored.status.evidence = Evidence::Partial;

@@ -28,7 +28,7 @@ Facts everyFact() {
               10};
   facts.killed = true;
   for (const std::string_view name :
-       split("address budgets called caller container culprit deadline deletion drainer driver entry error "
+       split("address budgets called caller container containers culprit deadline deletion drainer driver entry error "
              "holder idleMs kind markKind mountPoint path plugin pod previous runtimeClass type unready "
              "until value volume",
              " "))

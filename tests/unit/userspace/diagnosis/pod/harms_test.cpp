@@ -1,118 +1,10 @@
-// Tests each detector of a harm, on the stop that has it and on clean ones that look like it.
+// Tests the harms to processes, on the stop that has each and on clean ones that look like it.
 #include <gtest/gtest.h>
 
 #include "unit/support/scene.h"
 
 namespace ebb::testing {
 namespace {
-
-// The server gets SIGTERM at `signalMs` and exits at `exitMs`. Its network is gone 160 ms later.
-Scene stopping(Scene scene = Scene(), int64_t signalMs = 25, int64_t exitMs = 900, uint32_t status = 0) {
-  scene.deleted();
-  scene.signal(signalMs, Fate::Handled);
-  scene.exits(exitMs, status);
-  scene.windsDown(exitMs);
-  return scene;
-}
-
-Harm onlyHarmOf(const Scene& scene) {
-  const auto harms = scene.record().status.harms;
-  EXPECT_EQ(harms.size(), 1);
-  return harms.at(0);
-}
-
-TEST(ConnectionHarms, AListenerThatClosedWithoutClientsIsNone) {
-  Scene scene = stopping();
-  scene.counted(800).ports = {{.number = 8080, .closedAt = at(30), .closedBy = "app"}};
-  EXPECT_EQ(scene.harms(), "");
-  EXPECT_TRUE(scene.record().status.notWatched.empty());
-}
-
-TEST(ConnectionHarms, RefusalsAreCountedForEachPortAndSetTheSleep) {
-  Scene scene = stopping(Scene(), 25, 4000);
-  Traffic& traffic = scene.counted(3900);
-  traffic.arrivals = 12;
-  traffic.lastArrivalAt = at(2400);
-  traffic.ports = {{.number = 80, .refused = 5}, {.number = 9090}, {.number = 443, .refused = 7}};
-  traffic.callers = {{"10.0.0.1", 80, 1}, {"10.0.0.2", 443, 7}, {"10.0.0.3", 80, 4}};
-  const Harm harm = scene.record().status.harms.at(0);
-  EXPECT_EQ(scene.harms(), "ConnectionsRefused 5 in app, ConnectionsRefused 7 in app");
-  EXPECT_EQ(harm.basis, Basis::Observed);
-  EXPECT_EQ(harm.port, 80);
-  EXPECT_EQ(harm.callers, (std::vector<Caller>{{"10.0.0.3", 4}, {"10.0.0.1", 1}}));
-  EXPECT_EQ(harm.remedy.value().seconds, 4);
-  EXPECT_EQ(harm.detail, "5 on port 80; the last came 2.4s after the deletion.");
-  EXPECT_EQ(
-      harm.fix,
-      "Keep serving until traffic stops: add a preStop sleep of at least 4s, then finish open requests.");
-}
-
-TEST(ConnectionHarms, ClientsThatCameUntilTheNetworkWentGiveOnlyALowerBound) {
-  Scene scene = stopping();
-  Traffic& traffic = scene.counted(890);
-  traffic.lastArrivalAt = at(880);
-  traffic.ports = {{.number = 80, .refused = 2}};
-  const PodTeardown::Status status = scene.record().status;
-  EXPECT_EQ(status.harms.at(0).facts.reason, Reason::StillArriving);
-  EXPECT_EQ(status.harms.at(0).remedy.value().seconds, 5);
-  EXPECT_TRUE(status.traffic.value().atLeast);
-  EXPECT_EQ(status.notWatched.at(0).what, Unwatched::LateClients);
-}
-
-TEST(ConnectionHarms, TheSleepToAddIsLongerThanTheOneThatDidNotHelp) {
-  Scene sleepy;
-  sleepy.pod.containers[0].preStop = {HookKind::Sleep, 8};
-  Scene scene = stopping(sleepy, 8025, 8100);
-  scene.counted(8090).ports = {{.number = 80, .reset = 1}};
-  EXPECT_EQ(scene.harms(), "ConnectionsReset 1 in app");
-  EXPECT_EQ(onlyHarmOf(scene).detail, "1 connection on port 80 had not been accepted or had unread data.");
-  EXPECT_EQ(onlyHarmOf(scene).remedy.value().seconds, 9);
-}
-
-TEST(ConnectionHarms, RefusalsAreEstimatedOnlyForABusyListenerThatClosedAtOnce) {
-  const auto harmsWith = [](int64_t perMinute, int64_t closedMs) {
-    Scene scene = stopping(Scene(), 25, 2000);
-    Traffic& traffic = scene.counted(1900);
-    traffic.acceptedPerMinute = perMinute;
-    traffic.ports = {{.number = 80, .closedAt = at(closedMs)}};
-    return scene.harms();
-  };
-  EXPECT_EQ(harmsWith(1200, 100), "ConnectionsRefused 18 in app");
-  EXPECT_EQ(harmsWith(180, 100), "");
-  EXPECT_EQ(harmsWith(1200, 1500), "");
-}
-
-// The proxy closes port 15001 at once, and `app` goes on until 900 ms.
-Scene withProxy(const PortTraffic& port, bool appIsSidecar = false) {
-  Scene scene;
-  scene.addContainer("proxy");
-  scene.pod.containers[0].sidecar = appIsSidecar;
-  scene.signal(26, Fate::Handled, SIGTERM, "proxy");
-  scene.exits(40, 0, "proxy");
-  scene.counted(800).ports = {port};
-  return stopping(scene);
-}
-
-TEST(ConnectionHarms, ACutRequestBelongsToTheContainerThatListened) {
-  const Scene scene = withProxy({.number = 15001, .closedAt = at(30), .closedBy = "proxy", .cut = 3});
-  EXPECT_EQ(scene.harms(), "RequestsCut 3 in proxy");
-  EXPECT_EQ(onlyHarmOf(scene).basis, Basis::Inferred);
-  EXPECT_EQ(onlyHarmOf(scene).detail, "3 connections on port 15001 were closed with a request unanswered.");
-}
-
-TEST(ConnectionHarms, ASidecarThatStoppedFirst) {
-  PortTraffic port{
-      .number = 15001, .closedAt = at(30), .closedBy = "proxy", .caller = "app", .refusedWithin = 4};
-  EXPECT_EQ(withProxy(port).harms(), "SidecarStoppedFirst 4 in proxy");
-  EXPECT_EQ(onlyHarmOf(withProxy(port)).basis, Basis::Observed);
-  EXPECT_EQ(onlyHarmOf(withProxy(port)).detail,
-            "Container proxy had closed port 15001, so 4 calls of container app failed.");
-  EXPECT_EQ(withProxy(port, /*appIsSidecar=*/true).harms(), "");
-  port.caller = "proxy";
-  EXPECT_EQ(withProxy(port).harms(), "");
-  port.caller = "";
-  EXPECT_EQ(onlyHarmOf(withProxy(port)).basis, Basis::Inferred);
-}
 
 // The preStop command runs from 10 ms, and ends with that status of wait(2).
 Scene withHook(std::optional<uint32_t> status, int64_t endMs = 20) {
@@ -210,12 +102,6 @@ TEST(ProcessHarms, ChildrenThatDiedWithTheirParentOrByItsTimeOut) {
   EXPECT_EQ(atDeadline.harms(), "");
 }
 
-std::string notWatchedIn(const Scene& scene) {
-  std::vector<std::string> kinds;
-  for (const NotWatched& entry : scene.record().status.notWatched) kinds.push_back(nameOf(entry.what));
-  return join(kinds, " ");
-}
-
 TEST(NotWatched, ConnectionsThatWereNotAllCountedAreNotNone) {
   EXPECT_EQ(notWatchedIn(stopping()), "Connections");
   const auto after = [](const auto& change) {
@@ -226,13 +112,7 @@ TEST(NotWatched, ConnectionsThatWereNotAllCountedAreNotNone) {
   EXPECT_EQ(after([](Traffic& /*unchanged*/) {}), "");
   EXPECT_EQ(after([](Traffic& traffic) { traffic.seesRefusals = false; }), "Connections");
   EXPECT_EQ(after([](Traffic& traffic) { traffic.since = at(15'000); }), "Connections");
-  EXPECT_EQ(after([](Traffic& traffic) { traffic.ports.resize(8); }), "Connections");
-
-  Scene onNode;
-  onNode.pod.hostNetwork = true;
-  onNode.counted(800).ports = {{.number = 22, .refused = 9}};
-  EXPECT_EQ(notWatchedIn(stopping(onNode)), "Connections");
-  EXPECT_EQ(stopping(onNode).harms(), "");
+  EXPECT_EQ(after([](Traffic& traffic) { traffic.lostPorts = true; }), "Connections");
 }
 
 TEST(NotWatched, ProcessesMountsAndTheStart) {

@@ -54,7 +54,7 @@ TEST(ShutdownSeverity, FiveSecondsWithNothingInProgressAreAWarning) {
   EXPECT_EQ(shutdownOf(asleep(shuttingDownFor(4900))).severity, Severity::Info);
   Scene scene = asleep(shuttingDownFor(8000));
   EXPECT_EQ(shutdownOf(scene).severity, Severity::Warning);
-  scene.counted(7990).ports = {{.number = 8080, .lastAnswerAt = at(7900)}};
+  scene.counted(7990).ports = {{.number = 8080, .activity = {.lastAnswerAt = at(7900)}}};
   EXPECT_EQ(shutdownOf(scene).severity, Severity::Info);
 }
 
@@ -160,10 +160,9 @@ TrafficSummary clientsOf(const std::function<void(Traffic&)>& change) {
 
 TEST(Clients, ProbesScrapesAndOldConnectionsAreNone) {
   const TrafficSummary idle = clientsOf([](Traffic& traffic) {
-    traffic.ports[0].lastRequestAt = at(-60'000);
-    traffic.ports[2].lastRequestAt = at(100);
-    traffic.accepted = 20 + 2 + 4;
-    traffic.acceptedInMs = 20'000;
+    traffic.ports[0].activity.lastRequestAt = at(-60'000);
+    traffic.ports[2].activity.lastRequestAt = at(100);
+    traffic.earlier = {.connections = 20 + 2 + 4, .durationMs = 20'000};
   });
   EXPECT_EQ(idle.served, false);
   EXPECT_THAT(idle.clientPorts, ::testing::ElementsAre(8080));
@@ -171,10 +170,10 @@ TEST(Clients, ProbesScrapesAndOldConnectionsAreNone) {
 }
 
 TEST(Clients, ShowInAnOpenConnectionOrInTheCountBeforeTheDeletion) {
-  EXPECT_EQ(clientsOf([](Traffic& traffic) { traffic.ports[0].lastRequestAt = at(-3000); }).served, true);
-  EXPECT_EQ(clientsOf([](Traffic& traffic) { traffic.ports[0].lastRequestAt = at(400); }).lastRequestMs, 400);
+  EXPECT_EQ(clientsOf([](Traffic& traffic) { traffic.ports[0].activity.lastRequestAt = at(-3000); }).served, true);
+  EXPECT_EQ(clientsOf([](Traffic& traffic) { traffic.ports[0].activity.lastRequestAt = at(400); }).lastRequestMs, 400);
   const auto busy = [](Traffic& traffic) {
-    std::tie(traffic.accepted, traffic.acceptedInMs) = std::pair(100, 20'000);
+    traffic.earlier = {.connections = 100, .durationMs = 20'000};
   };
   EXPECT_EQ(clientsOf(busy).served, true);
   EXPECT_EQ(clientsOf([&](Traffic& traffic) {

@@ -193,6 +193,9 @@ TEST(Verification, PassesOnlyWhatItSaw) {
       {"has not reported", [](auto& facts) { facts.pods = {runningPod("other")}; }},
       {"only since", [](auto& facts) { facts.history.status.watchedSince = kNoon + 5s; }},
       {"could not be watched", [&](auto& facts) { firstStop(facts).status.traffic.emplace(); }},
+      {"still being called",
+       [&](auto& facts) { firstStop(facts).status.traffic = TrafficSummary{.served = true, .awaitsClients = true}; }},
+      {"cannot tell", [&](auto& facts) { firstStop(facts).status.notWatched = {{Unwatched::Requests}}; }},
       {"Lengthen the preStop sleep",
        [&](auto& facts) { firstStop(facts).status.notWatched = {{Unwatched::LateClients}}; }},
   };
@@ -214,6 +217,17 @@ TEST(Verification, ANamespaceDoesNotPassWhileANeighbourWasReplacedUnseen) {
   EXPECT_EQ(result(), Verdict::Inconclusive);
   neighbour.pods[0].meta.createdAt = kNoon - 1h;
   EXPECT_EQ(result(), Verdict::Passed);
+}
+
+TEST(Verification, WaitsForTheFirstLateClientOfAServerThatHasJustGone) {
+  const auto awaitsAt = [](Duration age, std::vector<uint32_t> ports) {
+    PodTeardown record = stoppedIn(1);
+    record.status.traffic = TrafficSummary{.served = true, .clientPorts = std::move(ports)};
+    return verify({kNoon - 10min, after(record.status.endedAt(), age), {rolledOut({record})}}, {}).awaitsClients;
+  };
+  EXPECT_TRUE(awaitsAt(1s, {8080}));
+  EXPECT_FALSE(awaitsAt(6s, {8080}));
+  EXPECT_FALSE(awaitsAt(1s, {}));
 }
 
 TEST(Verification, AServerNeedsAClientUnlessItMayBeIdle) {

@@ -1,0 +1,102 @@
+// Tests the count of packets that reach no socket. The cluster tests cover what only conntrack shows.
+#include <netinet/tcp.h>
+
+#include "kernel/pod_network.h"
+
+namespace ebb::testing {
+namespace {
+
+class LateClients : public PodNetwork {
+ protected:
+  // The pod serves TCP and UDP on kPort, has a client's UDP socket too, and closes all that at its stop.
+  void stopServer() {
+    startPod([&] {
+      std::array sockets{listenOn("::", kPort), listenOn("::", kPort, IPPROTO_UDP), listenOn("::", 0, IPPROTO_UDP)};
+      pauseHere();
+      sockets = {};
+      pauseHere();
+    });
+    announce();
+    stop();
+  }
+
+  // The node keeps a route and a neighbour for the address, but the link has no other end.
+  void removeNetwork() {
+    ::kill(main_, SIGKILL);
+    reap(main_);
+    shell("ip link delete node0; ip link add node0 type veth peer name gone0; ip link set node0 up; "
+          "ip address add 10.99.0.1/24 dev node0; ip address add fd99::1/64 dev node0 nodad; "
+          "for address in 10.99.0.2 fd99::2; do ip neighbour replace $address lladdr 02:00:00:00:00:01 dev node0; done");
+  }
+
+  static Fd datagramTo(const char* address, int port) {
+    Fd socket = socketAt(address, port, ::connect, IPPROTO_UDP);
+    sendText(socket, "query");
+    return socket;
+  }
+};
+
+TEST_F(LateClients, AreCountedOnceHoweverOftenTheyRepeatTheirSyn) {
+  stopServer();
+  removeNetwork();
+  std::vector<Fd> clients;
+  for (int i = 0; i < 5; ++i) {
+    for (const char* address : {"10.99.0.2", "fd99::2"}) clients.push_back(startToConnect(address, kPort));
+  }
+  clients.push_back(startToConnect("10.99.0.2", kPort + 1));
+  clients.push_back(asKubelet([] { return startToConnect("10.99.0.2", kPort); }));
+  EXPECT_TRUE(eventually([&] {
+    tcp_info info{};
+    socklen_t size = sizeof(info);
+    return ::getsockopt(clients.back().get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_retransmits > 0;
+  }));
+  EXPECT_EQ(portNumbered().dropped, 10);
+  EXPECT_EQ(traffic().callers.size(), 2);
+  EXPECT_TRUE(traffic().watched);
+}
+
+TEST_F(LateClients, AreNoLongerCountedOnceAnotherPodHasTheAddress) {
+  stopServer();
+  removeNetwork();
+  const Fd late = startToConnect("10.99.0.2", kPort);
+  EXPECT_TRUE(eventually([&] { return portNumbered().dropped == 1; }));
+  tracer->traffic().noteAddresses({.meta = {.uid = "next"}, .addresses = {"10.99.0.2"}});
+  const Fd ofNext = startToConnect("10.99.0.2", kPort);
+  EXPECT_EQ(portNumbered().dropped, 1);
+  EXPECT_FALSE(traffic().watched);
+}
+
+TEST_F(LateClients, SendDatagramsToAPortThatThePodServed) {
+  stopServer();
+  const auto dropped = [&] { return portNumbered(kPort, Protocol::Udp).dropped; };
+  std::vector<Fd> clients;
+  for (const char* address : {"10.99.0.2", "fd99::2"}) clients.push_back(datagramTo(address, kPort));
+  clients.push_back(datagramTo("10.99.0.2", kPort + 1));
+  EXPECT_TRUE(eventually([&] { return dropped() == 2; }));
+  removeNetwork();
+  // The first call only collects the error that the last datagram caused.
+  for (int i = 0; i < 2; ++i) sendText(clients.front(), "again");
+  clients.push_back(datagramTo("10.99.0.2", kPort));
+  EXPECT_TRUE(eventually([&] { return dropped() > 2; }));
+  EXPECT_EQ(dropped(), 3);
+  EXPECT_EQ(traffic().ports.size(), 2);
+}
+
+TEST_F(LateClients, LeaveNothingInTheMaps) {
+  stopServer();
+  EXPECT_FALSE(connectTo("10.99.0.2", kPort));
+  removeNetwork();
+  const Fd late = startToConnect("10.99.0.2", kPort);
+  const tracer::TrafficMaps maps = tracer->programs().trafficMaps();
+  const auto entries = [&] {
+    const auto any = [](const auto& /*key*/, const auto& /*value*/) { return true; };
+    return maps.flows.select(any).size() + maps.callers.select(any).size() + maps.addresses.select(any).size();
+  };
+  EXPECT_TRUE(eventually([&] { return entries() == 4; }));
+  tracer->traffic().forget([](const std::string& /*podUid*/, BootTime /*since*/) { return false; });
+  EXPECT_EQ(entries(), 0);
+  EXPECT_FALSE(tracer->programs().anyPodStops());
+}
+
+}  // namespace
+}  // namespace ebb::testing
