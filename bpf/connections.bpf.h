@@ -52,8 +52,9 @@ static __always_inline enum verdict judge_if_stopping(const struct sock* sock, i
                                                       const struct ebb_port* port) {
   const struct ebb_cgroup* owner = owner_by_id(current_cgroup_id());
   const struct task_struct* task = (void*)bpf_get_current_task();
-  const struct closer closer = {owner ? owner->stop_ns : 0, BPF_CORE_READ(task, flags) & PF_EXITING};
-  if (!closer.signal_ns && !closer.exiting && !port->closed_ns) return NOT_STOPPING;
+  const struct closer closer = {owner && owner->stop_ns ? owner->stop_ns : port->closed_ns,
+                                BPF_CORE_READ(task, flags) & PF_EXITING};
+  if (!closer.signal_ns && !closer.exiting) return NOT_STOPPING;
   return judge_close(sock, state, port, &closer);
 }
 

@@ -13,6 +13,7 @@ enum {
   // A TLS handshake and one request take no more of the client's segments.
   FIRST_EXCHANGE_SEGMENTS = 4,
   ENOUGH_FINISHED = 3,
+  ENOUGH_SEGMENTS = 8,
   // A server that sends later than this after its stop signal has waited for its requests.
   FAREWELL_MS = 500,
   STREAM_MS = 500,
@@ -23,7 +24,7 @@ enum {
 
 // Describes the process that closes a socket.
 struct closer {
-  __u64 signal_ns;  // of its container, or 0
+  __u64 signal_ns;  // of its container, or else the close of the listener, or 0
   int exiting;
 };
 
@@ -45,6 +46,13 @@ static __always_inline int ends_with_control_message(const struct tcp_sock* tcp)
   return BPF_CORE_READ(tcp, data_segs_out) &&
          is_control_message(
              last, mean_of(BPF_CORE_READ(tcp, bytes_received) - last, BPF_CORE_READ(tcp, data_segs_in) - 1));
+}
+
+// No answer of HTTP/1 is that short, so the server sends mostly the control frames of another protocol.
+static __always_inline int sends_control_messages(const struct tcp_sock* tcp) {
+  const __u32 segments = BPF_CORE_READ(tcp, data_segs_out);
+  return segments >= ENOUGH_SEGMENTS &&
+         mean_of(BPF_CORE_READ(tcp, bytes_sent), segments) <= LONGEST_CONTROL_MESSAGE;
 }
 
 // Returns how long after the stop signal the server last sent data, which is negative if that came first.
@@ -90,5 +98,6 @@ static __noinline enum verdict judge_close(const struct sock* sock, int state, c
     if (flowing) return abrupt ? CUT : UNCLEAR;
   }
   if (abrupt && lacks_first_answer(tcp, port)) return CUT;
-  return recent ? RECENTLY_USED : IDLE;
+  if (!recent) return IDLE;
+  return sent_ms < FAREWELL_MS && sends_control_messages(tcp) ? UNCLEAR : RECENTLY_USED;
 }
