@@ -98,7 +98,10 @@ static __noinline void note_close_within(struct ebb_traffic* traffic, struct ebb
                                          const struct sock* sock, int state) {
   port->served_within = 1;
   note_last_answer(&traffic->last_answer_within_ns, (const void*)sock);
-  if (!is_own_close(sock, TCP_ESTABLISHED, state) || judge_if_stopping(sock, state, port) != CUT) return;
+  if (!is_own_close(sock, TCP_ESTABLISHED, state)) return;
+  // Once the listener has closed, the caller's end counts a reset.
+  const enum verdict verdict = judge_if_stopping(sock, state, port);
+  if (verdict != CUT && (verdict != RESET || port->closed_ns)) return;
   __sync_fetch_and_add(&port->cut_within, 1);
   if (!port->closed_by) port->closed_by = current_container();
 }

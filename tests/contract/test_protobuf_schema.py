@@ -16,7 +16,7 @@ CHAIN = r'\b\w+(?:\[(?:"[^"]+"|\w+)\])*'
 STEP = re.compile(rf"""(?=
     (?:View|auto)&?\ (?P<variable>\w+)\ [=:]\s+(?:statusNamed\([^,]*,\s+)?(?P<value>{CHAIN})
   | (?<![\w.])(?P<list>{CHAIN})\.items\(\),\s*\[&?\]\(View\ (?P<item>\w+)\)
-  | (?<![\w.])(?P<function>[\w<>]+)\((?P<arguments>[^()]*)\)
+  | (?<![\w.])(?P<function>[\w<>]+)\((?P<arguments>(?:[^()]|\(\))*)\)
   | (?<![\w.])(?P<read>{CHAIN})
 )""", re.VERBOSE)
 
@@ -64,7 +64,7 @@ class Parser:
         """Returns the path of a view, or a text as a path of one key. Returns None for any other expression."""
         if expression.startswith('"'):
             return (expression.strip('"'),)
-        variable, *subscripts = re.split(r"\]?\[", expression.removesuffix(".items()").removesuffix("]"))
+        variable, *subscripts = re.split(r"\]?\[", re.sub(r"\.\w+\(\)$", "", expression).removesuffix("]"))
         path = scope.get(variable)
         for subscript in subscripts if path is not None else []:
             path = (*(path or ()), *(self.read(subscript, scope) or ("*",)))

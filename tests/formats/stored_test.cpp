@@ -152,18 +152,29 @@ TEST(Stored, EveryLineOfTheCapture) {
   std::for_each(lines.begin() + 1, lines.end(), expectWholeObservation);
 }
 
+// The capture shows no client of this pod. That release estimated 7 refusals from the pod's earlier accept
+// rate.
+void dropInventedRefusals(Json& records) {
+  for (Json& record : records) {
+    if (record["spec"]["pod"]["name"] != "node-3") continue;
+    record["status"].erase("harms");
+    record["status"]["traffic"] = {{"atLeast", false}, {"connections", 0}};
+  }
+}
+
 // harms.json is what that release's `ebb replay -o json` printed, without the sentences and the severities,
 // which a later release may change.
 TEST(Stored, TheCaptureReplaysToTheSameCodesCountsAndTimes) {
   diagnosis::Replay replay;
   ASSERT_TRUE(replay.feed(gunzipped(kF2a1fea + "harms.jsonl.gz")) && replay.finish());
   const std::vector<PodTeardown> records = replay.records();
-  const Json expected = Json::parse(readFile(kF2a1fea + "harms.json").value());
+  Json expected = Json::parse(readFile(kF2a1fea + "harms.json").value());
+  dropInventedRefusals(expected);
   ASSERT_EQ(records.size(), expected.size());
   std::set<std::string> harms;
   for (size_t i = 0; i < records.size(); ++i) {
     SCOPED_TRACE(records[i].spec.pod.name);
-    const Json replayed = kube::toObject(records[i]);
+    Json replayed = kube::toObject(records[i]);
     expectNothingLost(expected[i], replayed);
     // A diff would take a new finding for an added field.
     for (const char* list : {"phases", "causes", "harms"})

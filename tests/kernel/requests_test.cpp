@@ -132,6 +132,7 @@ TEST_F(Requests, ThatCrossTheCloseOfAnIdleConnectionAreCountedButAGoodbyeIsNot) 
   std::vector<Fd> clients;
   for (int i = 0; i < 3; ++i) sendText(clients.emplace_back(connectTo("10.99.0.2", kPort)), kRequest);
   resume();
+  announce();
   stop();
   sendText(clients[0], "close notify");
   sendText(clients[1], kRequest);

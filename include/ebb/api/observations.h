@@ -208,6 +208,15 @@ struct EarlierTraffic {
   static void fields(auto& self, auto&& field) { EBB_FIELDS(connections, datagrams, durationMs); }
 };
 
+// Holds the counts of a whole pod, which only the captures and state files of 0.1.0 have.
+struct PodArrivals {
+  std::optional<uint64_t> arrivals;
+  std::optional<BootTime> lastAt;
+  std::optional<int64_t> acceptedPerMinute;
+
+  bool operator==(const PodArrivals&) const = default;
+};
+
 struct Traffic {
   BootTime since;
   bool seesRefusals = false;
@@ -221,6 +230,7 @@ struct Traffic {
   std::vector<CallerTraffic> callers;
   EarlierTraffic earlier;
   std::optional<BootTime> lastAnswerWithinAt;  // when one of its containers last answered another
+  PodArrivals stored;
 
   [[nodiscard]] bool failing() const {
     return std::ranges::any_of(ports, [](const PortTraffic& port) { return port.activity.failing; });
@@ -232,6 +242,9 @@ struct Traffic {
     field("sinceBootNs", self.since);
     field("kubeletRefusedBootNs", self.kubeletRefusedAt);
     field("lastAnswerWithinBootNs", self.lastAnswerWithinAt);
+    field("arrivals", self.stored.arrivals);
+    field("lastArrivalBootNs", self.stored.lastAt);
+    field("acceptedPerMinute", self.stored.acceptedPerMinute);
     EBB_FIELDS(seesRefusals, seesConntrack, watched, lostPorts, lostFlows, kubeletRefusedPort, ports, callers,
                earlier);
   }

@@ -16,11 +16,10 @@ std::optional<Observation> decodeAs(std::string_view type, json::View line) {
 }
 
 // A capture or a state file of 0.1.0 has the arrivals of the whole pod, and none for its ports.
-void migrateArrivals(json::View stored, Traffic& traffic) {
-  if (!stored["lastArrivalBootNs"] || traffic.ports.empty()) return;
-  const auto last = json::decode<BootTime>(stored["lastArrivalBootNs"]);
-  for (PortTraffic& port : traffic.ports) port.activity.lastArrivalAt = last;
-  traffic.ports.front().activity.arrivals = json::decode<uint64_t>(stored["arrivals"]);
+void migrateArrivals(Traffic& traffic) {
+  if (!traffic.stored.lastAt || traffic.ports.empty()) return;
+  for (PortTraffic& port : traffic.ports) port.activity.lastArrivalAt = traffic.stored.lastAt;
+  traffic.ports.front().activity.arrivals = traffic.stored.arrivals.value_or(0);
 }
 
 }  // namespace
@@ -41,7 +40,7 @@ std::string encodeObservation(const Observation& observation) {
 std::optional<Observation> decodeObservation(json::View line) {
   auto observation = decodeAs(line["type"].text(), line);
   auto* read = observation ? std::get_if<Occupancy>(&*observation) : nullptr;
-  if (read != nullptr && read->traffic) migrateArrivals(line["traffic"], *read->traffic);
+  if (read != nullptr && read->traffic) migrateArrivals(*read->traffic);
   return observation;
 }
 

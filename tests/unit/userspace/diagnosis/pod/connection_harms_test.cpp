@@ -33,7 +33,8 @@ PodTeardown::Status statusWith(const PortTraffic& port, Scene scene = stopping()
 
 TEST(ConnectionHarms, AListenerThatClosedWithoutClientsIsNoneHoweverBusyItWas) {
   Scene scene = stopping();
-  lastRead(scene, {.number = 8080, .closedAt = at(30)}).earlier = {.connections = 10'000, .durationMs = 10'000};
+  lastRead(scene, {.number = 8080, .closedAt = at(30)}).earlier = {.connections = 10'000,
+                                                                   .durationMs = 10'000};
   EXPECT_EQ(scene.harms(), "");
   EXPECT_EQ(notWatchedIn(scene), "");
 }
@@ -41,7 +42,9 @@ TEST(ConnectionHarms, AListenerThatClosedWithoutClientsIsNoneHoweverBusyItWas) {
 TEST(ConnectionHarms, RefusalsAreCountedForEachPortAndSetTheSleep) {
   Scene scene = stopping(Scene(), 25, 4000);
   Traffic& traffic = scene.counted(3900);
-  traffic.ports = {{.number = 80, .refused = 5, .activity = arrivals(5, 100, 2400)}, {.number = 9090}, {.number = 443, .refused = 7}};
+  traffic.ports = {{.number = 80, .refused = 5, .activity = arrivals(5, 100, 2400)},
+                   {.number = 9090},
+                   {.number = 443, .refused = 7}};
   traffic.callers = {{"10.0.0.1", 80, 1}, {"10.0.0.2", 443, 7}, {"10.0.0.3", 80, 4}};
   const Harm harm = scene.record().status.harms.at(0);
   EXPECT_EQ(scene.harms(), "ConnectionsRefused 5 in app, ConnectionsRefused 7 in app");
@@ -49,7 +52,9 @@ TEST(ConnectionHarms, RefusalsAreCountedForEachPortAndSetTheSleep) {
   EXPECT_EQ(harm.port, 80);
   EXPECT_EQ(harm.callers, (std::vector<Caller>{{"10.0.0.3", 4}, {"10.0.0.1", 1}}));
   EXPECT_EQ(harm.detail, "5 on port 80; the last came 2.4s after the deletion.");
-  EXPECT_EQ(harm.fix, "Keep serving until traffic stops: add a preStop sleep of at least 4s, then finish open requests.");
+  EXPECT_EQ(
+      harm.fix,
+      "Keep serving until traffic stops: add a preStop sleep of at least 4s, then finish open requests.");
 }
 
 TEST(ConnectionHarms, OneStopMeasuresABalancerThatIsAMinuteLate) {
@@ -63,7 +68,9 @@ TEST(ConnectionHarms, OneStopMeasuresABalancerThatIsAMinuteLate) {
 TEST(ConnectionHarms, DatagramsAreCountedAndADeclaredPortWithoutASocketIsNotWatched) {
   Scene declared;
   declared.pod.ports = {{53, "dns", true}};
-  const auto status = statusWith({.number = 53, .protocol = Protocol::Udp, .dropped = 6, .activity = arrivals(6, 100, 1200)}, stopping(declared));
+  const auto status =
+      statusWith({.number = 53, .protocol = Protocol::Udp, .dropped = 6, .activity = arrivals(6, 100, 1200)},
+                 stopping(declared));
   EXPECT_EQ(status.harms.at(0).code, HarmCode::DatagramsDropped);
   EXPECT_TRUE(status.notWatched.empty());
   EXPECT_EQ(statusWith({.number = 53}, stopping(declared)).notWatched.at(0).what, Unwatched::Datagrams);
@@ -81,8 +88,10 @@ TEST(ConnectionHarms, ANodeThatCannotSeeLateClientsGivesOnlyALowerBound) {
 
 TEST(Sleep, ComesFromAnOldConnectionOnlyIfItsRequestsEndedByThemselves) {
   const auto sleepFor = [](int64_t lastRequestMs) {
-    return statusWith({.number = 80, .closedAt = at(8030), .activity = {.lastRequestAt = at(lastRequestMs)}}, sleeping(8))
-        .traffic.value().sleepSeconds;
+    return statusWith({.number = 80, .closedAt = at(8030), .activity = {.lastRequestAt = at(lastRequestMs)}},
+                      sleeping(8))
+        .traffic.value()
+        .sleepSeconds;
   };
   EXPECT_EQ(sleepFor(2400), 4);
   EXPECT_EQ(sleepFor(8020), std::nullopt);
@@ -94,16 +103,21 @@ TEST(Sleep, IsNotLengthenedForClientsThatNoSleepWouldHelp) {
     return statusWith(port, scene).harms.at(0).remedy.value().kind;
   };
   const Activity pinned{.lastRequestAt = at(8020)};
-  EXPECT_EQ(remedyFor({.number = 80, .closedAt = at(8030), .reset = 1, .activity = pinned}, sleeping(8)), RemedyKind::FinishRequests);
-  EXPECT_EQ(remedyFor({.number = 80, .closedAt = at(8030), .crossed = 1, .activity = pinned}, sleeping(8)), RemedyKind::EndKeepAlive);
-  const PortTraffic reconnecting{.number = 80, .closedAt = at(30'026), .refused = 9, .activity = arrivals(9, 30'030, 32'000)};
+  EXPECT_EQ(remedyFor({.number = 80, .closedAt = at(8030), .reset = 1, .activity = pinned}, sleeping(8)),
+            RemedyKind::FinishRequests);
+  EXPECT_EQ(remedyFor({.number = 80, .closedAt = at(8030), .crossed = 1, .activity = pinned}, sleeping(8)),
+            RemedyKind::EndKeepAlive);
+  const PortTraffic reconnecting{
+      .number = 80, .closedAt = at(30'026), .refused = 9, .activity = arrivals(9, 30'030, 32'000)};
   EXPECT_EQ(remedyFor(reconnecting, deafScene()), RemedyKind::ExitInTime);
   EXPECT_FALSE(statusWith(reconnecting, deafScene()).traffic.value().sleepSeconds);
 }
 
 TEST(Monitors, AreKnownByTheirPortOrTheirBeatAndSetNoSleep) {
   const auto isMonitor = [](const Activity& activity, const Scene& scene = Scene()) {
-    const auto status = statusWith({.number = 80, .dropped = static_cast<uint32_t>(activity.arrivals), .activity = activity}, stopping(scene));
+    const auto status =
+        statusWith({.number = 80, .dropped = static_cast<uint32_t>(activity.arrivals), .activity = activity},
+                   stopping(scene));
     EXPECT_EQ(status.harms.at(0).warns(), status.traffic.value().sleepSeconds.has_value());
     EXPECT_EQ(status.harms.at(0).warns(), status.traffic.value().served);
     return !status.harms.at(0).warns();
@@ -126,9 +140,11 @@ TEST(Monitors, AreKnownByTheirPortOrTheirBeatAndSetNoSleep) {
 
 TEST(Monitors, HideNoClientOfTheSamePort) {
   Scene scene = stopping();
-  Traffic& traffic = lastRead(scene, {.number = 80, .dropped = 10, .activity = arrivals(10, 1000, 19'000, true)});
-  traffic.callers.push_back({.address = "10.0.0.2", .port = 80, .dropped = 20, .activity = arrivals(20, 1100, 2400)});
-  traffic.ports[0].dropped = traffic.ports[0].activity.arrivals = 30;
+  Traffic& traffic =
+      lastRead(scene, {.number = 80, .dropped = 10, .activity = arrivals(10, 1000, 19'000, true)});
+  traffic.callers.push_back(
+      {.address = "10.0.0.2", .port = 80, .dropped = 20, .activity = arrivals(20, 1100, 2400)});
+  traffic.ports[0].activity.arrivals = traffic.ports[0].dropped = 30;
   const PodTeardown::Status status = scene.record().status;
   EXPECT_EQ(scene.harms(), "ConnectionsDropped 20 in app, ConnectionsDropped 10 in app");
   EXPECT_EQ(status.harms.at(0).remedy.value().seconds, 4);
@@ -153,7 +169,9 @@ class GonePod : public ::testing::Test {
  protected:
   void SetUp() override {
     Scene scene = stopping();
-    Traffic& traffic = *std::get<Occupancy>(scene.observations.emplace_back(Occupancy{at(1695), "uid", false, false, Traffic()})).traffic;
+    Traffic& traffic = *std::get<Occupancy>(scene.observations.emplace_back(
+                                                Occupancy{at(1695), "uid", false, false, Traffic()}))
+                            .traffic;
     traffic = counts_;
     for (const Observation& observation : scene.observations) tracker_.observe(observation);
     ASSERT_TRUE(tracker_.review("uid", at(1700)).closed);
@@ -168,11 +186,16 @@ class GonePod : public ::testing::Test {
     if (!review.record) return "none";
     const PodTeardown::Status& status = review.record->status;
     EXPECT_EQ(status.durationMs, 1700);
-    return fmt::format("{}{}{}", status.harms.at(0).count, status.awaitsClients() ? "..." : "", status.traffic.value().atLeast ? "+" : "");
+    return fmt::format("{}{}{}", status.harms.at(0).count, status.awaitsClients() ? "..." : "",
+                       status.traffic.value().atLeast ? "+" : "");
   }
 
   diagnosis::Tracker tracker_{{}};
-  Traffic counts_{.since = at(0), .seesRefusals = true, .seesConntrack = true, .watched = true, .ports = {{.number = 80}}};
+  Traffic counts_{.since = at(0),
+                  .seesRefusals = true,
+                  .seesConntrack = true,
+                  .watched = true,
+                  .ports = {{.number = 80}}};
 };
 
 TEST_F(GonePod, CostsNoWriteIfNobodyCalls) {
