@@ -178,7 +178,7 @@ def test_a_pod_has_a_lane_for_each_phase_and_its_stack(tab, full_node, tmp_path)
 def test_hostile_names_stay_text(tab, real_records, tmp_path, kind):
     """A process chooses its own name, and whoever holds an agent's token chooses all the rest."""
     name = HOSTILE.replace("/", "") + kind + "w" * 150
-    cause = {"code": "Finalizer", "costMs": 1, "stack": [HOSTILE],
+    cause = {"code": "Finalizer", "severity": "Warning", "costMs": 1, "stack": [HOSTILE],
              **dict.fromkeys(["container", "detail", "fix", "culprit"], HOSTILE)}
     store_drain(name, [store_pod({**real_records[0]["status"], "causes": [cause]}, HOSTILE, name, name)])
     page = show(tab, tmp_path, f"{kind}/{name}", "-n", HOSTILE)

@@ -69,8 +69,10 @@ def installed(installable):
 
 @pytest.fixture(scope="module")
 def records(installed):
-    manifests = [pod(name, command, **{"grace": GRACE, **more}) for name, (_, command, more) in CASES.items()]
-    at_once = 4 if SLOW_MACHINE else len(manifests)
+    # A pod without a request gets almost no CPU while the runtime is busy, and is then truly slow to exit.
+    usual = {"grace": GRACE, "resources": {"requests": {"cpu": "100m"}}}
+    manifests = [pod(name, command, **{**usual, **more}) for name, (_, command, more) in CASES.items()]
+    at_once = 4 if SLOW_MACHINE else len(manifests) // 2
     found = {}
     for first in range(0, len(manifests), at_once):
         pods = start_pods(*manifests[first:first + at_once])
