@@ -7,6 +7,7 @@
 #pragma once
 
 #include "counters.bpf.h"
+#include "hooks.bpf.h"
 #include "probes.bpf.h"
 #include "requests.bpf.h"
 
@@ -166,7 +167,10 @@ static __noinline struct ebb_traffic* traffic_on_node(const struct sock* sock, i
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
   if (!any_pod_stops) return 0;
-  if (state == TCP_SYN_SENT) note_connect(sock);
+  if (state == TCP_SYN_SENT) {
+    note_connect(sock);
+    note_hook_call(sock);
+  }
   // A new socket has no addresses until it is established.
   const int ends =
       old == TCP_ESTABLISHED || old == TCP_CLOSE_WAIT || (state == TCP_CLOSE && old == TCP_LISTEN);

@@ -13,11 +13,10 @@ static __always_inline struct ebb_traffic* traffic_of_container(__u64 container)
   return owner ? traffic_of_pod(owner->id.pod_uid) : 0;
 }
 
-// A client's socket is connected, or has a port that the kernel chose.
 static __always_inline void note_udp_socket(const struct sock* sock, __u64 container) {
   __u32 local[4] = {};
   read_local_address(sock, local);
-  if (!(BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & SOCK_BINDPORT_LOCK) || remote_port(sock)) return;
+  if (!is_udp_server(sock)) return;
   struct ebb_traffic* traffic = is_loopback(local) ? 0 : traffic_of_container(container);
   struct ebb_port* port = traffic ? add_port(traffic, EBB_UDP, local_port(sock)) : 0;
   if (!port) return;
@@ -30,7 +29,6 @@ static __always_inline void note_udp_socket(const struct sock* sock, __u64 conta
 // Only a socket in a volume can be called by another container. An accepted one has its listener's path.
 static __always_inline void note_unix_socket(const struct sock* sock, __u64 container,
                                              enum occasion occasion) {
-  if (!bpf_core_type_exists(struct unix_sock)) return;
   const struct dentry* file = BPF_CORE_READ((const struct unix_sock*)sock, path.dentry);
   if (!file || BPF_CORE_READ(file, d_sb, s_magic) == OVERLAYFS_SUPER_MAGIC) return;
   struct ebb_traffic* traffic = traffic_of_container(container);
@@ -52,8 +50,7 @@ __noinline int ebb_note_socket(__u64 table, __u32 number, __u64 container, enum 
   if (!sock) return 0;
   if (ip_protocol_of(sock, SOCK_DGRAM) == IPPROTO_UDP) {
     note_udp_socket(sock, container);
-  } else if (BPF_CORE_READ(sock, __sk_common.skc_family) == AF_UNIX &&
-             BPF_CORE_READ(sock, sk_type) == SOCK_STREAM) {
+  } else if (is_unix_stream(sock)) {
     note_unix_socket(sock, container, occasion);
   }
   return 0;

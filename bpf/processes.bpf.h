@@ -47,6 +47,13 @@ static __always_inline int is_harmed(struct task_struct* task, const struct ebb_
   return listens_for_clients(task, owner);
 }
 
+// A worker that handles the stop signal by giving up its task exits with an error at once.
+static __always_inline int gives_up(const struct ebb_cgroup* owner, __u32 status) {
+  const int signal = (int)(status & 0x7f);
+  return status && signal != SIGKILL && !ebb_is_fault(signal) && owner->forwarded_ns &&
+         bpf_ktime_get_boot_ns() - owner->forwarded_ns < EBB_GIVES_UP_WITHIN_MS * 1000000ULL;
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(ebb_exit, struct task_struct* task) {
   // The tracepoint fires for each thread, and the thread group leader is not always the last to exit.
@@ -60,7 +67,8 @@ int BPF_PROG(ebb_exit, struct task_struct* task) {
   }
   const enum ebb_role role = role_of(task, owner);
   scan_sockets(task, owner, status & 0x7f ? KILLED : EXITING);
-  if (role == EBB_DESCENDANT && !verbose && !is_harmed(task, owner, status)) return 0;
+  if (role == EBB_DESCENDANT && !verbose && !gives_up(owner, status) && !is_harmed(task, owner, status))
+    return 0;
 
   const __u64 now = bpf_ktime_get_boot_ns();
   struct ebb_process process = {};

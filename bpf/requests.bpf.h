@@ -31,14 +31,14 @@ struct closer {
 static __always_inline __s64 millis_in(__s32 jiffies) { return (__s64)jiffies * (jiffy_ns / 1000000); }
 
 static __always_inline __s64 millis_since(__u32 jiffies) {
-  return millis_in((__u32)bpf_jiffies64() - jiffies);
+  return millis_in((__s32)((__u32)bpf_jiffies64() - jiffies));
 }
 
 static __always_inline __u32 mean_of(__u64 bytes, __u32 segments) { return segments ? bytes / segments : 0; }
 
 // An acknowledgement, a ping or a goodbye expects no answer. It is short, and shorter than what came before.
 static __always_inline int is_control_message(__u32 bytes, __u32 earlier_mean) {
-  return bytes > 0 && bytes <= LONGEST_CONTROL_MESSAGE && bytes * 5 < (__u64)earlier_mean * 4;
+  return bytes > 0 && bytes <= LONGEST_CONTROL_MESSAGE && (__u64)bytes * 5 < (__u64)earlier_mean * 4;
 }
 
 static __always_inline int ends_with_control_message(const struct tcp_sock* tcp) {
@@ -48,11 +48,13 @@ static __always_inline int ends_with_control_message(const struct tcp_sock* tcp)
              last, mean_of(BPF_CORE_READ(tcp, bytes_received) - last, BPF_CORE_READ(tcp, data_segs_in) - 1));
 }
 
-// No answer of HTTP/1 is that short, so the server sends mostly the control frames of another protocol.
+// No answer of HTTP/1 is that short, even if it comes in parts. So the server sends mostly the control frames
+// of another protocol.
 static __always_inline int sends_control_messages(const struct tcp_sock* tcp) {
-  const __u32 segments = BPF_CORE_READ(tcp, data_segs_out);
-  return segments >= ENOUGH_SEGMENTS &&
-         mean_of(BPF_CORE_READ(tcp, bytes_sent), segments) <= LONGEST_CONTROL_MESSAGE;
+  const __u32 sent = BPF_CORE_READ(tcp, data_segs_out);
+  const __u32 received = BPF_CORE_READ(tcp, data_segs_in);
+  return sent >= ENOUGH_SEGMENTS && mean_of(BPF_CORE_READ(tcp, bytes_sent),
+                                            sent < received ? sent : received) <= LONGEST_CONTROL_MESSAGE;
 }
 
 // Returns how long after the stop signal the server last sent data, which is negative if that came first.

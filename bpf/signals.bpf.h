@@ -106,6 +106,37 @@ static __always_inline int remember(struct ebb_cgroup* owner, enum ebb_event_kin
   return 1;
 }
 
+// The task has been woken, but cannot leave its system call before this program returns.
+static __noinline void report_interrupt(struct task_struct* task, struct ebb_cgroup* owner,
+                                        enum ebb_role role, __u64 now) {
+  struct ebb_interrupt* record = (void*)reserve_for(owner, sizeof(*record), EBB_INTERRUPT, now);
+  if (!record) return;
+  describe(&record->event.process, task);
+  record->event.role = role;
+  __builtin_memset(&record->parent, 0, sizeof(record->parent));
+  describe(&record->parent, task->real_parent);
+  record->holds_message = holds_message(task);
+  __builtin_memset(&record->call, 0, sizeof(record->call));
+  record->call.number = -1;
+  read_call(&record->call, task);
+  read_first_argument(&record->call, task);
+  submit(&record->event, CAN_WAIT);
+}
+
+static __always_inline void note_kernel_kill(const struct ebb_cgroup* owner, const struct ebb_process* target,
+                                             enum ebb_role role, __u64 now) {
+  struct kernel_kill* kill = only_value(&ebb_last_kill);
+  if (kill) *kill = (struct kernel_kill){now, bpf_get_current_pid_tgid(), owner->owner, *target, role};
+}
+
+// Returns whether the signal kills the task, or comes from a process other than the task and its parent.
+static __always_inline int interrupts(const struct task_struct* task, enum ebb_event_kind kind, __u32 fate) {
+  const __u32 sender = bpf_get_current_pid_tgid() >> 32;
+  if (kind == EBB_KILL) return 0;
+  return fate == EBB_FATAL ||
+         (kind == EBB_FORWARD && sender != (__u32)task->tgid && sender != (__u32)task->real_parent->tgid);
+}
+
 SEC("tp_btf/signal_generate")
 int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_struct* task, int group,
              int result) {
@@ -133,8 +164,7 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
   struct ebb_process target = {};
   describe(&target, task);
   if (kind == EBB_KILL && !from_process) {
-    struct kernel_kill* kill = only_value(&ebb_last_kill);
-    if (kill) *kill = (struct kernel_kill){now, bpf_get_current_pid_tgid(), owner->owner, target, role};
+    note_kernel_kill(owner, &target, role, now);
     // A kernel SIGKILL from inside the pod comes from the OOM killer, which ebb_oom reports, or from the exit
     // of PID 1, which kills the rest of its PID namespace.
     if (from_inside && !verbose) return 0;
@@ -155,6 +185,8 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
   event->role = role;
   event->signal = signal;
   submit(event, urgent ? AWAITED : CAN_WAIT);
+
+  if (owner->stop_ns && interrupts(task, kind, signal.fate)) report_interrupt(task, owner, role, now);
   return 0;
 }
 

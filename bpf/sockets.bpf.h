@@ -1,4 +1,4 @@
-// Reads the state of a TCP socket: who opened it, its ports, and when it last carried data. It reads no
+// Reads the state of a socket: who opened it, its ports, and when it last carried data. It reads no
 // payload.
 #pragma once
 
@@ -104,20 +104,60 @@ static __always_inline enum ebb_socket_kind kind_of(const struct sock* sock) {
   const int state = BPF_CORE_READ(sock, __sk_common.skc_state);
   if (state == TCP_LISTEN) return EBB_LISTENING;
   if (state == TCP_SYN_SENT) return EBB_CONNECTING;
+  if (state == TCP_CLOSE_WAIT && was_accepted(sock)) return EBB_INBOUND;
   if (state != TCP_ESTABLISHED) return EBB_NO_SOCKET;
   if (was_accepted(sock)) return EBB_INBOUND;
   return awaits_answer((const void*)sock) ? EBB_UNANSWERED : EBB_OUTBOUND;
 }
 
-// `out` must be zeroed.
-static __noinline void describe_socket(struct ebb_sockets* out, const struct sock* sock) {
+// A client's socket is connected, or has a port that the kernel chose.
+static __always_inline int is_udp_server(const struct sock* sock) {
+  return (BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & SOCK_BINDPORT_LOCK) && !remote_port(sock);
+}
+
+static __always_inline int is_unix_stream(const struct sock* sock) {
+  return bpf_core_type_exists(struct unix_sock) && BPF_CORE_READ(sock, __sk_common.skc_family) == AF_UNIX &&
+         BPF_CORE_READ(sock, sk_type) == SOCK_STREAM;
+}
+
+// An accepted socket has its listener's address. Neither end of a socketpair has one.
+static __always_inline enum ebb_socket_kind kind_of_unix(const struct sock* sock) {
+  const struct unix_sock* own = (const void*)sock;
+  if (BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_LISTEN) return EBB_LISTENING;
+  if (BPF_CORE_READ(own, addr)) return EBB_INBOUND;
+  const struct unix_sock* peer = (const void*)BPF_CORE_READ(own, peer);
+  return BPF_CORE_READ(peer, addr) ? EBB_OUTBOUND : EBB_NO_SOCKET;
+}
+
+static __always_inline void describe_tcp(struct ebb_sockets* out, const struct sock* sock) {
   const struct tcp_sock* tcp = (const void*)sock;
   out->kind = kind_of(sock);
-  out->count = 1;
-  out->unanswered = out->kind == EBB_INBOUND && is_unanswered(tcp);
+  out->unanswered = out->kind == EBB_INBOUND &&
+                    BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_ESTABLISHED &&
+                    (is_unanswered(tcp) || BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt));
   const __s32 later = send_after_receive(tcp);
   out->idle_jiffies = (__u32)bpf_jiffies64() - BPF_CORE_READ(tcp, lsndtime) + (later < 0 ? later : 0);
-  if (out->kind == EBB_LISTENING || out->kind == EBB_INBOUND) {
+}
+
+// `out` must be zeroed, and stays so if the file is no socket of a known kind.
+static __noinline void describe_socket(struct ebb_sockets* out, const struct file* file) {
+  const struct sock* sock = tcp_socket_of(file);
+  if (sock) {
+    describe_tcp(out, sock);
+  } else {
+    sock = socket_of(file);
+    if (!sock) return;
+    if (is_unix_stream(sock)) {
+      out->kind = kind_of_unix(sock);
+      out->count = out->kind != EBB_NO_SOCKET;
+      return;
+    }
+    if (ip_protocol_of(sock, SOCK_DGRAM) != IPPROTO_UDP || (!is_udp_server(sock) && !remote_port(sock)))
+      return;
+    out->kind = remote_port(sock) ? EBB_OUTBOUND : EBB_DATAGRAM;
+  }
+  out->count = 1;
+  if (out->kind == EBB_LISTENING || out->kind == EBB_INBOUND || out->kind == EBB_DATAGRAM) {
     out->port = local_port(sock);
   } else {
     out->port = remote_port(sock);

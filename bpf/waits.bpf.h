@@ -48,8 +48,7 @@ static __always_inline void read_first_argument(struct ebb_call* call, struct ta
   if (!file) return;
   if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) != ANON_INODE_FS_MAGIC)
     call->file_type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
-  const struct sock* sock = tcp_socket_of(file);
-  if (sock) describe_socket(&call->socket, sock);
+  describe_socket(&call->socket, file);
 }
 
 // Returns whether the task is resolving a path, and copies that path to `lookup`.
@@ -67,12 +66,14 @@ static __always_inline int is_same_group(const struct ebb_sockets* a, const stru
 // This function and the next are global, so that the verifier checks each once and not for every descriptor.
 __noinline int ebb_count_descriptor(__u64 table, __u32 number) {
   const struct file* file = file_numbered((const void*)table, number);
-  const struct sock* sock = file ? tcp_socket_of(file) : 0;
-  if (!sock) return 0;
   struct ebb_sockets socket = {};
-  describe_socket(&socket, sock);
-  // Idle connections in a pool say nothing about a wait, and would fill the groups.
-  if (socket.kind == EBB_NO_SOCKET || socket.kind == EBB_OUTBOUND) return 0;
+  if (file) describe_socket(&socket, file);
+  if (socket.kind == EBB_NO_SOCKET) return 0;
+  // Idle connections in a pool would fill the groups.
+  if (socket.kind == EBB_OUTBOUND) {
+    if (descriptors.idle_outbound.count++ == 0) descriptors.idle_outbound = socket;
+    return 0;
+  }
   for (int i = 0; i < EBB_SOCKET_GROUPS; i++) {
     struct ebb_sockets* group = &descriptors.sockets[i];
     if (group->count == 0) {
@@ -94,6 +95,28 @@ __noinline int ebb_count_descriptors(__u64 table, __u32 first) {
   return 0;
 }
 
+enum { HOLDS_MESSAGE = 1, LISTENS = 2, LONGEST_EMPTY_REPLY = 8 };
+
+__noinline int ebb_sign_of_work(__u64 table, __u32 number) {
+  const struct file* file = file_numbered((const void*)table, number);
+  const struct sock* sock = file ? tcp_socket_of(file) : 0;
+  if (!sock) return 0;
+  const enum ebb_socket_kind kind = kind_of(sock);
+  if (kind == EBB_LISTENING) return LISTENS;
+  const struct tcp_sock* tcp = (const void*)sock;
+  return kind == EBB_OUTBOUND && is_unanswered(tcp) && last_segment_bytes(tcp) > LONGEST_EMPTY_REPLY
+             ? HOLDS_MESSAGE
+             : 0;
+}
+
+// A server's pools look the same as a worker's queue, so only a process without a listener counts.
+static __always_inline int holds_message(struct task_struct* task) {
+  const __u64 table = (__u64)BPF_CORE_READ(task, files, fdt);
+  int signs = 0;
+  for (__u32 number = 0; number < DESCRIPTORS_PER_BATCH; number++) signs |= ebb_sign_of_work(table, number);
+  return signs == HOLDS_MESSAGE;
+}
+
 static __always_inline __u32 pipe_numbered(const struct fdtable* table, __u32 number) {
   const struct file* file = file_numbered(table, number);
   const struct inode* inode = BPF_CORE_READ(file, f_inode);
@@ -106,6 +129,7 @@ static __always_inline void read_descriptors(struct task_struct* task) {
   __builtin_memset(&descriptors, 0, sizeof(descriptors));
   descriptors.input_pipe = pipe_numbered(table, 0);
   descriptors.output_pipe = pipe_numbered(table, 1);
+  descriptors.holds_message = holds_message(task);
   descriptors.truncated = size > EBB_MAX_DESCRIPTORS;
   for (__u32 first = 0; below_both(first, EBB_MAX_DESCRIPTORS, size); first += DESCRIPTORS_PER_BATCH)
     ebb_count_descriptors((__u64)table, first);

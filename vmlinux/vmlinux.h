@@ -245,6 +245,8 @@ struct sock {
 };
 
 struct unix_sock {
+  struct unix_address* addr;
+  struct sock* peer;
   struct path path;
 };
 

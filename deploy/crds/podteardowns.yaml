@@ -82,6 +82,7 @@ spec:
                     The trigger is Deletion if the pod or its Node was deleted. If the kubelet stopped a pod that nobody
                     had deleted, it is NodeShutdown, Evicted, Preempting, DeadlineExceeded or Completion.
                   type: string
+                reason: {type: string, description: This is what the kubelet said of a stop that it began.}
                 truncated: {type: boolean, description: This is true if a list or a text was cut to its size limit.}
                 startedAt: {type: string, format: date-time}
                 durationMs:

@@ -232,6 +232,7 @@ def test_a_pod_that_the_kubelet_stops_is_recorded_and_its_later_deletion_changes
         assert (causes(record), record["status"]["evidence"]) == (["SignalIgnored"], "Kernel")
         assert KERNEL_PHASES <= set(phases(record))
         assert "DeadlineExceeded" in ebb("why", "pod/past-its-deadline")
+        assert "longer than the specified deadline" in ebb("why", "pod/past-its-deadline")
         api.delete(overdue)
         wait_until_gone(overdue)
         agent.stop()

@@ -1,6 +1,7 @@
 """A node's teardown, forecast and then followed, with the real kubelet."""
 
 import json
+import re
 import subprocess
 import time
 
@@ -68,7 +69,8 @@ def test_a_drain_goes_as_forecast_and_its_critical_path_is_named(installed):
     assert "has been in teardown for" in followed and "was emptied in" in followed
     assert forecast["lowerMs"] <= record["status"]["durationMs"] <= min(forecast["upperMs"], took_ms + 1000)
     assert record["status"]["causes"][0]["pods"] == ["default/deaf-wrapper"]
-    assert "SignalIgnored: 4 pods" in ebb("why", f"node/{NODE}")
+    # An init would help the three that have no handler, and not the one that ignores its signal.
+    assert sorted(re.findall(r"SignalIgnored: (\d) pod", ebb("why", f"node/{NODE}"))) == ["1", "3"]
     assert ebb("why", f"node/{NODE}", "-o", "html").count('<div class="lane ') == len(pods) + 2
 
     def reasons(name):

@@ -32,7 +32,7 @@ def sleeps(seconds):
 
 
 def with_proxy(name, native):
-    proxy = container("proxy", shell("trap 'kill $!; exit' TERM; nc -ll -p 9000 -e true & wait"),
+    proxy = container("proxy", shell("trap 'kill $!; exit 0' TERM; nc -ll -p 9000 -e true & wait"),
                       readinessProbe={"tcpSocket": {"port": 9000}, "periodSeconds": 1})
     manifest = server(name, shell("trap 'sleep 0.7; nc 127.0.0.1 9000; nc 127.0.0.1 9001; exit' TERM; "
                                   "echo ready 0 >>$WORKLOAD_LOG; sleep 1000 & wait"))
@@ -148,7 +148,9 @@ def test_clean_stops_have_no_harm(capture, rounds):
                 client = clients.enter_context(connect(each))
                 client.sendall(b"GET /0 HTTP/1.1\r\nHost: test\r\nConnection: keep-alive\r\n\r\n")
                 assert b"200" in client.recv(4096)
-            assert {name: found for name, record in stop(pods).items() if (found := harms(record))} == {}
+            found = {(name.partition(f"-{rounds}-")[0], harm["code"], harm["severity"])
+                     for name, record in stop(pods).items() for harm in record["status"]["harms"]}
+            assert found == {("exit-143", "WorkInterrupted", "Info")}
 
 
 def settled(deleted):

@@ -52,8 +52,8 @@ class Case:
 
 def event_loop(program, command, full):
     return [
-        Case(program, "waits for a connection", [*command, "drain"], "KilledAtDeadline Connections",
-             "closed its listener.* 1 connection on port 8080, still in use", fixes=[FIXED], full=full,
+        Case(program, "answers a long request", [*command, "drain"], "KilledAtDeadline Requests",
+             "answering 1 request on port 8080", fixes=[FIXED], full=full,
              request=b"GET /99000 HTTP/1.1\r\nHost: test\r\n\r\n"),
         Case(program, "calls a silent database", [*command, "peer"], "KilledAtDeadline Peer",
              rf"an answer from [\d.]+:{PEER_PORT}", fixes=[FIXED], full=full),
@@ -90,9 +90,9 @@ CASES = [
          fixes=[{"resources": {"limits": {"memory": "512Mi"}}, "metadata": EXPECTED}], full=True),
     Case("Python", "runs a process pool and has no handler", [*PYTHON, "pool"], "SignalIgnored", "^python3",
          fixes=[FIXED, {"command": ["tini", "--", *PYTHON, "pool"], "handles": False}]),
-    Case("gunicorn", "has a request that sleeps", GUNICORN, "KilledAtDeadline Timer", "slept",
+    Case("gunicorn", "has a request that sleeps", GUNICORN, "KilledAtDeadline Requests", "answering 1 request",
          request=b"GET /99000 HTTP/1.0\r\n\r\n"),
-    Case("nginx", "gets SIGQUIT during a download", NGINX, "KilledAtDeadline Connections", "closed its listener.* 8080",
+    Case("nginx", "gets SIGQUIT during a download", NGINX, "KilledAtDeadline Requests", "answering 1 request.* 8080",
          {"image": "lab.local/sigquit:1"}, request=b"GET /download HTTP/1.0\r\n\r\n"),
     # supervisord outlives its worker by up to a second. If it is inspected then, it is the subject of the sentence.
     Case("supervisord", "has a slow worker", SUPERVISORD, "SlowShutdown Timer",
@@ -100,12 +100,12 @@ CASES = [
          {**MEANT_FAST, "env": {"PROGRAM": "/bin/workload slow 3000", "PATIENCE": 20}}, full=True),
     Case("tini", "runs a program that ignores SIGTERM", ["tini", "--", *workload("ignore")], "SignalIgnored",
          "but workload .* is set to ignore", fixes=[{"command": ["tini", "--", *workload("clean")]}]),
-    Case("tini", "runs a program that carries on", ["tini", "--", *workload("never-exit")], "KilledAtDeadline",
+    Case("tini", "runs a program that carries on", ["tini", "--", *workload("never-exit")], "KilledAtDeadline Idle",
          "^workload .* from tini"),
     Case("tini", "runs a shell whose trap must wait", ["tini", "--", *shell(f"trap 'echo bye' TERM; {SLOW}; true")],
          "SignalNotForwarded", "^sh .* child workload", fixes=[{"command": ["tini", "--", *shell(f"exec {SLOW}")]}]),
-    Case("tini", "runs Node.js, which waits for a connection", ["tini", "--", *NODE_JS, "drain"],
-         "KilledAtDeadline Connections", r"node \(pid \d+\) closed", request=b"GET /99000 HTTP/1.0\r\n\r\n", full=True),
+    Case("tini", "runs Node.js, which answers a request", ["tini", "--", *NODE_JS, "drain"],
+         "KilledAtDeadline Requests", r"node \(pid \d+\) was", request=b"GET /99000 HTTP/1.0\r\n\r\n", full=True),
     Case("dumb-init", "runs Go, which calls a silent database", ["dumb-init", *GO, "peer"], "KilledAtDeadline Peer",
          "^go-server .* from dumb-init", full=True),
     Case("A shell", "runs the program in the foreground", shell(f"{SLOW}; true"), "SignalNotForwarded",
@@ -249,7 +249,7 @@ def test_a_wait_is_named_while_it_lasts(capture):
         wait_for(lambda: first_cause(record_of(running, "InProgress"))["severity"] == "Warning")
         written = record_of(running, "InProgress")["metadata"]["resourceVersion"]
         answer = wait_for(lambda: re.search(r"\(\S+ so far, observed\).*node \(pid \d+\) closed its listener.* waits "
-                                            r"for 3 connections on port 8080, idle for \d+\.\ds\. fix Close idle",
+                                            r"for 3 connections on port 8080, idle for \d+\.\ds\. fix In Node.js, call",
                                             " ".join(ebb("why", "pod/live").split())))
         assert answer and record_of(running, "InProgress")["metadata"]["resourceVersion"] == written
         holds_for(3, lambda: record_of(running, "InProgress")["metadata"]["resourceVersion"] == written)

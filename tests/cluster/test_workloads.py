@@ -41,7 +41,7 @@ def test_a_workload_gets_one_answer_with_each_fix_once(shop):
     assert "No grace period helps" in text
     answer = json.loads(ebb("why", "sts/db", "-o", "json", *SHOP))
     assert (answer["teardowns"], answer["causes"]) == (2, [])
-    assert answer["gracePeriod"]["seconds"] >= 3 and "seconds" not in answer["preStopSleep"]
+    assert "idle" in answer["gracePeriod"]["detail"] and "seconds" not in answer["gracePeriod"] | answer["preStopSleep"]
 
 
 @pytest.mark.parametrize("selector, count", [("app=deaf", 3), ("app in (deaf,db),example.com/tier", 5),

@@ -152,7 +152,8 @@ TEST_F(Connections, AreCountedOnAnyNumberOfPortsAndOnMptcpListeners) {
   constexpr int kPorts = 40;
   startPod([&] {
     std::vector<Fd> listeners(kPorts);
-    for (int i = 0; i < kPorts; ++i) listeners[i] = listenOn("0.0.0.0", kPort + i, i % 2 == 0 ? mptcpIfAny() : 0);
+    for (int i = 0; i < kPorts; ++i)
+      listeners[i] = listenOn("0.0.0.0", kPort + i, i % 2 == 0 ? mptcpIfAny() : 0);
     pauseHere();
     listeners.clear();
     pauseHere();
@@ -166,10 +167,12 @@ TEST_F(Connections, AreCountedOnAnyNumberOfPortsAndOnMptcpListeners) {
 }
 
 TEST_F(Connections, AreThoseOfThePodsPresentSandbox) {
-  const pid_t earlier = spawn([&] {
-    enterNewNetwork();
-    pauseHere();
-  }, kPod + "/" + std::string(64, 'e'));
+  const pid_t earlier = spawn(
+      [&] {
+        enterNewNetwork();
+        pauseHere();
+      },
+      kPod + "/" + std::string(64, 'e'));
   awaitPause();
   std::ignore = tracer::Inspector(*tracer, systemClock()).mainProcesses();
   ::kill(earlier, SIGKILL);
@@ -187,8 +190,10 @@ TEST_F(Connections, AreThoseOfThePodsPresentSandbox) {
 }
 
 TEST_F(Connections, OfAPodOnTheNodesNetworkAreThoseOfItsOwnPorts) {
-  shell("ip link add node0 type veth peer name pod0; ip address add 10.99.0.1/24 dev node0; ip link set node0 up; "
-        "ip link set lo up");
+  shell(
+      "ip link add node0 type veth peer name pod0; ip address add 10.99.0.1/24 dev node0; ip link set node0 "
+      "up; "
+      "ip link set lo up");
   main_ = spawn([&] {
     Fd listener = listenOn("0.0.0.0", kPort);
     pauseHere();
@@ -224,7 +229,8 @@ TEST_F(Connections, LoseNoNetworkOnAnyNumberOfCpus) {
   for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     cpu_set_t one{};
     CPU_SET(cpu, &one);
-    if (CPU_ISSET(cpu, &allowed) && ::sched_setaffinity(0, sizeof(one), &one) == 0) networks.put({++added, 0}, {});
+    if (CPU_ISSET(cpu, &allowed) && ::sched_setaffinity(0, sizeof(one), &one) == 0)
+      networks.put({++added, 0}, {});
   }
   while (added < 512) networks.put({++added, 0}, {});
   ASSERT_EQ(::sched_setaffinity(0, sizeof(allowed), &allowed), 0);

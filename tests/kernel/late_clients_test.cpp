@@ -11,7 +11,8 @@ class LateClients : public PodNetwork {
   // The pod serves TCP and UDP on kPort, has a client's UDP socket too, and closes all that at its stop.
   void stopServer() {
     startPod([&] {
-      std::array sockets{listenOn("::", kPort), listenOn("::", kPort, IPPROTO_UDP), listenOn("::", 0, IPPROTO_UDP)};
+      std::array sockets{listenOn("::", kPort), listenOn("::", kPort, IPPROTO_UDP),
+                         listenOn("::", 0, IPPROTO_UDP)};
       pauseHere();
       sockets = {};
       pauseHere();
@@ -24,9 +25,11 @@ class LateClients : public PodNetwork {
   void removeNetwork() {
     ::kill(main_, SIGKILL);
     reap(main_);
-    shell("ip link delete node0; ip link add node0 type veth peer name gone0; ip link set node0 up; "
-          "ip address add 10.99.0.1/24 dev node0; ip address add fd99::1/64 dev node0 nodad; "
-          "for address in 10.99.0.2 fd99::2; do ip neighbour replace $address lladdr 02:00:00:00:00:01 dev node0; done");
+    shell(
+        "ip link delete node0; ip link add node0 type veth peer name gone0; ip link set node0 up; "
+        "ip address add 10.99.0.1/24 dev node0; ip address add fd99::1/64 dev node0 nodad; "
+        "for address in 10.99.0.2 fd99::2; do ip neighbour replace $address lladdr 02:00:00:00:00:01 dev "
+        "node0; done");
   }
 
   static Fd datagramTo(const char* address, int port) {
@@ -48,7 +51,8 @@ TEST_F(LateClients, AreCountedOnceHoweverOftenTheyRepeatTheirSyn) {
   EXPECT_TRUE(eventually([&] {
     tcp_info info{};
     socklen_t size = sizeof(info);
-    return ::getsockopt(clients.back().get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_retransmits > 0;
+    return ::getsockopt(clients.back().get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+           info.tcpi_retransmits > 0;
   }));
   EXPECT_EQ(portNumbered().dropped, 10);
   EXPECT_EQ(traffic().callers.size(), 2);
@@ -90,7 +94,8 @@ TEST_F(LateClients, LeaveNothingInTheMaps) {
   const tracer::TrafficMaps maps = tracer->programs().trafficMaps();
   const auto entries = [&] {
     const auto any = [](const auto& /*key*/, const auto& /*value*/) { return true; };
-    return maps.flows.select(any).size() + maps.callers.select(any).size() + maps.addresses.select(any).size();
+    return maps.flows.select(any).size() + maps.callers.select(any).size() +
+           maps.addresses.select(any).size();
   };
   EXPECT_TRUE(eventually([&] { return entries() == 4; }));
   tracer->traffic().forget([](const std::string& /*podUid*/, BootTime /*since*/) { return false; });

@@ -166,7 +166,7 @@ TEST_F(Requests, BetweenContainersAreCountedApart) {
 
 TEST_F(Requests, OnAUnixSocketAreCutIfTheirWorkerIsKilled) {
   const sockaddr_un address{AF_UNIX, "/run/lab/worker.sock"};
-  const auto* generic = static_cast<const sockaddr*>(static_cast<const void*>(&address));
+  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
   startPod([&] {
     const Fd listener(::socket(AF_UNIX, SOCK_STREAM, 0));
     std::ignore = ::bind(listener.get(), generic, sizeof(address));

@@ -29,7 +29,8 @@ inline Fd socketAt(const char* address, int port, const auto& attach, int protoc
   addrinfo* found = nullptr;
   if (::getaddrinfo(address, std::to_string(port).c_str(), &hints, &found) != 0) return {};
   const Handle<addrinfo, ::freeaddrinfo> owner(found);
-  Fd socket(::socket(found->ai_family, (protocol == IPPROTO_UDP ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, protocol));
+  Fd socket(::socket(found->ai_family, (protocol == IPPROTO_UDP ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC,
+                     protocol));
   const int on = 1;
   ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
   return attach(socket.get(), found->ai_addr, found->ai_addrlen) == 0 ? std::move(socket) : Fd();

@@ -8,6 +8,7 @@ namespace ebb::cli {
 Command whyCommand(Flags& program);
 Command listCommand(Flags& program);
 Command verifyCommand(Flags& program);
+Command fixCommand(Flags& program);
 Command checkCommand(Flags& program);
 Command stuckCommand(Flags& program);
 Command topCommand(Flags& program);

@@ -1,1 +1,1 @@
-ebb_library(ebb_diagnosis USES ebb_api ebb_bpf_headers FOLDERS findings pod node forecast workload)
+ebb_library(ebb_diagnosis USES ebb_api ebb_bpf_headers FOLDERS findings pod node forecast workload fix)

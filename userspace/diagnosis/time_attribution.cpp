@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace ebb::diagnosis {
+namespace {
+
+// The pods of a node share a cause only if they also share its wait and its fix.
+auto adviceOf(const Cause& cause) {
+  return std::pair(cause.waitingOn ? nameOf(cause.waitingOn->kind) : "",
+                   cause.remedy ? nameOf(cause.remedy->kind) : "");
+}
+
+}  // namespace
 
 int64_t TimeAttributor::freeIn(int64_t fromMs, int64_t toMs) const {
   int64_t total = 0;
@@ -26,7 +35,7 @@ void TimeAttributor::attribute(int64_t fromMs, int64_t toMs, Cause cause) {
   cause.costMs = take(fromMs, toMs);
   const auto same = std::ranges::find_if(causes_, [&](const Cause& known) {
     return known.code == cause.code && known.container == cause.container && known.culprit == cause.culprit &&
-           known.severity == cause.severity;
+           known.severity == cause.severity && (!cause.pods || adviceOf(known) == adviceOf(cause));
   });
   const auto index = static_cast<size_t>(same - causes_.begin());
   std::vector<std::string> pods = cause.pods ? std::exchange(*cause.pods, {}) : std::vector<std::string>();

@@ -267,6 +267,8 @@ Pod parsePod(View pod) {
   parseForDrainers(pod, parsed);
   parseContainers(spec, status, parsed);
   if (parsed.finished()) parsed.stopReason = stopReasonOf(status["reason"].text());
+  if (!parsed.stopReason.empty())
+    parsed.stopMessage = truncated(printable(trimmed(status["message"].text())), 512);
   if (parsed.nodeName.empty()) parseScheduling(spec, status, parsed);
   parsed.ready = reasonIfTrue(status, "Ready").has_value();
   parsed.disruption = reasonIfTrue(status, "DisruptionTarget").value_or("");

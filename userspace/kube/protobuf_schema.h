@@ -116,6 +116,7 @@ inline constexpr Field kContainerStatus[]{{1, "name"},
 inline constexpr Field kPodIp[]{{1, "ip"}};
 inline constexpr Field kPodStatus[]{{1, "phase"},
                                     {2, "conditions", Objects, kCondition},
+                                    {3, "message"},
                                     {4, "reason"},
                                     {7, "startTime", Time},
                                     {8, "containerStatuses", Objects, kContainerStatus},

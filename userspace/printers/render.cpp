@@ -405,6 +405,7 @@ void render(const PodReport& report, Page& page) {
   } else if (status.trigger != "Deletion") {
     page.labelled("trigger", status.trigger + ": the kubelet stopped the pod; nobody deleted it");
   }
+  if (!status.reason.empty()) page.labelled("reason", status.reason);
   if (!status.annotationError.empty()) page.labelled("note", status.annotationError);
   page.labelled("evidence", evidenceOf(report.record));
   if (status.truncated) page.labelled("", "the record was truncated to its size limits");

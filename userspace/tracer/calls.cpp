@@ -20,6 +20,7 @@ struct CallInfo {
   Timeout timeout;
   std::optional<size_t> descriptorCount;  // the argument; a poll of no descriptors is a sleep
   bool takesDescriptor = false;
+  bool isLock = false;
 };
 
 constexpr Timeout kAlways{Timeout::Form::Always};
@@ -29,11 +30,19 @@ constexpr CallInfo onDescriptor(long number, CallKind kind = CallKind::File) {
   return {.number = number, .kind = kind, .takesDescriptor = true};
 }
 
+constexpr CallInfo onLock(long number, Timeout timeout = {}) {
+  return {.number = number, .kind = CallKind::Event, .timeout = timeout, .isLock = true};
+}
+
 constexpr auto kCalls = std::to_array<CallInfo>({
     {SYS_nanosleep, CallKind::Sleep, kAlways},
     {SYS_clock_nanosleep, CallKind::Sleep, kAlways},
     {SYS_restart_syscall, CallKind::Event, kAlways},
-    {SYS_futex, CallKind::Event, pointerIn(3)},
+    onLock(SYS_futex, pointerIn(3)),
+    onLock(SYS_flock),
+    onLock(SYS_fcntl),
+    {SYS_accept, CallKind::Event},
+    {SYS_accept4, CallKind::Event},
     {SYS_rt_sigtimedwait, CallKind::Event, pointerIn(2)},
     {SYS_rt_sigsuspend, CallKind::Event},
     {SYS_epoll_pwait, CallKind::Poll, millisIn(3)},
@@ -111,7 +120,9 @@ CallKind kindOfFile(const ebb_call& call) {
 Call classifyCall(const ebb_call& call) {
   const CallInfo* info = infoOf(call);
   if (info == nullptr) return {};
-  Call classified{info->kind, isTimed(call, info->timeout)};
+  Call classified{.kind = info->kind, .timed = isTimed(call, info->timeout), .lock = info->isLock};
+  if (classified.timed && info->timeout.form == Timeout::Form::Millis)
+    classified.timeoutMs = static_cast<int32_t>(call.arguments[info->timeout.argument]);
   if (info->takesDescriptor && info->kind == CallKind::File) classified.kind = kindOfFile(call);
   if (info->descriptorCount && static_cast<uint32_t>(call.arguments[*info->descriptorCount]) == 0)
     classified.kind = classified.timed ? CallKind::Sleep : CallKind::Event;

@@ -20,7 +20,7 @@ namespace {
 template <class T>
 T plainIn(std::string_view bytes) {
   T value{};
-  bytes.copy(static_cast<char*>(static_cast<void*>(&value)), sizeof(value));
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof(value));
   return value;
 }
 

@@ -106,6 +106,9 @@ Traffic translate(Counters counters, const ContainerOf& containerOf, BootTime no
                   .kubeletRefusedAt = momentOf(counters.network.kubelet_refused_ns),
                   .kubeletRefusedPort = counters.network.kubelet_refused_port,
                   .lastAnswerWithinAt = momentOf(pod.last_answer_within_ns)};
+  if (const ebb_hook_calls& calls = pod.hook_calls; calls.count > 1)
+    traffic.hookCalls = {calls.pid, calls.count, addressText(calls.address.words),
+                         static_cast<uint32_t>(calls.port)};
   for (const ebb_port& port : pod.ports) {
     if (port.number != 0) traffic.ports.push_back(portOf(port, pod, containerOf));
   }

@@ -93,6 +93,11 @@ void Tracer::take(std::span<const std::byte> record, std::vector<KernelEvent>& e
     plugin.podUid = sandbox->second.podUid;
     plugin.container.clear();
   }
+  if (event.kind == EBB_INTERRUPT) {
+    ebb_interrupt interrupt{};
+    std::memcpy(&interrupt, record.data(), std::min(record.size(), sizeof(interrupt)));
+    events.back().interruption = translate(interrupt);
+  }
   if (event.kind == EBB_CREATED) know(event.cgroup_id, event.id).path = pathBelowRoot(created);
   if (event.kind == EBB_REMOVED || event.kind == EBB_RELEASED) {
     KnownCgroup& cgroup = know(event.cgroup_id, event.id);

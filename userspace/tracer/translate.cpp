@@ -19,7 +19,8 @@ static_assert(kSame<EventKind::Created, EBB_CREATED> && kSame<EventKind::Populat
               kSame<EventKind::Signal, EBB_SIGNAL> && kSame<EventKind::Forward, EBB_FORWARD> &&
               kSame<EventKind::Kill, EBB_KILL> && kSame<EventKind::OomKill, EBB_OOM_KILL> &&
               kSame<EventKind::Exit, EBB_EXIT> && kSame<EventKind::PluginStart, EBB_PLUGIN_START> &&
-              kSame<EventKind::PluginExit, EBB_PLUGIN_EXIT> && kSame<Role::Descendant, EBB_DESCENDANT> &&
+              kSame<EventKind::PluginExit, EBB_PLUGIN_EXIT> && kSame<EventKind::Interrupt, EBB_INTERRUPT> &&
+              kSame<SocketKind::Datagram, EBB_DATAGRAM> && kSame<Role::Descendant, EBB_DESCENDANT> &&
               kSame<Role::Entry, EBB_ENTRY> && kSame<Role::Init, EBB_INIT> &&
               kSame<Fate::Unknown, EBB_NO_FATE> && kSame<Fate::Ignored, EBB_IGNORED> &&
               kSame<Fate::Handled, EBB_HANDLED> && kSame<Fate::Blocked, EBB_BLOCKED> &&
@@ -97,10 +98,17 @@ KernelEvent translate(const ebb_event& event) {
   return out;
 }
 
+Interruption translate(const ebb_interrupt& record) {
+  return {processOf(record.parent).value_or(Process()), record.call.number < 0,
+          classifyCall(record.call).kind, record.holds_message != 0};
+}
+
 ProcessResources translate(const ebb_descriptors& descriptors, BootTime now) {
   ProcessResources resources{.inputPipe = descriptors.input_pipe,
                              .outputPipe = descriptors.output_pipe,
-                             .truncated = descriptors.truncated != 0};
+                             .truncated = descriptors.truncated != 0,
+                             .holdsMessage = descriptors.holds_message != 0};
+  if (descriptors.idle_outbound.count > 0) resources.idleOutbound = socketsOf(descriptors.idle_outbound, now);
   for (const ebb_sockets& group : descriptors.sockets) {
     if (group.count > 0) resources.sockets.push_back(socketsOf(group, now));
   }

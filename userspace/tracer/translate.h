@@ -28,6 +28,7 @@ std::optional<ebb_address> parseAddress(const std::string& text);
 ebb_pod_uid uidKeyOf(const std::string& podUid);
 
 KernelEvent translate(const ebb_event& event);
+Interruption translate(const ebb_interrupt& record);
 
 // Omits the stack and the file, which are not part of this record. `now` is the time of the sample.
 Thread translate(const ebb_thread& thread, BootTime now = {});

@@ -17,9 +17,11 @@ EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlo
                RuntimeStalled, SlowNetwork, BlockedInKernel, ForceDeletedAlive, KubeletLate, CgroupHeld,
                PidNamespaceHeld, SlowExit, OomKilled, Frozen, SlowStart, DisruptionOptOut,
                VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck)
-EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer)
+EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer, Requests, Idle, Lock,
+               NodeCpu)
 EBB_NAMED_ENUM(HarmCode, ConnectionsRefused, ConnectionsReset, RequestsCut, SidecarStoppedFirst, HookFailed,
-               CrashedOnShutdown, ChildrenKilled, NetworkNotReleased, ConnectionsDropped, DatagramsDropped)
+               CrashedOnShutdown, ChildrenKilled, NetworkNotReleased, ConnectionsDropped, DatagramsDropped,
+               WorkInterrupted)
 EBB_NAMED_ENUM(Unwatched, Connections, Datagrams, LocalCalls, LateClients, Requests, Processes, Mounts, Start)
 
 EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperDied, HookOutlasted, HttpHook,
@@ -35,7 +37,8 @@ EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperD
                LimitedByRequest, HookStartedLate, OverHalfOfGrace, OverExpected, NothingInProgress,
                OnlyInRecord, SignalNotSeen, ExitNotReported, ImageVolume, OptOutOverridden, BudgetOverridden,
                StillAttached, CustomController, NewSystemPod, CrossedClose, BehindProxy, BehindProxyOnSocket,
-               CutBehindProxy)
+               CutBehindProxy, UnixClients, HeldByChildren, Streaming, Polls, JobUnfinished, DiedOfSignal,
+               DiedIdle, GroupSignal)
 
 EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing, NoneIgnored, NoneApplied,
                AddSleep, RaiseGracePeriod, UseNativeSidecar, RaiseMemoryLimit, RaiseCpuLimit, ShortenHook,
@@ -46,7 +49,9 @@ EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing,
                CheckSnapshotDisk, CheckImagePull, CheckCni, ReleaseMount, EmptyCgroup, CheckDraDriver,
                ReadNodeLogs, RunAgent, RepairFinalizer, AvoidForce, DrainFirst, RemoveOptOut, OptIn,
                RelaxBudget, SeparateBudgets, ReleaseVolume, WaitForUnstage, CheckMachine, TaintOutOfService,
-               ReleaseAddress, RaiseNodeDeadline, NoneMonitor, EndKeepAlive, ExitInTime)
+               ReleaseAddress, RaiseNodeDeadline, NoneMonitor, EndKeepAlive, ExitInTime, LimitStreams,
+               CloseHandles, EndThread, RaiseCpuRequest, LimitPolling, FinishWork, SignalOnlyMain,
+               LetJobFinish, SetStopSignal, ChangeSetting)
 
 // Holds what a detector found. Each finding sets only the members that its sentence uses.
 struct Facts {

@@ -12,14 +12,14 @@ namespace ebb {
 // Found means that a scan found a cgroup whose creation was not seen. Lost means that an event of this pod
 // was dropped.
 EBB_NAMED_ENUM(EventKind, Created, Populated, Emptied, Removed, Released, Exec, Signal, Forward, Kill,
-               OomKill, Exit, PluginStart, PluginExit, Found, Lost)
+               OomKill, Exit, PluginStart, PluginExit, Interrupt, Found, Lost)
 EBB_NAMED_ENUM(Role, Descendant, Entry, Init)
 EBB_NAMED_ENUM(Fate, Unknown, Ignored, Handled, Blocked, Fatal, TooLate)
 EBB_NAMED_ENUM(Disposition, Default, Ignore, Handler)
 EBB_NAMED_ENUM(ThreadState, Running, Sleeping, Uninterruptible, Zombie)
 
 EBB_NAMED_ENUM(Protocol, Tcp, Udp, Unix)
-EBB_NAMED_ENUM(SocketKind, None, Listening, Inbound, Connecting, Unanswered, Outbound)
+EBB_NAMED_ENUM(SocketKind, None, Listening, Inbound, Connecting, Unanswered, Outbound, Datagram)
 
 // Classifies the system call in which a thread sleeps. `Event` is a call such as epoll_wait, futex or pause,
 // which does not show what the program waits for.
@@ -49,6 +49,16 @@ struct Signal {
   static void fields(auto& self, auto&& field) { EBB_FIELDS(number, fate, disposition, sender, child); }
 };
 
+// Says what a process was doing when a signal came; see ebb_interrupt.
+struct Interruption {
+  Process parent;
+  bool inUserCode = false;
+  CallKind call = CallKind::Unknown;
+  bool holdsMessage = false;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(parent, inUserCode, call, holdsMessage); }
+};
+
 struct KernelEvent {
   static constexpr const char* kType = "kernel";
 
@@ -61,6 +71,7 @@ struct KernelEvent {
   std::optional<Signal> signal;
   std::optional<uint32_t> exitStatus;  // in the format of wait(2)
   std::optional<uint32_t> fingerprint;
+  std::optional<Interruption> interruption;
 
   [[nodiscard]] uint32_t pid() const { return process ? process->pid : 0; }
   [[nodiscard]] bool isOfPlugin() const {
@@ -68,7 +79,7 @@ struct KernelEvent {
   }
   [[nodiscard]] bool isOfPodProcess() const {
     using K = EventKind;
-    return isOneOf(kind, {K::Exec, K::Signal, K::Forward, K::Kill, K::OomKill, K::Exit});
+    return isOneOf(kind, {K::Exec, K::Signal, K::Forward, K::Kill, K::OomKill, K::Exit, K::Interrupt});
   }
   [[nodiscard]] bool mayChangeOccupancy() const {
     using K = EventKind;
@@ -77,7 +88,7 @@ struct KernelEvent {
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    EBB_FIELDS(podUid, kind, container, process, role, signal, exitStatus, fingerprint);
+    EBB_FIELDS(podUid, kind, container, process, role, signal, exitStatus, fingerprint, interruption);
   }
 };
 
@@ -217,6 +228,18 @@ struct PodArrivals {
   bool operator==(const PodArrivals&) const = default;
 };
 
+// Counts the connections that one command of the runtime opened; see ebb_hook_calls.
+struct HookCalls {
+  uint32_t pid = 0;
+  uint32_t count = 0;
+  std::string address;
+  uint32_t port = 0;
+
+  bool operator==(const HookCalls&) const = default;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(pid, count, address, port); }
+};
+
 struct Traffic {
   BootTime since;
   bool seesRefusals = false;
@@ -231,6 +254,7 @@ struct Traffic {
   EarlierTraffic earlier;
   std::optional<BootTime> lastAnswerWithinAt;  // when one of its containers last answered another
   PodArrivals stored;
+  std::optional<HookCalls> hookCalls;
 
   [[nodiscard]] bool failing() const {
     return std::ranges::any_of(ports, [](const PortTraffic& port) { return port.activity.failing; });
@@ -246,7 +270,7 @@ struct Traffic {
     field("lastArrivalBootNs", self.stored.lastAt);
     field("acceptedPerMinute", self.stored.acceptedPerMinute);
     EBB_FIELDS(seesRefusals, seesConntrack, watched, lostPorts, lostFlows, kubeletRefusedPort, ports, callers,
-               earlier);
+               earlier, hookCalls);
   }
 };
 
@@ -266,7 +290,7 @@ struct Occupancy {
   }
 };
 
-// Describes TCP sockets of one kind and port; see ebb_sockets.
+// Describes sockets of one kind and port; see ebb_sockets.
 struct Sockets {
   SocketKind kind = SocketKind::None;
   uint32_t count = 0;
@@ -296,8 +320,10 @@ struct Call {
   bool timed = false;  // it has a time-out
   std::optional<Sockets> socket;
   std::optional<FileInUse> file;
+  bool lock = false;                 // it waits on a futex or a file lock
+  std::optional<int64_t> timeoutMs;  // if the call has it as a number
 
-  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, timed, socket, file); }
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, timed, socket, file, lock, timeoutMs); }
 };
 
 // Holds what a process has used and has open.
@@ -307,9 +333,11 @@ struct ProcessResources {
   uint32_t outputPipe = 0;
   std::vector<Sockets> sockets;  // without idle outbound connections
   bool truncated = false;
+  std::optional<Sockets> idleOutbound;
+  bool holdsMessage = false;
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(cpuNs, inputPipe, outputPipe, sockets, truncated);
+    EBB_FIELDS(cpuNs, inputPipe, outputPipe, sockets, truncated, idleOutbound, holdsMessage);
   }
 };
 

@@ -78,9 +78,10 @@ struct Pod {
   Meta meta;
   std::optional<Workload> workload;
   std::string nodeName;
-  std::string staticUid;   // for a mirror pod, the UID under which the kubelet runs it
-  std::string disruption;  // the reason of its DisruptionTarget condition
-  std::string stopReason;  // for a finished pod, the kubelet's own reason for stopping it, if any
+  std::string staticUid;    // for a mirror pod, the UID under which the kubelet runs it
+  std::string disruption;   // the reason of its DisruptionTarget condition
+  std::string stopReason;   // for a finished pod, the kubelet's own reason for stopping it, if any
+  std::string stopMessage;  // what it said of that reason
   std::string runtimeClass;
   std::string runtime;                 // as in a container's ID, such as "cri-o"
   std::string imageVolume;             // the name of its first volume that is an image
@@ -139,7 +140,7 @@ struct Pod {
     EBB_FIELDS(workload, nodeName, staticUid, disruption, stopReason, runtimeClass, containers, requests,
                graceSeconds, priority, phase, qos, ready, sharesPids);
     EBB_FIELDS(runtime, annotations, tolerated, claimsDevices, completing, hostNetwork, ports, probes,
-               imageVolume);
+               imageVolume, stopMessage);
   }
 };
 

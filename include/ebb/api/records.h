@@ -194,6 +194,7 @@ struct PodTeardown {
     std::optional<std::vector<std::string>> mountedVolumes;
     std::string annotationError;  // says which of the pod's annotations or their entries had no effect
     std::optional<TrafficSummary> traffic;
+    std::string reason;  // what the kubelet said of a stop that it began
 
     [[nodiscard]] bool awaitsClients() const { return traffic && traffic->awaitsClients == true; }
 
@@ -210,7 +211,7 @@ struct PodTeardown {
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
       EBB_FIELDS(trigger, evidence, processesAlive, forced, containers, mayStart, mountedVolumes,
-                 annotationError, traffic);
+                 annotationError, traffic, reason);
     }
   };
 

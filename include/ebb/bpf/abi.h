@@ -91,6 +91,7 @@ enum ebb_event_kind {
   EBB_EXIT,
   EBB_PLUGIN_START,
   EBB_PLUGIN_EXIT,
+  EBB_INTERRUPT,
 };
 
 // This is one record in `ebb_events`. Times come from CLOCK_BOOTTIME.
@@ -259,6 +260,14 @@ struct ebb_flow_note {
   __u32 mean_bytes;  // of the client's segments, for EBB_CLOSED_IDLE
 };
 
+// Counts the connections that one command of the runtime has opened, such as a preStop hook.
+struct ebb_hook_calls {
+  __u32 pid;
+  __u32 count;
+  struct ebb_address address;  // of the last one
+  __u64 port;
+};
+
 // This is a value in `ebb_connections`. Only a pod that is stopping or has just gone has one.
 struct ebb_traffic {
   char pod_uid[EBB_UID_SIZE];
@@ -275,6 +284,7 @@ struct ebb_traffic {
   __u32 failures;    // changes whenever something from outside fails
   __u32 lost_ports;  // these two are set if an entry did not fit
   __u32 lost_flows;
+  struct ebb_hook_calls hook_calls;
   struct ebb_port ports[EBB_FIRST_PORTS];
 };
 
@@ -287,31 +297,44 @@ enum ebb_socket_kind {
   EBB_CONNECTING,
   EBB_UNANSWERED,  // outbound, and the pod was the last to send
   EBB_OUTBOUND,
+  EBB_DATAGRAM,  // UDP, and bound to a port of its own choice
 };
 
-// Describes TCP sockets of one kind. Listening and inbound sockets share their local port. The others share
-// their remote address and port.
+// Describes sockets of one kind. Listening, inbound and datagram sockets share their local port. The others
+// share their remote address and port. A Unix socket has port 0, and no idle time.
 struct ebb_sockets {
   enum ebb_socket_kind kind;
   __u32 count;
   __u32 port;
   __u32 address[4];
   __u32 idle_jiffies;  // since any of them carried data
-  __u64 unanswered;    // inbound ones on which the client was the last to send
+  __u64 unanswered;    // inbound ones whose client sent last, or whose answer is not all sent
 };
 
 struct ebb_call {
   __s32 number;     // of the system call in which the thread sleeps, or -1
   __u32 file_type;  // the S_IFMT bits, if the first argument is the number of an open file
   __u64 arguments[5];
-  struct ebb_sockets socket;  // if that file is a TCP socket
+  struct ebb_sockets socket;  // if that file is a socket
+};
+
+// This longer record is used for EBB_INTERRUPT. It says what a process was doing when it got a signal that
+// kills it, or that was sent to its whole group.
+struct ebb_interrupt {
+  struct ebb_event event;
+  struct ebb_process parent;
+  __u32 holds_message;
+  struct ebb_call call;
 };
 
 // This follows the ebb_thread of a thread group leader, if `has_descriptors` is set.
 struct ebb_descriptors {
   __u32 input_pipe;  // the inode number, if standard input is a pipe
   __u32 output_pipe;
-  __u64 truncated;
+  __u32 truncated;
+  // It listens nowhere, and a server has sent it something that it has not replied to, such as a job.
+  __u32 holds_message;
+  struct ebb_sockets idle_outbound;  // all of them, with the address of the first
   struct ebb_sockets sockets[EBB_SOCKET_GROUPS];
 };
 

@@ -140,7 +140,8 @@ inline Scene healthyScene(const std::string& uid = "uid") {
 }
 
 // The server gets SIGTERM at `signalMs` and exits at `exitMs`. Its network is gone 160 ms later.
-inline Scene stopping(Scene scene = Scene(), int64_t signalMs = 25, int64_t exitMs = 900, uint32_t status = 0) {
+inline Scene stopping(Scene scene = Scene(), int64_t signalMs = 25, int64_t exitMs = 900,
+                      uint32_t status = 0) {
   scene.deleted();
   scene.signal(signalMs, Fate::Handled);
   scene.exits(exitMs, status);

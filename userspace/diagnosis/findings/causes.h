@@ -118,8 +118,9 @@ struct WaitInfo {
 // Decided in pod/waits.cpp.
 inline constexpr auto kWaits = std::to_array<WaitInfo>({
     {WaitKind::Connections, RemedyKind::CloseConnections,
-     "{process} {waits/waited} for {count} connection{s} on {ports}, [idle for {idleMs}|still in use]."},
-    {WaitKind::Peer, RemedyKind::LimitCalls, "{process} {waits/waited} for an answer from {address}:{port}."},
+     "{process} {waits/waited} for {count} connection{s} on {ports}[, idle for {idleMs}]."},
+    {WaitKind::Peer, RemedyKind::LimitCalls,
+     "{process} {waits/waited} for an answer from [{address}:{port}|a Unix socket]."},
     {WaitKind::Child, RemedyKind::SignalChild,
      "{process} {waits/waited} for its child {child}, which never got the signal."},
     {WaitKind::CpuLimit, RemedyKind::RaiseCpuLimit,
@@ -129,6 +130,16 @@ inline constexpr auto kWaits = std::to_array<WaitInfo>({
      "{process} {waits/waited} for [{path} on ][the {type} mount {mountPoint}|a file system]"
      "[, which is served by {peer}]."},
     {WaitKind::Timer, RemedyKind::ShortenDelay, "{process} {waits/waited} for a timer."},
+    {WaitKind::Requests, RemedyKind::RaiseGracePeriod,
+     "{process} {is/was} answering {count} request{s} on {ports}."},
+    {WaitKind::Idle, RemedyKind::CloseHandles,
+     "{process} {has/had} nothing in progress.[ It still {has/had} {ports} open.]"
+     "[ It {keeps/kept} {count} idle connection{s} open, the first to {address}.]"},
+    {WaitKind::Lock, RemedyKind::EndThread,
+     "{process} {uses/used} no CPU, and its thread {tid} {waits/waited} for a lock or another thread."},
+    {WaitKind::NodeCpu, RemedyKind::RaiseCpuRequest,
+     "{process} {is/was} ready to run, but {gets/got} only {percent}% of a core because the node {is/was} "
+     "busy."},
 });
 static_assert(hasOneRowForEachKey(kWaits), "each WaitKind needs exactly one row in kWaits");
 

@@ -56,7 +56,7 @@ WaitingOn waitOf(WaitKind kind, Facts facts) {
 }
 
 void setWait(Cause& cause, std::optional<WaitingOn> wait) {
-  if (wait) cause.remedy = Remedy{rowOf(kWaits, wait->kind).remedy};
+  if (wait) cause.remedy = remedyFor(wait->facts, rowOf(kWaits, wait->kind).remedy);
   cause.waitingOn = std::move(wait);
 }
 

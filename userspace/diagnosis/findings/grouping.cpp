@@ -18,7 +18,7 @@ constexpr size_t kMaxCallersInGroup = 8;
 auto remedyKeyOf(const auto& finding) {
   const Remedy remedy = finding.remedy.value_or(Remedy());
   return std::tuple(finding.remedy ? std::nullopt : std::optional(finding.code), remedy.kind, remedy.caveat,
-                    valueOf(finding.facts.names, "entry"));
+                    valueOf(finding.facts.names, "entry"), valueOf(finding.facts.names, "server"));
 }
 
 bool isSameGroup(const Cause& a, const Cause& b) {

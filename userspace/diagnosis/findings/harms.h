@@ -39,6 +39,10 @@ inline constexpr auto kHarms = std::to_array<HarmInfo>({
      "signal], "
      "because {process} exited first."},
 
+    // Decided in pod/work_harms.cpp.
+    {HarmCode::WorkInterrupted, RemedyKind::RaiseGracePeriod,
+     "SIGKILL ended {process}[ and {others} more] in the middle of its work."},
+
     // Decided in pod/network_harms.cpp.
     {HarmCode::NetworkNotReleased, RemedyKind::ReleaseAddress,
      "CNI plugin {plugin} failed its DEL with exit status {exitCode}, and the runtime did not try again."},

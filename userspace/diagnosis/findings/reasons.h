@@ -168,8 +168,20 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
     // Waits
     {Reason::ListenerClosed,
      "{process} closed its listener[ at {durationMs}] and {waits/waited} for {count} connection{s} on "
-     "{ports}, "
-     "[idle for {idleMs}|still in use]."},
+     "{ports}[, idle for {idleMs}]."},
+    {Reason::UnixClients,
+     "{process} closed its Unix socket, and {waits/waited} for {count} connection{s} to it.",
+     RemedyKind::LimitStreams},
+    {Reason::HeldByChildren,
+     "{process} {waits/waited} for {count} connection{s} on {ports} that its children {hold/held}[, idle for "
+     "{idleMs}]."},
+    {Reason::Streaming, "{process} {is/was} still sending on {count} connection{s} on {ports}.",
+     RemedyKind::LimitStreams},
+    {Reason::Polls,
+     "The hook {polls/polled} {address}:{port}, and has connected {count} times.[ The pod still {has/had} "
+     "{limit} "
+     "of its clients' connections open.]",
+     RemedyKind::LimitPolling},
     {Reason::Connecting, "{process} {waits/waited} to connect to {address}:{port}."},
     {Reason::NewChild,
      "{process} {waits/waited} for its child {child}, which it started after the signal, and which never got "
@@ -198,6 +210,16 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
     {Reason::CutBehindProxy,
      "{count} call{s} that [container {caller}|a proxy] made for its clients[ to {ports}] {were} closed "
      "unanswered."},
+    {Reason::JobUnfinished, "The stop ended {process} before its Job had finished.",
+     RemedyKind::LetJobFinish},
+    {Reason::DiedOfSignal, "{process} has no handler, and died of {signal} in the middle of its work.",
+     RemedyKind::FinishWork},
+    {Reason::DiedIdle, "{process} has no handler, and died of {signal}. It showed no sign of work then.",
+     RemedyKind::FinishWork},
+    {Reason::GroupSignal,
+     "{peer} sent {signal} to its whole process group, which ended the worker {process}[ and {others} more] "
+     "in its task.",
+     RemedyKind::SignalOnlyMain},
     {Reason::HookRefused, "The preStop request was refused, because nothing listens on {ports}."},
     {Reason::HookNotStarted,
      "The preStop command never started. Usually the image does not have that program."},

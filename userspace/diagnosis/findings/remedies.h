@@ -27,8 +27,25 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "Keep serving until traffic stops: add a preStop sleep of at least {seconds}s[ to {containers}], then "
      "finish open requests."},
     {RemedyKind::RaiseGracePeriod,
-     "Shorten the shutdown or raise terminationGracePeriodSeconds, because SIGKILL interrupted work in "
-     "progress."},
+     "Shorten the shutdown, or raise terminationGracePeriodSeconds if it needs the time."},
+    {RemedyKind::RaiseCpuRequest,
+     "Raise the container's CPU request, which decides its share of a busy node."},
+    {RemedyKind::SetStopSignal,
+     "{server} stops gracefully on {stopSignal}. Add `STOPSIGNAL {stopSignal}` to the image, or let `ebb "
+     "fix` send it "
+     "from the preStop hook."},
+    {RemedyKind::SignalOnlyMain,
+     "Signal only the main process, and let it stop its workers. For dumb-init, set DUMB_INIT_SETSID=0. For "
+     "tini, "
+     "remove -g."},
+    {RemedyKind::LetJobFinish,
+     "If activeDeadlineSeconds ended the Job, raise it. Otherwise keep drains away from it, or let it save "
+     "its "
+     "progress on the stop signal."},
+    {RemedyKind::LimitPolling,
+     "Find out why the hook's condition is never met, and give its loop a limit, as in `for i in $(seq 20); "
+     "do CHECK "
+     "&& break; sleep 1; done`. A longer grace period only makes the wait longer."},
     {RemedyKind::UseNativeSidecar,
      "Make the container that is called a native sidecar: move it to initContainers, with restartPolicy "
      "Always."},
@@ -47,8 +64,23 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
 
     // These change the image or the program.
     {RemedyKind::HandleSignalOrUseInit,
-     "Handle the signal, run the program under a small init such as tini, or set the image's STOPSIGNAL to a "
-     "signal that it handles. A longer grace period only makes the wait longer."},
+     "Handle the signal, or set the image's STOPSIGNAL to a signal that it handles. A small init such as "
+     "tini also "
+     "ends the program, but abandons its work in progress. A longer grace period only makes the wait "
+     "longer."},
+    {RemedyKind::FinishWork,
+     "Handle the stop signal: take no more work, finish what has begun, and then exit."},
+    {RemedyKind::ChangeSetting, "In {server}, {setting}."},
+    {RemedyKind::CloseHandles,
+     "Close what is still open when the shutdown ends, or exit explicitly. A longer grace period will not "
+     "help."},
+    {RemedyKind::EndThread,
+     "Tell the other thread to end before you join it, or give the wait a time-out. A longer grace period "
+     "will not help."},
+    {RemedyKind::LimitStreams,
+     "Close sessions and streams that never end when the stop signal arrives. Raise the grace period only "
+     "for "
+     "answers that do end, such as downloads."},
     {RemedyKind::HandleSignal,
      "Handle the signal in that program, or set the image's STOPSIGNAL to a signal that it handles. A longer "
      "grace period only makes the wait longer."},
@@ -80,7 +112,8 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "Make the server stop by itself before its grace period ends. These clients came after SIGKILL, so no "
      "sleep would help."},
     {RemedyKind::CloseConnections,
-     "Close idle and streaming connections when SIGTERM arrives, or put a time limit on the shutdown."},
+     "Close idle connections when the stop signal arrives, or put a time limit on the shutdown. A longer "
+     "grace period will not help."},
     {RemedyKind::LimitCalls,
      "Give calls to that address a short time-out, or stop this pod before the service that it calls."},
     {RemedyKind::SignalChild,

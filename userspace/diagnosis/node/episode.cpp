@@ -87,6 +87,19 @@ class Progress {
     status_.durationMs = endMs;
   }
 
+  void followPod(DrainedPod& pod, const NodePod* seen) {
+    if (seen == nullptr) {
+      pod.endMs = unseenEnd(pod);
+    } else {
+      if (!pod.startMs && seen->deletedAt) pod.startMs = offset(*seen->deletedAt);
+      if (seen->evicted) pod.evicted = true;
+      if (seen->goneAt) pod.endMs = offset(*seen->goneAt);
+      if (seen->leftBehind) pod.leftBehind = true;
+    }
+    if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
+    if (pod.startMs) pod.awaitsRecord = true;
+  }
+
   void followPods() {
     std::map<std::string_view, const NodePod*> pods;
     for (const NodePod& nodePod : facts_.pods) pods[nodePod.pod.uid] = &nodePod;
@@ -106,14 +119,7 @@ class Progress {
     for (DrainedPod& pod : status_.pods) {
       if (pod.endMs) continue;
       const auto found = pods.find(pod.pod.uid);
-      const NodePod* nodePod = found == pods.end() ? nullptr : found->second;
-      if (!pod.startMs && nodePod != nullptr && nodePod->deletedAt) pod.startMs = offset(*nodePod->deletedAt);
-      if (nodePod != nullptr && nodePod->evicted) pod.evicted = true;
-      if (nodePod != nullptr && nodePod->goneAt) pod.endMs = offset(*nodePod->goneAt);
-      if (nodePod != nullptr && nodePod->leftBehind) pod.leftBehind = true;
-      if (nodePod == nullptr) pod.endMs = unseenEnd(pod);
-      if (pod.endMs) pod.startMs = std::min(pod.startMs.value_or(*pod.endMs), *pod.endMs);
-      if (pod.startMs) pod.awaitsRecord = true;
+      followPod(pod, found == pods.end() ? nullptr : found->second);
     }
     if (status_.pods.size() <= kMaxDrainedPods) return;
     // Keep the pods that are removed last. They determine the duration, and whether the node is empty.

@@ -11,6 +11,26 @@
 namespace ebb::diagnosis {
 namespace {
 
+// A hook that polls is asleep in nearly every inspection, so only its connections show what it does.
+std::optional<WaitingOn> pollingOf(const StopMilestones& stop, const ContainerMilestones& container,
+                                   Inspections inspections) {
+  constexpr uint32_t kFewestPolls = 3;
+  const auto& calls = stop.clients.hookCalls;
+  if (!calls || calls->pid != container.hookPid || calls->count < kFewestPolls) return std::nullopt;
+  Facts facts{.reason = Reason::Polls,
+              .ports = std::vector{calls->port},
+              .count = calls->count,
+              .names = {{"address", calls->address}},
+              .current = !container.hookEnded && !container.signalled};
+  for (const Thread& thread : inspections.empty() ? std::span<const Thread>() : inspections.back().threads) {
+    if (thread.leads() && thread.tid == container.hookPid) facts.process = thread.process;
+    for (const Sockets& sockets : thread.resources ? thread.resources->sockets : std::vector<Sockets>()) {
+      if (sockets.kind == SocketKind::Inbound) facts.limit = facts.limit.value_or(0) + sockets.count;
+    }
+  }
+  return waitOf(WaitKind::Peer, std::move(facts));
+}
+
 Cause slowHook(const StopMilestones& stop, const ContainerMilestones& container, const Attribution& time) {
   const Hook& hook = container.hook;
   const bool outlasted = container.hookSeen && container.signalled &&
@@ -23,6 +43,8 @@ Cause slowHook(const StopMilestones& stop, const ContainerMilestones& container,
   Cause cause = causeOf(Code::SlowHook, container.hookSeen ? Basis::Observed : Basis::Inferred, facts);
   if (hook.kind == HookKind::Sleep) {
     setWait(cause, WaitingOn{.kind = WaitKind::Timer, .process = "kubelet", .facts = {Reason::KubeletSleep}});
+  } else if (auto polling = pollingOf(stop, container, stop.inspectionsIn(time.from, time.to))) {
+    setWait(cause, std::move(polling));
   } else if (container.hookSeen) {
     setWait(cause, mainWait(stop.inspectionsIn(time.from, time.to),
                             {.pid = container.hookPid,

@@ -49,6 +49,9 @@ void readSignal(const ContainerEvents& cgroup, ContainerMilestones& container) {
   std::ranges::copy_if(cgroup.events, std::back_inserter(container.forwards), [&](const KernelEvent* e) {
     return e->kind == EventKind::Forward && e->at >= sent->at;
   });
+  std::ranges::copy_if(cgroup.events, std::back_inserter(container.interrupts), [&](const KernelEvent* e) {
+    return e->interruption && e->process && e->at >= sent->at;
+  });
   std::ranges::copy_if(cgroup.events, std::back_inserter(container.childExits), [&](const KernelEvent* e) {
     return e->kind == EventKind::Exit && e->role == Role::Descendant && e->at >= sent->at;
   });

@@ -29,7 +29,9 @@ struct ContainerMilestones {
   Process main;
   std::vector<const KernelEvent*> forwards;  // signals between its own processes, since the stop signal
 
-  std::vector<const KernelEvent*> childExits;  // of servers that crashed or were killed since then
+  std::vector<const KernelEvent*>
+      childExits;  // of descendants that crashed, were killed or gave up since then
+  std::vector<const KernelEvent*> interrupts;
 
   Moment killed;
   Moment oomKilled;

@@ -4,6 +4,7 @@
 
 #include "diagnosis/findings/wording.h"
 #include "diagnosis/limits.h"
+#include "diagnosis/pod/advice.h"
 #include "diagnosis/pod/harms.h"
 #include "diagnosis/pod/ignore_list.h"
 #include "diagnosis/pod/pod_causes.h"
@@ -59,14 +60,17 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
     return std::tuple(c.signalMs.value_or(INT64_MAX), c.name);
   });
   status.trigger = nameOfTrigger(milestones);
+  if (milestones.byKubelet())
+    status.reason = std::max(milestones.first->pod.stopMessage, milestones.last->pod.stopMessage);
   status.traffic = summarizeTraffic(milestones);
-  for (const auto detect : {connectionHarms, callHarms, processHarms})
+  for (const auto detect : {connectionHarms, callHarms, processHarms, workHarms})
     std::ranges::move(detect(milestones), std::back_inserter(status.harms));
   if (auto harm = networkNotReleased(milestones)) status.harms.push_back(std::move(*harm));
   for (const Gap gap : milestones.gaps) addGap(status, gap);
   for (const Gap gap : connectionGaps(milestones)) addGap(status, gap);
   if (const auto expected = expectedShutdownOf(milestones.last->pod); !expected)
     status.annotationError = expected.error().message;
+  sharpenAdvice(milestones, status);
   IgnoreList(milestones.last->pod).applyTo(status);
   putIntoWords(status);
   return status;

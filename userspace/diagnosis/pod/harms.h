@@ -11,6 +11,7 @@ std::vector<Harm> callHarms(const StopMilestones& stop);
 // Returns whether calls between containers may have failed unseen.
 bool hasUnclearCalls(const StopMilestones& stop);
 std::vector<Harm> processHarms(const StopMilestones& stop);
+std::vector<Harm> workHarms(const StopMilestones& stop);
 std::optional<Harm> networkNotReleased(const PodMilestones& milestones);
 
 }  // namespace ebb::diagnosis

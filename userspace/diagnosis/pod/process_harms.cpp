@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "diagnosis/findings/servers.h"
 #include "diagnosis/pod/harms.h"
 #include "diagnosis/pod/ignore_list.h"
 #include "diagnosis/pod/startup.h"
@@ -68,7 +69,8 @@ std::map<std::string, std::vector<const KernelEvent*>> killedChildrenOf(const Co
   std::map<std::string, std::vector<const KernelEvent*>> byEntry;
   const BootTime deadline = earliest(container.killed, container.oomKilled).value_or(BootTime::max());
   for (const KernelEvent* exit : container.childExits) {
-    if (fatalSignalOf(exit->exitStatus) == SIGKILL && exit->at < deadline)
+    if (fatalSignalOf(exit->exitStatus) == SIGKILL && exit->at < deadline &&
+        !isHarmlessHelper(exit->process.value_or(Process())))
       byEntry[ignored.entryForProcess(exit->process.value_or(Process()).comm)].push_back(exit);
   }
   return byEntry;

@@ -27,7 +27,9 @@ Duration idleTimeOf(const StopMilestones& stop, const Attribution& shutdown) {
   if (!wait) return {};
   const bool silent = wait->kind == WaitKind::Connections && wait->idleMs;
   const bool unsignalledChild = wait->kind == WaitKind::Child && !wait->facts.reason;
-  if (!silent && !unsignalledChild && wait->kind != WaitKind::Timer) return {};
+  const bool waitsAlone =
+      wait->kind == WaitKind::Timer || wait->kind == WaitKind::Idle || wait->kind == WaitKind::Lock;
+  if (!silent && !unsignalledChild && !waitsAlone) return {};
   return shutdown.to - std::max(shutdown.from, lastAnswerOf(stop).value_or(shutdown.from));
 }
 
@@ -56,9 +58,12 @@ void judgeShutdown(const StopMilestones& stop, Duration taken, Duration expected
     cause.severity = Severity::Info;
     remedy = {RemedyKind::NoneFinishing};
   }
-  const bool closesBusyOnes = remedy.kind == RemedyKind::CloseConnections && !cause.waitingOn->idleMs;
-  if (closesBusyOnes || remedy.kind == RemedyKind::ShortenDelay || remedy.kind == RemedyKind::ReduceWork)
-    remedy.kind = RemedyKind::ShortenShutdown;
+  // The shutdown does end, so the caveat alone says how to allow it.
+  using K = RemedyKind;
+  for (const K kind : {K::RaiseGracePeriod, K::LimitStreams, K::ShortenDelay, K::ReduceWork, K::CloseHandles,
+                       K::EndThread}) {
+    if (remedy.kind == kind) remedy.kind = K::ShortenShutdown;
+  }
 }
 
 }  // namespace

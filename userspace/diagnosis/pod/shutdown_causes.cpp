@@ -11,6 +11,8 @@
 namespace ebb::diagnosis {
 namespace {
 
+constexpr Duration kBriefExit = 250ms;
+
 struct Recipient {
   Process process;
   Signal signal;
@@ -22,6 +24,7 @@ class Shutdown {
   Shutdown(const StopMilestones& stop, const ContainerMilestones& container, BootTime to)
       : stop_(stop),
         container_(container),
+        to_(to),
         inspections_(stop.inspectionsIn(*container.signalled, to)),
         basis_(container.signalSeen ? Basis::Observed : Basis::Inferred),
         recipient_{container.main, container.signal, *container.signalled} {
@@ -61,8 +64,10 @@ class Shutdown {
   [[nodiscard]] std::optional<Cause> heldByKernel() const {
     auto cause = kernelCause(inspections_, container_.id, container_.signal.number);
     if (!cause || !explainsWaitFor(*cause, inspections_, recipient_.process.pid)) return std::nullopt;
-    // An inspection has the time of its start, so it can show the exit that SIGKILL began just after that.
-    return cause->code == Code::SlowExit && container_.killed ? std::nullopt : cause;
+    // An inspection has the time of its start, so it can show the exit that SIGKILL began just after that. An
+    // exit that ends soon after one inspection has caught it explains only that moment.
+    const bool wasBrief = container_.exited && to_ - inspections_.front().at < kBriefExit;
+    return cause->code == Code::SlowExit && (container_.killed || wasBrief) ? std::nullopt : cause;
   }
 
   // Moves on to a child that still runs, if the present recipient is a wrapper or the child ignores the
@@ -136,7 +141,8 @@ class Shutdown {
       cause.facts.names["drainer"] = first.drainer;
     }
     const auto& wait = cause.waitingOn;
-    if (remedy.caveat && (!wait || wait->kind == WaitKind::Cpu || wait->kind == WaitKind::Timer))
+    if (remedy.caveat && (!wait || wait->kind == WaitKind::Cpu || wait->kind == WaitKind::Timer ||
+                          wait->kind == WaitKind::Requests))
       remedy.kind = RemedyKind::ShortenShutdown;
   }
 
@@ -204,6 +210,7 @@ class Shutdown {
 
   const StopMilestones& stop_;
   const ContainerMilestones& container_;
+  BootTime to_;
   Inspections inspections_;
   const Inspection* latest_ = nullptr;  // the last one that shows the main process
   Basis basis_;

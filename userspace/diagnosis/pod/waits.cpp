@@ -1,9 +1,12 @@
 #include "diagnosis/pod/waits.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "diagnosis/findings/findings.h"
+#include "diagnosis/findings/servers.h"
+#include "diagnosis/pod/socket_waits.h"
 #include "diagnosis/pod/wrappers.h"
 
 namespace ebb::diagnosis {
@@ -11,18 +14,19 @@ namespace {
 
 constexpr int kMaxChain = 8;
 constexpr double kBusyCores = 0.3;
-// A peer that answers within this time is working.
-constexpr Duration kAnswerTime = 500ms;
-// A server may send a last message on each connection when its shutdown begins.
-constexpr Duration kFarewellTime = 500ms;
+constexpr double kStarvedCores = 0.2;
+constexpr double kIdleCores = 0.02;
+// Go's runtime catches nearly every signal, and parks its idle threads on futexes.
+constexpr int kSignalsOfGo = 48;
 
 // Says what shows a wait, weakest first.
 enum class Strength : uint8_t {
-  TimeOut,   // the call in which it sleeps has one
-  Open,      // it has that socket or child; an event loop's call does not say what it waits for
-  MainCall,  // the call of its main thread
-  Child,     // the wait of a child that is stopping too
-  Activity,  // its use of CPU, or a call on one file or socket
+  Stillness,  // it does nothing, and only its time-out or its lock says why
+  Open,       // it has that socket or child; an event loop's call does not say what it waits for
+  MainCall,   // the call of its main thread
+  Child,      // the wait of a child that is stopping too
+  Clients,    // it is answering a request, or its children hold connections
+  Activity,   // its use of CPU, or a call on one file or socket
 };
 
 struct WaitEvidence {
@@ -54,7 +58,9 @@ class ProcessWait {
         query_(query),
         leader_(leader),
         resources_(resources),
-        children_(childrenOf(now, leader.tid)) {
+        children_(childrenOf(now, leader.tid)),
+        sockets_(now, query) {
+    std::erase_if(children_, [](const Thread* child) { return isHarmlessHelper(child->process); });
     for (const Thread& thread : now.threads) {
       if (thread.process.pid == leader.tid) threads_.push_back(&thread);
     }
@@ -70,7 +76,7 @@ class ProcessWait {
     detectMainCall();
     detectOpenSockets();
     detectChildren();
-    detectTimeOut();
+    detectStillness();
     return std::move(evidence_);
   }
 
@@ -87,13 +93,14 @@ class ProcessWait {
     };
     if (auto throttled = std::ranges::any_of(threads_, runs) ? throttledWait() : std::nullopt)
       return add(Strength::Activity, std::move(throttled));
-    const double cores =
-        (static_cast<double>(resources_.cpuNs) - static_cast<double>(before->resources->cpuNs)) / elapsedNs();
-    // On a busy node, a thread that never sleeps can get a small share of a core.
+    const double cores = coresUsed().value_or(0);
     const bool neverSlept =
         std::ranges::any_of(threads_, [&](const Thread* t) { return runs(t) && runs(earlier(*t)); });
-    if (cores >= (neverSlept ? kBusyCores / 10 : kBusyCores))
+    if (cores >= (neverSlept ? kStarvedCores : kBusyCores)) {
       add(Strength::Activity, wait(WaitKind::Cpu, {.percent = std::llround(100 * cores)}));
+    } else if (neverSlept) {
+      add(Strength::Activity, wait(WaitKind::NodeCpu, {.percent = std::llround(100 * cores)}));
+    }
   }
 
   void detectCalls() {
@@ -101,7 +108,7 @@ class ProcessWait {
       if (auto file = fileWait(*thread, query_.open)) add(Strength::Activity, std::move(file));
       // An older thread that reads a socket may be a background consumer.
       if (thread->call.socket && (thread == &leader_ || isNew(*thread)))
-        add(Strength::Activity, socketWait(*thread->call.socket));
+        add(Strength::Activity, sockets_.waitOn(leader_, *thread->call.socket));
     }
   }
 
@@ -109,7 +116,7 @@ class ProcessWait {
     const CallKind call = leader_.call.kind;
     if (isOneOf(call, {CallKind::Child, CallKind::Pipe})) {
       add(Strength::MainCall, childWait());
-    } else if (call == CallKind::Sleep && sleptThroughout()) {
+    } else if (call == CallKind::Sleep && sleptThroughout(leader_)) {
       add(Strength::MainCall, timerWait());
     } else if (!isOneOf(call, {CallKind::Event, CallKind::Poll, CallKind::Sleep})) {
       add(Strength::MainCall, std::nullopt);
@@ -117,20 +124,15 @@ class ProcessWait {
   }
 
   void detectOpenSockets() {
-    bool drains = false;
-    bool serves = false;
     for (const Sockets& sockets : resources_.sockets) {
-      const bool inbound = sockets.kind == SocketKind::Inbound;
-      const bool draining = inbound && !listensOn(sockets.port);
-      const bool unanswered =
-          sockets.kind == SocketKind::Unanswered && now_.at - sockets.activeAt >= kAnswerTime;
-      if (draining || unanswered || sockets.kind == SocketKind::Connecting)
-        add(Strength::Open, socketWait(sockets));
-      drains |= draining;
-      serves |= inbound && !draining;
+      if (!sockets_.isAwaited(sockets)) continue;
+      auto found = sockets_.waitOn(leader_, sockets);
+      const bool answers = found && found->kind == WaitKind::Requests;
+      add(answers ? Strength::Clients : Strength::Open, std::move(found));
     }
-    // A server that still listens may or may not be waiting for its clients.
-    if ((serves && !drains) || resources_.truncated) add(Strength::Open, std::nullopt);
+    if (auto held = isWrapper(leader_.process) ? std::nullopt : sockets_.waitOnChildren(leader_, children_))
+      add(Strength::Clients, std::move(held));
+    if (resources_.truncated) add(Strength::Open, std::nullopt);
   }
 
   void detectChildren() {
@@ -141,11 +143,49 @@ class ProcessWait {
     if (!awaited && hasTimer() && !isWrapper(leader_.process)) add(Strength::Open, std::nullopt);
   }
 
-  // A server that ignores the signal and keeps listening also has timers.
-  void detectTimeOut() {
+  void detectStillness() {
+    if (timerExplainsWait()) return add(Strength::Stillness, timerWait());
+    const auto isStill = [&](const Thread* thread) {
+      return thread->state == ThreadState::Sleeping &&
+             isOneOf(thread->call.kind, {CallKind::Event, CallKind::Poll}) &&
+             (!setsTimer(*thread) || (thread->call.kind == CallKind::Poll && sleptThroughout(*thread)));
+    };
+    if (coresUsed().value_or(1) > kIdleCores) return;
+    const Thread& stopping = stoppingThread();
+    const Facts open = SocketWaits::whatIsOpen(resources_);
+    if (stopping.call.lock && !hasTimer() && std::popcount(leader_.caught) < kSignalsOfGo) {
+      add(Strength::Stillness, wait(WaitKind::Lock, {.tid = stopping.tid}));
+    } else if (std::ranges::all_of(threads_, isStill) && sleptThroughout(leader_) && !query_.endedByItself &&
+               (!hasTimer() || ((open.ports || open.count) && !resources_.holdsMessage))) {
+      add(Strength::Stillness, wait(WaitKind::Idle, open));
+    }
+  }
+
+  // Most event loops have timers for their housekeeping. One explains a wait only if the wait ended with it,
+  // or if it was set as the wait began: its time-out is then still a round number, and has not passed since.
+  [[nodiscard]] bool timerExplainsWait() const {
+    if (leader_.call.kind == CallKind::Sleep && (query_.isHook || query_.endedByItself)) return true;
     const bool serves = std::ranges::count(resources_.sockets, SocketKind::Listening, &Sockets::kind) > 0;
-    if (leader_.call.kind == CallKind::Sleep || (hasTimer() && (!serves || query_.endedByItself)))
-      add(Strength::TimeOut, timerWait());
+    return std::ranges::any_of(threads_, [&](const Thread* thread) {
+      if (!setsTimer(*thread) || !sleptThroughout(*thread)) return false;
+      const Thread* first = threadNumbered(query_.first->threads, thread->tid);
+      const auto& millis = thread->call.timeoutMs;
+      const bool isOwn = millis ? (*millis + 10) % 500 <= 11 : !serves || isNew(*thread);
+      return query_.endedByItself || (isOwn && (first == nullptr || first->switches == thread->switches));
+    });
+  }
+
+  // Java runs its shutdown in new threads, the last of which does the work.
+  [[nodiscard]] const Thread& stoppingThread() const {
+    const Thread* newest = *std::ranges::max_element(threads_, {}, &Thread::createdAt);
+    return isNew(*newest) ? *newest : leader_;
+  }
+
+  [[nodiscard]] std::optional<double> coresUsed() const {
+    const Thread* before = earlier(leader_);
+    if (before == nullptr || !before->resources) return std::nullopt;
+    return (static_cast<double>(resources_.cpuNs) - static_cast<double>(before->resources->cpuNs)) /
+           elapsedNs();
   }
 
   [[nodiscard]] WaitingOn wait(WaitKind kind, Facts facts) const {
@@ -162,7 +202,7 @@ class ProcessWait {
     if (isShell(leader_.process) && isNew(child)) return true;
     return child.resources && !isNew(child) &&
            std::ranges::any_of(child.resources->sockets, [&](const Sockets& sockets) {
-             return sockets.kind == SocketKind::Inbound && !listensOn(sockets.port);
+             return sockets.kind == SocketKind::Inbound && !sockets_.listensOn(sockets.port);
            });
   }
 
@@ -170,26 +210,19 @@ class ProcessWait {
     return before_ == nullptr ? nullptr : threadNumbered(before_->threads, thread.tid);
   }
 
-  [[nodiscard]] bool sleptThroughout() const {
-    const Thread* before = earlier(leader_);
-    return before != nullptr && before->switches == leader_.switches;
+  [[nodiscard]] bool sleptThroughout(const Thread& thread) const {
+    const Thread* before = earlier(thread);
+    return before != nullptr && before->switches == thread.switches;
   }
 
   // Runtimes keep timers of their own in other threads.
-  [[nodiscard]] bool hasTimer() const {
-    return std::ranges::any_of(threads_, [&](const Thread* thread) {
-      return thread->call.timed &&
-             (thread == &leader_ || isNew(*thread) || thread->call.kind == CallKind::Poll);
-    });
+  [[nodiscard]] bool setsTimer(const Thread& thread) const {
+    return (thread.call.timed || thread.call.kind == CallKind::Sleep) &&
+           (&thread == &leader_ || isNew(thread) || thread.call.kind == CallKind::Poll);
   }
 
-  // The listener may belong to another process of the pod, such as the parent of a worker.
-  [[nodiscard]] bool listensOn(uint32_t port) const {
-    return std::ranges::any_of(now_.threads, [&](const Thread& thread) {
-      return thread.resources && std::ranges::any_of(thread.resources->sockets, [&](const Sockets& sockets) {
-               return sockets.kind == SocketKind::Listening && sockets.port == port;
-             });
-    });
+  [[nodiscard]] bool hasTimer() const {
+    return std::ranges::any_of(threads_, [&](const Thread* thread) { return setsTimer(*thread); });
   }
 
   [[nodiscard]] std::optional<WaitingOn> throttledWait() const {
@@ -210,30 +243,6 @@ class ProcessWait {
 
   [[nodiscard]] double elapsedNs() const { return static_cast<double>((now_.at - before_->at).count()); }
 
-  [[nodiscard]] std::optional<WaitingOn> socketWait(const Sockets& sockets) const {
-    if (isOneOf(sockets.kind, {SocketKind::None, SocketKind::Listening})) return std::nullopt;
-    Facts facts{.ports = std::vector{sockets.port}};
-    if (sockets.kind != SocketKind::Inbound) {
-      if (sockets.kind == SocketKind::Connecting) facts.reason = Reason::Connecting;
-      facts.names["address"] = sockets.address;
-      return wait(WaitKind::Peer, facts);
-    }
-    const auto group = std::ranges::find_if(resources_.sockets, [&](const Sockets& other) {
-      return other.kind == SocketKind::Inbound && other.port == sockets.port;
-    });
-    const Sockets& all = group == resources_.sockets.end() ? sockets : *group;
-    facts.count = all.count;
-    if (!listensOn(all.port)) {
-      facts.reason = Reason::ListenerClosed;
-      if (query_.listenersClosed.contains(all.port))
-        facts.durationMs = toMillis(query_.listenersClosed.at(all.port));
-    }
-    WaitingOn connections = wait(WaitKind::Connections, facts);
-    if (all.unanswered == 0 && all.activeAt < query_.since + kFarewellTime)
-      connections.idleMs = toMillis(now_.at - all.activeAt);
-    return connections;
-  }
-
   [[nodiscard]] std::optional<WaitingOn> childWait() const {
     if (children_.empty() || !query_.signalled) return std::nullopt;
     const Thread& child = **std::ranges::max_element(children_, {}, &Thread::createdAt);
@@ -252,6 +261,7 @@ class ProcessWait {
   const Thread& leader_;
   const ProcessResources& resources_;
   std::vector<const Thread*> children_;
+  SocketWaits sockets_;
   std::vector<const Thread*> threads_;
   std::vector<WaitEvidence> evidence_;
 };
@@ -265,7 +275,8 @@ std::optional<WaitingOn> waitAt(const Inspection& now, const Inspection* before,
 
 }  // namespace
 
-std::optional<WaitingOn> mainWait(Inspections inspections, const WaitQuery& query) {
+std::optional<WaitingOn> mainWait(Inspections inspections, WaitQuery query) {
+  query.first = inspections.data();
   struct Total {
     Duration time{};
     std::optional<WaitingOn> latest;

@@ -16,11 +16,12 @@ struct WaitQuery {
   bool isHook = false;
   bool open = false;  // the wait has not ended
   bool endedByItself = false;
+  const Inspection* first = nullptr;  // `mainWait` sets this
 };
 
 // Returns the wait that took most of the inspected time. Returns nothing if, for most of that time, the
 // evidence fits no kind of wait or fits two.
-std::optional<WaitingOn> mainWait(Inspections inspections, const WaitQuery& query);
+std::optional<WaitingOn> mainWait(Inspections inspections, WaitQuery query);
 
 // Describes the file system on which a thread waits, if its call shows one.
 std::optional<WaitingOn> fileWait(const Thread& thread, bool open);

@@ -8,6 +8,9 @@
 namespace ebb::diagnosis {
 namespace {
 
+constexpr int64_t kGraceForWork = 60;
+constexpr Duration kShutdownWithWork = 1s;
+
 Recommendation preStopSleepFor(const StopTotals& totals) {
   if (totals.trafficWatched == 0) return {.detail = "The connections of these pods were not watched."};
   if (totals.sleepSeconds) {
@@ -20,12 +23,28 @@ Recommendation preStopSleepFor(const StopTotals& totals) {
   return {.detail = "No connection came after a deletion. Roll the workload under load to measure a sleep."};
 }
 
+// Idle connections, a child that got no signal and the like stay as they are, however long the pod waits.
+bool waitsInVain(const Cause& cause) {
+  if (cause.code != Code::KilledAtDeadline && cause.facts.reason != Reason::HookOutlasted) return false;
+  const auto& wait = cause.waitingOn;
+  return wait && (wait->kind == WaitKind::Connections || wait->kind == WaitKind::Idle ||
+                  wait->kind == WaitKind::Lock || wait->kind == WaitKind::Peer ||
+                  (wait->kind == WaitKind::Child && !wait->facts.reason));
+}
+
 Recommendation gracePeriodFor(const StopTotals& totals, const Recommendation& sleep) {
   const auto missesSignal = [](const Cause& cause) {
     return cause.code == Code::SignalIgnored || cause.code == Code::SignalNotForwarded;
   };
   if (std::ranges::any_of(totals.causes, missesSignal))
     return {.detail = "No grace period helps until the stop signal reaches a handler."};
+  const bool lostWork = std::ranges::any_of(totals.harms, [](const Harm& harm) {
+    return harm.code == HarmCode::WorkInterrupted && !harm.facts.reason;
+  });
+  if (!lostWork && std::ranges::any_of(totals.causes, waitsInVain))
+    return {
+        .detail =
+            "A longer grace period will not help, because the pods waited for something that did not end."};
   if (!totals.exitMs) return {.detail = "No finished teardown shows when its containers exited."};
   const int64_t shutdown = totals.shutdownMs.value_or(0);
   const int64_t longest =
@@ -33,11 +52,15 @@ Recommendation gracePeriodFor(const StopTotals& totals, const Recommendation& sl
   // This leaves room for a slower stop, and keeps the shutdown under half of the time that the hook leaves.
   const int64_t seconds = (longest + std::max(longest, 3 * shutdown) / 2 + 999) / 1000 + 2;
   if (totals.killedAfterSeconds) {
-    return {seconds, true,
+    // Time that a pod does not need costs nothing, and each further try loses work again.
+    const int64_t toTry = std::max({seconds, 4 * *totals.killedAfterSeconds, lostWork ? kGraceForWork : 0});
+    return {toTry, true,
             fmt::format(
                 "A pod was killed after {}s, so its need is unknown. Try at least {}s, and measure again.",
-                *totals.killedAfterSeconds, seconds)};
+                *totals.killedAfterSeconds, toTry)};
   }
+  if (totals.served == 0 && shutdown < toMillis(kShutdownWithWork))
+    return {.detail = "The pods were idle, so their stops do not show how long their work needs."};
   return {
       seconds, sleep.atLeast,
       fmt::format("A grace period of {}{}s covers the longest stop, which {} {}. The last pod had {}s.",

@@ -26,7 +26,8 @@ TEST_F(LateClients, AreNoLongerAwaitedWhenNoAgentCanStillBeWatching) {
   clock.advance(kHeartbeatPeriod);
   api->reply(200, Json::object());
   EXPECT_TRUE(settle(reconciler));
-  EXPECT_EQ(lastBody(), R"({"metadata": {"resourceVersion": "7"}, "status": {"traffic": {"awaitsClients": null}}})"_json);
+  EXPECT_EQ(lastBody(),
+            R"({"metadata": {"resourceVersion": "7"}, "status": {"traffic": {"awaitsClients": null}}})"_json);
 }
 
 TEST_F(LateClients, DelayTheExportAndRepeatItIfMoreCome) {

@@ -28,9 +28,10 @@ Facts everyFact() {
               10};
   facts.killed = true;
   for (const std::string_view name :
-       split("address budgets called caller container containers culprit deadline deletion drainer driver entry error "
+       split("address budgets called caller container containers culprit deadline deletion drainer driver "
+             "entry error "
              "holder idleMs kind markKind mountPoint path plugin pod previous runtimeClass type unready "
-             "until value volume",
+             "server setting stopSignal until value volume",
              " "))
     facts.names[std::string(name)] = "x";
   return facts;

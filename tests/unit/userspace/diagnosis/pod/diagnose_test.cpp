@@ -121,6 +121,12 @@ TEST(Diagnose, AShutdownIsASlowExitOnlyIfItsProcessWasExitingFromTheFirstInspect
   EXPECT_EQ(causesWith(false, false, true), "SlowShutdown 2000");
 }
 
+TEST(Diagnose, AnExitThatOneInspectionCaughtDoesNotExplainTheTimeBeforeIt) {
+  Scene scene = stopping(Scene(), 25, 1110);
+  seeExits(scene, 1100, true);
+  EXPECT_EQ(scene.causes(), "SlowShutdown 1085");
+}
+
 TEST(Diagnose, AnotherProcessThatExitsDoesNotExplainAHook) {
   Scene scene;
   scene.pod.containers[0].preStop = {.kind = HookKind::Exec, .fingerprint = 42};

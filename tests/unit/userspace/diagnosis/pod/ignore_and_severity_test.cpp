@@ -95,7 +95,7 @@ PodTeardown::Status ignoring(const std::string& list) {
   Traffic& traffic = scene.counted(890);
   traffic.ports = {{.number = 8080, .refused = 10}, {.number = 9090, .refused = 3}};
   traffic.callers = {{"10.1.2.3", 8080, 6}, {"192.168.0.1", 8080, 3}, {"fd00::7", 9090, 3}};
-  for (const Process& child : {Process{101, "epmd"}, Process{102, "a-very-long-nam"}}) {
+  for (const Process& child : {Process{101, "agent"}, Process{102, "a-very-long-nam"}}) {
     KernelEvent& exit = scene.event(800 + child.pid, EventKind::Exit, "app");
     exit.process = child;
     exit.role = Role::Descendant;
@@ -117,8 +117,8 @@ TEST(IgnoreList, EachEntryTakesOnlyWhatItNames) {
   EXPECT_EQ(warningsWith(""), "10 3 2");
   EXPECT_EQ(warningsWith("port=9090"), "10 2");
   EXPECT_EQ(warningsWith("port=admin"), "10 2");
-  EXPECT_EQ(warningsWith("process=epmd"), "10 3 1");
-  EXPECT_EQ(warningsWith("process=epmd,process=a-very-long-name-indeed"), "10 3");
+  EXPECT_EQ(warningsWith("process=agent"), "10 3 1");
+  EXPECT_EQ(warningsWith("process=agent,process=a-very-long-name-indeed"), "10 3");
   EXPECT_EQ(warningsWith("process=server"), "10 3 2");
   EXPECT_EQ(warningsWith("caller=10.0.0.0/8"), "4 3 2");
   EXPECT_EQ(warningsWith("caller=10.1.2.2/31,caller=192.168.0.1,caller=fd00::/64"), "1 2");
@@ -170,11 +170,12 @@ TEST(Clients, ProbesScrapesAndOldConnectionsAreNone) {
 }
 
 TEST(Clients, ShowInAnOpenConnectionOrInTheCountBeforeTheDeletion) {
-  EXPECT_EQ(clientsOf([](Traffic& traffic) { traffic.ports[0].activity.lastRequestAt = at(-3000); }).served, true);
-  EXPECT_EQ(clientsOf([](Traffic& traffic) { traffic.ports[0].activity.lastRequestAt = at(400); }).lastRequestMs, 400);
-  const auto busy = [](Traffic& traffic) {
-    traffic.earlier = {.connections = 100, .durationMs = 20'000};
-  };
+  EXPECT_EQ(clientsOf([](Traffic& traffic) { traffic.ports[0].activity.lastRequestAt = at(-3000); }).served,
+            true);
+  EXPECT_EQ(
+      clientsOf([](Traffic& traffic) { traffic.ports[0].activity.lastRequestAt = at(400); }).lastRequestMs,
+      400);
+  const auto busy = [](Traffic& traffic) { traffic.earlier = {.connections = 100, .durationMs = 20'000}; };
   EXPECT_EQ(clientsOf(busy).served, true);
   EXPECT_EQ(clientsOf([&](Traffic& traffic) {
               busy(traffic);

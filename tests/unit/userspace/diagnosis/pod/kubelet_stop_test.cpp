@@ -14,6 +14,7 @@ void staysBehind(Scene& scene, int64_t millis, const std::string& reason) {
   scene.pod.meta.deletionGraceSeconds.reset();
   scene.pod.phase = PodPhase::Failed;
   scene.pod.stopReason = reason;
+  scene.pod.stopMessage = "Volume cache exceeds the limit.";
   scene.view(millis + 700);
 }
 
@@ -40,6 +41,7 @@ TEST(KubeletStop, AnEvictionIsToldFromItsFirstSignalThoughTheApiShowsItLast) {
   EXPECT_EQ(phasesOf(status), "Shutdown 5000, Kill 2, Runtime 70, Network 88, Cleanup 630");
   EXPECT_EQ(std::tuple(status.state, status.evidence, status.trigger, status.forced),
             std::tuple(State::Complete, Evidence::Kernel, "Evicted", false));
+  EXPECT_EQ(status.reason, "Volume cache exceeds the limit.");
 }
 
 TEST(KubeletStop, WaitingForItsTurnInAShutdownIsNoTeardown) {

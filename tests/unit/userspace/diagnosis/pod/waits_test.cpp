@@ -73,11 +73,47 @@ TEST(Waits, Connections) {
   expectWait(
       idle, WaitKind::Connections, RemedyKind::CloseConnections,
       "node (pid 100) closed its listener at 40ms and waits for 3 connections on port 8080, idle for 7.0s.");
-  const Sockets busy{SocketKind::Inbound, 1, 8080, "", at(900)};
-  Thread reader = calling({.kind = CallKind::Socket, .socket = busy});
-  reader.resources->sockets = {kListener, busy};
-  expectWait(slowScene(reader), WaitKind::Connections, RemedyKind::ShortenShutdown,
-             "node (pid 100) waits for 1 connection on port 8080, still in use.");
+}
+
+TEST(Waits, RequestsAreNoIdleConnections) {
+  Sockets busy{SocketKind::Inbound, 3, 8080, "", at(-900)};
+  busy.unanswered = 2;
+  expectWait(slowScene(loopWith({busy})), WaitKind::Requests, RemedyKind::ShortenShutdown,
+             "node (pid 100) is answering 2 requests on port 8080.");
+  EXPECT_EQ(waitIn({loopWith({kListener, busy})}), "Requests");
+}
+
+TEST(Waits, TheConnectionsOfChildrenAndUnixSocketsCount) {
+  Thread session = helperChild(-9000);
+  session.process.comm = "node";
+  session.resources = ProcessResources{.sockets = {kClients}};
+  EXPECT_EQ(waitIn({loopWith({kListener}, /*timed=*/true), session}), "Connections");
+  EXPECT_EQ(waitIn({loopWith({{SocketKind::Inbound, 2}}, /*timed=*/true)}), "Connections");
+}
+
+TEST(Waits, IdleNamesWhatKeepsTheProcess) {
+  Thread finished = loopWith({});
+  finished.resources->idleOutbound = Sockets{SocketKind::Outbound, 2, 6379, "10.0.0.9"};
+  const Cause cause = slowScene(finished).record(16'000).status.causes.at(0);
+  EXPECT_EQ(cause.waitingOn.value().detail,
+            "node (pid 100) has nothing in progress. It keeps 2 idle connections open, the first to "
+            "10.0.0.9:6379.");
+}
+
+TEST(Waits, LockIsNotSaidOfGosParkedThreads) {
+  Thread joiner = calling({.kind = CallKind::Event, .lock = true});
+  EXPECT_EQ(waitIn({joiner}), "Lock");
+  joiner.caught = ~uint64_t{0};
+  EXPECT_NE(waitIn({joiner}), "Lock");
+}
+
+TEST(Waits, NodeCpuIsAProcessThatIsReadyAndDoesNotRun) {
+  const Scene starved = slowScene(loopWith({}), [](Inspection& now, int64_t second) {
+    now.threads[0].state = ThreadState::Running;
+    now.threads[0].resources->cpuNs = second * 50'000'000;
+  });
+  expectWait(starved, WaitKind::NodeCpu, RemedyKind::RaiseCpuRequest,
+             "node (pid 100) is ready to run, but gets only 5% of a core because the node is busy.");
 }
 
 TEST(Waits, TheIdleTimeOfAnOpenRecordGrowsWithoutNews) {
@@ -96,8 +132,9 @@ TEST(Waits, Peer) {
              "node (pid 100) waits for an answer from 10.0.0.9:5432.");
   expectWait(slowScene(loopWith({{SocketKind::Connecting, 1, 443, "10.0.0.7"}})), WaitKind::Peer,
              RemedyKind::LimitCalls, "node (pid 100) waits to connect to 10.0.0.7:443.");
-  const Scene answered = slowScene(loopWith({kQuery}), [](Inspection& now, int64_t /*second*/) {
+  const Scene answered = slowScene(loopWith({kQuery}), [](Inspection& now, int64_t second) {
     now.threads[0].resources->sockets[0].activeAt = now.at - 100ms;
+    now.threads[0].switches = static_cast<uint64_t>(second);
   });
   EXPECT_FALSE(answered.record(3000).status.causes.at(0).waitingOn);
 }
@@ -119,6 +156,7 @@ TEST(Waits, Child) {
 TEST(Waits, TheWaitOfAChildThatGotTheSignalIsItsParents) {
   Scene scene = slowScene(calling({CallKind::Child}), [](Inspection& now, int64_t /*second*/) {
     Thread& child = now.threads.emplace_back(helperChild(-9000));
+    child.state = ThreadState::Sleeping;
     child.call = {CallKind::Poll};
     child.resources = ProcessResources{.sockets = {kQuery}};
   });
@@ -158,7 +196,10 @@ TEST(Waits, TimerNeedsASleepOrATimeOut) {
              "node (pid 100) sleeps.");
   expectWait(slowScene(loopWith({}, /*timed=*/true)), WaitKind::Timer, RemedyKind::ShortenShutdown,
              "node (pid 100) waits for a timer.");
-  EXPECT_EQ(waitIn({loopWith({})}), "none");
+  EXPECT_EQ(waitIn({loopWith({})}), "Idle");
+  Thread housekeeping = loopWith({}, /*timed=*/true);
+  housekeeping.call.timeoutMs = 8123;
+  EXPECT_EQ(waitIn({housekeeping}), "none");
   Thread crowded = loopWith({}, /*timed=*/true);
   crowded.resources->truncated = true;
   EXPECT_EQ(waitIn({crowded}), "none");
@@ -174,8 +215,8 @@ TEST(Waits, EvidenceOfTwoKindsNamesNeither) {
 }
 
 TEST(Waits, AServerThatStillListensIsNotJudgedByItsClientsOrTimers) {
-  EXPECT_EQ(waitIn({loopWith({kListener, kClients}, /*timed=*/true)}), "none");
-  EXPECT_EQ(waitIn({loopWith({kListener}, /*timed=*/true)}), "none");
+  EXPECT_EQ(waitIn({loopWith({kListener, kClients}, /*timed=*/true)}), "Idle");
+  EXPECT_EQ(waitIn({loopWith({kListener}, /*timed=*/true)}), "Idle");
   diagnosis::WaitQuery ended = liveQuery();
   ended.endedByItself = true;
   EXPECT_EQ(waitIn({loopWith({kListener}, /*timed=*/true)}, ended), "Timer");

@@ -92,6 +92,13 @@ TEST(WorkloadSummary, RecommendsNothingThatWasNotMeasured) {
   EXPECT_TRUE(killed.atLeast && killed.seconds > 30);
 }
 
+TEST(WorkloadSummary, RecommendsNoGracePeriodFromIdleStopsOrForAWaitThatNeverEnds) {
+  EXPECT_FALSE(summaryOf({stoppedIn(20), stoppedIn(30)}).gracePeriod.seconds);
+  PodTeardown held = withCause(stoppedIn(30'000), Code::KilledAtDeadline);
+  held.status.causes.at(0).waitingOn = WaitingOn{.kind = WaitKind::Connections};
+  EXPECT_FALSE(summaryOf({held}).gracePeriod.seconds);
+}
+
 TEST(WorkloadSummary, TheRecommendedGracePeriodIsMoreThanTwiceTheShutdown) {
   EXPECT_GT(summaryOf({stoppedIn(40'000)}).gracePeriod.seconds, 80);
 }
@@ -194,7 +201,9 @@ TEST(Verification, PassesOnlyWhatItSaw) {
       {"only since", [](auto& facts) { facts.history.status.watchedSince = kNoon + 5s; }},
       {"could not be watched", [&](auto& facts) { firstStop(facts).status.traffic.emplace(); }},
       {"still being called",
-       [&](auto& facts) { firstStop(facts).status.traffic = TrafficSummary{.served = true, .awaitsClients = true}; }},
+       [&](auto& facts) {
+         firstStop(facts).status.traffic = TrafficSummary{.served = true, .awaitsClients = true};
+       }},
       {"cannot tell", [&](auto& facts) { firstStop(facts).status.notWatched = {{Unwatched::Requests}}; }},
       {"Lengthen the preStop sleep",
        [&](auto& facts) { firstStop(facts).status.notWatched = {{Unwatched::LateClients}}; }},
@@ -223,7 +232,8 @@ TEST(Verification, WaitsForTheFirstLateClientOfAServerThatHasJustGone) {
   const auto awaitsAt = [](Duration age, std::vector<uint32_t> ports) {
     PodTeardown record = stoppedIn(1);
     record.status.traffic = TrafficSummary{.served = true, .clientPorts = std::move(ports)};
-    return verify({kNoon - 10min, after(record.status.endedAt(), age), {rolledOut({record})}}, {}).awaitsClients;
+    return verify({kNoon - 10min, after(record.status.endedAt(), age), {rolledOut({record})}}, {})
+        .awaitsClients;
   };
   EXPECT_TRUE(awaitsAt(1s, {8080}));
   EXPECT_FALSE(awaitsAt(6s, {8080}));
@@ -290,6 +300,7 @@ TEST(History, StaysSmallAndAWindowTakesItsOwnStops) {
 
 TEST(History, AReaderOfTheRecordsCountsEachStopOnceToo) {
   std::vector<PodTeardown> records;
+  records.reserve(31);
   for (int i = 0; i < 30; ++i) records.push_back(stoppedIn(1, std::to_string(i), 1s * i));
   WorkloadHistory history = rolledOut(records).history;
   records.push_back(stoppedIn(1, "newer", 40s));

@@ -50,6 +50,7 @@ spec:
 status:
   phase: Running
   reason: Evicted
+  message: Usage of EmptyDir volume "cache" exceeds the limit "1Mi".
   podIPs: [{ip: 10.0.0.7}]
   startTime: "2026-01-02T03:04:05Z"
   conditions: [{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI}]
