@@ -1,44 +1,29 @@
-"""Follows ebbtrace's advice to the letter, as far as a pod's spec or its start command can."""
+"""Follows ebbtrace's advice: the patch of `ebb fix`, and the changes that only the code can make."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from .answer import Answer, Finding
-from .case import Case, Container, Workload
-from .servers import TINI
-
-
-def unwrapped(container: Container, _: Finding) -> Container:
-    return container.but(wrapper="{}")
-
-
-# What each remedy does to the containers that its finding names.
-CHANGES: dict[str, Callable[[Container, Finding], Container]] = {
-    "AddSleep": lambda container, finding: container.but(sleep=max(container.sleep, finding.seconds)),
-    "UseNativeSidecar": lambda container, _: container.but(native_sidecar=True),
-    "RaiseCpuLimit": lambda container, _: container.but(cpu_limit=""),
-    "HandleSignalOrUseInit": lambda container, _: container.but(wrapper=TINI),
-    "ExecProgram": unwrapped,
-    "ExecServer": unwrapped,
-}
-# These offer the recommended grace period, beside a change of the program.
-LONGER_GRACE = {"RaiseGracePeriod", "ShortenDelay", "ReduceWork"}
+from .answer import Answer
+from .case import Case, Container, RootCause, Workload
 
 
 def follow(answer: Answer, case: Case) -> Case:
     """Returns an equal case if none of the advice can be applied."""
-    neighbour = case.neighbour and follow(answer, case.neighbour)
-    return replace(case, workload=advised(answer, case.workload), neighbour=neighbour)
+    workload = case.workload
+    if case.cause and case.repaired and describes_repair(answer, case.cause):
+        workload = with_code_of(case.repaired, workload)
+    if patch := answer.patches.get(workload.name):
+        workload = replace(workload, patches=(*workload.patches, patch))
+    return replace(case, workload=workload, neighbour=case.neighbour and follow(answer, case.neighbour))
 
 
-def advised(answer: Answer, workload: Workload) -> Workload:
-    for finding in answer.warnings:
-        if finding.remedy in LONGER_GRACE:
-            workload = replace(workload, grace=max(workload.grace, answer.grace))
-        elif change := CHANGES.get(finding.remedy):
-            workload = replace(workload, containers=tuple(
-                change(each, finding) if each.name in finding.containers else each for each in workload.containers))
-    # The API server rejects a sleep that is longer than the grace period.
-    if (sleep := max(each.sleep for each in workload.containers)) >= workload.grace:
-        workload = replace(workload, grace=max(sleep + 1, answer.grace))
-    return workload
+def describes_repair(answer: Answer, cause: RootCause) -> bool:
+    return cause.setting in answer.plan and any(finding.remedy in cause.remedies for finding in answer.warnings)
+
+
+def with_code_of(twin: Workload, workload: Workload) -> Workload:
+    """The twin's sleeps, signals, sidecars, resources and times stay out, because the patch must bring those."""
+    def rewritten(container: Container, repaired: Container) -> Container:
+        return replace(container, command=repaired.command, wrapper=repaired.wrapper, env=repaired.env,
+                       hook=repaired.hook)
+    return replace(workload, containers=tuple(map(rewritten, workload.containers, twin.containers)),
+                   deadline=twin.deadline)

@@ -1,6 +1,7 @@
-"""What ebbtrace said of a stop. Only its codes and numbers are read, never its sentences."""
+"""What ebbtrace said of a stop. Of its sentences, only the name of a setting is read."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from .case import Json
 
@@ -19,15 +20,12 @@ class Finding:
     count: int = 0
     wait: str = ""
     remedy: str = ""
-    seconds: int = 0  # these two are of the remedy
-    containers: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, item: Json) -> "Finding":
-        remedy = item.get("remedy", {})
         return cls(item["code"], item.get("container", ""), item.get("severity", "Warning") == "Warning",
-                   item.get("count", 0), item.get("waitingOn", {}).get("kind", ""), remedy.get("kind", ""),
-                   remedy.get("seconds", 0), tuple(remedy.get("containers", [item.get("container", "")])))
+                   item.get("count", 0), item.get("waitingOn", {}).get("kind", ""),
+                   item.get("remedy", {}).get("kind", ""))
 
     def __str__(self) -> str:
         words = [self.count, self.code, self.wait and f"on {self.wait}", not self.warns and "(Info)"]
@@ -40,17 +38,18 @@ class Answer:
     findings: tuple[Finding, ...] = ()
     not_watched: frozenset[str] = frozenset()
     measured_sleep: bool = False
-    grace: int = 0  # the grace period that it recommends
+    patches: Mapping[str, Json] = field(default_factory=dict)  # of `ebb fix`, by workload
+    plan: str = ""  # the text of `ebb fix`
 
     @classmethod
-    def of(cls, gate: int, records: list[Json], grace: int = 0, drain: Json | None = None) -> "Answer":
+    def of(cls, gate: int, records: list[Json], drain: Json | None = None) -> "Answer":
         """For a drain, an operator reads the node's record, so the findings are taken from there."""
         statuses = [record["status"] for record in records]
         findings = (item for status in ([drain["status"]] if drain else statuses)
                     for item in status.get("harms", []) + status.get("causes", []))
         return cls(gate, tuple(map(Finding.of, findings)),
                    frozenset(each["what"] for status in statuses for each in status.get("notWatched", [])),
-                   any("sleepSeconds" in status.get("traffic", {}) for status in statuses), grace)
+                   any("sleepSeconds" in status.get("traffic", {}) for status in statuses))
 
     @property
     def warnings(self) -> list[Finding]:

@@ -40,6 +40,8 @@ class Workload:
     replicas: int = 1
     recreate: bool = False  # a rollout starts the new pod only after the old one has gone
     host_network: bool = False
+    deadline: int = 0  # a Job's activeDeadlineSeconds
+    patches: tuple[Json, ...] = ()  # kubectl applies these before the first pod starts
 
 
 def pod(*containers: Container, **options: Any) -> Workload:
@@ -83,6 +85,9 @@ class RootCause:
     waits: tuple[str, ...] = ()  # which names each of these
     container: str = ""
     needs_sleep: bool = False  # it has seen that clients came after the deletion
+    # If the twin's code differs, one of these remedies describes that change, and `ebb fix` names the setting.
+    remedies: tuple[str, ...] = ()
+    setting: str = ""
 
 
 @dataclass(frozen=True)

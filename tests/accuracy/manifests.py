@@ -1,7 +1,7 @@
 """Turns a case into Kubernetes objects."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from .case import Case, Container, Json, Load, Stop, Workload
 
 CLIENTS_NODE = "node-a"
 SERVERS_NODE = "node-b"
-JOB_DEADLINE_SECONDS = 40
 HOSTNAME = "kubernetes.io/hostname"
 STOPPED = {"stopped": "true"}
 VARIABLES = {
@@ -26,7 +25,7 @@ def image_for(signal: str) -> str:
 class Manifests:
     namespace: str
     folders: Mapping[str, Path]  # of the node, by their paths in each container
-    addresses: Mapping[str, str]  # of the servers beside the workload, by their names
+    beside: Collection[str]  # the names of the servers beside the workload
 
     def metadata(self, name: str, **more: object) -> Json:
         return {"name": name, "namespace": self.namespace, **more}
@@ -40,12 +39,16 @@ class Manifests:
         template = {"metadata": {"labels": labels | STOPPED, "annotations": annotations}, "spec": spec}
         if stop == Stop.JOB_DEADLINE:
             spec["restartPolicy"] = "Never"
-            return {"kind": "Job", "metadata": self.metadata(workload.name),
-                    "spec": {"template": template, "activeDeadlineSeconds": JOB_DEADLINE_SECONDS}}
+            return {"apiVersion": "batch/v1", "kind": "Job", "metadata": self.metadata(workload.name),
+                    "spec": {"template": template, "activeDeadlineSeconds": workload.deadline}}
         strategy: Json = {"type": "Recreate"} if workload.recreate else {"rollingUpdate": {"maxSurge": "100%"}}
-        return {"kind": "Deployment", "metadata": self.metadata(workload.name),
+        return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": self.metadata(workload.name),
                 "spec": {"template": template, "selector": {"matchLabels": labels}, "replicas": workload.replicas,
                          "strategy": strategy}}
+
+    def address(self, name: str, address: str) -> Json:
+        """A patch can repeat a container's variables, and is applied again where the addresses differ."""
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": self.metadata(name), "data": {"address": address}}
 
     def service(self, case: Case) -> Json:
         """One that lags has no selector, and gets its endpoints from balancer.py."""
@@ -84,7 +87,7 @@ class Manifests:
                 "automountServiceAccountToken": False, "enableServiceLinks": False}
 
     def container(self, container: Container) -> Json:
-        variables = {name.upper(): address for name, address in self.addresses.items()} | VARIABLES | {**container.env}
+        variables = VARIABLES | {**container.env}
         is_ready: Json = ({"tcpSocket": {"port": container.ports[0]}} if container.ports
                           else {"exec": {"command": ["test", "-e", container.ready_file]}})
         mounts = [{"name": path[1:], "mountPath": path, "readOnly": path != "/ledger"} for path in self.folders]
@@ -93,6 +96,8 @@ class Manifests:
             "image": image_for(container.signal),
             "command": shlex.split(container.wrapper.format(container.command)),
             "env": [{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+                    *({"name": name.upper(), "valueFrom": {"configMapKeyRef": {"name": name, "key": "address"}}}
+                      for name in self.beside),
                     *({"name": name, "value": value} for name, value in variables.items())],
             "ports": [{"containerPort": port} for port in container.ports],
             "resources": {"requests": {"cpu": container.cpu_request or "0"},

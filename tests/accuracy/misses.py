@@ -25,22 +25,6 @@ MISSES = [
     Miss("Commands that need no answer yet not watched", each(VERIFY, "redis-blocked-clients", "memcached-noreply")),
     Miss("No record of a restart", each(ALL, "go-liveness-kill") | each(VERIFY, "go-liveness-kill-repaired")),
     Miss("No harm for a Service without a pod", each(COUNT | CAUSE | FIX, "redis-only-replica")),
-    Miss("No harm for lost work",
-         each(VERIFY | CAUSE | FIX, "worker-under-tini", "celery-dumb-init", "job-deadline")
-         | each(CAUSE, "celery-long-job")),
-    Miss("No wait for requests, idleness, a lock or the node's CPU",
-         each(CAUSE, "uvicorn-finishes", "python-starved")
-         | each(CAUSE | FIX, "node-kept-alive", "python-joins-thread")),
-    Miss("Unix, half-closed and children's connections not read",
-         each(CAUSE | FIX, "node-unix-sessions", "node-close-wait", "postgres-idle-pool")),
-    Miss("An MPTCP listener taken as closed", each(CAUSE, "go-still-listening")),
-    Miss("A polling hook taken as asleep", each(CAUSE | FIX, "hook-polls")),
-    Miss("One pod's wait given to the whole drain", each(CAUSE, "drain-two-waits")),
-    Miss("An init advised, which still drops the job", each(FIX, "worker-no-handler")),
-    Miss("Advice that names no setting to apply",
-         each(FIX, "go-exits", "go-back-to-back", "go-tls", "go-host-network", "node-killed-by-hook", "node-websockets",
-              "nginx-downloads", "apache-sigterm", "starman-sigterm", "tomcat-short-wait", "pgbouncer-transactions",
-              "php-no-timeout", "node-idle-connection", "drain-two-waits")),
 ]
 
 

@@ -1,11 +1,12 @@
 """The namespace of one stop: its objects, its pods and its ledgers."""
 
+import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from harness import api, wait_for
+from harness import api, kubectl, wait_for
 
-from .case import Container, Json
+from .case import Container, Json, Stop, Workload
 from .cluster import SCRATCH
 from .manifests import STOPPED, Manifests
 from .pods import Pod, Pods
@@ -65,7 +66,18 @@ class Namespace:
     def start_beside(self, server: Container) -> None:
         self.create(self.manifests.bystander(server))
         self.await_start(server.name, lambda: any(pod.ready for pod in self.pods(beside=server.name)))
-        self.addresses[server.name] = self.pods(beside=server.name)[0].address
+        self.publish(server.name, self.pods(beside=server.name)[0].address)
+
+    def publish(self, name: str, address: str) -> None:
+        self.create(self.manifests.address(name, address))
+        self.addresses[name] = address
+
+    def start(self, workload: Workload, stop: Stop) -> None:
+        manifest = self.manifests.workload(workload, stop)
+        for patch in workload.patches:
+            manifest = json.loads(kubectl("patch", "--local", "--filename=-", "--output=json", "--patch",
+                                          json.dumps(patch), input=json.dumps(manifest)))
+        self.create(manifest)
 
     def ledger(self, pod: str) -> list[str]:
         file = self.folder / pod

@@ -23,3 +23,4 @@ class Result:
     outcome: Outcome | None = None
     marks: Marks = field(default_factory=dict)  # none if the case is broken
     problems: tuple[str, ...] = ()  # each fails the run
+    rounds: tuple[Outcome, ...] = ()  # the stops after each fix

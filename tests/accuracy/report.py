@@ -15,14 +15,15 @@ def both_sides(outcome: Outcome) -> str:
     answer = outcome.answer
     said = [f"exit {answer.gate}", *map(str, answer.findings),
             *(f"{what} not watched" for what in sorted(answer.not_watched))]
-    return f"truth: {outcome.truth}; ebbtrace: {', '.join(said)}"
+    remedies = dict.fromkeys(finding.remedy for finding in answer.warnings)
+    return f"truth: {outcome.truth}; ebbtrace: {', '.join([*said, *remedies])}"
 
 
 def progress(result: Result) -> str:
     marks = ", ".join(f"{check.value} {mark.value}" for check, mark in result.marks.items())
     lines = [f"{result.case.name:32} {marks}"]
     if result.outcome and set(result.marks.values()) != {Mark.RIGHT}:
-        lines.append(both_sides(result.outcome))
+        lines += [both_sides(result.outcome), *(f"after a fix, {both_sides(each)}" for each in result.rounds)]
     return "\n    ".join(lines + [f"FAILED: {problem}" for problem in result.problems])
 
 

@@ -4,7 +4,7 @@
 
 accuracy_sources=$repo/tests/accuracy/programs
 accuracy_go='go-nocgo==1.26.3'
-accuracy_packages=(apache2-bin haproxy memcached node-ws pgbouncer php8.2-fpm postgresql-15
+accuracy_packages=(apache2-bin haproxy lighttpd memcached node-ws pgbouncer php8.2-fpm postgresql-15
   prometheus-node-exporter puma rabbitmq-server redis-server starman tomcat10-common uvicorn
   python3-{celery,grpcio,psycopg2,redis,websocket})
 
@@ -45,8 +45,8 @@ accuracy_root() {
 }
 
 accuracy_compiled() {
-  local root coredns prometheus
-  root=$(accuracy_root) coredns=$("$0" coredns) prometheus=$("$0" prometheus)
+  local root coredns prometheus traefik
+  root=$(accuracy_root) coredns=$("$0" coredns) prometheus=$("$0" prometheus) traefik=$("$0" traefik)
   cached "accuracy-compiled-$(digest_of tests/accuracy/root.sh "$accuracy_sources"/*.{go,java,js,php,psgi,ru})" \
-    fill_accuracy_compiled "$root" "$coredns/coredns" "$prometheus/prometheus"
+    fill_accuracy_compiled "$root" "$coredns/coredns" "$prometheus/prometheus" "$traefik/traefik"
 }

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from .advice import follow
-from .answer import Answer
+from .answer import PASSED
 from .case import Case, Stop
 from .misses import known_misses
 from .namespace import Namespace
@@ -17,6 +17,10 @@ from .trial import Trial
 
 # A first figure may be only a lower bound, which the next stop then measures.
 FIX_ROUNDS = 2
+
+
+def is_clean(outcome: Outcome) -> bool:
+    return not outcome.truth.losses and outcome.answer.gate == PASSED
 
 
 class Runner:
@@ -49,19 +53,24 @@ class Runner:
             marks = judge(case, outcome.truth, outcome.answer)
             if set(marks.values()) != {Mark.RIGHT}:
                 break
+        problems = []
+        rounds = tuple(self._follow_advice(case, outcome)) if case.loss else ()
         if case.loss:
-            marks[Check.FIX] = Mark.RIGHT if self._advice_ends_loss(case, outcome.answer) else Mark.WRONG
-        return Result(case, outcome, marks, tuple(surprises(marks, known_misses(case.name))))
+            marks[Check.FIX] = Mark.RIGHT if rounds and is_clean(rounds[-1]) else Mark.WRONG
+        elif outcome.answer.gate == PASSED and any(outcome.answer.patches.values()):
+            problems.append(f"a clean stop got a patch: {outcome.answer.patches}")
+        problems += [f"the fix made it worse: {each.truth}" for each in rounds
+                     if each.truth.is_worse_than(outcome.truth)]
+        if rounds and rounds[-1].truth.overran and any(rounds[-1].answer.patches.values()):
+            problems.append("the fix only makes the stop longer")
+        return Result(case, outcome, marks, (*problems, *surprises(marks, known_misses(case.name))), rounds)
 
-    def _advice_ends_loss(self, case: Case, answer: Answer) -> bool:
+    def _follow_advice(self, case: Case, outcome: Outcome) -> Iterator[Outcome]:
         for _ in range(FIX_ROUNDS):
-            if (advised := follow(answer, case)) == case:
-                break
+            if is_clean(outcome) or (advised := follow(outcome.answer, case)) == case:
+                return
             case, outcome = advised, self._stop(advised)
-            if not outcome.truth.losses:
-                return True
-            answer = outcome.answer
-        return False
+            yield outcome
 
     def _stop(self, case: Case) -> Outcome:
         return Trial(case, Namespace(f"{case.name}-{next(self._serials)}", self._programs, self._pods)).run()

@@ -27,6 +27,7 @@ def answering(port: int, path: str = "/0", **fields: int) -> dict[str, object]:
 
 APACHE = Container("apache2 -f /programs/apache.conf -DFOREGROUND", signal="SIGWINCH")
 GUNICORN = Container("python3 -m gunicorn --bind=:8080 --threads=32 --chdir=/servers wsgi")
+LIGHTTPD = Container("lighttpd -D -f /programs/lighttpd.conf")
 NGINX = Container("sh -c 'truncate -s 80000 /tmp/download; exec nginx -e stderr -c /programs/nginx.conf'",
                   ports=(8080, 8081, 8082), signal="SIGQUIT")
 PHP_FPM = Container("php-fpm8.2 -n -y /programs/php-fpm.conf", "php", ports=(9000,), signal="SIGQUIT",
@@ -34,12 +35,14 @@ PHP_FPM = Container("php-fpm8.2 -n -y /programs/php-fpm.conf", "php", ports=(900
 PHP_FPM_ON_SOCKET = PHP_FPM.but(ports=(), ready_file="/shared/php.sock", LISTEN="/shared/php.sock")
 PUMA = Container("puma --threads=0:32 --bind=tcp://0.0.0.0:8080 --environment=production /programs/wait.ru")
 STARMAN = Container("starman --listen=:8080 --workers=24 --preload-app --env=deployment /programs/wait.psgi")
+SUPERVISORD = Container("supervisord -c /servers/supervisord.conf")
 TOMCAT = Container("/programs/tomcat.sh", more={"startupProbe": answering(8080, failureThreshold=600)})
 UVICORN = Container("uvicorn --host=0.0.0.0 --port=8080 --lifespan=off --no-access-log programs.asgi:application")
 
 HAPROXY = Container("haproxy -W -db -f /programs/haproxy.cfg", "proxy", ports=(8000,), signal="SIGUSR1")
 TRANSPARENT_HAPROXY = HAPROXY.but(command="/programs/transparent.sh", TRANSPARENT=1,
                                   more={"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}})
+TRAEFIK = Container("/programs/traefik.sh", more={"startupProbe": answering(8080, failureThreshold=600)})
 HEALTH_CHECKS = Container("haproxy -W -db -f /programs/health-checks.cfg", "haproxy", ports=(8000,))
 NODE_EXPORTER = Container("prometheus-node-exporter --collector.disable-defaults", "metrics", ports=(9100,))
 PROMETHEUS = Container("/programs/prometheus.sh", "prometheus", ports=(9090,))

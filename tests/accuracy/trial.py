@@ -5,6 +5,7 @@ import json
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness import api, ebb, kubectl, run
 
@@ -52,13 +53,13 @@ class Trial:
         for server in self.case.beside:
             self.namespace.start_beside(server)
         for workload in self.case.workloads:
-            self.namespace.create(self.manifests.workload(workload, self.case.stop))
+            self.namespace.start(workload, self.case.stop)
         replicas = sum(workload.replicas for workload in self.case.workloads)
         self.namespace.await_start("the workload", lambda: len(self.namespace.ready_pods()) == replicas)
         if self.case.stop == Stop.NEW_SANDBOX:
             replace_sandboxes(self.namespace)
         if self.case.monitor:
-            self.namespace.addresses["app"] = self.namespace.ready_pods()[0].address
+            self.namespace.publish("app", self.namespace.ready_pods()[0].address)
             self.namespace.start_beside(self.case.monitor)
 
     def route(self, load: Load) -> tuple[str, int]:
@@ -109,4 +110,13 @@ class Trial:
         assert verify.stdout, f"ebb verify gave no answer: {verify.stderr}"
         records = json.loads(ebb("list", f"ns/{self.namespace.name}", "--output=json"))
         drain = json.loads(ebb("why", subject, "--output=json")) if self.case.stop == Stop.DRAIN else None
-        return Answer.of(verify.returncode, records, json.loads(verify.stdout)["gracePeriod"].get("seconds", 0), drain)
+        return self.with_fix(Answer.of(verify.returncode, records, drain))
+
+    def with_fix(self, answer: Answer) -> Answer:
+        """A Job has been deleted by now, and its template could not be patched."""
+        names = [] if self.case.stop == Stop.JOB_DEADLINE else [workload.name for workload in self.case.workloads]
+
+        def fix(name: str, *options: str) -> str:
+            return str(ebb("fix", f"deploy/{name}", f"--namespace={self.namespace.name}", *options))
+        return replace(answer, patches={name: json.loads(fix(name, "--output=json")) for name in names},
+                       plan="".join(map(fix, names)))

@@ -32,6 +32,10 @@ class Truth:
         occurred = {Loss.REQUESTS: self.failed > 0, Loss.JOBS: self.lost > 0, Loss.TIME: self.overran}
         return {loss for loss in Loss if occurred[loss]}
 
+    def is_worse_than(self, before: "Truth") -> bool:
+        """Two stops with the same fault do not break exactly as many requests."""
+        return bool(self.losses - before.losses) or self.failed > 1.5 * before.failed + 2 or self.lost > before.lost
+
     def contradicts(self, case: Case) -> str:
         """Says why the case is broken, if it is."""
         if case.loss:

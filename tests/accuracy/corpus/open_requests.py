@@ -1,14 +1,19 @@
 """Requests that are open when the server exits. A sleep keeps late clients out of these cases."""
 
 from ..case import Case, Container, Load, Loss, RootCause, Stop, pod
-from ..servers import APACHE, NGINX, PGBOUNCER, POSTGRES, SHELL, STARMAN, TINI, TOMCAT, answering, go, node
-from .terms import CUT, SLEEP, SLOW_REQUESTS
+from ..servers import (APACHE, GUNICORN, HAPROXY, LIGHTTPD, NGINX, PGBOUNCER, POSTGRES, PUMA, SHELL, STARMAN,
+                       SUPERVISORD, TINI, TOMCAT, TRAEFIK, answering, go, node)
+from .terms import CUT, SLEEP, SLOW_REQUESTS, cut_without
 
 GO_EXITS = go("exit").but(sleep=SLEEP)
 GO_DRAINS = go("drain").but(sleep=SLEEP)
 GO_PROBED = GO_DRAINS.but(more={"readinessProbe": answering(8080, "/health", failureThreshold=1),
                                 "livenessProbe": answering(8080, "/health", failureThreshold=2)})
 WEB_SOCKETS = Container("node /programs/websocket.js", sleep=SLEEP)
+BACKEND = node("exit").but(name="backend")
+FRONT_PROXY = HAPROXY.but(sleep=SLEEP, UPSTREAM="$(BACKEND):8080")
+IMPATIENT_GUNICORN = GUNICORN.but(sleep=SLEEP, GUNICORN_CMD_ARGS="--graceful-timeout=1")
+IMPATIENT_SUPERVISOR = SUPERVISORD.but(sleep=SLEEP, PROGRAM=node("drain").command, PATIENCE=1)
 
 
 def grpc(grace: int) -> Container:
@@ -29,13 +34,15 @@ CASES = [
          repaired=pod(GO_DRAINS, host_network=True, replicas=2, takes=20)),
     Case("go-liveness-kill", "A liveness probe restarts Go behind a shell, which keeps the signal to itself.",
          pod(GO_PROBED.but(wrapper=SHELL), replicas=2, grace=8), (Load(connections=16, seconds=4),),
-         RootCause(Loss.REQUESTS, ("SignalNotForwarded",)), stop=Stop.LIVENESS, repaired=pod(GO_PROBED, replicas=2)),
+         RootCause(Loss.REQUESTS, ("SignalNotForwarded",), remedies=("ExecProgram",)), stop=Stop.LIVENESS,
+         repaired=pod(GO_PROBED, replicas=2)),
     Case("node-killed-by-hook", "The preStop hook signals Node.js itself, which exits at once.",
          pod(node("exit").but(sleep=SLEEP, hook="kill 1; sleep 5"), takes=20), (SLOW_REQUESTS,), CUT,
          repaired=pod(node("drain").but(sleep=SLEEP), takes=20)),
     Case("node-under-shell", "tini signals a shell, which exits and takes Node.js with it.",
          pod(node("drain").but(sleep=SLEEP, wrapper=TINI.format(SHELL)), takes=20), (SLOW_REQUESTS,),
-         RootCause(Loss.REQUESTS, ("ChildrenKilled",)), repaired=pod(node("drain").but(sleep=SLEEP), takes=20)),
+         RootCause(Loss.REQUESTS, ("ChildrenKilled",), remedies=("ExecServer",)),
+         repaired=pod(node("drain").but(sleep=SLEEP), takes=20)),
     Case("node-websockets", "Node.js exits with WebSockets open, and sends no close frame.",
          pod(WEB_SOCKETS), (Load("websocket", connections=4),), CUT, repaired=pod(WEB_SOCKETS.but(FIXED=1), takes=20)),
     Case("grpc-streams", "A gRPC server cancels the calls that are open on one HTTP/2 connection.",
@@ -50,8 +57,25 @@ CASES = [
          pod(STARMAN.but(sleep=SLEEP), takes=20), (SLOW_REQUESTS,), CUT,
          repaired=pod(STARMAN.but(sleep=SLEEP, signal="SIGQUIT"), takes=20)),
     Case("tomcat-short-wait", "Tomcat waits only 2 s for its requests.",
-         pod(TOMCAT.but(sleep=SLEEP)), (Load(rate=2, seconds=16),), CUT,
-         repaired=pod(TOMCAT.but(sleep=25), grace=60, takes=45)),
+         pod(TOMCAT.but(sleep=SLEEP)), (Load(rate=2, seconds=16),), cut_without("gracefulStopAwaitMillis"),
+         repaired=pod(TOMCAT.but(sleep=SLEEP, AWAIT_MILLIS=20000), takes=25)),
+    Case("haproxy-sigterm", "HAProxy gets SIGTERM, its hard stop.",
+         pod(FRONT_PROXY.but(signal="SIGTERM")), (Load(port=8000, rate=2, seconds=8),), CUT, beside=(BACKEND,),
+         repaired=pod(FRONT_PROXY, takes=20)),
+    Case("lighttpd-sigterm", "lighttpd gets SIGTERM, and is graceful only on SIGINT.",
+         pod(LIGHTTPD.but(sleep=SLEEP)), (SLOW_REQUESTS,), CUT, beside=(BACKEND,),
+         repaired=pod(LIGHTTPD.but(sleep=SLEEP, signal="SIGINT"))),
+    Case("traefik-short-wait", "traefik waits only 1 s for its requests.",
+         pod(TRAEFIK.but(sleep=SLEEP, WAIT=1)), (SLOW_REQUESTS,), cut_without("graceTimeOut"), beside=(BACKEND,),
+         repaired=pod(TRAEFIK.but(sleep=SLEEP, WAIT=20))),
+    Case("gunicorn-short-wait", "gunicorn kills its workers after 1 s.",
+         pod(IMPATIENT_GUNICORN), (SLOW_REQUESTS,), cut_without("--graceful-timeout"),
+         repaired=pod(IMPATIENT_GUNICORN.but(GUNICORN_CMD_ARGS="--graceful-timeout=20"))),
+    Case("puma-sigquit", "puma's image has inherited the stop signal SIGQUIT, on which Ruby exits at once.",
+         pod(PUMA.but(sleep=SLEEP, signal="SIGQUIT")), (SLOW_REQUESTS,), CUT, repaired=pod(PUMA.but(sleep=SLEEP))),
+    Case("supervisord-short-wait", "supervisord kills Node.js after 1 s.",
+         pod(IMPATIENT_SUPERVISOR), (SLOW_REQUESTS,), cut_without("stopwaitsecs"),
+         repaired=pod(IMPATIENT_SUPERVISOR.but(PATIENCE=20), takes=20)),
     Case("pgbouncer-transactions", "pgbouncer gets SIGTERM while transactions are open.",
          pod(PGBOUNCER.but(sleep=SLEEP)), (Load("transaction", 6432, rate=2, seconds=8),), CUT, beside=(POSTGRES,),
          repaired=pod(PGBOUNCER.but(sleep=SLEEP, signal="SIGINT"), takes=20)),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..case import Case, Load, Loss, RootCause, pod
 from ..servers import HAPROXY, NGINX, PHP_FPM, PHP_FPM_ON_SOCKET, REDIS, TRANSPARENT_HAPROXY, node, script
-from .terms import CUT, LAG, LATE_CLIENTS, LONG_SLEEP, SLEEP, SLOW_REQUESTS
+from .terms import LAG, LATE_CLIENTS, LONG_SLEEP, SLEEP, SLOW_REQUESTS, cut_without
 
 FRONT = NGINX.but(name="nginx", sleep=SLEEP)
 APP = node("drain")
@@ -22,7 +22,8 @@ CASES = [
          replace(LATE_CLIENTS, container="php"), lag=LAG,
          repaired=pod(FRONT.but(sleep=LONG_SLEEP), PHP_FPM_ON_SOCKET.but(native_sidecar=True), takes=20)),
     Case("php-no-timeout", "Both sleep, but php-fpm's process_control_timeout is 0, so it ends its workers at once.",
-         pod(FRONT, PHP_FPM.but(sleep=SLEEP), takes=20), (replace(SLOW_REQUESTS, port=8082),), CUT,
+         pod(FRONT, PHP_FPM.but(sleep=SLEEP), takes=20), (replace(SLOW_REQUESTS, port=8082),),
+         cut_without("process_control_timeout"),
          repaired=pod(FRONT, PHP_FPM.but(sleep=SLEEP, CONTROL_TIMEOUT=20))),
     Case("mesh-native", "Behind HAProxy as a native sidecar, the application has no sleep.",
          pod(APP, MESH, takes=20), THROUGH_PROXY, APP_CLOSED_FIRST, lag=LAG,

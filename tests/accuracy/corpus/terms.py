@@ -12,4 +12,8 @@ QUICK_REQUESTS = Load(rate=20)
 SLOW_REQUESTS = Load(rate=2, seconds=8)
 
 LATE_CLIENTS = RootCause(Loss.REQUESTS, ("ConnectionsRefused", "ConnectionsDropped"))
-CUT = RootCause(Loss.REQUESTS, ("RequestsCut",))
+CUT = RootCause(Loss.REQUESTS, ("RequestsCut",), remedies=("FinishRequests", "ChangeSetting"))
+
+
+def cut_without(setting: str) -> RootCause:
+    return RootCause(Loss.REQUESTS, ("RequestsCut",), remedies=(*CUT.remedies, "RaiseWorkerTimeout"), setting=setting)

@@ -3,14 +3,18 @@
 from dataclasses import replace
 
 from ..case import Case, Container, Load, Loss, RootCause, Stop, pod
-from ..servers import HAPROXY, POSTGRES, REDIS, SHELL, go, node, script
+from ..servers import HAPROXY, POSTGRES, REDIS, SHELL, UVICORN, go, node, script
 from .terms import SLEEP
 
 GRACE = 4
+# These describe the repair of each wait in the code.
+REMEDIES = {"Connections": ("CloseConnections", "LimitStreams", "ChangeSetting"), "Idle": ("CloseHandles",),
+            "Lock": ("EndThread",), "Peer": ("LimitCalls",), "Child": ("SignalChild",)}
+IGNORED = RootCause(Loss.TIME, ("SignalIgnored",), remedies=("HandleSignal", "HandleSignalOrUseInit"))
 
 
 def killed(*waits: str) -> RootCause:
-    return RootCause(Loss.TIME, ("KilledAtDeadline",), waits)
+    return RootCause(Loss.TIME, ("KilledAtDeadline",), waits, remedies=REMEDIES.get(waits[0], ()))
 
 
 IDLE = Load("idle", connections=2, seconds=1)
@@ -29,10 +33,14 @@ HOG = Container("sh -c 'touch /tmp/ready; trap exit TERM; sleep 1000 & wait'", "
 
 CASES = [
     Case("node-no-handler", "Node.js is PID 1 and has no handler.",
-         pod(node("none"), grace=GRACE), cause=RootCause(Loss.TIME, ("SignalIgnored",)), repaired=pod(node("exit"))),
+         pod(node("none"), grace=GRACE), cause=IGNORED, repaired=pod(node("exit"))),
+    Case("redis-sigquit", "Redis's image has inherited the stop signal SIGQUIT, for which it has no handler.",
+         pod(REDIS.but(signal="SIGQUIT"), grace=GRACE), cause=IGNORED, repaired=pod(REDIS)),
+    Case("uvicorn-sigquit", "The same, for uvicorn.",
+         pod(UVICORN.but(signal="SIGQUIT"), grace=GRACE), cause=IGNORED, repaired=pod(UVICORN)),
     Case("go-behind-shell", "A shell runs Go, and does not pass the signal on.",
-         pod(go("drain").but(wrapper=SHELL), grace=GRACE), cause=RootCause(Loss.TIME, ("SignalNotForwarded",)),
-         repaired=pod(go("drain"))),
+         pod(go("drain").but(wrapper=SHELL), grace=GRACE),
+         cause=RootCause(Loss.TIME, ("SignalNotForwarded",), remedies=("ExecProgram",)), repaired=pod(go("drain"))),
     Case("node-idle-connection", "Node.js waits for idle clients to leave.",
          pod(node("drain"), grace=GRACE), (IDLE,), killed("Connections"),
          repaired=pod(node("drain").but(sleep=SLEEP, FIXED=1))),
@@ -53,7 +61,8 @@ CASES = [
          pod(go("sleep"), grace=GRACE), (IDLE,), killed("Timer"),
          repaired=pod(go("sleep"), takes=20)),
     Case("hook-polls", "A preStop script asks a local port each second whether it may go on, and it never may.",
-         pod(go("drain").but(hook=POLL), grace=GRACE), cause=RootCause(Loss.TIME, ("SlowHook",), ("Peer",)),
+         pod(go("drain").but(hook=POLL), grace=GRACE),
+         cause=RootCause(Loss.TIME, ("SlowHook",), ("Peer",), remedies=("LimitPolling",)),
          repaired=pod(go("drain").but(hook=POLL.replace("drained", "ok")), takes=10)),
     Case("python-cpu-limit", "A CPU limit throttles the shutdown.",
          pod(COMPUTE.but(cpu_request="100m", cpu_limit="100m"), grace=GRACE), cause=killed("CpuLimit"),
@@ -64,6 +73,6 @@ CASES = [
     Case("drain-two-waits", "In one drain, one Node.js waits for a silent peer and another for a child.",
          pod(CALLER, grace=GRACE, replicas=2), cause=killed("Peer", "Child"), stop=Stop.DRAIN, beside=(REDIS,),
          repaired=pod(CALLER.but(FIXED=1), replicas=2, takes=10),
-         neighbour=Case("child", "", pod(node("child"), grace=GRACE, replicas=2),
+         neighbour=Case("child", "", pod(node("child"), grace=GRACE, replicas=2), cause=killed("Child"),
                         repaired=pod(node("child").but(FIXED=1), replicas=2, takes=10))),
 ]

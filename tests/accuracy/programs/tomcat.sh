@@ -14,7 +14,7 @@ cat >conf/context.xml <<EOF
 EOF
 cat >conf/server.xml <<EOF
 <Server port="-1">
-  <Service name="Catalina">
+  <Service name="Catalina" gracefulStopAwaitMillis="${AWAIT_MILLIS:-0}">
     <Connector port="8080" bindOnInit="false"/>
     <Engine name="Catalina" defaultHost="localhost"><Host name="localhost" appBase="webapps"/></Engine>
   </Service>

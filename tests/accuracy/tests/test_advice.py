@@ -1,27 +1,32 @@
-from ..advice import advised
+from dataclasses import replace
+
+from ..advice import follow
 from ..answer import FAILED, Answer, Finding
-from ..case import Container, Workload, pod
+from ..case import Case, Container, Loss, RootCause, pod
 
-APP, PROXY = Container("server"), Container("proxy", "proxy")
-
-
-def after(*findings: Finding, grace: int = 0) -> Workload:
-    return advised(Answer(FAILED, findings, grace=grace), pod(APP, PROXY, grace=10))
+APP = Container("server exit")
+CUT = RootCause(Loss.REQUESTS, ("RequestsCut",), remedies=("FinishRequests",))
+CASE = Case("cut", "", pod(APP), cause=CUT, repaired=pod(APP.but(command="server drain", sleep=5), grace=60))
 
 
-def sleep(seconds: int, warns: bool = True) -> Finding:
-    return Finding("ConnectionsRefused", "proxy", warns, remedy="AddSleep", seconds=seconds, containers=("proxy",))
+def advising(remedy: str, warns: bool = True, plan: str = "") -> Answer:
+    return Answer(FAILED, (Finding("RequestsCut", "app", warns, remedy=remedy),), plan=plan)
 
 
-def test_the_longest_sleep_goes_on_the_container_that_is_named_and_on_no_other() -> None:
-    assert after(sleep(5), sleep(3)) == pod(APP, PROXY.but(sleep=5), grace=10)
+def test_the_right_advice_brings_the_twins_code_and_nothing_of_its_spec() -> None:
+    assert follow(advising("FinishRequests"), CASE).workload == pod(APP.but(command="server drain"))
 
 
-def test_the_grace_period_grows_only_if_that_is_advised_or_the_sleep_would_not_fit() -> None:
-    assert after(sleep(5), grace=17).grace == 10
-    assert after(sleep(12), grace=17).grace == 17
-    assert after(Finding("KilledAtDeadline", "app", remedy="RaiseGracePeriod"), grace=17).grace == 17
+def test_other_advice_and_information_change_nothing() -> None:
+    assert follow(advising("CloseConnections"), CASE) == follow(advising("FinishRequests", warns=False), CASE) == CASE
 
 
-def test_information_and_advice_for_the_code_change_nothing() -> None:
-    assert after(sleep(5, warns=False), Finding("RequestsCut", "app", remedy="FinishRequests")) == after()
+def test_a_repair_by_a_setting_needs_its_name() -> None:
+    case = replace(CASE, cause=replace(CUT, setting="stopwaitsecs"))
+    assert follow(advising("FinishRequests"), case) == case
+    assert follow(advising("FinishRequests", plan="Set stopwaitsecs."), case) != case
+
+
+def test_patches_add_up() -> None:
+    first, second = (Answer(FAILED, patches={"app": {"round": number}}) for number in (1, 2))
+    assert follow(second, follow(first, CASE)).workload.patches == ({"round": 1}, {"round": 2})

@@ -27,3 +27,9 @@ def test_a_case_is_broken_unless_it_did_what_it_claims(name: str, truth: Truth, 
 def test_the_last_container_decides_whether_the_time_ran_out(seconds: list[str], expected: bool) -> None:
     statuses = [{"state": {"terminated": {"finishedAt": f"2026-01-01T00:00:{each}Z"}}} for each in seconds]
     assert overran(statuses, "2026-01-01T00:00:04Z") == expected
+
+
+def test_a_new_kind_of_loss_or_many_more_failures_is_worse() -> None:
+    before = Truth(failed=10)
+    assert not any(after.is_worse_than(before) for after in (Truth(), Truth(failed=12)))
+    assert all(after.is_worse_than(before) for after in (Truth(failed=20), Truth(lost=1), Truth(overran=True)))
