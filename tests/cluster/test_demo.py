@@ -20,12 +20,12 @@ VERDICTS = {
 
 
 class Demo:
-    """Follows the demo to the start of the drain, when all of it is running, and notes what it occupies."""
+    """Follows the demo to the start of the rollout, when all of it is running, and notes what it occupies."""
 
     def __init__(self, process):
         self.process = process
         self.output = ""
-        while "== Draining" not in self.output:
+        while "== Rolling" not in self.output:
             line = process.stdout.readline()
             assert line, f"the demo ended early:\n{self.output}"
             self.output += line
@@ -59,10 +59,12 @@ def test_the_demo_tells_its_story_and_leaves_nothing(start_demo):
         answer = demo.answer_to(f"ebb why pod/{name}")
         assert name in answer and "Shutdown" in answer
         assert [code for code in VERDICTS.values() if code in answer] == ([VERDICTS[name]] if name in VERDICTS else [])
-    # The headline names a cause before a harm, and an emulated runtime is slow enough to be one.
-    headline = r"\w+" if SLOW_MACHINE else "ConnectionsRefused"
-    assert re.search(rf"pod/web-\S+ in default stopped in \S+, and broke \d+ requests?: {headline}\n", demo.output)
-    assert re.search(r"harm +ConnectionsRefused in container app \(observed\)", demo.output)
+    failed = [int(count) for count in re.findall(r"The client saw (\d+) of", demo.output)]
+    assert failed[0] > 0 and failed[-1] == 0
+    assert re.search(r"harm +Connections(Refused|Dropped) in container app", demo.output)
+    assert re.search(r"patch +Add a preStop sleep of \d+s to container app", demo.answer_to("ebb fix deploy/web"))
+    # An emulated runtime is slow enough to be a cause.
+    assert SLOW_MACHINE or ": passed\n" in demo.answer_to("ebb verify deploy/web")
     assert "shell-wrapper" in demo.answer_to("ebb why node/node-a")
 
     rises = re.findall(r"batch-memory rose from (\d+) MiB to (\d+) MiB", demo.output)

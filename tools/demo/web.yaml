@@ -12,3 +12,10 @@ spec:
           image: lab.local/busybox:1
           command: [workload, init, httpd, -f, -p, "8080"]
           readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}
+---
+# The demo sets its endpoints, and does so late, as a cloud's load balancer would.
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec:
+  ports: [{port: 8080}]
