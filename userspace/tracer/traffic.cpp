@@ -113,7 +113,8 @@ std::optional<Traffic> TrafficCounter::read(const std::string& podUid, bool hasP
   traffic.watched = watch.stoppedAt && !watch.ended;
   // The node itself refuses what comes for a pod on its network.
   traffic.seesConntrack =
-      watch.stoppedAt && (watch.onNodeNetwork || (seesConntrack_ && !watch.addresses.empty()));
+      watch.stoppedAt && (watch.onNodeNetwork || (seesConntrack_ == true && !watch.addresses.empty()));
+  traffic.lacksConntrack = !watch.onNodeNetwork && seesConntrack_ == false;
   traffic.lostFlows |= watch.unreplied >= EBB_MAX_FLOWS;
   return traffic;
 }
@@ -149,8 +150,9 @@ void TrafficCounter::readConntrack() {
   const auto flows =
       timeouts ? listUnrepliedFlows() : fail(Fault::Unavailable, "the node tracks no connection");
   conntrackDueAt_ = now + std::max(kConntrackPeriod, kConntrackRest * (threadCpuTime() - cpuBefore));
-  seesConntrack_ = flows.has_value();
-  if (!timeouts || !flows) return log::debug("late clients: {}", flows.error().message);
+  if (std::exchange(seesConntrack_, flows.has_value()) != false && !flows)
+    log::warn("clients that come after a pod has gone may not be counted: {}", flows.error().message);
+  if (!timeouts || !flows) return;
   for (const UnrepliedFlow& each : *flows) {
     const Duration age = (each.flow.protocol == EBB_TCP ? timeouts->tcp : timeouts->udp) - each.expiresIn;
     addUnreplied(each, std::min(now, now - age + 500ms));

@@ -62,7 +62,7 @@ class TrafficCounter {
   std::map<std::string, Watch> watches_;
   BootTime sweptAt_;
   BootTime conntrackDueAt_;
-  bool seesConntrack_ = false;
+  std::optional<bool> seesConntrack_;  // absent until the first try
 };
 
 }  // namespace ebb::tracer

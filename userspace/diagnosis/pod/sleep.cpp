@@ -41,6 +41,13 @@ Moment lastNeedOf(const StopMilestones& stop) {
   return last;
 }
 
+// Returns whether the clients had been silent for so long that they must have learned of the deletion.
+bool fellSilent(const StopMilestones& stop, const PortTraffic& port, BootTime until) {
+  const Duration silence = until - std::max(stop.start, port.activity.lastArrivalAt.value_or(stop.start));
+  return silence >= std::max<Duration>(2 * kFastestBalancer,
+                                       3ms * std::min<int64_t>(port.activity.longestGapMs, INT32_MAX));
+}
+
 // A native sidecar stops only after the others, so their sleep covers it.
 std::vector<const ContainerMilestones*> containersThatServe(const StopMilestones& stop) {
   std::vector<const ContainerMilestones*> all;
@@ -65,7 +72,8 @@ bool mayLackClients(const StopMilestones& stop) {
   if (clients.seesConntrack || std::ranges::any_of(clients.ports, &PortTraffic::dropped)) return false;
   // Nothing shows that this node would have seen a packet after the pod's network had gone.
   return stop.unreachable && std::ranges::any_of(clients.ports, [&](const PortTraffic& port) {
-           return port.activity.lastArrivalAt > *stop.unreachable - 500ms;
+           return clients.lacksConntrack ? wasServed(stop, port) && !fellSilent(stop, port, *stop.unreachable)
+                                         : port.activity.lastArrivalAt > *stop.unreachable - 500ms;
          });
 }
 

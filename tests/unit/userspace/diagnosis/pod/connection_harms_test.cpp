@@ -39,6 +39,20 @@ TEST(ConnectionHarms, AListenerThatClosedWithoutClientsIsNoneHoweverBusyItWas) {
   EXPECT_EQ(notWatchedIn(scene), "");
 }
 
+TEST(ConnectionHarms, WithoutConntrackOnlyALongSilenceShowsThatTheClientsHadEnded) {
+  const auto gapsAfter = [](int64_t exitMs, const Activity& activity) {
+    Scene scene = stopping(Scene(), exitMs - 100, exitMs);
+    Traffic& traffic = lastRead(scene, {.number = 8080, .closedAt = at(exitMs), .activity = activity});
+    traffic.seesConntrack = false;
+    traffic.lacksConntrack = true;
+    return notWatchedIn(scene);
+  };
+  EXPECT_EQ(gapsAfter(200, {.lastRequestAt = at(-700)}), "LateClients");
+  EXPECT_EQ(gapsAfter(5000, arrivals(3, 100, 4100)), "LateClients");
+  EXPECT_EQ(gapsAfter(5000, arrivals(30, 100, 1100)), "");
+  EXPECT_EQ(gapsAfter(200, {}), "");
+}
+
 TEST(ConnectionHarms, RefusalsAreCountedForEachPortAndSetTheSleep) {
   Scene scene = stopping(Scene(), 25, 4000);
   Traffic& traffic = scene.counted(3900);
