@@ -8,7 +8,7 @@
 
 #include "counters.bpf.h"
 #include "hooks.bpf.h"
-#include "probes.bpf.h"
+#include "probe_runs.bpf.h"
 #include "requests.bpf.h"
 
 static __always_inline __u64 current_container(void) {
@@ -166,6 +166,7 @@ static __noinline struct ebb_traffic* traffic_on_node(const struct sock* sock, i
 
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
+  if (trace_restarts && may_be_probe(sock, old, state)) follow_probe(sock, old, state);
   if (!any_pod_stops) return 0;
   if (state == TCP_SYN_SENT) {
     note_connect(sock);

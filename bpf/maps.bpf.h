@@ -15,6 +15,7 @@ const volatile int hierarchy_is_pids;
 const volatile __u64 node_root_id;
 const volatile __u64 oldest_pod_id;  // no pod's cgroup has, or will have, a lower id
 const volatile __u32 node_pid_namespace;
+const volatile int trace_restarts;
 const volatile int verbose;  // also report exits and forwarded signals that no diagnosis needs
 
 struct {

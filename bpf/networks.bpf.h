@@ -79,7 +79,9 @@ static __always_inline void note_network(struct task_struct* task, const struct 
 static __noinline void note_stop_signal(struct task_struct* task, const struct ebb_cgroup* owner, __u64 now) {
   if (!trace_connections) return;
   note_network(task, owner);
-  bpf_map_update_elem(&ebb_connections, owner->id.pod_uid, &no_traffic, BPF_NOEXIST);
+  const struct ebb_traffic* earlier = bpf_map_lookup_elem(&ebb_connections, owner->id.pod_uid);
+  if (!earlier || earlier->restarted_ns)
+    bpf_map_update_elem(&ebb_connections, owner->id.pod_uid, &no_traffic, earlier ? BPF_ANY : BPF_NOEXIST);
   struct ebb_traffic* traffic = bpf_map_lookup_elem(&ebb_connections, owner->id.pod_uid);
   if (!traffic) return;
   __builtin_memcpy(traffic->pod_uid, owner->id.pod_uid, EBB_UID_SIZE);
@@ -89,9 +91,9 @@ static __noinline void note_stop_signal(struct task_struct* task, const struct e
   any_pod_stops = 1;
 }
 
-// If a container starts, the earlier signal was a restart, whose counts are no part of the next stop.
+// If a container starts, the earlier signal was a restart, whose counts are no part of the next stop. Until
+// then they go on, because clients are refused until the new container listens.
 static __always_inline void note_container_start(const struct ebb_cgroup* owner) {
-  const struct ebb_traffic* traffic = traffic_of_pod(owner->id.pod_uid);
-  if (traffic && traffic->since_ns == traffic->signal_ns)
-    bpf_map_delete_elem(&ebb_connections, owner->id.pod_uid);
+  struct ebb_traffic* traffic = traffic_of_pod(owner->id.pod_uid);
+  if (traffic && traffic->since_ns == traffic->signal_ns) traffic->restarted_ns = bpf_ktime_get_boot_ns();
 }

@@ -4,7 +4,7 @@
 #include "ebb/bpf/limits.h"
 #include "ebb/bpf/runtime_name.h"
 #include "listeners.bpf.h"
-#include "tasks.bpf.h"
+#include "memory.bpf.h"
 
 // These signals are skipped. They are not used to stop containers, and they are nearly all the signals that a
 // machine sends.
@@ -21,6 +21,7 @@ struct kernel_kill {
   __u64 owner;
   struct ebb_process victim;
   enum ebb_role role;
+  struct ebb_memory memory;
 };
 
 struct {
@@ -123,10 +124,16 @@ static __noinline void report_interrupt(struct task_struct* task, struct ebb_cgr
   submit(&record->event, CAN_WAIT);
 }
 
-static __always_inline void note_kernel_kill(const struct ebb_cgroup* owner, const struct ebb_process* target,
-                                             enum ebb_role role, __u64 now) {
+// The exit of PID 1 also kills the rest of its PID namespace. Any other sender may be the OOM killer, whose
+// victim closes its sockets before ebb_oom could start to count them.
+static __noinline void note_kernel_kill(struct task_struct* task, const struct ebb_cgroup* owner,
+                                        const struct ebb_process* target, enum ebb_role role, __u64 now) {
+  const struct task_struct* sender = (void*)bpf_get_current_task();
   struct kernel_kill* kill = only_value(&ebb_last_kill);
-  if (kill) *kill = (struct kernel_kill){now, bpf_get_current_pid_tgid(), owner->owner, *target, role};
+  if (!kill) return;
+  *kill = (struct kernel_kill){now, bpf_get_current_pid_tgid(), owner->owner, *target, role};
+  read_memory(&kill->memory, task, owner->owner);
+  if (trace_restarts && !(BPF_CORE_READ(sender, flags) & PF_EXITING)) note_stop_signal(task, owner, now);
 }
 
 // Returns whether the signal kills the task, or comes from a process other than the task and its parent.
@@ -164,7 +171,7 @@ int BPF_PROG(ebb_signal, int number, struct kernel_siginfo* info, struct task_st
   struct ebb_process target = {};
   describe(&target, task);
   if (kind == EBB_KILL && !from_process) {
-    note_kernel_kill(owner, &target, role, now);
+    note_kernel_kill(task, owner, &target, role, now);
     // A kernel SIGKILL from inside the pod comes from the OOM killer, which ebb_oom reports, or from the exit
     // of PID 1, which kills the rest of its PID namespace.
     if (from_inside && !verbose) return 0;
@@ -204,10 +211,11 @@ int BPF_PROG(ebb_oom) {
   if (!owner) return 0;
   owner->oom_killed_ns = kill->time_ns;
   if (!within_budget(owner, now)) return 0;
-  struct ebb_event* event = reserve_for(owner, sizeof(*event), EBB_OOM_KILL, kill->time_ns);
-  if (!event) return 0;
-  event->process = kill->victim;
-  event->role = kill->role;
-  submit(event, CAN_WAIT);
+  struct ebb_oom_kill* record = (void*)reserve_for(owner, sizeof(*record), EBB_OOM_KILL, kill->time_ns);
+  if (!record) return 0;
+  record->event.process = kill->victim;
+  record->event.role = kill->role;
+  record->memory = kill->memory;
+  submit(&record->event, CAN_WAIT);
   return 0;
 }

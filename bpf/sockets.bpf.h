@@ -135,6 +135,9 @@ static __always_inline void describe_tcp(struct ebb_sockets* out, const struct s
   out->unanswered = out->kind == EBB_INBOUND &&
                     BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_ESTABLISHED &&
                     (is_unanswered(tcp) || BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt));
+  const __u32 queued = BPF_CORE_READ(sock, sk_ack_backlog);
+  if (out->kind == EBB_LISTENING && queued > BPF_CORE_READ(sock, sk_max_ack_backlog))
+    out->unanswered = queued;
   const __s32 later = send_after_receive(tcp);
   out->idle_jiffies = (__u32)bpf_jiffies64() - BPF_CORE_READ(tcp, lsndtime) + (later < 0 ? later : 0);
 }

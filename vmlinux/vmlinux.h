@@ -147,7 +147,32 @@ struct kernel_siginfo {
   int si_code;
 };
 
+typedef struct {
+  long counter;
+} atomic_long_t;
+
+struct page_counter {
+  atomic_long_t usage;
+  unsigned long max;
+};
+
+struct mem_cgroup {
+  struct page_counter memory;
+};
+
+struct percpu_counter {
+  __s64 count;
+};
+
+// This is the layout before Linux 6.2.
+struct mm_struct___old {
+  struct mm_rss_stat {
+    atomic_long_t count[4];
+  } rss_stat;
+};
+
 struct mm_struct {
+  struct percpu_counter rss_stat[4];
   unsigned long arg_start;
   unsigned long arg_end;
   unsigned long env_start;
@@ -238,7 +263,9 @@ struct sock {
   struct socket* sk_socket;
   __u16 sk_type;
   __u16 sk_protocol;
+  __u32 sk_ack_backlog;
   __u32 sk_max_ack_backlog;
+  unsigned long sk_lingertime;
   __u8 sk_userlocks : 4;
   __u8 sk_shutdown;
   struct dst_entry* sk_dst_cache;

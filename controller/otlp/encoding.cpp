@@ -198,21 +198,35 @@ void addNode(const NodeRef& node, StringMap& resource) {
   resource["k8s.node.uid"] = node.uid;
 }
 
-}  // namespace
-
-Trace encode(const PodTeardown& record, StringMap resource) {
-  const auto& [meta, spec, status] = record;
+// Adds the pod to `resource`, and returns the attributes of its stop.
+Attributes describePod(const PodTeardown::Spec& spec, const PodTeardown::Status& status,
+                       StringMap& resource) {
   addNode(spec.node, resource);
   resource["k8s.namespace.name"] = spec.pod.ns;
   resource["k8s.pod.name"] = spec.pod.name;
   resource["k8s.pod.uid"] = spec.pod.uid;
   if (spec.workload && std::ranges::count(kWorkloadKinds, spec.workload->kind) > 0)
     resource[fmt::format("k8s.{}.name", lowercase(spec.workload->kind))] = spec.workload->name;
-  const Attributes attributes{{"ebbtrace.trigger", status.trigger},
-                              {"ebbtrace.evidence", std::string(nameOf(status.evidence))},
-                              {"ebbtrace.grace_seconds", spec.graceSeconds},
-                              {"ebbtrace.forced", status.forced}};
-  return TraceWriter({kube::nameFor(record), "PodTeardown", status, std::move(resource), attributes}).write();
+  return {{"ebbtrace.trigger", status.trigger},
+          {"ebbtrace.evidence", std::string(nameOf(status.evidence))},
+          {"ebbtrace.grace_seconds", spec.graceSeconds}};
+}
+
+}  // namespace
+
+Trace encode(const PodTeardown& record, StringMap resource) {
+  Attributes attributes = describePod(record.spec, record.status, resource);
+  attributes.emplace_back("ebbtrace.forced", record.status.forced);
+  return TraceWriter({kube::nameFor(record), "PodTeardown", record.status, std::move(resource), attributes})
+      .write();
+}
+
+Trace encode(const ContainerRestart& record, StringMap resource) {
+  Attributes attributes = describePod(record.spec, record.status, resource);
+  attributes.emplace_back("ebbtrace.restarts", record.status.count);
+  resource["k8s.container.name"] = record.spec.container;
+  const std::string identity = fmt::format("{}/{}", record.name(), formatMicros(record.status.startedAt));
+  return TraceWriter({identity, "ContainerRestart", record.status, std::move(resource), attributes}).write();
 }
 
 Trace encode(const NodeTeardown& record, StringMap resource) {

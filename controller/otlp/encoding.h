@@ -1,7 +1,7 @@
 // Encodes a finished record as a trace in OTLP's protobuf form. This code does no I/O.
 #pragma once
 
-#include "ebb/api/records.h"
+#include "ebb/api/restart.h"
 
 namespace ebb::otlp {
 
@@ -15,6 +15,7 @@ struct Trace {
 // `resource` has the attributes that the user added.
 Trace encode(const PodTeardown& record, StringMap resource);
 Trace encode(const NodeTeardown& record, StringMap resource);
+Trace encode(const ContainerRestart& record, StringMap resource);
 
 struct PartialSuccess {
   int64_t rejectedSpans = 0;

@@ -49,8 +49,9 @@ OtlpSink::OtlpSink(controller::Cluster& cluster, Settings settings,
 
 void OtlpSink::accept(const RecordUpdate& update) {
   if (!update.finished) return;
-  Trace trace =
-      update.pod ? encode(*update.pod, settings_.resource) : encode(*update.node, settings_.resource);
+  Trace trace = update.pod    ? encode(*update.pod, settings_.resource)
+                : update.node ? encode(*update.node, settings_.resource)
+                              : encode(*update.restart, settings_.resource);
   const std::scoped_lock lock(mutex_);
   waitingSpans_ += trace.spans;
   waiting_.push_back({std::move(trace), clock().now(), {update.inFlight}});

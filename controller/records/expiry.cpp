@@ -30,6 +30,19 @@ ExpiryReconciler::ExpiryReconciler(Cluster& cluster, DeletionTracker& deletions,
     : Reconciler("expiry", cluster), exporter_(exporter), histories_(histories), retention_(retention) {
   watch(cluster.podTeardowns, kube::kPodTeardowns.resource);
   watch(deletions.nodeTeardowns, kube::kNodeTeardowns.resource);
+  watch(cluster.restarts, kube::kRestarts.resource);
+}
+
+// Only its agent can finish an open restart, and that may have gone with its node. Returns when to look
+// again.
+Result<Duration> ExpiryReconciler::expireOpen(const ContainerRestart& record) {
+  constexpr Duration kAgentFinishesWithin = 10min;
+  const auto pod = cluster_.pods.get(record.spec.pod.key());
+  if ((!pod || pod->meta.uid != record.spec.pod.uid) &&
+      clock().wall() - record.status.endedAt() > kAgentFinishesWithin)
+    EBB_TRY(orGone(client_.remove({kube::kRestarts.resource, record.meta.name},
+                                  {record.meta.uid, record.meta.resourceVersion})));
+  return kAgentFinishesWithin;
 }
 
 void ExpiryReconciler::onStartedLeading() { client_ = client_.withOwnRateLimit(kRecordsPerSecond); }
@@ -63,6 +76,12 @@ Result<Requeue> ExpiryReconciler::expire(const kube::Store<Record>& store, const
     const Meta& meta = records[index]->meta;
     // The version is a precondition, because a node's finished episode can open again.
     EBB_TRY(orGone(client_.remove({resource, meta.name}, {meta.uid, meta.resourceVersion})));
+  }
+  if constexpr (std::is_same_v<Record, ContainerRestart>) {
+    for (const auto& record : records) {
+      if (!record->status.complete())
+        due.next = std::min(due.next.value_or(1h), EBB_TRY(expireOpen(*record)));
+    }
   }
   return due.next ? Requeue{std::max<Duration>(*due.next, 2s)} : Requeue{};
 }

@@ -32,6 +32,7 @@ class ExpiryReconciler final : public Reconciler {
   void watch(kube::Store<Record>& store, const kube::Resource& resource);
   template <class Record>
   Result<Requeue> expire(const kube::Store<Record>& store, const kube::Resource& resource);
+  Result<Duration> expireOpen(const ContainerRestart& record);
 
   const RecordExporter& exporter_;
   const HistoryReconciler& histories_;

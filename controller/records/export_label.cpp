@@ -18,4 +18,8 @@ std::string exportLabelOf(const NodeTeardown& record) {
   return hashOf(fmt::format("{} {}", status.outcome ? nameOf(*status.outcome) : "", status.durationMs));
 }
 
+std::string exportLabelOf(const ContainerRestart& record) {
+  return hashOf(formatMicros(record.status.startedAt));
+}
+
 }  // namespace ebb::controller

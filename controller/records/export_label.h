@@ -10,6 +10,7 @@ namespace ebb::controller {
 // the same in every release.
 std::string exportLabelOf(const PodTeardown& record);
 std::string exportLabelOf(const NodeTeardown& record);
+std::string exportLabelOf(const ContainerRestart& record);
 
 bool needsExport(const auto& record) {
   return diagnosis::isSettled(record) && record.meta.labels[kExportedLabel] != exportLabelOf(record);

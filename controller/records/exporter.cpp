@@ -37,10 +37,13 @@ StringMap missingLabelsOf(const PodTeardown& record) {
   return record.meta.labels.find(kNamespaceLabel) ? StringMap() : kube::workloadLabelsOf(record.spec);
 }
 
-StringMap missingLabelsOf(const NodeTeardown& /*record*/) { return {}; }
+StringMap missingLabelsOf(const auto& /*record*/) { return {}; }
 
 RecordUpdate updateOf(std::shared_ptr<const PodTeardown> record) { return {.pod = std::move(record)}; }
 RecordUpdate updateOf(std::shared_ptr<const NodeTeardown> record) { return {.node = std::move(record)}; }
+RecordUpdate updateOf(std::shared_ptr<const ContainerRestart> record) {
+  return {.restart = std::move(record)};
+}
 
 }  // namespace
 
@@ -52,6 +55,7 @@ RecordExporter::RecordExporter(Cluster& cluster, DeletionTracker& deletions, std
       output_(std::move(output)) {
   cluster.podTeardowns.onChange([this](const auto& change) { noteChange(change); });
   deletions.nodeTeardowns.onChange([this](const auto& change) { noteChange(change); });
+  cluster.restarts.onChange([this](const auto& change) { noteChange(change); });
   metrics::count(kExportErrors, {}, 0);
 }
 
@@ -63,11 +67,16 @@ std::string RecordExporter::keyFor(const NodeTeardown& record) {
   return keyOf(kube::kNodeTeardowns.resource.kind, record.meta.name);
 }
 
+std::string RecordExporter::keyFor(const ContainerRestart& record) {
+  return keyOf(kube::kRestarts.resource.kind, record.meta.name);
+}
+
 void RecordExporter::onStartedLeading() {
   client_ = client_.withOwnRateLimit(kRecordsPerSecond);
   backlog_.clear();
   queueBacklog(deletions_.nodeTeardowns);
   queueBacklog(cluster_.podTeardowns);
+  queueBacklog(cluster_.restarts);
   const std::scoped_lock lock(mutex_);
   for (const auto& [key, progress] : unlabelled_) queue_.add(key);
 }
@@ -99,8 +108,12 @@ void RecordExporter::noteChange(const kube::Change<Record>& change) {
 
 Result<Requeue> RecordExporter::reconcile(const std::string& key) {
   const std::string name = key.substr(key.find('/') + 1);
-  EBB_TRY(key.starts_with(kube::kPodTeardowns.resource.kind) ? exportRecord(kube::kPodTeardowns, key, name)
-                                                             : exportRecord(kube::kNodeTeardowns, key, name));
+  const auto exportIfOf = [&](const auto& kind) {
+    return key.starts_with(kind.resource.kind) ? exportRecord(kind, key, name) : Result<>();
+  };
+  EBB_TRY(exportIfOf(kube::kPodTeardowns));
+  EBB_TRY(exportIfOf(kube::kNodeTeardowns));
+  EBB_TRY(exportIfOf(kube::kRestarts));
   backlog_.erase(key);
   return {};
 }

@@ -40,11 +40,12 @@ class RecordExporter final : public Reconciler {
     bool printed = false;
   };
 
-  [[nodiscard]] bool counts(const PodTeardown& record) const { return cluster_.identities.accept(record); }
+  [[nodiscard]] bool counts(const auto& record) const { return cluster_.identities.accept(record); }
   [[nodiscard]] static bool counts(const NodeTeardown& /*record*/) { return true; }
 
   static std::string keyFor(const PodTeardown& record);
   static std::string keyFor(const NodeTeardown& record);
+  static std::string keyFor(const ContainerRestart& record);
 
   template <class Record>
   void noteChange(const kube::Change<Record>& change);

@@ -111,10 +111,14 @@ diagnosis::HistoryFacts HistoryReconciler::factsOf(const IndexedWorkload& worklo
   for (const auto& [uid, stop] : workload.deletions) {
     if (stop.status.startedAt >= ns.createdAt) facts.deletions.push_back(stop);
   }
-  for (const auto& [name, record] : workload.records) {
-    if (record->meta.createdAt >= ns.createdAt && cluster_.identities.accept(*record))
-      facts.records.push_back(record.get());
-  }
+  const auto addCounting = [&](const auto& byName, auto& records) {
+    for (const auto& [name, record] : byName) {
+      if (record->meta.createdAt >= ns.createdAt && cluster_.identities.accept(*record))
+        records.push_back(record.get());
+    }
+  };
+  addCounting(workload.records, facts.records);
+  addCounting(workload.restarts, facts.restarts);
   return facts;
 }
 
@@ -168,7 +172,7 @@ std::function<bool(const PodTeardown&)> HistoryReconciler::awaitedRecords() cons
     if (!histories.synced() || !ns || ns->meta.deleting() ||
         std::chrono::abs(clock().wall() - arrivedAt) > kHoldRecordFor)
       return false;
-    const std::string key = historyKeyOf(record.spec.pod.ns, historyOwnerOf(record));
+    const std::string key = historyKeyOf(record);
     if (!known.contains(key)) {
       const auto history = histories.get(key);
       if (!history) return true;

@@ -11,13 +11,15 @@ constexpr metrics::Metric kNodeDuration{"ebb_node_teardown_duration_seconds",
                                         "How long finished node teardowns took, by outcome."};
 constexpr size_t kMaxWaiting = 10'000;
 
-kube::Event eventOnPod(const PodRef& pod, const auto& finding, const std::string& detail) {
+kube::Event eventOnPod(const RecordUpdate& update, const auto& finding, const std::string& detail) {
+  const PodRef& pod = update.pod ? update.pod->spec.pod : update.restart->spec.pod;
   const std::string about = finding.container.empty() ? "" : fmt::format("Container {}: ", finding.container);
   return {.regarding = {kube::kPods.resource, pod.name, pod.ns},
           .uid = pod.uid,
           .reason = nameOf(finding.code),
-          .action = "Teardown",
-          .note = fmt::format("{}{} {}", about, detail, finding.fix)};
+          .action = update.pod ? "Teardown" : "Restart",
+          .note = fmt::format("{}{} {}", about, detail, finding.fix),
+          .occasion = update.pod ? "" : "restart of " + finding.container};
 }
 
 // A Node's Events are in the namespace `default`, whose readers must learn nothing of the pods of others.
@@ -38,13 +40,12 @@ kube::Event eventOnNode(const NodeTeardown::Spec& spec, const auto& finding) {
 void EventSink::accept(const RecordUpdate& update) {
   for (Cause cause : update.newCauses) {
     diagnosis::keepOwnFacts(cause);
-    add(update.pod ? eventOnPod(update.pod->spec.pod, cause, cause.fullDetail())
-                   : eventOnNode(update.node->spec, cause));
+    add(update.node ? eventOnNode(update.node->spec, cause) : eventOnPod(update, cause, cause.fullDetail()));
   }
   for (const Harm& harm : update.newHarms) {
-    kube::Event event = update.pod ? eventOnPod(update.pod->spec.pod, harm, harm.detail)
-                                   : eventOnNode(update.node->spec, harm);
-    if (update.pod && harm.port) event.occasion = std::to_string(*harm.port);
+    kube::Event event =
+        update.node ? eventOnNode(update.node->spec, harm) : eventOnPod(update, harm, harm.detail);
+    if (!update.node && harm.port) event.occasion += std::to_string(*harm.port);
     add(std::move(event));
   }
 }

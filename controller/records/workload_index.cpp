@@ -35,7 +35,8 @@ WorkloadIndex::WorkloadIndex(Cluster& cluster, kube::Store<WorkloadHistory>& his
                              std::function<void(const std::string&)> changed)
     : clock_(cluster.clock()), changed_(std::move(changed)) {
   cluster.pods.onChange([this](const auto& change) { see(change); });
-  cluster.podTeardowns.onChange([this](const auto& change) { see(change); });
+  cluster.podTeardowns.onChange([this](const auto& change) { see(change, &IndexedWorkload::records); });
+  cluster.restarts.onChange([this](const auto& change) { see(change, &IndexedWorkload::restarts); });
   histories.onChange([this](const auto& change) { see(change); });
   // A list does not show the pods that came and went before it.
   cluster.pods.onSync([this] {
@@ -70,7 +71,8 @@ void WorkloadIndex::see(const kube::Change<Pod>& change) {
   if (change.before && before != key) changed_(before);
 }
 
-void WorkloadIndex::see(const kube::Change<PodTeardown>& change) {
+template <class Record>
+void WorkloadIndex::see(const kube::Change<Record>& change, auto IndexedWorkload::*byName) {
   for (const auto& record : {change.before, change.after}) {
     if (!record) continue;
     const Workload owner = historyOwnerOf(*record);
@@ -79,11 +81,11 @@ void WorkloadIndex::see(const kube::Change<PodTeardown>& change) {
       const std::scoped_lock lock(mutex_);
       IndexedWorkload& workload = workloads_[key];
       workload.owner = owner;
-      if (change.after && historyKeyOf(change.after->spec.pod.ns, historyOwnerOf(*change.after)) == key) {
-        workload.records[record->meta.name] = change.after;
+      if (change.after && historyKeyOf(*change.after) == key) {
+        (workload.*byName)[record->meta.name] = change.after;
         workload.changedAt = clock_.now();
       } else {
-        workload.records.erase(record->meta.name);
+        (workload.*byName).erase(record->meta.name);
       }
       if (workload.empty()) workloads_.erase(key);
     }

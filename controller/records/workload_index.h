@@ -14,10 +14,13 @@ struct IndexedWorkload {
   std::map<std::string, int64_t> revisions;                           // counts the running pods
   std::map<std::string, ListedStop> deletions;                        // by UID, until the history has them
   std::map<std::string, std::shared_ptr<const PodTeardown>> records;  // by name
+  std::map<std::string, std::shared_ptr<const ContainerRestart>> restarts;
   BootTime changedAt;
   WallTime watchedSince;
 
-  [[nodiscard]] bool empty() const { return pods == 0 && deletions.empty() && records.empty(); }
+  [[nodiscard]] bool empty() const {
+    return pods == 0 && deletions.empty() && records.empty() && restarts.empty();
+  }
 };
 
 class WorkloadIndex : Immovable {
@@ -31,7 +34,8 @@ class WorkloadIndex : Immovable {
 
  private:
   void see(const kube::Change<Pod>& change);
-  void see(const kube::Change<PodTeardown>& change);
+  template <class Record>
+  void see(const kube::Change<Record>& change, auto IndexedWorkload::*byName);
   void see(const kube::Change<WorkloadHistory>& change);
   void forgetOldDeletions();
 

@@ -37,6 +37,7 @@ Cluster::Cluster(kube::Client reader, std::string ownNamespace)
       watches(client) {
   watches.add(tracers, {.resource = kube::kNodeTracers.resource, .cached = true});
   watches.add(podTeardowns, {kube::kPodTeardowns.resource});
+  watches.add(restarts, {kube::kRestarts.resource}, kube::Need::IfServed);
   watches.add(nodes, {.resource = kube::kNodes.resource, .protobuf = true, .cached = true});
   watches.add(pods, {.resource = kube::kPods.resource, .protobuf = true, .cached = true});
 }

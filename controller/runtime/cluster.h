@@ -24,6 +24,7 @@ struct Cluster : Immovable {
   kube::Store<kube::Node> nodes{kube::parseNode};
   kube::Store<Pod> pods;                  // indexed by node name
   kube::Store<PodTeardown> podTeardowns;  // by pod UID; indexed by node name
+  kube::Store<ContainerRestart> restarts{kube::kRestarts.parse};
   PodIdentities identities{pods};
   kube::Store<NodeTracer> tracers;
   AgentLiveness agents{tracers, connectivity};

@@ -27,10 +27,10 @@ PodIdentities::PodIdentities(kube::Store<Pod>& pods) {
   });
 }
 
-bool PodIdentities::contradict(const PodTeardown& record) const {
+bool PodIdentities::contradict(const std::string& uid, const PodTeardown::Spec& spec) const {
   const std::scoped_lock lock(mutex_);
-  const auto known = identities_.find(hashOfUid(record.meta.name));
-  return known != identities_.end() && known->second != identityOf(record.spec.pod, record.spec.node.name);
+  const auto known = identities_.find(hashOfUid(uid));
+  return known != identities_.end() && known->second != identityOf(spec.pod, spec.node.name);
 }
 
 }  // namespace ebb::controller

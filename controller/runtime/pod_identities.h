@@ -5,7 +5,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "ebb/api/records.h"
+#include "ebb/api/restart.h"
 #include "kube/store.h"
 
 namespace ebb::controller {
@@ -15,12 +15,19 @@ class PodIdentities : Immovable {
   explicit PodIdentities(kube::Store<Pod>& pods);
 
   // Returns whether the record has the name of a known Pod, but describes another or names another node.
-  [[nodiscard]] bool contradict(const PodTeardown& record) const;
+  [[nodiscard]] bool contradict(const PodTeardown& record) const {
+    return contradict(record.meta.name, record.spec);
+  }
   [[nodiscard]] bool accept(const PodTeardown& record) const {
     return record.isNamedAfterItsPod() && !contradict(record);
   }
+  [[nodiscard]] bool accept(const ContainerRestart& record) const {
+    return record.isNamedAfterItsPod() && !contradict(record.spec.pod.uid, record.spec);
+  }
 
  private:
+  [[nodiscard]] bool contradict(const std::string& uid, const PodTeardown::Spec& spec) const;
+
   mutable std::mutex mutex_;
   std::unordered_map<size_t, size_t> identities_;  // hashes, because a cluster has many pods
   std::deque<size_t> removed_;                     // the oldest first

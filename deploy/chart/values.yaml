@@ -15,6 +15,8 @@ agent:
   listen: 127.0.0.1:9464
   # If this is false, the agent does not count the traffic of stopping pods.
   traceConnections: true
+  # If this is false, the agent does not record the restarts of containers.
+  traceRestarts: true
   # If this is false, the agent has only the capabilities below.
   privileged: true
   capabilities: [BPF, PERFMON]

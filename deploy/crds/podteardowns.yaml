@@ -150,6 +150,7 @@ spec:
                           names: {type: object, additionalProperties: {type: string}}
                           killed: {type: boolean}
                           current: {type: boolean}
+                          bytes: {type: integer, format: int64}
                       remedy: &remedy
                         description: This is the remedy from which the fix is made.
                         type: object

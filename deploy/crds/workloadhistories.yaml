@@ -89,6 +89,16 @@ spec:
                       from: {type: string, format: date-time}
                       to: {type: string, format: date-time}
                       stops: {type: integer, format: int64}
+                restarts:
+                  description: >-
+                    These are the spec and the status of the ten latest ContainerRestarts, in brief as the stops are.
+                    The latest comes first.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                moreRestarts:
+                  description: This is the sum of the counts in the workload's other ContainerRestarts.
+                  type: integer
+                  format: int64
                 countedUntil:
                   description: A stop that began by this time, and is not listed, is in the totals or is never counted.
                   type: string

@@ -58,7 +58,7 @@ rules:
     resources: [podteardowns]
     verbs: [get, list, create, update]
   - apiGroups: [ebbtrace.io]
-    resources: [nodetracers]
+    resources: [nodetracers, containerrestarts]
     verbs: [get, create, update]
 ---
 # Source: ebbtrace/templates/controller-rbac.yaml
@@ -96,7 +96,7 @@ rules:
     resources: [nodeclaims]
     verbs: [list, watch]
   - apiGroups: [ebbtrace.io]
-    resources: [podteardowns, nodeteardowns, nodetracers, workloadhistories]
+    resources: [podteardowns, nodeteardowns, containerrestarts, nodetracers, workloadhistories]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -113,7 +113,7 @@ metadata:
     app.kubernetes.io/component: viewer
 rules:
   - apiGroups: [ebbtrace.io]
-    resources: [podteardowns, nodeteardowns, nodetracers, workloadhistories]
+    resources: [podteardowns, nodeteardowns, containerrestarts, nodetracers, workloadhistories]
     verbs: [get, list, watch]
   # These rules are for ebb why, verify, check, stuck and doctor.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
@@ -422,7 +422,7 @@ spec:
     resourceRules:
       - apiGroups: [ebbtrace.io]
         apiVersions: ["*"]
-        resources: [podteardowns, nodetracers]
+        resources: [podteardowns, containerrestarts, nodetracers]
         operations: [CREATE, UPDATE]
       - apiGroups: [slo.koordinator.sh]
         apiVersions: ["*"]
@@ -437,7 +437,7 @@ spec:
     - name: concerned
       expression: >-
         [dyn(object), dyn(oldObject)].filter(each, each != null)
-        .map(each, request.kind.kind == 'PodTeardown' ? each.spec.node.name : each.metadata.name)
+        .map(each, request.kind.kind in ['PodTeardown', 'ContainerRestart'] ? each.spec.node.name : each.metadata.name)
   validations:
     - expression: variables.node != ''
       message: this token names no node; an agent needs the one mounted into its pod
@@ -447,6 +447,11 @@ spec:
       reason: Forbidden
     - expression: request.kind.kind != 'PodTeardown' || dyn(object).spec.pod.uid == object.metadata.name
       message: a PodTeardown must have the UID of its pod as its name
+      reason: Forbidden
+    - expression: >-
+        request.kind.kind != 'ContainerRestart' ||
+        dyn(object).spec.pod.uid + '-' + dyn(object).spec.container == object.metadata.name
+      message: a ContainerRestart must have the UID of its pod, a dash and its container as its name
       reason: Forbidden
 ---
 # Source: ebbtrace/templates/agent-policy.yaml

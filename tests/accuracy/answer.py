@@ -20,15 +20,17 @@ class Finding:
     count: int = 0
     wait: str = ""
     remedy: str = ""
+    reason: str = ""
 
     @classmethod
     def of(cls, item: Json) -> "Finding":
         return cls(item["code"], item.get("container", ""), item.get("severity", "Warning") == "Warning",
                    item.get("count", 0), item.get("waitingOn", {}).get("kind", ""),
-                   item.get("remedy", {}).get("kind", ""))
+                   item.get("remedy", {}).get("kind", ""), item.get("facts", {}).get("reason", ""))
 
     def __str__(self) -> str:
-        words = [self.count, self.code, self.wait and f"on {self.wait}", not self.warns and "(Info)"]
+        words = [self.count, self.code, self.code == "ProbeFailed" and self.reason, self.wait and f"on {self.wait}",
+                 not self.warns and "(Info)"]
         return " ".join(str(word) for word in words if word)
 
 

@@ -66,7 +66,7 @@ class Stop(Enum):
     DRAIN = "drain"
     QUIET_ROLLOUT = "rollout, client quiet"  # it sends nothing from before the deletion until the pod has gone
     NEW_SANDBOX = "new sandbox, rollout"
-    LIVENESS = "liveness restart"
+    RESTART = "restart, or else rollout"
     JOB_DEADLINE = "Job's deadline"
 
 
@@ -74,6 +74,7 @@ class Loss(Enum):
     REQUESTS = "requests fail"
     JOBS = "jobs are lost"
     TIME = "the grace period runs out"
+    RESTART = "the container is restarted"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class RootCause:
     codes: tuple[str, ...] = ()  # it has a cause or harm with one of these
     waits: tuple[str, ...] = ()  # which names each of these
     container: str = ""
+    reason: str = ""  # the special case of that code
     needs_sleep: bool = False  # it has seen that clients came after the deletion
     # If the twin's code differs, one of these remedies describes that change, and `ebb fix` names the setting.
     remedies: tuple[str, ...] = ()

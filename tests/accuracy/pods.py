@@ -43,7 +43,7 @@ class Pod:
 
     @property
     def restarted(self) -> bool:
-        return any(each["restartCount"] for each in self.statuses)
+        return any(each["restartCount"] or each["lastState"] for each in self.statuses)
 
     @property
     def ready(self) -> bool:

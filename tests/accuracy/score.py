@@ -57,7 +57,8 @@ def judge_gate(case: Case, answer: Answer) -> Mark:
 
 def names(cause: RootCause, answer: Answer) -> bool:
     fitting = [finding for finding in (answer.warnings if cause.loss else answer.findings)
-               if finding.code in cause.codes and cause.container in ("", finding.container)]
+               if finding.code in cause.codes and cause.container in ("", finding.container)
+               and cause.reason in ("", finding.reason)]
     waits = {finding.wait for finding in fitting}
     return (bool(fitting or not cause.codes) and (not cause.waits or waits == set(cause.waits))
             and (answer.measured_sleep or not cause.needs_sleep))

@@ -12,6 +12,8 @@ from .pods import Pod
 
 # Long enough for a request that has just been sent to end.
 FALL_QUIET_SECONDS = 1
+# Every case that is restarted at all is restarted within this time of its cue.
+RESTART_SECONDS = 30
 
 
 def await_gone(namespace: Namespace, pods: list[Pod]) -> list[Pod]:
@@ -42,11 +44,13 @@ def drain(namespace: Namespace) -> list[Pod]:
     return await_gone(namespace, evicted)
 
 
-def fail_liveness_probe(namespace: Namespace) -> list[Pod]:
-    pod = namespace.ready_pods()[0]
+def provoke_restart(namespace: Namespace) -> list[Pod]:
+    """That nothing happens can only be waited out. The pod is then rolled, so that `verify` has a stop to judge."""
+    pod = namespace.pods(**STOPPED)[0]
     namespace.tell(f"{pod.name}.sick")
-    namespace.wait("the restart", lambda: pod.restarted and pod.ready)
-    return [pod]
+    end = time.monotonic() + RESTART_SECONDS
+    namespace.wait("the restart", lambda: pod.restarted or time.monotonic() > end)
+    return [pod] if pod.restarted else roll_out(namespace)
 
 
 def await_job(namespace: Namespace) -> list[Pod]:
@@ -71,5 +75,5 @@ def replace_sandboxes(namespace: Namespace) -> None:
 
 STOPS: dict[Stop, Callable[[Namespace], list[Pod]]] = {
     Stop.ROLLOUT: roll_out, Stop.QUIET_ROLLOUT: roll_out_quietly, Stop.NEW_SANDBOX: roll_out, Stop.DRAIN: drain,
-    Stop.LIVENESS: fail_liveness_probe, Stop.JOB_DEADLINE: await_job,
+    Stop.RESTART: provoke_restart, Stop.JOB_DEADLINE: await_job,
 }

@@ -12,7 +12,7 @@ from harness import api, ebb, kubectl, run
 from .answer import Answer
 from .balancer import late_endpoints
 from .case import Case, Load, Stop
-from .manifests import SERVERS_NODE
+from .manifests import SERVERS_NODE, STOPPED
 from .namespace import Namespace
 from .outcome import Outcome
 from .pods import Pod
@@ -30,13 +30,15 @@ class Trial:
         self.namespace = namespace
         self.manifests = namespace.manifests
         self.clients = {f"client-{number}": load for number, load in enumerate(case.load)}
+        self.restarts = case.stop == Stop.RESTART
 
     def run(self) -> Outcome:
         with self.namespace, self.uncordoning():
+            created = time.monotonic()
             self.start_servers()
             with self.running_clients(), self.balancer():
                 self.warm_up()
-                began = time.monotonic()
+                began = created if self.restarts else time.monotonic()
                 stopped = STOPS[self.case.stop](self.namespace)
             return Outcome(self.truth(stopped), self.answer(began), tuple(pod.uid for pod in stopped),
                            time.clock_gettime_ns(time.CLOCK_BOOTTIME))
@@ -55,12 +57,16 @@ class Trial:
         for workload in self.case.workloads:
             self.namespace.start(workload, self.case.stop)
         replicas = sum(workload.replicas for workload in self.case.workloads)
-        self.namespace.await_start("the workload", lambda: len(self.namespace.ready_pods()) == replicas)
+        wait = self.namespace.wait if self.restarts else self.namespace.await_start
+        wait("the workload", lambda: len(self.namespace.ready_pods()) == replicas or self.was_restarted())
         if self.case.stop == Stop.NEW_SANDBOX:
             replace_sandboxes(self.namespace)
         if self.case.monitor:
             self.namespace.publish("app", self.namespace.ready_pods()[0].address)
             self.namespace.start_beside(self.case.monitor)
+
+    def was_restarted(self) -> bool:
+        return self.restarts and any(pod.restarted for pod in self.namespace.pods(**STOPPED))
 
     def route(self, load: Load) -> tuple[str, int]:
         if load.to:
@@ -98,7 +104,7 @@ class Trial:
     def truth(self, stopped: list[Pod]) -> Truth:
         writers = [*self.clients, *(pod.name for pod in stopped)]
         return Truth.of([line for writer in writers for line in self.namespace.ledger(writer)],
-                        any(overran(pod.statuses, pod.deadline) for pod in stopped if pod.deadline))
+                        any(overran(pod.statuses, pod.deadline) for pod in stopped if pod.deadline), self.was_restarted())
 
     def answer(self, began: float) -> Answer:
         """Asks as a pipeline would: of the workload after a rollout, and of the node after a drain."""

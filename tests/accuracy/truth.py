@@ -14,22 +14,24 @@ class Truth:
     lost: int = 0
     overran: bool = False
     reason: str = ""  # the client's own words for its first failure
+    restarted: bool = False
 
     @classmethod
-    def of(cls, ledger: list[str], overran: bool) -> "Truth":
+    def of(cls, ledger: list[str], overran: bool, restarted: bool = False) -> "Truth":
         lines = Counter(line.split()[0] for line in ledger)
         reason = next((line.removeprefix("failed ") for line in ledger if line.startswith("failed ")), "")
         return cls(lines["ok"] + lines["finished"], lines["failed"], lines["begun"] - lines["finished"], overran,
-                   reason[:80])
+                   reason[:80], restarted)
 
     def __str__(self) -> str:
         facts = [f"{self.served} served", self.failed and f"{self.failed} failed, the first with {self.reason}",
-                 self.lost and f"{self.lost} lost", self.overran and "out of time"]
+                 self.lost and f"{self.lost} lost", self.overran and "out of time", self.restarted and "restarted"]
         return ", ".join(str(fact) for fact in facts if fact)
 
     @property
     def losses(self) -> set[Loss]:
-        occurred = {Loss.REQUESTS: self.failed > 0, Loss.JOBS: self.lost > 0, Loss.TIME: self.overran}
+        occurred = {Loss.REQUESTS: self.failed > 0, Loss.JOBS: self.lost > 0, Loss.TIME: self.overran,
+                    Loss.RESTART: self.restarted}
         return {loss for loss in Loss if occurred[loss]}
 
     def is_worse_than(self, before: "Truth") -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import REPO, install_crds
 
-from . import agent, connections, controller, kernel, latency, lookup, overdue, quota, table
+from . import agent, connections, controller, kernel, latency, lookup, overdue, quota, restarts, table
 from .rows import Json, Row
 from .sizes import FULL, QUICK, Size
 
@@ -32,6 +32,7 @@ BENCHMARKS = {
     "agent": Benchmark(agent.footprint, kubelet=True),
     "writes": Benchmark(agent.writes, kubelet=True),
     "overdue": Benchmark(overdue.sampling, kubelet=True),
+    "restarts": Benchmark(restarts.loops, kubelet=True),
     "latency": Benchmark(latency.knowing, kubelet=True),
     "capacity": Benchmark(latency.capacity, kubelet=True),
     "quota": Benchmark(quota.release, kubelet=True),

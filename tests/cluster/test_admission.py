@@ -21,6 +21,12 @@ def pod_teardown(node):
     }
 
 
+def container_restart(node):
+    record = pod_teardown(node)
+    return record | {"kind": "ContainerRestart", "metadata": {"name": record["metadata"]["name"] + "-app"},
+                     "spec": record["spec"] | {"container": "app"}}
+
+
 def node_tracer(node):
     return {"apiVersion": "ebbtrace.io/v1alpha1", "kind": "NodeTracer", "metadata": {"name": node},
             "spec": {"node": {"name": node}}}
@@ -54,7 +60,7 @@ def agent_of_mine(crds):
     return client
 
 
-@pytest.mark.parametrize("record", [pod_teardown, node_tracer])
+@pytest.mark.parametrize("record", [pod_teardown, container_restart, node_tracer])
 def test_an_agent_writes_its_own_nodes_records_only(agent_of_mine, record):
     mine = agent_of_mine.create(record("mine"))
     mine["metadata"]["labels"] = {"edited": "yes"}
@@ -70,8 +76,9 @@ def test_an_agent_cannot_take_over_another_nodes_record(agent_of_mine):
     assert "its own node" in refusal_of(agent_of_mine.update, record)
 
 
-def test_a_record_has_its_pods_uid_as_its_name(agent_of_mine):
-    record = pod_teardown("mine")
+@pytest.mark.parametrize("kind", [pod_teardown, container_restart])
+def test_a_record_has_its_pods_uid_as_its_name(agent_of_mine, kind):
+    record = kind("mine")
     record["metadata"]["name"] = "another"
     assert "the UID of its pod" in refusal_of(agent_of_mine.create, record)
 

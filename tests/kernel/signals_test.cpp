@@ -84,7 +84,13 @@ TEST_F(Signals, AnOomKillIsToldFromAKill) {
                 (hierarchy.unified() ? "/memory.max" : "/memory.limit_in_bytes"))
       << 16 * kMiB;
   ::kill(main, SIGTERM);
-  EXPECT_EQ(await(EventKind::OomKill).pid(), main);
+  const KernelEvent kill = await(EventKind::OomKill);
+  EXPECT_EQ(kill.pid(), main);
+  const OomMemory memory = kill.memory.value();
+  EXPECT_EQ(std::pair(memory.container.limit, memory.pod.limit),
+            std::pair(int64_t{16} * int64_t{kMiB}, int64_t{0}));
+  EXPECT_GT(std::min(memory.container.usage, memory.pod.usage), 15 * kMiB);
+  EXPECT_GT(memory.victim, 8 * kMiB);
   EXPECT_TRUE(seen(EventKind::Kill).empty());
 }
 

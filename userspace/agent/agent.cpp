@@ -9,6 +9,7 @@
 #include "agent/loop.h"
 #include "agent/recorder.h"
 #include "agent/recovery.h"
+#include "agent/restart_writer.h"
 #include "agent/usage/reporter.h"
 #include "base/log.h"
 #include "base/metrics.h"
@@ -34,11 +35,14 @@ class Agent : Immovable {
         tracer_(std::move(tracer)),
         outbox_(*storage_, client.until(stopSending_.get_token()), options.outboxRecords,
                 options.record == "all"),
-        recorder_(*storage_, outbox_, options.thresholds, std::move(capture)),
+        restarts_(client.until(stopSending_.get_token())),
+        recorder_(*storage_, outbox_, options.thresholds, std::move(capture), options.tracing.restarts),
         loop_(*tracer_, recorder_.tracker(), clock_, stop, std::bind_front(&Agent::observe, this)),
         node_(client.until(stop), options.nodeName, [this](PodSeen view) { loop_.post(std::move(view)); }),
         heartbeat_(client.until(stop), node_, *tracer_, loop_.inspector(),
-                   [this](const std::string& uid) { return isDeparted(uid); }) {}
+                   [this](const std::string& uid) { return isDeparted(uid); }) {
+    recorder_.addSink(restarts_);
+  }
 
   // With `retryOutages` it keeps tracing until the API is back. Otherwise an outage is an error.
   Result<> start(bool report, bool retryOutages) {
@@ -55,6 +59,7 @@ class Agent : Immovable {
   void run() {
     runUntil(BootTime::max());
     loop_.endLateClientWatches();
+    restarts_.flush();
     step();
     if (node_.shuttingDown()) {
       for (const std::string& uid : othersInTeardown()) recorder_.tracker().forceRecord(uid);
@@ -63,6 +68,7 @@ class Agent : Immovable {
     for (step(); clock_.now() < deadline && hasPendingWork(); step()) loop_.waitUntil(clock_.now() + 20ms);
     stopSending_.request_stop();
     sender_ = {};
+    restartSender_ = {};
     storage_->commit();
   }
 
@@ -113,6 +119,7 @@ class Agent : Immovable {
     }
     EBB_TRY(heartbeat_.start());
     sender_ = outbox_.queue().startWorker();
+    restartSender_ = restarts_.queue().startWorker();
     return {};
   }
 
@@ -131,7 +138,7 @@ class Agent : Immovable {
 
   // After the Node's deletion, or during its shutdown, other pods are being stopped together with the agent.
   bool hasPendingWork() {
-    return outbox_.size() > 0 || (node_.gone() && !node_.pods().empty()) ||
+    return outbox_.size() > 0 || restarts_.size() > 0 || (node_.gone() && !node_.pods().empty()) ||
            (node_.shuttingDown() && !othersInTeardown().empty());
   }
 
@@ -233,6 +240,7 @@ class Agent : Immovable {
   std::unique_ptr<Storage> storage_;
   std::unique_ptr<tracer::Tracer> tracer_;
   Outbox outbox_;
+  RestartWriter restarts_;
   Recorder recorder_;
   Loop loop_;
   std::set<std::string> ownPods_;
@@ -250,6 +258,7 @@ class Agent : Immovable {
   Heartbeat heartbeat_;
   std::unique_ptr<usage::UsageReporter> reporter_;
   std::jthread sender_;
+  std::jthread restartSender_;
   std::jthread inspecting_;
 };
 

@@ -14,6 +14,7 @@ struct Options {
   tracer::Options tracing{.pinRoot = "/sys/fs/bpf/ebbtrace"};
   diagnosis::Thresholds thresholds;
   bool noConnections = false;
+  bool noRestarts = false;
   std::string nodeName = environment("NODE_NAME");
   std::string stateDirectory = "/var/lib/ebbtrace";
   std::string listen;

@@ -34,9 +34,11 @@ constexpr metrics::Metric kOldestStuck{"ebb_oldest_stuck_start_time_seconds",
                                        "When the oldest of the stuck teardowns began; 0 if there is none."};
 constexpr metrics::Metric kOutliving{"ebb_pods_outliving",
                                      "Pods whose object is gone while their processes run."};
+constexpr metrics::Metric kRestartCount{"ebb_container_restarts_total",
+                                        "Restarts in which the kubelet or the kernel ended a container."};
 constexpr metrics::Metric kLost{"ebb_events_lost_total", "Kernel events that did not reach the agent."};
 constexpr metrics::Metric kDropped{"ebb_records_dropped_total",
-                                   "Teardowns whose record will never reach the API."};
+                                   "Teardowns and restarts whose record will never reach the API."};
 constexpr metrics::Metric kOutbox{"ebb_outbox_records", "Records that wait to be written to the API."};
 
 void countHarms(const std::vector<Harm>& harms) {
@@ -61,12 +63,17 @@ TeardownMetrics::TeardownMetrics() {
   }
   for (const std::string_view code : namesOf<HarmCode>())
     metrics::count(kHarmCount, {{"code", std::string(code)}}, 0);
+  for (const std::string_view trigger : namesOf<RestartTrigger>())
+    metrics::count(kRestartCount, {{"trigger", std::string(trigger)}}, 0);
   for (const char* reason : {"outbox_full", "refused", "unknown_pod", "unreadable"}) countDropped(reason, 0);
   showOpen();
   note(counted_);
 }
 
 void TeardownMetrics::accept(const RecordUpdate& update) {
+  if (update.restart && update.finished)
+    metrics::count(kRestartCount, {{"trigger", update.restart->status.trigger}});
+  if (!update.pod) return;
   const PodTeardown& record = *update.pod;
   const PodTeardown::Status& status = record.status;
   if (update.corrects) {

@@ -39,6 +39,7 @@ void Loop::observe(std::vector<Observation> observations) {
   for (Observation& observation : observations) {
     if (const auto* view = std::get_if<PodSeen>(&observation)) {
       tracer_.traffic().noteAddresses(view->pod);
+      tracer_.probedPorts().watch(view->pod, diagnosis::isDeleting(*view) || view->pod.finished());
       if (diagnosis::isDeleting(*view) && view->pod.containersRun())
         tracer_.traffic().watch(view->pod, view->late ? BootTime() : view->at - diagnosis::kWatchLag);
     }
@@ -73,15 +74,11 @@ void Loop::endLateClientWatches() {
 }
 
 void Loop::forgetFinished(BootTime now) {
-  constexpr Duration kUnannouncedStop = 2min;
   tracer_.forget([&](const tracer::KnownCgroup& cgroup) {
     return tracker_.needs(cgroup.podUid, cgroup.container, now - *cgroup.removedAt);
   });
-  // A signal starts the counting too. It may be a restart, or a stop that the API has not shown yet.
-  tracer_.traffic().forget([&](const std::string& uid, BootTime since) {
-    return tracker_.open().contains(uid) || tracker_.gone().contains(uid) ||
-           (tracker_.timeline(uid) != nullptr && now - since < kUnannouncedStop);
-  });
+  tracer_.traffic().forget(
+      [&](const std::string& uid, BootTime since) { return tracker_.needsTraffic(uid, since, now); });
 }
 
 Result<Duration> Loop::inspect(const std::set<std::string>& podUids) {

@@ -38,6 +38,7 @@ void declareFlags(Flags& flags, Options& options) {
                "The size of the BPF ring buffer in KiB; it must be a power of two");
   flags.option("--no-connections", options.noConnections,
                "Do not count the TCP connections of stopping pods");
+  flags.option("--no-restarts", options.noRestarts, "Do not record the restarts of containers");
   flags.option("--max-cgroups", options.tracing.maxCgroups,
                "How many pod and container cgroups the BPF map can hold");
 }
@@ -92,6 +93,7 @@ int main(int argc, char** argv) {
   if (const Result<> valid = check(options); !valid) return exitStatus("ebb-agent", valid, 2);
 
   options.tracing.connections = !options.noConnections;
+  options.tracing.restarts = !options.noRestarts;
   log::showDebug(debug);
   if (purging.chosen()) return exitStatus("ebb-agent", purge(options));
   const StopOnSignal stop;

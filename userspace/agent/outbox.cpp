@@ -117,7 +117,8 @@ void Outbox::noteWithdrawn(const std::string& name) {
 }
 
 void Outbox::accept(const RecordUpdate& update) {
-  if (keepHealthy_ || update.replacesEarlier || update.pod->status.notable()) put(*update.pod, update.json);
+  if (update.pod && (keepHealthy_ || update.replacesEarlier || update.pod->status.notable()))
+    put(*update.pod, update.json);
 }
 
 void Outbox::put(const PodTeardown& record, std::string object) {

@@ -20,8 +20,11 @@ bool looksLikeStop(const Observation& observation) {
 }  // namespace
 
 Recorder::Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
-                   std::optional<Capture> capture)
-    : storage_(storage), outbox_(outbox), capture_(std::move(capture)), tracker_(thresholds) {
+                   std::optional<Capture> capture, bool followsRestarts)
+    : storage_(storage),
+      outbox_(outbox),
+      capture_(std::move(capture)),
+      tracker_(thresholds, followsRestarts) {
   for (Observation& observation : storage.observations()) {
     if (capture_) capture_->write(observation);
     tracker_.observe(std::move(observation));
@@ -71,6 +74,11 @@ std::map<std::string, bool> Recorder::review(const std::vector<std::string>& pod
   for (const std::string& uid : podUids) {
     const diagnosis::Review review = tracker_.review(uid, now);
     if (review.inspect) overdue[uid] = review.urgent;
+    for (const ContainerRestart& restart : review.restarts) {
+      const RecordUpdate update{.restart = std::make_shared<const ContainerRestart>(restart),
+                                .finished = restart.status.complete()};
+      for (RecordSink* sink : sinks_) sink->accept(update);
+    }
     if (review.record) {
       const PodTeardown& record = *review.record;
       const RecordUpdate update{.pod = std::make_shared<const PodTeardown>(record),

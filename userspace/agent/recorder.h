@@ -13,7 +13,9 @@ class Recorder {
  public:
   // Restores its state from the journal.
   Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
-           std::optional<Capture> capture);
+           std::optional<Capture> capture, bool followsRestarts = true);
+
+  void addSink(RecordSink& sink) { sinks_.push_back(&sink); }
 
   void observe(Observation observation);
 

@@ -50,6 +50,7 @@ Result<> print(const KernelEvent& event, WallTime time, bool asJson) {
 }  // namespace
 
 std::string describe(const KernelEvent& event) {
+  if (event.probed) return fmt::format("port {}: {}", event.probed->number, nameOf(event.probed->result));
   if (!event.process) return "";
   std::string process = named(*event.process);
   if (event.exitStatus) return fmt::format("{} {}", process, describeStatus(*event.exitStatus));

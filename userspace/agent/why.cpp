@@ -111,7 +111,7 @@ class Diagnoser : Immovable {
   diagnosis::Thresholds thresholds_;
   const Clock& clock_;
   std::unique_ptr<tracer::Tracer> tracer_;
-  diagnosis::Tracker tracker_{thresholds_};
+  diagnosis::Tracker tracker_{thresholds_, /*followsRestarts=*/false};
   BootTime scanAt_;
   Loop loop_;
   NodeView node_;
@@ -144,6 +144,7 @@ Result<> runWhy(Options options, const WhyOptions& why, const std::stop_token& s
   // The watches would retry, so an unreachable server must fail here.
   EBB_TRY(orGone(client.withTimeoutNoRetry(10s).get({kube::kNodes.resource, options.nodeName})));
   options.tracing.pinRoot.clear();
+  options.tracing.restarts = false;
   Diagnoser diagnoser(options, client, stop, EBB_TRY(tracer::Tracer::start(options.tracing, client.clock())));
   EBB_TRY(diagnoser.start());
 

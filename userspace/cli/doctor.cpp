@@ -45,6 +45,7 @@ class Doctor {
       attempt("agent's access", access("ebb-agent", {{kube::kNodes.resource, "list watch"},
                                                      {kube::kPods.resource, "list watch"},
                                                      {kube::kPodTeardowns.resource, "get list create update"},
+                                                     {kube::kRestarts.resource, "get create update"},
                                                      {kube::kNodeTracers.resource, "get create update"}}));
       attempt(
           "controller's access",
@@ -54,6 +55,7 @@ class Doctor {
                                     {kube::kAttachments.resource, "list watch"},
                                     {kube::kPodTeardowns.resource, "list watch create update patch delete"},
                                     {kube::kNodeTeardowns.resource, "list watch create update delete"},
+                                    {kube::kRestarts.resource, "get list watch patch delete"},
                                     {kube::kNodeTracers.resource, "list watch delete"},
                                     {kube::kHistories.resource, "list watch create update delete"},
                                     {kube::kNamespaces.resource, "list watch"},
@@ -66,6 +68,7 @@ class Doctor {
                                        {kube::kBudgets.resource, "list"},
                                        {kube::kPodTeardowns.resource, "get list"},
                                        {kube::kNodeTeardowns.resource, "get list"},
+                                       {kube::kRestarts.resource, "get list"},
                                        {kube::kNodeTracers.resource, "get list"},
                                        {kube::kHistories.resource, "list"}}));
     return findings_;
@@ -93,7 +96,8 @@ class Doctor {
   Result<bool> definitions() {
     const auto served = client_.getPath(fmt::format("/apis/{}", kApiVersion));
     if (!served.failedWith(Fault::UnknownKind)) EBB_TRY(orGone(served));
-    std::vector<std::string> missing{"podteardowns", "nodeteardowns", "nodetracers", "workloadhistories"};
+    std::vector<std::string> missing{"podteardowns", "nodeteardowns", "nodetracers", "workloadhistories",
+                                     "containerrestarts"};
     for (const json::View resource : served ? (*served)["resources"].items() : std::vector<json::View>())
       std::erase(missing, resource["name"].text());
     if (missing.empty()) {

@@ -38,7 +38,8 @@ Result<diagnosis::ClusterFeatures> featuresOf(const kube::Client& client, const 
 
 diagnosis::FixEvidence fixEvidenceIn(const printers::WorkloadReport& report) {
   diagnosis::FixEvidence evidence{.summary = report.revisions.front(),
-                                  .isOfTemplate = report.running.empty()};
+                                  .isOfTemplate = report.running.empty(),
+                                  .restarts = report.restarts};
   for (const PodTeardown& record : report.records) {
     for (const ContainerStop& stop : record.status.containers) evidence.signals[stop.name] = stop.signal;
   }
@@ -69,9 +70,12 @@ void renderPlan(const Subject& subject, const printers::WorkloadReport& report,
                 const diagnosis::FixPlan& plan, Page& page) {
   const diagnosis::WorkloadSummary& summary = report.revisions.front();
   const size_t changes = plan.patched.size() + plan.manual.size();
-  page.line({{fmt::format("{} needs {}, judging by {}", subject.text(),
+  page.line({{fmt::format("{} needs {}, judging by {}{}", subject.text(),
                           changes == 0 ? "no change" : counted(changes, "change"),
-                          counted(static_cast<size_t>(summary.teardowns), "stop")),
+                          counted(static_cast<size_t>(summary.teardowns), "stop"),
+                          report.restarts.empty()
+                              ? ""
+                              : " and the restarts of " + counted(report.restarts.size(), "container")),
               Style::Bold}});
   addSteps(page, "patch", plan.patched);
   if (!plan.manual.empty()) {

@@ -2,10 +2,12 @@
 
 #include <set>
 
+#include "cli/restarts.h"
 #include "diagnosis/open_record.h"
 #include "diagnosis/workload/applied_fixes.h"
 #include "diagnosis/workload/history.h"
 #include "diagnosis/workload/listed_stop.h"
+#include "diagnosis/workload/restarts.h"
 #include "diagnosis/workload/totals.h"
 
 namespace ebb::cli {
@@ -25,7 +27,10 @@ void keepOnlyStopsOf(const Subject& subject, WorkloadHistory& history) {
   auto stops = std::move(history.status.stops);
   std::erase_if(
       stops, [&](const ListedStop& stop) { return !belongsTo(subject, diagnosis::recordOf(history, stop)); });
-  history.status = {.stops = std::move(stops)};
+  auto restarts = std::move(history.status.restarts);
+  std::erase_if(restarts,
+                [&](const Restart& each) { return !belongsTo(subject, each.spec, each.status.startedAt); });
+  history.status = {.stops = std::move(stops), .restarts = std::move(restarts)};
 }
 
 std::set<std::string> historyKeysOf(const std::vector<Pod>& pods) {
@@ -49,6 +54,17 @@ void addRecords(SubjectHistories& found, std::vector<PodTeardown> records) {
   for (const auto& [history, own] : byHistory) diagnosis::joinRecords(*history, own);
 }
 
+Result<> addRestarts(const kube::Client& client, const Subject& subject, Duration since,
+                     SubjectHistories& found) {
+  auto records = restartRecordsOf(client, subject, since);
+  if (records.failedWith(Fault::Forbidden)) return {};
+  std::map<WorkloadHistory*, std::vector<ContainerRestart>> byHistory;
+  for (ContainerRestart& record : EBB_TRY(std::move(records)))
+    byHistory[&historyIn(found, record.spec.pod.ns, historyOwnerOf(record))].push_back(std::move(record));
+  for (const auto& [history, own] : byHistory) diagnosis::joinRestarts(history->status, own);
+  return {};
+}
+
 std::vector<PodTeardown> stopsListedIn(const WorkloadHistory& history, WallTime from) {
   std::vector<PodTeardown> records;
   for (const ListedStop& stop : history.status.stops) {
@@ -65,12 +81,14 @@ void sortOldestFirst(std::vector<PodTeardown>& records) {
 // For several workloads, the first of `revisions` gets the last revision of each, and so on.
 void addRevisions(const WorkloadHistory& history, WallTime from, const std::vector<Pod>& pods,
                   std::vector<StopTotals>& revisions, printers::WorkloadReport& report) {
-  std::vector<StopTotals> own = diagnosis::totalsByRevision(history, from);
-  if (own.empty()) return;
   std::vector<Pod> ownPods;
   std::ranges::copy_if(pods, std::back_inserter(ownPods), [&](const Pod& pod) {
     return pod.meta.ns == history.meta.ns && historyOwnerOf(pod) == history.spec.workload;
   });
+  std::ranges::move(diagnosis::restartsOfNewestRevision(history, from, ownPods),
+                    std::back_inserter(report.restarts));
+  std::vector<StopTotals> own = diagnosis::totalsByRevision(history, from);
+  if (own.empty()) return;
   if (const Pod* successor = diagnosis::successorOf(own.front(), ownPods)) {
     diagnosis::dropAppliedFixes(own.front(), *successor);
     report.running = successor->revision();
@@ -105,13 +123,19 @@ Result<> eachHistory(const kube::Client& client, const Subject& subject,
   return listed || listed.failedWith(Fault::UnknownKind) ? Result<>() : listed.error();
 }
 
-Result<std::vector<PodTeardown>> listedStops(const kube::Client& client, const Subject& subject,
-                                             Duration since) {
+Result<> eachHistoryOfPods(const kube::Client& client, const Subject& subject,
+                           const std::function<void(const WorkloadHistory&)>& each) {
   const bool selects = subject.kind == Subject::Kind::Selector;
   const auto selected = historyKeysOf(selects ? EBB_TRY(podsOf(client, subject)) : std::vector<Pod>());
+  return eachHistory(client, subject, [&](const WorkloadHistory& history) {
+    if (!selects || selected.contains(history.meta.key())) each(history);
+  });
+}
+
+Result<std::vector<PodTeardown>> listedStops(const kube::Client& client, const Subject& subject,
+                                             Duration since) {
   std::vector<PodTeardown> records;
-  EBB_TRY(eachHistory(client, subject, [&](const WorkloadHistory& history) {
-    if (selects && !selected.contains(history.meta.key())) return;
+  EBB_TRY(eachHistoryOfPods(client, subject, [&](const WorkloadHistory& history) {
     for (PodTeardown& record : stopsListedIn(history, periodStart(client, since))) {
       if (belongsTo(subject, record)) records.push_back(std::move(record));
     }
@@ -135,21 +159,23 @@ Result<SubjectHistories> historiesOf(const kube::Client& client, const Subject& 
   // The records show which pods had the labels, and the histories do not.
   if (selects && records == ReadRecords::Always && !found.recordsDenied) {
     addRecords(found, std::move(own));
+    EBB_TRY(addRestarts(client, subject, since, found));
     return found;
   }
 
   std::set<std::string> selected = historyKeysOf(pods);
-  for (const PodTeardown& record : own)
-    selected.insert(historyKeyOf(record.spec.pod.ns, historyOwnerOf(record)));
+  for (const PodTeardown& record : own) selected.insert(historyKeyOf(record));
   const Result<> listed = eachHistory(client, subject, [&](WorkloadHistory history) {
     if (!found.whole) keepOnlyStopsOf(subject, history);
-    if (selects ? selected.contains(history.meta.key()) : found.whole || !history.status.stops.empty())
+    if (selects ? selected.contains(history.meta.key())
+                : found.whole || !history.status.stops.empty() || !history.status.restarts.empty())
       found.byKey.emplace(history.meta.key(), std::move(history));
   });
   const bool recordsAnswer = records == ReadRecords::Always && !found.recordsDenied;
   if (!listed && !(recordsAnswer && listed.failedWith(Fault::Forbidden))) return listed.error();
   if (!readsRecords && found.byKey.empty()) own = EBB_TRY(recordsIfAllowed(client, subject, since, found));
   addRecords(found, std::move(own));
+  if (readsRecords) EBB_TRY(addRestarts(client, subject, since, found));
   return found;
 }
 
@@ -165,6 +191,7 @@ Result<printers::WorkloadReport> findWorkloadTeardowns(const kube::Client& clien
     addRevisions(history, from, pods, revisions, report);
     std::ranges::move(stopsListedIn(history, from), std::back_inserter(report.records));
   }
+  if (revisions.empty() && !report.restarts.empty()) revisions.emplace_back();
   if (revisions.empty()) {
     return fail(Fault::NotFound, "{} has no recorded teardown{}", subject.text(),
                 since > 0s ? fmt::format(" in the last {}; see --since", formatDuration(since)) : "");

@@ -15,6 +15,10 @@ inline constexpr const char* kOnlyHistories =
 Result<> eachHistory(const kube::Client& client, const Subject& subject,
                      const std::function<void(WorkloadHistory)>& each);
 
+// The same, but for a selector it passes only the histories of the pods that it selects now.
+Result<> eachHistoryOfPods(const kube::Client& client, const Subject& subject,
+                           const std::function<void(const WorkloadHistory&)>& each);
+
 // Returns the subject's stops that the histories list, as much of a record as they hold. The oldest comes
 // first.
 Result<std::vector<PodTeardown>> listedStops(const kube::Client& client, const Subject& subject,
@@ -36,7 +40,7 @@ Result<SubjectHistories> historiesOf(const kube::Client& client, const Subject& 
 // Returns the history with that owner, which is empty if it is new.
 WorkloadHistory& historyIn(SubjectHistories& histories, const std::string& ns, const Workload& owner);
 
-// Fails with NotFound if the subject had no teardown in that time.
+// Fails with NotFound if the subject had no teardown and no restart in that time.
 Result<printers::WorkloadReport> findWorkloadTeardowns(const kube::Client& client, const Subject& subject,
                                                        Duration since);
 

@@ -6,6 +6,7 @@
 #include "base/yaml.h"
 #include "cli/commands.h"
 #include "cli/histories.h"
+#include "cli/restarts.h"
 #include "cli/suggestions.h"
 #include "printers/render.h"
 
@@ -24,9 +25,16 @@ class Listing {
   explicit Listing(std::string format) : format_(std::move(format)) {}
 
   void add(const PodTeardown& record) {
-    add(record, record.spec.pod.ns, "pod/" + record.spec.pod.name, "ptd");
+    add(record, record.spec.pod.ns, "pod/" + record.spec.pod.name, "ptd", printers::verdictOn(record.status));
   }
-  void add(const NodeTeardown& record) { add(record, "-", "node/" + record.spec.node.name, "ntd"); }
+  void add(const NodeTeardown& record) {
+    add(record, "-", "node/" + record.spec.node.name, "ntd", printers::verdictOn(record.status));
+  }
+  void add(const ContainerRestart& record) {
+    add(record, record.spec.pod.ns, "pod/" + record.spec.pod.name, "crs",
+        fmt::format("{}: restart {} of {}", record.status.trigger, record.status.count,
+                    record.spec.container));
+  }
 
   [[nodiscard]] bool empty() const { return entries_.empty(); }
 
@@ -58,13 +66,14 @@ class Listing {
     Style style;
   };
 
-  void add(const auto& record, const std::string& ns, const std::string& subject, const char* shortKind) {
+  void add(const auto& record, const std::string& ns, const std::string& subject, const char* shortKind,
+           const std::string& result) {
     const TeardownStatus& status = record.status;
     std::vector cells{formatSeconds(status.startedAt),
                       ns,
                       subject,
                       formatMillis(status.durationMs) + (status.complete() ? "" : " so far"),
-                      printers::verdictOn(status),
+                      result,
                       fmt::format("{}/{}", shortKind, record.meta.name)};
     for (size_t i = 0; i < cells.size(); ++i) {
       cells[i] = cells[i].empty() ? "-" : printable(cells[i]);
@@ -102,13 +111,14 @@ class Listing {
 Result<> findTeardowns(const kube::Client& client, const Subject& subject, Duration since, Listing& listing) {
   Result<> read =
       eachPodRecord(client, subject, since, [&](const PodTeardown& record) { listing.add(record); });
-  if (read.failedWith(Fault::Forbidden)) {
+  if (!read && !read.failedWith(Fault::Forbidden)) return read;
+  if (!read) {
     for (const PodTeardown& record : EBB_TRY(listedStops(client, subject, since))) listing.add(record);
     writeError(fmt::format("{}\n", kOnlyHistories));
-    return {};
+  } else {
+    for (const NodeTeardown& record : EBB_TRY(nodeRecordsOf(client, subject, since))) listing.add(record);
   }
-  if (!read) return read;
-  for (const NodeTeardown& record : EBB_TRY(nodeRecordsOf(client, subject, since))) listing.add(record);
+  for (const ContainerRestart& record : EBB_TRY(restartsOf(client, subject, since))) listing.add(record);
   return {};
 }
 
@@ -140,8 +150,8 @@ Result<int> list(Session& session, const ListOptions& options) {
 
 Command listCommand(Flags& program) {
   auto options = std::make_shared<ListOptions>();
-  Flags flags =
-      program.command("list", "List past teardowns, newest first; without a subject, in every namespace");
+  Flags flags = program.command(
+      "list", "List past teardowns and restarts, newest first; without a subject, in every namespace");
   options->subject.declare(flags);
   flags.option("--since", options->since, "How far back to look; by default, as far as records are kept");
   declareOutput(flags, options->format);

@@ -105,6 +105,20 @@ Result<std::string> absentAgentNote(const kube::Client& client, const std::strin
   return fmt::format("The agent on {} is not reporting, so this record may be out of date.", node);
 }
 
+Error nothingToExplain(const Pod& pod) {
+  const std::string staying = fmt::format("pod {} in {} is not being deleted", pod.meta.name, pod.meta.ns);
+  if (pod.nodeName.empty()) return fail(Fault::NotFound, "{}, and has no node yet", staying);
+  for (const Container& container : pod.containers) {
+    if (!container.lastRun) continue;
+    return fail(Fault::NotFound,
+                "{0}; its container {1} exited with status {2}, and no record says that it was killed; see "
+                "`kubectl logs {3} --container {1} --previous --namespace {4}`",
+                staying, container.name, container.lastRun->exitCode, pod.meta.name, pod.meta.ns);
+  }
+  return fail(Fault::NotFound, "{} and has no recorded teardown; `ebb check node/{}` forecasts one", staying,
+              pod.nodeName);
+}
+
 // Forbidden needs no note, because a user may have permission to read only the records.
 std::string unlessAbsent(const Error& error, std::string_view kind) {
   if (error.fault == Fault::NotFound || error.fault == Fault::Forbidden) return "";
@@ -217,14 +231,7 @@ Result<PodReport> findPodTeardown(const kube::Client& client, const Subject& sub
   }
   if (!stored) return stored.error();
   if (!recorded) {
-    if (pod && pod->nodeName.empty())
-      return fail(Fault::NotFound, "pod {} in {} is not being deleted, and has no node yet", subject.name,
-                  subject.ns);
-    if (pod)
-      return fail(
-          Fault::NotFound,
-          "pod {} in {} is not being deleted and has no recorded teardown; `ebb check node/{}` forecasts one",
-          subject.name, subject.ns, pod->nodeName);
+    if (pod) return nothingToExplain(*pod);
     if (!pod.failedWith(Fault::NotFound)) return pod.error();
     if (!source.empty())
       return fail(Fault::NotFound,

@@ -89,8 +89,8 @@ WallTime periodStart(const kube::Client& client, Duration since) {
   return since > 0s ? after(client.clock().wall(), -since) : WallTime::min();
 }
 
-bool belongsTo(const Subject& subject, const PodTeardown& record) {
-  return hasPod(subject, record.spec.toPod(), record.status.startedAt);
+bool belongsTo(const Subject& subject, const PodTeardown::Spec& spec, WallTime stoppedAt) {
+  return hasPod(subject, spec.toPod(), stoppedAt);
 }
 
 Result<> eachPodRecord(const kube::Client& client, const Subject& subject, Duration since,

@@ -9,7 +9,10 @@ namespace ebb::cli {
 WallTime periodStart(const kube::Client& client, Duration since);
 
 // A selector is not checked here, because a record holds its pod's labels in another form.
-bool belongsTo(const Subject& subject, const PodTeardown& record);
+bool belongsTo(const Subject& subject, const PodTeardown::Spec& spec, WallTime stoppedAt);
+inline bool belongsTo(const Subject& subject, const PodTeardown& record) {
+  return belongsTo(subject, record.spec, record.status.startedAt);
+}
 
 // These give the teardowns that are open or ended in the last `since`. An open one is extended to the
 // present. The first holds only one page of records at a time. In the lists, the oldest comes first.

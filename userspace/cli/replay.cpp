@@ -46,12 +46,18 @@ Result<int> replay(const ReplayOptions& options) {
   const std::vector<PodTeardown> records = replay.records();
   Json all = Json::array();
   for (const PodTeardown& record : records) all.push_back(kube::toObject(record));
+  const std::vector<ContainerRestart> restarts = replay.restarts();
+  for (const ContainerRestart& restart : restarts) all.push_back(kube::toObject(restart));
   printAs(options.format, all, [&](Page& page) {
     for (const PodTeardown& record : records) {
       if (&record != &records.front()) page.line();
       render(PodReport{record}, page);
     }
-    if (records.empty()) page.line({"The capture contains no teardown."});
+    for (const ContainerRestart& restart : restarts) {
+      if (!page.text().empty()) page.line();
+      render(restart, page);
+    }
+    if (all.empty()) page.line({"The capture contains no teardown."});
   });
   if (!flaw.empty())
     writeError(fmt::format("ebb: {} {}; replayed its first {}\n", printable(options.path), printable(flaw),

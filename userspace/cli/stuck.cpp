@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/histories.h"
+#include "cli/restarts.h"
 #include "cli/terminating_pods.h"
 #include "diagnosis/node/episode.h"
 #include "printers/render.h"
@@ -33,7 +34,12 @@ Result<int> stuck(Session& session, const std::string& format) {
   if (!nodes) return nodes.error();
   std::erase_if(*nodes, [](const NodeTeardown& record) { return !diagnosis::isOverdue(record.status); });
 
+  std::vector<ContainerRestart> restarts =
+      EBB_TRY(restartsOf(client, {.ns = session.explicitNamespace()}, 0s));
+  std::erase_if(restarts, [&](const ContainerRestart& each) { return !stillHangs(each, terminating.pods); });
+
   Json all = Json::array();
+  for (const ContainerRestart& record : restarts) all.push_back(kube::toObject(record));
   for (const PodTeardown& record : pods) all.push_back(kube::toObject(record));
   for (const NodeTeardown& record : *nodes) all.push_back(kube::toObject(record));
 
@@ -48,6 +54,16 @@ Result<int> stuck(Session& session, const std::string& format) {
   for (const auto& [meta, spec, status] : pods)
     rows.push_back({spec.pod.ns, spec.pod.name, spec.node.name.empty() ? "-" : spec.node.name, age(status),
                     code(status), processesOf(status)});
+  for (const Restart& restart : restarts) {
+    const auto& [spec, status] = restart;
+    const auto cause = std::ranges::max_element(status.causes, {}, &Cause::costMs);
+    rows.push_back({spec.pod.ns,
+                    spec.pod.name,
+                    spec.node.name,
+                    age(status),
+                    {cause == status.causes.end() ? status.trigger : nameOf(cause->code), Style::Red},
+                    fmt::format("alive; {} restarts {}", status.trigger, spec.container)});
+  }
   for (const auto& [meta, spec, status] : *nodes)
     rows.push_back({"-", "-", spec.node.name, age(status), code(status), "-"});
   if (rows.size() == 1)

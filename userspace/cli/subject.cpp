@@ -24,6 +24,7 @@ constexpr auto kKinds = std::to_array<KindInfo>({
     {Subject::Kind::Workload, "batch", "v1", "CronJob", "cj"},
     {Subject::Kind::PodRecord, "ebbtrace.io", "v1alpha1", "PodTeardown", "ptd"},
     {Subject::Kind::NodeRecord, "ebbtrace.io", "v1alpha1", "NodeTeardown", "ntd"},
+    {Subject::Kind::RestartRecord, "ebbtrace.io", "v1alpha1", "ContainerRestart", "crs"},
 });
 
 // kubectl also accepts a group, or a version and a group, as in deployments.v1.apps.

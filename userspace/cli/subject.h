@@ -6,7 +6,17 @@
 namespace ebb::cli {
 
 struct Subject {
-  enum class Kind : uint8_t { Pod, Node, Namespace, Workload, PodRecord, NodeRecord, Selector, Everything };
+  enum class Kind : uint8_t {
+    Pod,
+    Node,
+    Namespace,
+    Workload,
+    PodRecord,
+    NodeRecord,
+    RestartRecord,
+    Selector,
+    Everything
+  };
 
   Kind kind = Kind::Everything;
   std::string name;  // or the label selector

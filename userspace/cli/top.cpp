@@ -4,6 +4,7 @@
 #include "cli/histories.h"
 #include "diagnosis/forecast/ranking.h"
 #include "diagnosis/workload/history.h"
+#include "diagnosis/workload/restarts.h"
 #include "diagnosis/workload/totals.h"
 
 namespace ebb::cli {
@@ -34,7 +35,10 @@ Result<> rankWorkloads(const kube::Client& client, const std::string& ns, Durati
   EBB_TRY(eachHistory(client, {.ns = ns}, [&](WorkloadHistory history) {
     std::erase_if(history.status.stops, [](const ListedStop& stop) { return !stop.status.complete(); });
     const StopTotals totals = diagnosis::totalsSince(history, periodStart(client, since));
-    if (totals.stops > 0) ranks.push_back(diagnosis::rankOf(history.meta.ns, history.spec.workload, totals));
+    const int64_t restarts = diagnosis::restartCountSince(history, periodStart(client, since));
+    if (totals.stops + restarts > 0)
+      ranks.emplace_back(diagnosis::rankOf(history.meta.ns, history.spec.workload, totals)).restarts =
+          restarts;
   }));
   if (ranks.size() > before) return {};
   if (client.getPath(fmt::format("/apis/{}", kApiVersion)).failedWith(Fault::UnknownKind))
@@ -52,7 +56,7 @@ Result<int> top(Session& session, const TopOptions& options) {
   diagnosis::sortWorstFirst(ranks);
 
   std::vector<Row> rows{
-      {"NAMESPACE", "WORKLOAD", "TEARDOWNS", "WASTED", "P50", "P99", "USUAL CAUSE", "HARMS"}};
+      {"NAMESPACE", "WORKLOAD", "TEARDOWNS", "WASTED", "P50", "P99", "USUAL CAUSE", "HARMS", "RESTARTS"}};
   for (const diagnosis::Rank& rank : ranks) {
     rows.push_back({rank.ns, lowercase(rank.workload.kind) + "/" + rank.workload.name,
                     std::to_string(rank.teardowns), formatMillis(rank.wastedMs), formatMillis(rank.p50Ms),
@@ -61,7 +65,8 @@ Result<int> top(Session& session, const TopOptions& options) {
                     rank.usualHarm ? Span(fmt::format("{} in {}", nameOf(*rank.usualHarm),
                                                       counted(static_cast<size_t>(rank.harmed), "teardown")),
                                           Style::Red)
-                                   : Span("-")});
+                                   : Span("-"),
+                    rank.restarts > 0 ? Span(std::to_string(rank.restarts), Style::Red) : Span("-")});
   }
   if (ranks.empty())
     rows = {{fmt::format("No teardown has finished in the last {}.", formatDuration(options.since))}};

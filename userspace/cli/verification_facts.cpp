@@ -98,7 +98,8 @@ Result<diagnosis::VerificationFacts> readVerificationFacts(const kube::Client& c
   for (Pod& pod : pods) podsByKey[historyKeyOf(pod.meta.ns, historyOwnerOf(pod))].push_back(std::move(pod));
   for (auto& [key, history] : found.byKey) {
     facts.workloads.push_back({rollouts.contains(key) ? std::optional(rollouts.at(key).second) : std::nullopt,
-                               std::move(podsByKey[key]), std::move(history), found.whole});
+                               std::move(podsByKey[key]), std::move(history), found.whole,
+                               /*behindService=*/false, subject.kind != Subject::Kind::Node});
   }
   EBB_TRY(findServices(client, subject, facts));
   return facts;

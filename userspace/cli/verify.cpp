@@ -49,9 +49,9 @@ Result<Judged> awaitVerdict(const kube::Client& client, const Subject& subject,
     if (!facts && (isOver || !isTransient(facts.error()))) return facts.error();
     if (facts) {
       diagnosis::Verification verification = diagnosis::verify(*facts, options.rules);
-      const bool awaitsClients =
-          verification.awaitsClients && askedAt - began < options.wait + kMinWaitForClients;
-      if (!awaitsClients && (isOver || !verification.pending))
+      const bool awaitsEvidence =
+          verification.awaitsEvidence && askedAt - began < options.wait + kMinWaitForClients;
+      if (!awaitsEvidence && (isOver || !verification.pending))
         return Judged{std::move(verification), std::move(facts->nodes)};
     }
     // A large subject takes at most half of the time.
@@ -70,6 +70,7 @@ void renderFailures(const kube::Client& client, const std::string& ns, const Jud
   if (std::ranges::any_of(judged.nodes,
                           [](const NodeTeardown& record) { return record.status.needsAttention(); }))
     return;
+  if (!judged.verification.restarts.empty()) printers::renderRestarts(judged.verification.restarts, page);
   const auto& findings = judged.verification.findings;
   for (const auto& [subject, stops] : std::span(findings).first(std::min(findings.size(), kMaxLines))) {
     if (findings.size() > 1) {

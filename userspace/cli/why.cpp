@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/histories.h"
 #include "cli/namespace_report.h"
+#include "cli/restarts.h"
 #include "cli/suggestions.h"
 #include "diagnosis/findings/findings.h"
 #include "diagnosis/open_record.h"
@@ -148,6 +149,8 @@ Result<int> whyWorkload(const kube::Client& client, const Subject& subject, cons
     if (report)
       for (const PodTeardown& record : report->records)
         key += record.meta.name + printers::verdictOn(record.status);
+    for (const Restart& restart : report ? report->restarts : std::vector<Restart>())
+      key += printers::headline(restart);
     if (std::exchange(shown, key) == key) continue;
     if (report && options.format == "text")
       nameCallers(client, subject.ns, report->revisions.front().findings);
@@ -158,6 +161,7 @@ Result<int> whyWorkload(const kube::Client& client, const Subject& subject, cons
     } else {
       Json data = json::encode(report->summary);
       data["revisions"] = json::encode(report->revisions);
+      data["restarts"] = json::encode(report->restarts);
       data["records"] = Json::array();
       for (const PodTeardown& record : report->records) data["records"].push_back(record.meta.name);
       if (options.watch && options.format == "yaml") print("---\n");
@@ -168,6 +172,21 @@ Result<int> whyWorkload(const kube::Client& client, const Subject& subject, cons
   }
 }
 
+// The text shows each container that was restarted, and the other forms show the latest restart.
+void showRestarts(const kube::Client& client, std::vector<ContainerRestart> restarts,
+                  const std::string& format) {
+  if (format == "json" || format == "yaml") return printData(kube::toObject(restarts.front()), format);
+  for (ContainerRestart& restart : restarts) bringUpTo(restart.status, client.clock().wall());
+  if (format == "html") return print(printers::toHtml(restarts.front()));
+  Page page = Page::forStandardOutput();
+  for (ContainerRestart& restart : restarts) {
+    if (&restart != &restarts.front()) page.line();
+    nameCallers(client, restart.spec.pod.ns, restart.status);
+    render(restart, page);
+  }
+  print(page);
+}
+
 Result<int> why(Session& session, const WhyOptions& options) {
   if (options.watch && options.format == "html")
     return fail(Fault::Invalid, "--watch cannot write html; run it without --watch after the teardown");
@@ -176,6 +195,13 @@ Result<int> why(Session& session, const WhyOptions& options) {
   if (subject.kind == Subject::Kind::Namespace) return whyNamespace(client, subject.name, options);
   if (subject.kind == Subject::Kind::Workload || subject.kind == Subject::Kind::Selector)
     return whyWorkload(client, subject, options);
+  if (subject.kind == Subject::Kind::RestartRecord ||
+      (subject.kind == Subject::Kind::Pod && !options.watch)) {
+    if (auto restarts = EBB_TRY(restartsToExplain(client, subject)); !restarts.empty()) {
+      showRestarts(client, std::move(restarts), options.format);
+      return 0;
+    }
+  }
   const auto answer = [&](const auto& find) -> Result<int> {
     if (options.watch) return follow(find, options, client.clock());
     // Read the record before the clock, because the API server's response sets the clock.
@@ -198,8 +224,9 @@ Result<int> why(Session& session, const WhyOptions& options) {
 
 Command whyCommand(Flags& program) {
   auto options = std::make_shared<WhyOptions>();
-  Flags flags =
-      program.command("why", "Explain why a pod, workload, node or namespace is or was slow to delete");
+  Flags flags = program.command(
+      "why",
+      "Explain why a pod, workload, node or namespace was slow to delete, or a container was restarted");
   options->subject.declare(flags);
   flags.option("--since", options->since, "How far back to look for the teardowns of a workload");
   flags.option("-w,--watch", options->watch, "Follow the teardown until it is complete");

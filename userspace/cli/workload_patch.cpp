@@ -11,6 +11,7 @@ namespace {
 using diagnosis::ContainerTemplate;
 using diagnosis::PodTemplate;
 using diagnosis::PreStop;
+using diagnosis::ProbeTemplate;
 
 // Only the start of a command names its program. A later word may be a file or an address.
 constexpr size_t kProgramWords = 4;
@@ -33,6 +34,20 @@ PreStop preStopOf(json::View hook) {
   if (hook["sleep"]) return {HookKind::Sleep, json::decode<int64_t>(hook["sleep"]["seconds"])};
   if (!hook["exec"]) return {HookKind::Other};
   return {.kind = HookKind::Exec, .command = json::decode<std::vector<std::string>>(hook["exec"]["command"])};
+}
+
+constexpr auto kProbeFields = std::to_array<std::pair<const char*, int64_t ProbeTemplate::*>>({
+    {"initialDelaySeconds", &ProbeTemplate::initialDelaySeconds},
+    {"periodSeconds", &ProbeTemplate::periodSeconds},
+    {"timeoutSeconds", &ProbeTemplate::timeoutSeconds},
+    {"failureThreshold", &ProbeTemplate::failureThreshold},
+});
+
+std::optional<ProbeTemplate> probeOf(json::View probe) {
+  if (!probe) return std::nullopt;
+  ProbeTemplate parsed;
+  for (const auto& [name, member] : kProbeFields) json::decodeInto(probe[name], parsed.*member);
+  return parsed;
 }
 
 // The registry and the folders of a path say nothing of the program.
@@ -59,6 +74,8 @@ ContainerTemplate containerTemplateOf(json::View container) {
                            kube::parseMillis(resources["requests"]["cpu"].text()),
                            kube::parseMillis(resources["limits"]["cpu"].text()),
                            kube::parseUnits(resources["limits"]["memory"].text())};
+  parsed.livenessProbe = probeOf(container["livenessProbe"]);
+  parsed.startupProbe = probeOf(container["startupProbe"]);
   for (const json::View variable : container["env"].items())
     parsed.variables[variable["name"].string()] = variable["value"].text();
   return parsed;
@@ -73,8 +90,33 @@ Json patchOfHook(const PreStop& before, const PreStop& after) {
   return patch;
 }
 
-Json patchOfContainer(const ContainerTemplate& before, const ContainerTemplate& after) {
+// A new probe starts as a copy of the liveness probe.
+Json patchOfProbe(json::View container, const std::optional<ProbeTemplate>& before,
+                  const ProbeTemplate& after) {
+  Json patch = before ? Json::object() : container["livenessProbe"].toJson();
+  const ProbeTemplate present =
+      before ? *before : probeOf(container["livenessProbe"]).value_or(ProbeTemplate());
+  for (const auto& [name, member] : kProbeFields) {
+    if (after.*member != present.*member) patch[name] = after.*member;
+  }
+  return patch;
+}
+
+json::View containerIn(json::View spec, const std::string& name) {
+  for (const char* list : {"containers", "initContainers"}) {
+    for (const json::View container : spec[list].items()) {
+      if (container["name"].text() == name) return container;
+    }
+  }
+  return {};
+}
+
+Json patchOfContainer(json::View container, const ContainerTemplate& before, const ContainerTemplate& after) {
   Json patch{{"name", after.name}};
+  if (after.livenessProbe != before.livenessProbe)
+    patch["livenessProbe"] = patchOfProbe(container, before.livenessProbe, *after.livenessProbe);
+  if (after.startupProbe != before.startupProbe)
+    patch["startupProbe"] = patchOfProbe(container, before.startupProbe, *after.startupProbe);
   const auto millis = [](std::optional<int64_t> amount) { return fmt::format("{}m", amount.value_or(0)); };
   if (after.preStop != before.preStop)
     patch["lifecycle"]["preStop"] = patchOfHook(before.preStop, after.preStop);
@@ -96,17 +138,14 @@ Json patchOfContainer(const ContainerTemplate& before, const ContainerTemplate& 
 }
 
 // A container moves to the other list as a whole.
-void moveToSidecars(json::View spec, Json changes, Json& patch) {
-  for (const json::View container : spec["containers"].items()) {
-    if (container["name"].text() != changes["name"].get<std::string>()) continue;
-    Json moved = container.toJson();
-    for (const Json& variable : changes.value("env", Json::array())) moved["env"].push_back(variable);
-    changes.erase("env");
-    moved.merge_patch(changes);
-    moved["restartPolicy"] = "Always";
-    patch["containers"].push_back({{"name", changes["name"]}, {"$patch", "delete"}});
-    patch["initContainers"].push_back(std::move(moved));
-  }
+void moveToSidecars(json::View container, Json changes, Json& patch) {
+  Json moved = container.toJson();
+  for (const Json& variable : changes.value("env", Json::array())) moved["env"].push_back(variable);
+  changes.erase("env");
+  moved.merge_patch(changes);
+  moved["restartPolicy"] = "Always";
+  patch["containers"].push_back({{"name", changes["name"]}, {"$patch", "delete"}});
+  patch["initContainers"].push_back(std::move(moved));
 }
 
 }  // namespace
@@ -139,11 +178,12 @@ Json patchFor(json::View workload, const PodTemplate& fixed) {
     if (after == before) continue;
     // The API server accepts a stop signal only from a pod that names its system.
     if (after.stopSignal != before.stopSignal) changes["spec"]["os"]["name"] = "linux";
+    const json::View container = containerIn(podTemplateIn(workload)["spec"], before.name);
     if (after.sidecar != before.sidecar) {
-      moveToSidecars(podTemplateIn(workload)["spec"], patchOfContainer(before, after), changes["spec"]);
+      moveToSidecars(container, patchOfContainer(container, before, after), changes["spec"]);
     } else {
       changes["spec"][after.sidecar ? "initContainers" : "containers"].push_back(
-          patchOfContainer(before, after));
+          patchOfContainer(container, before, after));
     }
   }
   if (fixed.graceSeconds != present.graceSeconds)

@@ -51,14 +51,19 @@ Hook parseHook(View container, const char* name) {
   return {HookKind::Exec, secondsSlept(command), fingerprintOf(command)};
 }
 
-void parseProbe(View container, const char* name, Pod& pod) {
+void parseProbe(View container, const char* name, ProbeKind kind, Pod& pod) {
   const View probe = container[name];
   if (!probe) return;
   const uint32_t byHttp = portOf(probe["httpGet"]["port"], container);
   const uint32_t byTcp = portOf(probe["tcpSocket"]["port"], container);
-  const bool repeats = std::string_view(name) != "startupProbe";
+  const View command = probe["exec"]["command"];
   pod.probes.push_back({std::max({byHttp, byTcp, decode<uint32_t>(probe["grpc"]["port"])}),
-                        repeats ? probe["periodSeconds"].integer().value_or(10) : 0});
+                        kind == ProbeKind::Startup ? 0 : probe["periodSeconds"].integer().value_or(10), kind,
+                        container["name"].string(), byTcp != 0,
+                        command ? fingerprintOf(decode<std::vector<std::string>>(command)) : 0,
+                        static_cast<uint32_t>(probe["timeoutSeconds"].integer().value_or(1)),
+                        static_cast<uint32_t>(probe["failureThreshold"].integer().value_or(3)),
+                        probe["terminationGracePeriodSeconds"].integer()});
 }
 
 void parsePorts(View container, Pod& pod) {
@@ -66,9 +71,9 @@ void parsePorts(View container, Pod& pod) {
     pod.ports.push_back(
         {decode<uint32_t>(port["containerPort"]), port["name"].string(), port["protocol"].text() == "UDP"});
   }
-  parseProbe(container, "livenessProbe", pod);
-  parseProbe(container, "readinessProbe", pod);
-  parseProbe(container, "startupProbe", pod);
+  parseProbe(container, "livenessProbe", ProbeKind::Liveness, pod);
+  parseProbe(container, "readinessProbe", ProbeKind::Readiness, pod);
+  parseProbe(container, "startupProbe", ProbeKind::Startup, pod);
 }
 
 View statusNamed(std::string_view name, View statuses) {
@@ -78,22 +83,45 @@ View statusNamed(std::string_view name, View statuses) {
   return {};
 }
 
-Container parseContainer(View spec, View status) {
-  // The id has the form "containerd://<id>".
+// The id has the form "containerd://<id>".
+std::string shortIdIn(View status) {
   const std::string_view id = status["containerID"].text();
+  return std::string(id.substr(id.rfind('/') + 1, EBB_SHORT_ID_LENGTH));
+}
+
+std::optional<LastRun> parseLastRun(View terminated) {
+  if (!terminated) return std::nullopt;
+  return LastRun{shortIdIn(terminated), decode<int32_t>(terminated["exitCode"]),
+                 decode<WallTime>(terminated["finishedAt"])};
+}
+
+uint32_t specHashOf(View spec) {
+  const View requests = spec["resources"]["requests"];
+  const View limits = spec["resources"]["limits"];
+  const std::string text =
+      fmt::format("{} {} {} {} {}", spec["image"].text(), requests["cpu"].text(), requests["memory"].text(),
+                  limits["cpu"].text(), limits["memory"].text());
+  return static_cast<uint32_t>(parseInteger<uint64_t>(hashOf(text), 16).value_or(0));
+}
+
+Container parseContainer(View spec, View status) {
+  const std::string id = shortIdIn(status);
   const View terminated = status["state"]["terminated"];
   // A runtime that obeys the spec's stop signal reports it. containerd 2.1 does neither.
   const std::string_view stopSignal =
       id.empty() ? spec["lifecycle"]["stopSignal"].text() : status["stopSignal"].text();
   return {.name = spec["name"].string(),
-          .id = std::string(id.substr(id.rfind('/') + 1, EBB_SHORT_ID_LENGTH)),
+          .id = id,
           .preStop = parseHook(spec, "preStop"),
           .running = static_cast<bool>(status["state"]["running"]),
           .exitCode = decode<std::optional<int32_t>>(terminated["exitCode"]),
           .exitReason = terminated["reason"].string(),
           .postStart = parseHook(spec, "postStart").kind,
           .image = id.empty() ? spec["image"].string() : "",
-          .stopSignal = std::string(stopSignal)};
+          .stopSignal = std::string(stopSignal),
+          .started = status["started"].isTrue(),
+          .specHash = specHashOf(spec),
+          .lastRun = parseLastRun(status["lastState"]["terminated"])};
 }
 
 void raiseTo(Resources& peak, const Resources& other) {

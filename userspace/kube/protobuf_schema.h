@@ -57,10 +57,16 @@ inline constexpr Field kLifecycle[]{
 inline constexpr Field kPort[]{{1, "name"}, {3, "containerPort", Integer}, {4, "protocol"}};
 inline constexpr Field kTcpSocket[]{{1, "port", IntOrString}};
 inline constexpr Field kGrpc[]{{1, "port", Integer}};
-inline constexpr Field kProbeHandler[]{
-    {2, "httpGet", Object, kHttpGet}, {3, "tcpSocket", Object, kTcpSocket}, {4, "grpc", Object, kGrpc}};
-inline constexpr Field kProbe[]{{1, "", Inline, kProbeHandler}, {4, "periodSeconds", Integer}};
-inline constexpr Field kRequirements[]{{2, "requests", QuantityMap}};
+inline constexpr Field kProbeHandler[]{{1, "exec", Object, kExec},
+                                       {2, "httpGet", Object, kHttpGet},
+                                       {3, "tcpSocket", Object, kTcpSocket},
+                                       {4, "grpc", Object, kGrpc}};
+inline constexpr Field kProbe[]{{1, "", Inline, kProbeHandler},
+                                {3, "timeoutSeconds", Integer},
+                                {4, "periodSeconds", Integer},
+                                {6, "failureThreshold", Integer},
+                                {7, "terminationGracePeriodSeconds", Integer}};
+inline constexpr Field kRequirements[]{{1, "limits", QuantityMap}, {2, "requests", QuantityMap}};
 inline constexpr Field kExitCodes[]{{1, "operator"}, {2, "values", Integers}};
 inline constexpr Field kRestartRule[]{{2, "exitCodes", Object, kExitCodes}};
 inline constexpr Field kContainer[]{{1, "name"},
@@ -105,11 +111,14 @@ inline constexpr Field kPodSpec[]{{1, "volumes", Objects, kVolume},
                                   {39, "resourceClaims", Objects},
                                   {40, "resources", Object, kRequirements}};
 
-inline constexpr Field kTerminated[]{{1, "exitCode", Integer}, {3, "reason"}};
+inline constexpr Field kTerminated[]{
+    {1, "exitCode", Integer}, {3, "reason"}, {6, "finishedAt", Time}, {7, "containerID"}};
 inline constexpr Field kState[]{{2, "running", Object}, {3, "terminated", Object, kTerminated}};
 inline constexpr Field kContainerStatus[]{{1, "name"},
                                           {2, "state", Object, kState},
+                                          {3, "lastState", Object, kState},
                                           {8, "containerID"},
+                                          {9, "started", Boolean},
                                           {10, "allocatedResources", QuantityMap},
                                           {11, "resources", Object, kRequirements},
                                           {15, "stopSignal"}};

@@ -10,7 +10,8 @@ namespace ebb::kube {
 // A token bucket. It stores only the time at which it would be full again.
 class RateLimiter {
  public:
-  RateLimiter(int perSecond, int burst) : interval_(Duration(1s) / perSecond), capacity_(interval_ * burst) {}
+  RateLimiter(Duration interval, int burst) : interval_(interval), capacity_(interval * burst) {}
+  RateLimiter(int perSecond, int burst) : RateLimiter(Duration(1s) / perSecond, burst) {}
 
   // Takes tokens, and returns how long to wait before using them. No wait is longer than `longest`.
   Duration take(BootTime now, Duration longest = 24h, int64_t tokens = 1) {

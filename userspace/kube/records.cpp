@@ -22,6 +22,13 @@ StringMap teardownLabels(std::string_view subject, const TeardownStatus& teardow
   return {{kSubjectLabel, hashOf(subject)}, {kStateLabel, std::string(nameOf(teardown.state))}};
 }
 
+StringMap labelsOfPodRecord(const auto& record) {
+  StringMap labels = teardownLabels(record.spec.pod.key(), record.status);
+  labels.merge(workloadLabelsOf(record.spec));
+  labels.merge(record.meta.labels.unpacked(kPodLabelPrefix));
+  return labels;
+}
+
 // A record of 0.1.0 has its revision only among its pod's labels. It has no list of what was not watched,
 // which must not read as "all was watched".
 PodTeardown parsePodTeardown(json::View object) {
@@ -44,6 +51,8 @@ const Kind<PodTeardown> kPodTeardowns{{"ebbtrace.io", "v1alpha1", "podteardowns"
                                       parsePodTeardown};
 const Kind<NodeTeardown> kNodeTeardowns{{"ebbtrace.io", "v1alpha1", "nodeteardowns", "NodeTeardown"},
                                         json::decode<NodeTeardown>};
+const Kind<ContainerRestart> kRestarts{{"ebbtrace.io", "v1alpha1", "containerrestarts", "ContainerRestart"},
+                                       json::decode<ContainerRestart>};
 const Kind<NodeTracer> kNodeTracers{{"ebbtrace.io", "v1alpha1", "nodetracers", "NodeTracer"},
                                     json::decode<NodeTracer>};
 
@@ -57,10 +66,11 @@ std::string nameFor(const NodeTeardown& record) {
 }
 
 Json toObject(const PodTeardown& record) {
-  StringMap labels = teardownLabels(record.spec.pod.key(), record.status);
-  labels.merge(workloadLabelsOf(record.spec));
-  labels.merge(record.meta.labels.unpacked(kPodLabelPrefix));
-  return objectOf(record, kPodTeardowns, nameFor(record), std::move(labels));
+  return objectOf(record, kPodTeardowns, nameFor(record), labelsOfPodRecord(record));
+}
+
+Json toObject(const ContainerRestart& record) {
+  return objectOf(record, kRestarts, record.name(), labelsOfPodRecord(record));
 }
 
 Json toObject(const NodeTeardown& record) {

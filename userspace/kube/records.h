@@ -9,6 +9,7 @@ namespace ebb::kube {
 
 extern const Kind<PodTeardown> kPodTeardowns;
 extern const Kind<NodeTeardown> kNodeTeardowns;
+extern const Kind<ContainerRestart> kRestarts;
 extern const Kind<NodeTracer> kNodeTracers;
 extern const Kind<WorkloadHistory> kHistories;
 
@@ -19,6 +20,7 @@ std::string nameFor(const NodeTeardown& record);
 // kExportedLabel, the pod's labels and the resource version, which makes a replace conditional.
 Json toObject(const PodTeardown& record);
 Json toObject(const NodeTeardown& record);
+Json toObject(const ContainerRestart& record);
 Json toObject(const NodeTracer& record);
 Json toObject(const WorkloadHistory& history);
 

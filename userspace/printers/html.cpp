@@ -4,6 +4,7 @@
 #include <set>
 
 #include "diagnosis/phases.h"
+#include "diagnosis/workload/restarts.h"
 #include "printers/render.h"
 
 namespace ebb::printers {
@@ -146,8 +147,8 @@ std::string section(const Cause& cause, bool open) {
   body += fmt::format("<p>{}{}</p>", shared ? "<b>In one pod:</b> " : "", escaped(cause.fullDetail()));
   if (cause.stack) body += fmt::format("<pre>{}</pre>", escaped(join(*cause.stack, " < ")));
   body += fmt::format("<p><b>Fix:</b> {}</p>", escaped(cause.fix));
-  return fmt::format("<section class=\"{}\">{}</section>\n", cause.costMs > 0 && cause.warns() ? "" : "free",
-                     body);
+  return fmt::format("<section class=\"{}\">{}</section>\n",
+                     cause.warns() && (cause.costMs > 0 || explainsRestart(cause)) ? "" : "free", body);
 }
 
 std::string page(const std::string& title, std::string facts, const TeardownStatus& teardown,
@@ -183,23 +184,33 @@ std::string page(const std::string& title, std::string facts, const TeardownStat
                      chart, beside, below);
 }
 
-}  // namespace
-
-std::string toHtml(const PodReport& report) {
-  const PodTeardown::Status& status = report.record.status;
+std::string chartOfPhases(const std::string& name, const TeardownStatus& status) {
   Chart chart(status.durationMs);
-  chart.lane("whole", report.record.spec.pod.key(), 0, status.durationMs, status.phases, "");
+  chart.lane("whole", name, 0, status.durationMs, status.phases, "");
   int64_t from = 0;
   for (const Phase& phase : status.phases) {
     chart.lane("", nameOf(phase.name), from, from + phase.durationMs, {phase}, "");
     from += phase.durationMs;
   }
+  return chart.html();
+}
+
+}  // namespace
+
+std::string toHtml(const Restart& restart) {
+  const auto& [spec, status] = restart;
+  return page(headline(restart), fmt::format("Node: {}. Trigger: {}.", spec.node.name, status.trigger),
+              status, chartOfPhases(spec.container, status));
+}
+
+std::string toHtml(const PodReport& report) {
+  const PodTeardown::Status& status = report.record.status;
   const std::string facts =
       fmt::format("Node: {}. Evidence: {}. Processes: {}. {} {}", report.record.spec.node.name,
                   nameOf(status.evidence), processesAndForce(report.record), status.annotationError,
                   report.note) +
       (status.traffic ? " Traffic: " + describeTraffic(*status.traffic) : "");
-  return page(headline(report.record), facts, status, chart.html());
+  return page(headline(report.record), facts, status, chartOfPhases(report.record.spec.pod.key(), status));
 }
 
 std::string toHtml(const NodeReport& report) {
@@ -252,7 +263,10 @@ std::string toHtml(const WorkloadReport& report) {
   const std::string facts = join({join(describeRevisions(report), " "), describeDurations(summary),
                                   summary.preStopSleep.detail, summary.gracePeriod.detail, report.note},
                                  " ");
-  return page(headline(report), facts, summary.findings, charts);
+  TeardownStatus findings = summary.findings;
+  diagnosis::addFindingsOf(report.restarts, findings);
+  if (summary.teardowns == 0) findings.startedAt = report.restarts.back().status.firstAt;
+  return page(headline(report), facts, findings, charts);
 }
 
 }  // namespace ebb::printers

@@ -266,6 +266,7 @@ std::string summary(const Cause& cause, bool open) {
   }
   std::string cost =
       cause.ongoing && open ? formatMillis(cause.costMs) + " so far" : "cost " + formatMillis(cause.costMs);
+  if (explainsRestart(cause)) return fmt::format("{} ({})", text, lowercase(nameOf(cause.basis)));
   return fmt::format("{} ({}, {})", text, cause.costMs > 0 ? cost : "added no time",
                      lowercase(nameOf(cause.basis)));
 }
@@ -374,8 +375,24 @@ void renderFindings(const TeardownStatus& teardown, Page& page) {
   renderHealthySleeps(teardown, page);
 }
 
+void renderEvidence(const PodTeardown& record, Page& page) {
+  page.labelled("evidence", evidenceOf(record));
+  if (record.status.truncated) page.labelled("", "the record was truncated to its size limits");
+  for (const ContainerStop& stop : record.status.containers) page.labelled("", describeStop(stop));
+}
+
 void render(const WorkloadReport& report, Page& page) {
   const diagnosis::WorkloadSummary& last = report.revisions.front();
+  if (!report.restarts.empty()) {
+    page.line({{fmt::format("{} has restarts in {}: ", report.subject,
+                            counted(report.restarts.size(), "container")),
+                Style::Bold},
+               {report.restarts.front().status.trigger, styleOf(report.restarts.front().status)}});
+    page.line();
+    renderRestarts(report.restarts, page);
+    if (last.teardowns == 0) return;
+    page.line();
+  }
   opening(headline(report), last.findings, page);
   page.line();
   const std::vector<std::string> revisions = describeRevisions(report);
@@ -407,9 +424,7 @@ void render(const PodReport& report, Page& page) {
   }
   if (!status.reason.empty()) page.labelled("reason", status.reason);
   if (!status.annotationError.empty()) page.labelled("note", status.annotationError);
-  page.labelled("evidence", evidenceOf(report.record));
-  if (status.truncated) page.labelled("", "the record was truncated to its size limits");
-  for (const ContainerStop& stop : status.containers) page.labelled("", describeStop(stop));
+  renderEvidence(report.record, page);
   if (const auto cleared = ruledOut(status); !cleared.empty()) page.labelled("not", join(cleared, ", "));
   if (status.traffic) page.labelled("traffic", describeTraffic(*status.traffic));
   renderNotWatched(status, page);

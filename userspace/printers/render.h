@@ -10,6 +10,12 @@ namespace ebb::printers {
 void render(const PodReport& report, Page& page);
 void render(const NodeReport& report, Page& page);
 void render(const WorkloadReport& report, Page& page);
+void render(const Restart& restart, Page& page);
+
+// Renders the restarts of several containers, the latest first, and their findings.
+void renderRestarts(const std::vector<Restart>& restarts, Page& page);
+// Says where the evidence comes from, and how each container ended.
+void renderEvidence(const PodTeardown& record, Page& page);
 
 // Renders the harms and causes, each with its fix.
 void renderFindings(const TeardownStatus& teardown, Page& page);
@@ -18,11 +24,13 @@ void renderFindings(const TeardownStatus& teardown, Page& page);
 std::string toHtml(const PodReport& report);
 std::string toHtml(const NodeReport& report);
 std::string toHtml(const WorkloadReport& report);
+std::string toHtml(const Restart& restart);
 
 // The text and the HTML output share these functions.
 std::string headline(const PodTeardown& record);
 std::string headline(const NodeTeardown& record);
 std::string headline(const WorkloadReport& report);
+std::string headline(const Restart& restart);
 std::string describeDurations(const diagnosis::WorkloadSummary& summary);
 // Returns a sentence for each of the last, the earlier and the running revision that is worth one.
 std::vector<std::string> describeRevisions(const WorkloadReport& report);

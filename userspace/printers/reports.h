@@ -30,6 +30,7 @@ struct WorkloadReport {
   std::vector<diagnosis::WorkloadSummary> revisions;
   std::string running;  // the revision that runs now, if none of its pods has stopped
   std::string note;
+  std::vector<Restart> restarts;  // of the revision that runs now; the latest first
 };
 
 }  // namespace ebb::printers

@@ -13,10 +13,6 @@ constexpr Duration kLongestPause = 35s;
 // This is enough to see the second try of a monitor that calls every ten seconds.
 constexpr Duration kPauseAfterOne = 12s;
 
-std::optional<BootTime> momentOf(uint64_t nanos) {
-  return nanos == 0 ? std::nullopt : std::optional(bootTime(nanos));
-}
-
 Activity activityOf(const ebb_activity& counted) {
   return {counted.arrivals,
           momentOf(counted.first_arrival_ns),

@@ -88,6 +88,10 @@ TrafficMaps Programs::trafficMaps() const {
           {of(maps.ebb_flows)}};
 }
 
+Map<ebb_probed_key, ebb_probed_port> Programs::probedPorts() const {
+  return {UntypedMap(bpf_map__fd(object_->maps.ebb_probed))};
+}
+
 bool Programs::anyPodStops() const { return object_->bss->any_pod_stops != 0; }
 
 void Programs::updateAnyPodStops() {

@@ -115,6 +115,7 @@ Result<> Programs::loadObject(const Options& options, const Hierarchy& hierarchy
   settings.node_pid_namespace = ownNamespace("pid");
   settings.verbose = static_cast<int>(options.verbose);
   settings.trace_connections = static_cast<int>(options.connections);
+  settings.trace_restarts = static_cast<int>(options.restarts);
   settings.node_net_namespace = ownNamespace("net");
   settings.jiffy_ns = static_cast<uint32_t>(jiffy().count());
   bpf_program__set_autoload(object_->progs.ebb_tcp_state, options.connections);

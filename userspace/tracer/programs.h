@@ -26,6 +26,7 @@ struct Options {
   uint32_t ringKib = 512;  // a power of two
   uint32_t maxCgroups = 4096;
   bool connections = true;
+  bool restarts = true;
 };
 
 // The maps in which the traffic of stopping pods is counted. ebb/bpf/abi.h explains them.
@@ -63,6 +64,7 @@ class Programs : Immovable {
 
   [[nodiscard]] bool tracesConnections() const;
   [[nodiscard]] TrafficMaps trafficMaps() const;
+  [[nodiscard]] Map<ebb_probed_key, ebb_probed_port> probedPorts() const;
   // Returns false only if `connections` is empty. The programs then do no work for sockets or packets.
   [[nodiscard]] bool anyPodStops() const;
   // Call this after adding or removing an entry of `connections`.

@@ -22,6 +22,14 @@ std::string pathBelowRoot(const ebb_created& created) {
   return path;
 }
 
+// A shorter record leaves the rest zero.
+template <class T>
+T recordAs(std::span<const std::byte> record) {
+  T copy{};
+  std::memcpy(&copy, record.data(), std::min(record.size(), sizeof(copy)));
+  return copy;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Tracer>> Tracer::start(const Options& options, const Clock& clock) {
@@ -82,9 +90,7 @@ void Tracer::noteRemoval(uint64_t id, BootTime at) {
 }
 
 void Tracer::take(std::span<const std::byte> record, std::vector<KernelEvent>& events) {
-  ebb_created created{};
-  std::memcpy(&created, record.data(), std::min(record.size(), sizeof(created)));
-  const ebb_event& event = created.event;
+  const auto event = recordAs<ebb_event>(record);
   events.push_back(translate(event));
   if (KernelEvent& plugin = events.back(); plugin.isOfPlugin() && plugin.podUid.empty()) {
     const auto sandbox = std::ranges::find_if(
@@ -93,12 +99,11 @@ void Tracer::take(std::span<const std::byte> record, std::vector<KernelEvent>& e
     plugin.podUid = sandbox->second.podUid;
     plugin.container.clear();
   }
-  if (event.kind == EBB_INTERRUPT) {
-    ebb_interrupt interrupt{};
-    std::memcpy(&interrupt, record.data(), std::min(record.size(), sizeof(interrupt)));
-    events.back().interruption = translate(interrupt);
-  }
-  if (event.kind == EBB_CREATED) know(event.cgroup_id, event.id).path = pathBelowRoot(created);
+  if (event.kind == EBB_INTERRUPT) events.back().interruption = translate(recordAs<ebb_interrupt>(record));
+  if (event.kind == EBB_OOM_KILL) events.back().memory = translate(recordAs<ebb_oom_kill>(record).memory);
+  if (event.kind == EBB_PROBE_FAILURE) events.back().probed = translate(recordAs<ebb_failed_probe>(record));
+  if (event.kind == EBB_CREATED)
+    know(event.cgroup_id, event.id).path = pathBelowRoot(recordAs<ebb_created>(record));
   if (event.kind == EBB_REMOVED || event.kind == EBB_RELEASED) {
     KnownCgroup& cgroup = know(event.cgroup_id, event.id);
     cgroup.released |= event.kind == EBB_RELEASED;
@@ -232,6 +237,7 @@ Occupancy Tracer::occupancy(const std::string& podUid) const {
   occupancy.traffic = traffic_.read(podUid, occupancy.populated, [this](uint64_t id) {
     return known_.contains(id) ? known_.at(id).container : "";
   });
+  if (auto probed = probedPorts_.read(podUid); !probed.empty()) occupancy.probed = std::move(probed);
   return occupancy;
 }
 

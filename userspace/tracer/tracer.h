@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "ebb/api/observations.h"
+#include "tracer/probed_ports.h"
 #include "tracer/traffic.h"
 
 namespace ebb::tracer {
@@ -60,6 +61,7 @@ class Tracer : Immovable {
   [[nodiscard]] Losses losses() const;
   [[nodiscard]] const Hierarchy& hierarchy() const { return hierarchy_; }
   [[nodiscard]] TrafficCounter& traffic() { return traffic_; }
+  [[nodiscard]] ProbedPorts& probedPorts() { return probedPorts_; }
   [[nodiscard]] Programs& programs() { return *programs_; }
 
  private:
@@ -77,6 +79,7 @@ class Tracer : Immovable {
   std::unique_ptr<Programs> programs_;
   const Clock& clock_;
   mutable TrafficCounter traffic_{*programs_, clock_};
+  ProbedPorts probedPorts_{*programs_, clock_};
   ebb_stats accounted_{};
   std::optional<BootTime> recalledAt_;
   bool mustScan_ = true;

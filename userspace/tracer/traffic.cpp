@@ -49,9 +49,11 @@ void TrafficCounter::watch(const Pod& pod, BootTime notBefore) {
   ebb_traffic fresh{.netns = networks.empty() ? ebb_netns() : networks.front().first,
                     .since_ns = nanosOf(now)};
   std::ranges::copy(key.text, fresh.pod_uid);
-  if (!maps_.connections.add(key, fresh) &&
-      bootTime(maps_.connections.find(key).value_or(fresh).since_ns) < notBefore)
-    maps_.connections.put(key, fresh);
+  if (!maps_.connections.add(key, fresh)) {
+    const ebb_traffic earlier = maps_.connections.find(key).value_or(fresh);
+    if (earlier.restarted_ns != 0 || bootTime(earlier.since_ns) < notBefore)
+      maps_.connections.put(key, fresh);
+  }
   programs_.updateAnyPodStops();
 }
 

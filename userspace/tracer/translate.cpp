@@ -1,6 +1,7 @@
 #include "tracer/translate.h"
 
 #include <arpa/inet.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -13,28 +14,29 @@ namespace {
 template <auto Ours, auto Kernels>
 constexpr bool kSame = static_cast<int>(Ours) == Kernels;
 
-static_assert(kSame<EventKind::Created, EBB_CREATED> && kSame<EventKind::Populated, EBB_POPULATED> &&
-              kSame<EventKind::Emptied, EBB_EMPTIED> && kSame<EventKind::Removed, EBB_REMOVED> &&
-              kSame<EventKind::Released, EBB_RELEASED> && kSame<EventKind::Exec, EBB_EXEC> &&
-              kSame<EventKind::Signal, EBB_SIGNAL> && kSame<EventKind::Forward, EBB_FORWARD> &&
-              kSame<EventKind::Kill, EBB_KILL> && kSame<EventKind::OomKill, EBB_OOM_KILL> &&
-              kSame<EventKind::Exit, EBB_EXIT> && kSame<EventKind::PluginStart, EBB_PLUGIN_START> &&
-              kSame<EventKind::PluginExit, EBB_PLUGIN_EXIT> && kSame<EventKind::Interrupt, EBB_INTERRUPT> &&
-              kSame<SocketKind::Datagram, EBB_DATAGRAM> && kSame<Role::Descendant, EBB_DESCENDANT> &&
-              kSame<Role::Entry, EBB_ENTRY> && kSame<Role::Init, EBB_INIT> &&
-              kSame<Fate::Unknown, EBB_NO_FATE> && kSame<Fate::Ignored, EBB_IGNORED> &&
-              kSame<Fate::Handled, EBB_HANDLED> && kSame<Fate::Blocked, EBB_BLOCKED> &&
-              kSame<Fate::Fatal, EBB_FATAL> && kSame<Fate::TooLate, EBB_TOO_LATE> &&
-              kSame<Disposition::Default, EBB_DEFAULT_ACTION> &&
-              kSame<Disposition::Ignore, EBB_IGNORE_ACTION> && kSame<Disposition::Handler, EBB_HANDLER> &&
-              kSame<ThreadState::Running, EBB_RUNNING> && kSame<ThreadState::Sleeping, EBB_SLEEPING> &&
-              kSame<ThreadState::Uninterruptible, EBB_UNINTERRUPTIBLE> &&
-              kSame<ThreadState::Zombie, EBB_ZOMBIE> && kSame<SocketKind::None, EBB_NO_SOCKET> &&
-              kSame<SocketKind::Listening, EBB_LISTENING> && kSame<SocketKind::Inbound, EBB_INBOUND> &&
-              kSame<SocketKind::Connecting, EBB_CONNECTING> &&
-              kSame<SocketKind::Unanswered, EBB_UNANSWERED> && kSame<SocketKind::Outbound, EBB_OUTBOUND> &&
-              kSame<Protocol::Tcp, EBB_TCP> && kSame<Protocol::Udp, EBB_UDP> &&
-              kSame<Protocol::Unix, EBB_UNIX>);
+static_assert(
+    kSame<EventKind::Created, EBB_CREATED> && kSame<EventKind::Populated, EBB_POPULATED> &&
+    kSame<EventKind::Emptied, EBB_EMPTIED> && kSame<EventKind::Removed, EBB_REMOVED> &&
+    kSame<EventKind::Released, EBB_RELEASED> && kSame<EventKind::Exec, EBB_EXEC> &&
+    kSame<EventKind::Signal, EBB_SIGNAL> && kSame<EventKind::Forward, EBB_FORWARD> &&
+    kSame<EventKind::Kill, EBB_KILL> && kSame<EventKind::OomKill, EBB_OOM_KILL> &&
+    kSame<EventKind::Exit, EBB_EXIT> && kSame<EventKind::PluginStart, EBB_PLUGIN_START> &&
+    kSame<EventKind::PluginExit, EBB_PLUGIN_EXIT> && kSame<EventKind::Interrupt, EBB_INTERRUPT> &&
+    kSame<SocketKind::Datagram, EBB_DATAGRAM> && kSame<Role::Descendant, EBB_DESCENDANT> &&
+    kSame<Role::Entry, EBB_ENTRY> && kSame<Role::Init, EBB_INIT> && kSame<Fate::Unknown, EBB_NO_FATE> &&
+    kSame<Fate::Ignored, EBB_IGNORED> && kSame<Fate::Handled, EBB_HANDLED> &&
+    kSame<Fate::Blocked, EBB_BLOCKED> && kSame<Fate::Fatal, EBB_FATAL> &&
+    kSame<Fate::TooLate, EBB_TOO_LATE> && kSame<Disposition::Default, EBB_DEFAULT_ACTION> &&
+    kSame<Disposition::Ignore, EBB_IGNORE_ACTION> && kSame<Disposition::Handler, EBB_HANDLER> &&
+    kSame<ThreadState::Running, EBB_RUNNING> && kSame<ThreadState::Sleeping, EBB_SLEEPING> &&
+    kSame<ThreadState::Uninterruptible, EBB_UNINTERRUPTIBLE> && kSame<ThreadState::Zombie, EBB_ZOMBIE> &&
+    kSame<SocketKind::None, EBB_NO_SOCKET> && kSame<SocketKind::Listening, EBB_LISTENING> &&
+    kSame<SocketKind::Inbound, EBB_INBOUND> && kSame<SocketKind::Connecting, EBB_CONNECTING> &&
+    kSame<SocketKind::Unanswered, EBB_UNANSWERED> && kSame<SocketKind::Outbound, EBB_OUTBOUND> &&
+    kSame<Protocol::Tcp, EBB_TCP> && kSame<Protocol::Udp, EBB_UDP> && kSame<Protocol::Unix, EBB_UNIX> &&
+    kSame<EventKind::ProbeFailure, EBB_PROBE_FAILURE> && kSame<ProbeResult::Refused, EBB_PROBE_REFUSED> &&
+    kSame<ProbeResult::NotConnected, EBB_PROBE_NOT_CONNECTED> &&
+    kSame<ProbeResult::Unanswered, EBB_PROBE_UNANSWERED> && kSame<ProbeResult::Closed, EBB_PROBE_CLOSED>);
 
 std::optional<Process> processOf(const ebb_process& process) {
   if (process.pid == 0) return std::nullopt;
@@ -101,6 +103,32 @@ KernelEvent translate(const ebb_event& event) {
 Interruption translate(const ebb_interrupt& record) {
   return {processOf(record.parent).value_or(Process()), record.call.number < 0,
           classifyCall(record.call).kind, record.holds_message != 0};
+}
+
+OomMemory translate(const ebb_memory& memory) {
+  // A cgroup without a limit has the largest number that the kernel can hold.
+  const auto bytes = [](uint64_t pages) {
+    return pages >> 40U == 0 ? static_cast<int64_t>(pages) * ::getpagesize() : 0;
+  };
+  return {bytes(memory.victim),
+          {bytes(memory.container.usage), bytes(memory.container.limit)},
+          {bytes(memory.pod.usage), bytes(memory.pod.limit)}};
+}
+
+ProbedPort translate(const ebb_probed_port& port, uint32_t number) {
+  return {number,
+          port.failures,
+          bootTime(port.since_ns),
+          momentOf(port.connected_ns),
+          momentOf(port.answered_ns),
+          ProbeResult::Unknown,
+          momentOf(port.connecting_ns)};
+}
+
+ProbedPort translate(const ebb_failed_probe& record) {
+  ProbedPort port = translate(record.probed, record.port);
+  port.result = static_cast<ProbeResult>(record.result);
+  return port;
 }
 
 ProcessResources translate(const ebb_descriptors& descriptors, BootTime now) {

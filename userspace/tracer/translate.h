@@ -16,6 +16,11 @@ std::string textOf(const char (&bytes)[N]) {
 
 inline BootTime bootTime(uint64_t nanos) { return BootTime(Duration(nanos)); }
 
+// The BPF programs write 0 for a time that has not come.
+inline std::optional<BootTime> momentOf(uint64_t nanos) {
+  return nanos == 0 ? std::nullopt : std::optional(bootTime(nanos));
+}
+
 inline uint64_t nanosOf(BootTime time) { return static_cast<uint64_t>(time.time_since_epoch().count()); }
 
 Duration jiffy();
@@ -29,6 +34,9 @@ ebb_pod_uid uidKeyOf(const std::string& podUid);
 
 KernelEvent translate(const ebb_event& event);
 Interruption translate(const ebb_interrupt& record);
+OomMemory translate(const ebb_memory& memory);
+ProbedPort translate(const ebb_probed_port& port, uint32_t number);
+ProbedPort translate(const ebb_failed_probe& record);
 
 // Omits the stack and the file, which are not part of this record. `now` is the time of the sample.
 Thread translate(const ebb_thread& thread, BootTime now = {});

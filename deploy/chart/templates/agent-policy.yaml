@@ -10,7 +10,7 @@ spec:
     resourceRules:
       - apiGroups: [ebbtrace.io]
         apiVersions: ["*"]
-        resources: [podteardowns, nodetracers]
+        resources: [podteardowns, containerrestarts, nodetracers]
         operations: [CREATE, UPDATE]
       - apiGroups: [slo.koordinator.sh]
         apiVersions: ["*"]
@@ -25,7 +25,7 @@ spec:
     - name: concerned
       expression: >-
         [dyn(object), dyn(oldObject)].filter(each, each != null)
-        .map(each, request.kind.kind == 'PodTeardown' ? each.spec.node.name : each.metadata.name)
+        .map(each, request.kind.kind in ['PodTeardown', 'ContainerRestart'] ? each.spec.node.name : each.metadata.name)
   validations:
     - expression: variables.node != ''
       message: this token names no node; an agent needs the one mounted into its pod
@@ -35,6 +35,11 @@ spec:
       reason: Forbidden
     - expression: request.kind.kind != 'PodTeardown' || dyn(object).spec.pod.uid == object.metadata.name
       message: a PodTeardown must have the UID of its pod as its name
+      reason: Forbidden
+    - expression: >-
+        request.kind.kind != 'ContainerRestart' ||
+        dyn(object).spec.pod.uid + '-' + dyn(object).spec.container == object.metadata.name
+      message: a ContainerRestart must have the UID of its pod, a dash and its container as its name
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -12,7 +12,7 @@ rules:
     resources: [podteardowns]
     verbs: [get, list, create, update]
   - apiGroups: [ebbtrace.io]
-    resources: [nodetracers]
+    resources: [nodetracers, containerrestarts]
     verbs: [get, create, update]
   {{- if has "report" .Values.agent.enable }}
   - apiGroups: [slo.koordinator.sh]

@@ -63,6 +63,9 @@ spec:
             {{- if not (dig "traceConnections" true $agent) }}
             - --no-connections
             {{- end }}
+            {{- if not (dig "traceRestarts" true $agent) }}
+            - --no-restarts
+            {{- end }}
             {{- with $agent.enable }}
             - --enable={{ join "," . }}
             {{- end }}

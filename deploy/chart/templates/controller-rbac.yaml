@@ -31,7 +31,7 @@ rules:
     resources: [nodeclaims]
     verbs: [list, watch]
   - apiGroups: [ebbtrace.io]
-    resources: [podteardowns, nodeteardowns, nodetracers, workloadhistories]
+    resources: [podteardowns, nodeteardowns, containerrestarts, nodetracers, workloadhistories]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [events.k8s.io]
     resources: [events]

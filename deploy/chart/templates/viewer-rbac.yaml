@@ -5,7 +5,7 @@ metadata:
   {{- include "ebb.metadata" "viewer" | nindent 2 }}
 rules:
   - apiGroups: [ebbtrace.io]
-    resources: [podteardowns, nodeteardowns, nodetracers, workloadhistories]
+    resources: [podteardowns, nodeteardowns, containerrestarts, nodetracers, workloadhistories]
     verbs: [get, list, watch]
   {{- if not (.Values.viewer).recordsOnly }}
   # These rules are for ebb why, verify, check, stuck and doctor.

@@ -16,7 +16,7 @@ EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlo
                KilledAtDeadline, NodeUnreachable, NodeDeletedUndrained, Finalizer, VolumeStuck,
                RuntimeStalled, SlowNetwork, BlockedInKernel, ForceDeletedAlive, KubeletLate, CgroupHeld,
                PidNamespaceHeld, SlowExit, OomKilled, Frozen, SlowStart, DisruptionOptOut,
-               VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck)
+               VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck, ProbeFailed)
 EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer, Requests, Idle, Lock,
                NodeCpu)
 EBB_NAMED_ENUM(HarmCode, ConnectionsRefused, ConnectionsReset, RequestsCut, SidecarStoppedFirst, HookFailed,
@@ -38,7 +38,10 @@ EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperD
                OnlyInRecord, SignalNotSeen, ExitNotReported, ImageVolume, OptOutOverridden, BudgetOverridden,
                StillAttached, CustomController, NewSystemPod, CrossedClose, BehindProxy, BehindProxyOnSocket,
                CutBehindProxy, UnixClients, HeldByChildren, Streaming, Polls, JobUnfinished, DiedOfSignal,
-               DiedIdle, GroupSignal)
+               DiedIdle, GroupSignal, ProbeTooEarly, ProbeWrongPort, ProbeOtherAddress, ProbeListenerClosed,
+               ProbeRefused, ProbeQueueFull, ProbeNotConnected, ProbeUnanswered, ProbeClosed, ProbeRejected,
+               ProbeCommandFailed, ProbeCommandTimedOut, OutOfMemory, ContainerMemory, PodMemory, NodeMemory,
+               PostStartFailed, WhileDown)
 
 EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing, NoneIgnored, NoneApplied,
                AddSleep, RaiseGracePeriod, UseNativeSidecar, RaiseMemoryLimit, RaiseCpuLimit, ShortenHook,
@@ -51,7 +54,10 @@ EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing,
                RelaxBudget, SeparateBudgets, ReleaseVolume, WaitForUnstage, CheckMachine, TaintOutOfService,
                ReleaseAddress, RaiseNodeDeadline, NoneMonitor, EndKeepAlive, ExitInTime, LimitStreams,
                CloseHandles, EndThread, RaiseCpuRequest, LimitPolling, FinishWork, SignalOnlyMain,
-               LetJobFinish, SetStopSignal, ChangeSetting)
+               LetJobFinish, SetStopSignal, ChangeSetting, ReadProbeEvents, AllowStartup,
+               AllowStartupAndAnswer, RaiseProbeTimeout, RaiseCpuLimitOrTimeout, RaiseProbeGracePeriod,
+               FixProbePort, ListenOnPodAddress, KeepListening, AcceptFaster, FindHang, FixHealthCheck,
+               RepairPostStart, RaisePodMemoryLimit, RaiseMemoryRequest, CheckMemory, PreventRestart)
 
 // Holds what a detector found. Each finding sets only the members that its sentence uses.
 struct Facts {
@@ -72,11 +78,12 @@ struct Facts {
   StringMap names;       // of volumes, paths, addresses and so on
   bool killed = false;   // SIGKILL ended the container
   bool current = false;  // it had not ended when the record was written
+  std::optional<int64_t> bytes;
 
   static void fields(auto& self, auto&& field) {
     EBB_FIELDS(reason, component, process, child, peer, tid, signal, exitCode, ports, count, limit, percent,
                seconds, durationMs);
-    EBB_FIELDS(names, killed, current);
+    EBB_FIELDS(names, killed, current, bytes);
   }
 };
 

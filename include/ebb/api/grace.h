@@ -14,6 +14,10 @@ inline void boundGracePeriods(Pod& pod) {
   const auto bound = [](int64_t& seconds) { seconds = std::clamp<int64_t>(seconds, 0, kMaxGraceSeconds); };
   bound(pod.graceSeconds);
   for (Container& container : pod.containers) bound(container.preStop.sleepSeconds);
+  for (Probe& probe : pod.probes) {
+    bound(probe.periodSeconds);
+    if (probe.graceSeconds) bound(*probe.graceSeconds);
+  }
   if (!pod.meta.deletionGraceSeconds) return;
   // The API server's deletionTimestamp may have overflowed. Use a time in the far future, because a request
   // in the future is treated as one that was just made.

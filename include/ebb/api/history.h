@@ -2,7 +2,7 @@
 // clusters, so never rename or remove one.
 #pragma once
 
-#include "ebb/api/records.h"
+#include "ebb/api/restart.h"
 
 namespace ebb {
 
@@ -120,9 +120,12 @@ struct WorkloadHistory {
     // history may lack a stop.
     std::string runningPods;
     WallTime updatedAt;
+    std::vector<Restart> restarts;  // the latest first
+    int64_t moreRestarts = 0;       // the sum of the counts in the records that are not listed
 
     static void fields(auto& self, auto&& field) {
-      EBB_FIELDS(revisions, stops, totals, countedUntil, watchedSince, runningPods, updatedAt);
+      EBB_FIELDS(revisions, stops, totals, countedUntil, watchedSince, runningPods, updatedAt, restarts,
+                 moreRestarts);
     }
   };
 
@@ -160,7 +163,10 @@ inline Workload historyOwnerOf(const Pod& pod) {
   return historyOwnerOf(pod.workloadOrSelf(), pod.meta.createdAt.value_or(WallTime()));
 }
 
-inline Workload historyOwnerOf(const PodTeardown& record) {
+// `record` is a PodTeardown or a Restart.
+template <class Record>
+  requires std::derived_from<typename Record::Spec, PodTeardown::Spec>
+Workload historyOwnerOf(const Record& record) {
   return historyOwnerOf(record.spec.workload.value_or(Workload{"Pod", record.spec.pod.name}),
                         record.status.startedAt);
 }
@@ -168,6 +174,10 @@ inline Workload historyOwnerOf(const PodTeardown& record) {
 // Returns the key of the history in a store.
 inline std::string historyKeyOf(const std::string& ns, const Workload& owner) {
   return keyOf(ns, historyNameOf(owner));
+}
+
+std::string historyKeyOf(const auto& record) {
+  return historyKeyOf(record.spec.pod.ns, historyOwnerOf(record));
 }
 
 }  // namespace ebb

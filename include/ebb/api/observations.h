@@ -13,10 +13,11 @@ namespace ebb {
 // Found means that a scan found a cgroup whose creation was not seen. Lost means that an event of this pod
 // was dropped.
 EBB_NAMED_ENUM(EventKind, Created, Populated, Emptied, Removed, Released, Exec, Signal, Forward, Kill,
-               OomKill, Exit, PluginStart, PluginExit, Interrupt, Found, Lost)
+               OomKill, Exit, PluginStart, PluginExit, Interrupt, ProbeFailure, Found, Lost)
 EBB_NAMED_ENUM(Role, Descendant, Entry, Init)
 EBB_NAMED_ENUM(Fate, Unknown, Ignored, Handled, Blocked, Fatal, TooLate)
 EBB_NAMED_ENUM(Disposition, Default, Ignore, Handler)
+EBB_NAMED_ENUM(ProbeResult, Unknown, Refused, NotConnected, Unanswered, Closed)
 EBB_NAMED_ENUM(ThreadState, Running, Sleeping, Uninterruptible, Zombie)
 
 EBB_NAMED_ENUM(SocketKind, None, Listening, Inbound, Connecting, Unanswered, Outbound, Datagram)
@@ -59,6 +60,41 @@ struct Interruption {
   static void fields(auto& self, auto&& field) { EBB_FIELDS(parent, inUserCode, call, holdsMessage); }
 };
 
+// Holds what a cgroup used when the OOM killer chose its victim, in bytes. The limit is 0 if it has none.
+struct MemoryUse {
+  int64_t usage = 0;
+  int64_t limit = 0;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(usage, limit); }
+};
+
+struct OomMemory {
+  int64_t victim = 0;  // its resident bytes, or 0 if they are unknown
+  MemoryUse container;
+  MemoryUse pod;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(victim, container, pod); }
+};
+
+// Says how the kubelet's probes of one container's port have gone; see ebb_probed_port.
+struct ProbedPort {
+  uint32_t number = 0;
+  uint32_t failures = 0;
+  BootTime since;
+  std::optional<BootTime> connectedAt;
+  std::optional<BootTime> answeredAt;
+  ProbeResult result = ProbeResult::Unknown;  // in an event, that of the probe which has just failed
+  std::optional<BootTime> connectingSince;
+
+  static void fields(auto& self, auto&& field) {
+    field("sinceBootNs", self.since);
+    field("connectedBootNs", self.connectedAt);
+    field("answeredBootNs", self.answeredAt);
+    field("connectingBootNs", self.connectingSince);
+    EBB_FIELDS(number, failures, result);
+  }
+};
+
 struct KernelEvent {
   static constexpr const char* kType = "kernel";
 
@@ -72,6 +108,8 @@ struct KernelEvent {
   std::optional<uint32_t> exitStatus;  // in the format of wait(2)
   std::optional<uint32_t> fingerprint;
   std::optional<Interruption> interruption;
+  std::optional<OomMemory> memory;
+  std::optional<ProbedPort> probed;
 
   [[nodiscard]] uint32_t pid() const { return process ? process->pid : 0; }
   [[nodiscard]] bool isOfPlugin() const {
@@ -88,7 +126,8 @@ struct KernelEvent {
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    EBB_FIELDS(podUid, kind, container, process, role, signal, exitStatus, fingerprint, interruption);
+    EBB_FIELDS(podUid, kind, container, process, role, signal, exitStatus, fingerprint, interruption, memory,
+               probed);
   }
 };
 
@@ -123,10 +162,11 @@ struct Occupancy {
   bool exists = false;
   bool populated = false;
   std::optional<Traffic> traffic;
+  std::optional<std::vector<ProbedPort>> probed;
 
   static void fields(auto& self, auto&& field) {
     field("bootNs", self.at);
-    EBB_FIELDS(podUid, exists, populated, traffic);
+    EBB_FIELDS(podUid, exists, populated, traffic, probed);
   }
 };
 

@@ -17,6 +17,7 @@ inline constexpr const char* kScrapePortAnnotation = "prometheus.io/port";
 inline constexpr std::array kRevisionLabels{"pod-template-hash", "controller-revision-hash"};
 
 EBB_NAMED_ENUM(HookKind, None, Exec, Sleep, HttpGet, Other)
+EBB_NAMED_ENUM(ProbeKind, Readiness, Liveness, Startup)
 EBB_NAMED_ENUM(PodPhase, Pending, Running, Succeeded, Failed, Unknown)
 EBB_NAMED_ENUM(QosClass, BestEffort, Burstable, Guaranteed)
 
@@ -31,6 +32,15 @@ struct Hook {
   static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, sleepSeconds, fingerprint, port); }
 };
 
+// Describes a container's `lastState.terminated`.
+struct LastRun {
+  std::string id;
+  int32_t exitCode = 0;
+  WallTime endedAt;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(id, exitCode, endedAt); }
+};
+
 struct Container {
   std::string name;
   std::string id;  // the short ID, as in its cgroup's name; empty until it has started
@@ -43,9 +53,13 @@ struct Container {
   HookKind postStart = HookKind::None;
   std::string image;       // kept only until the container has started
   std::string stopSignal;  // a name such as "SIGQUIT", if the Pod shows one
+  bool started = false;    // its startup probe has passed, or it has none
+  uint32_t specHash = 0;   // of the fields whose change makes the kubelet replace it
+  std::optional<LastRun> lastRun;
 
   static void fields(auto& self, auto&& field) {
-    EBB_FIELDS(name, id, preStop, sidecar, running, exitCode, exitReason, init, postStart, image, stopSignal);
+    EBB_FIELDS(name, id, preStop, sidecar, running, exitCode, exitReason, init, postStart, image, stopSignal,
+               started, specHash, lastRun);
   }
 };
 
@@ -60,8 +74,21 @@ struct ContainerPort {
 struct Probe {
   uint32_t port = 0;          // 0 for a command
   int64_t periodSeconds = 0;  // 0 for a startup probe, which ends at its first success
+  ProbeKind kind = ProbeKind::Readiness;
+  std::string container;
+  bool onlyConnects = false;  // it is a tcpSocket probe
+  uint32_t fingerprint = 0;   // of a command
+  uint32_t timeoutSeconds = 1;
+  uint32_t failureThreshold = 3;
+  std::optional<int64_t> graceSeconds;
 
-  static void fields(auto& self, auto&& field) { EBB_FIELDS(port, periodSeconds); }
+  // Returns how many failures in a row need no look at the container, because no restart is near yet.
+  [[nodiscard]] uint32_t routineFailures() const { return std::max(failureThreshold, 3U) - 3; }
+
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(port, periodSeconds, kind, container, onlyConnects, fingerprint, timeoutSeconds,
+               failureThreshold, graceSeconds);
+  }
 };
 
 // Names the workload that owns a pod. For a Deployment's pod this is the Deployment, not the ReplicaSet.
@@ -116,6 +143,16 @@ struct Pod {
   [[nodiscard]] const Container* container(const std::string& id) const {
     const auto found = std::ranges::find(containers, id, &Container::id);
     return found == containers.end() ? nullptr : &*found;
+  }
+  // Returns the probe whose failure would restart that container, or null.
+  [[nodiscard]] const Probe* restartingProbeOf(const std::string& name, bool started) const {
+    const Probe* liveness = nullptr;
+    for (const Probe& probe : probes) {
+      if (probe.container != name) continue;
+      if (probe.kind == ProbeKind::Startup && !started) return &probe;
+      if (probe.kind == ProbeKind::Liveness) liveness = &probe;
+    }
+    return liveness;
   }
   // The pod garbage collector marks a pod Failed without asking its node, so the phase cannot answer this.
   [[nodiscard]] bool containersRun() const {

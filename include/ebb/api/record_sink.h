@@ -2,14 +2,15 @@
 // and pass each change to all of their sinks.
 #pragma once
 
-#include "ebb/api/records.h"
+#include "ebb/api/restart.h"
 
 namespace ebb {
 
 struct RecordUpdate {
-  // Exactly one of these two is set.
+  // Exactly one of these three is set.
   std::shared_ptr<const PodTeardown> pod;
   std::shared_ptr<const NodeTeardown> node;
+  std::shared_ptr<const ContainerRestart> restart;
   // The record as it is stored, with any fields of a later release. The controller sets it only if
   // `finished`.
   std::string json;

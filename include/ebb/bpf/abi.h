@@ -92,6 +92,7 @@ enum ebb_event_kind {
   EBB_PLUGIN_START,
   EBB_PLUGIN_EXIT,
   EBB_INTERRUPT,
+  EBB_PROBE_FAILURE,
 };
 
 // This is one record in `ebb_events`. Times come from CLOCK_BOOTTIME.
@@ -112,6 +113,24 @@ struct ebb_created {
   struct ebb_event event;
   __u32 depth;               // the number of trailing components of `path` below the node's root
   char path[EBB_PATH_SIZE];  // from the root of the hierarchy
+};
+
+struct ebb_pages {
+  __u64 usage;
+  __u64 limit;
+};
+
+// These are numbers of pages. Each is 0 if it is unknown.
+struct ebb_memory {
+  __u64 victim;
+  struct ebb_pages container;
+  struct ebb_pages pod;
+};
+
+// This longer record is used for EBB_OOM_KILL.
+struct ebb_oom_kill {
+  struct ebb_event event;
+  struct ebb_memory memory;
 };
 
 // This is a value in `ebb_cgroups`, keyed by cgroup id. It holds enough to diagnose a teardown even if the
@@ -173,6 +192,42 @@ struct ebb_network {
   char pod_uid[EBB_UID_SIZE];
   __u64 kubelet_refused_ns;  // when it last refused a probe or hook
   __u64 kubelet_refused_port;
+};
+
+// The address is zero for a pod on the node's network.
+struct ebb_probed_key {
+  struct ebb_address address;
+  __u64 port;
+};
+
+// This is a value in `ebb_probed`. It says how the kubelet's probes of one container's port have gone.
+struct ebb_probed_port {
+  char pod_uid[EBB_UID_SIZE];
+  __u64 timeout_ns;
+  __u64 since_ns;
+  __u64 connected_ns;  // these two are of the last probe that got so far
+  __u64 answered_ns;
+  __u64 connecting_ns;     // when the last probe began, until it has connected or failed
+  __u32 failures;          // in a row
+  __u32 routine_failures;  // this many do not wake the agent
+};
+
+enum ebb_probe_result {
+  EBB_PROBE_UNKNOWN,
+  EBB_PROBE_REFUSED,
+  EBB_PROBE_NOT_CONNECTED,
+  EBB_PROBE_UNANSWERED,
+  EBB_PROBE_CLOSED,     // by the server, without an answer
+  EBB_PROBE_CONNECTED,  // and it asked nothing
+  EBB_PROBE_ANSWERED,
+};
+
+// This longer record is used for EBB_PROBE_FAILURE.
+struct ebb_failed_probe {
+  struct ebb_event event;
+  struct ebb_probed_port probed;
+  __u32 port;
+  enum ebb_probe_result result;
 };
 
 enum ebb_protocol { EBB_TCP, EBB_UDP, EBB_UNIX };
@@ -274,6 +329,7 @@ struct ebb_traffic {
   struct ebb_netns netns;
   __u64 since_ns;
   __u64 signal_ns;
+  __u64 restarted_ns;  // a container has started since that signal, so these counts are of a restart
   __u64 last_arrival_ns;
   __u64 arrivals;  // new connections, whether accepted or refused, without the kubelet's
   __u64 probes;    // those of the kubelet that were accepted
@@ -308,7 +364,9 @@ struct ebb_sockets {
   __u32 port;
   __u32 address[4];
   __u32 idle_jiffies;  // since any of them carried data
-  __u64 unanswered;    // inbound ones whose client sent last, or whose answer is not all sent
+  // Counts the inbound ones whose client sent last, or whose answer is not all sent. For a listener, it
+  // counts the connections in its accept queue, but only if that is full.
+  __u64 unanswered;
 };
 
 struct ebb_call {

@@ -2,13 +2,11 @@
 
 from ..case import Case, Container, Load, Loss, RootCause, Stop, pod
 from ..servers import (APACHE, GUNICORN, HAPROXY, LIGHTTPD, NGINX, PGBOUNCER, POSTGRES, PUMA, SHELL, STARMAN,
-                       SUPERVISORD, TINI, TOMCAT, TRAEFIK, answering, go, node)
+                       SUPERVISORD, TINI, TOMCAT, TRAEFIK, go, node)
 from .terms import CUT, SLEEP, SLOW_REQUESTS, cut_without
 
 GO_EXITS = go("exit").but(sleep=SLEEP)
 GO_DRAINS = go("drain").but(sleep=SLEEP)
-GO_PROBED = GO_DRAINS.but(more={"readinessProbe": answering(8080, "/health", failureThreshold=1),
-                                "livenessProbe": answering(8080, "/health", failureThreshold=2)})
 WEB_SOCKETS = Container("node /programs/websocket.js", sleep=SLEEP)
 BACKEND = node("exit").but(name="backend")
 FRONT_PROXY = HAPROXY.but(sleep=SLEEP, UPSTREAM="$(BACKEND):8080")
@@ -32,10 +30,6 @@ CASES = [
     Case("go-host-network", "The same, on the node's network.",
          pod(GO_EXITS, host_network=True, replicas=2), (Load(rate=8, seconds=8),), CUT, stop=Stop.DRAIN,
          repaired=pod(GO_DRAINS, host_network=True, replicas=2, takes=20)),
-    Case("go-liveness-kill", "A liveness probe restarts Go behind a shell, which keeps the signal to itself.",
-         pod(GO_PROBED.but(wrapper=SHELL), replicas=2, grace=8), (Load(connections=16, seconds=4),),
-         RootCause(Loss.REQUESTS, ("SignalNotForwarded",), remedies=("ExecProgram",)), stop=Stop.LIVENESS,
-         repaired=pod(GO_PROBED, replicas=2)),
     Case("node-killed-by-hook", "The preStop hook signals Node.js itself, which exits at once.",
          pod(node("exit").but(sleep=SLEEP, hook="kill 1; sleep 5"), takes=20), (SLOW_REQUESTS,), CUT,
          repaired=pod(node("drain").but(sleep=SLEEP), takes=20)),

@@ -35,6 +35,9 @@ inline constexpr auto kCauses = std::to_array<CauseInfo>({
      Ends::AtDeadline},
     {Code::OomKilled, RemedyKind::RaiseMemoryLimit, "The OOM killer killed {process} during its shutdown."},
 
+    // Decided in restart/probe_failure.cpp.
+    {Code::ProbeFailed, RemedyKind::ReadProbeEvents, "The {probe} probe failed."},
+
     // Decided in pod/kernel_causes.cpp.
     {Code::BlockedInKernel, RemedyKind::RestoreStorage,
      "Thread {tid} of {process} is stuck in {culprit}, where {signal} cannot interrupt it.",

@@ -29,6 +29,11 @@ Cause evictionBlocked(const std::string& budget, int64_t healthy, int64_t desire
                       const std::vector<std::string>& unready);
 Cause evictionAmbiguous(const std::vector<std::string>& budgets);
 
+// Returns the time-out to try for a probe that was too slow for this one.
+inline int64_t longerTimeoutThan(int64_t seconds) {
+  return std::max<int64_t>(3 * std::min<int64_t>(seconds, 3600), 10);
+}
+
 // Returns a name such as "SIGTERM".
 std::string signalName(uint32_t number);
 // Returns the signal that the Pod names for this container, and otherwise SIGTERM. `container` may be null.

@@ -229,6 +229,56 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
      "{durationMs} after the stop signal and before the deadline.",
      RemedyKind::RaiseWorkerTimeout},
 
+    // ProbeFailed
+    {Reason::ProbeTooEarly,
+     "The process was still starting. Nothing listened on {ports} yet when the {probe} probe gave up, after "
+     "{durationMs}."},
+    {Reason::ProbeWrongPort,
+     "Nothing listens on {ports}, which the {probe} probe calls. The pod listens on port {listener}.",
+     RemedyKind::FixProbePort},
+    {Reason::ProbeOtherAddress,
+     "The {probe} probe was refused, although the pod listens on {ports}. So it listens on another address, "
+     "such as 127.0.0.1.",
+     RemedyKind::ListenOnPodAddress},
+    {Reason::ProbeListenerClosed, "The listener on {ports} had closed, so the {probe} probe was refused.",
+     RemedyKind::KeepListening},
+    {Reason::ProbeRefused, "The {probe} probe was refused on {ports}."},
+    {Reason::ProbeQueueFull,
+     "The accept queue of {ports} was full with {count} connection{s}, so the {probe} probe could not "
+     "connect "
+     "in {limit}s.",
+     RemedyKind::AcceptFaster},
+    {Reason::ProbeNotConnected, "The {probe} probe could not connect to {ports} in {limit}s."},
+    {Reason::ProbeUnanswered, "The {probe} probe connected to {ports} and got no answer in {limit}s.",
+     RemedyKind::FindHang},
+    {Reason::ProbeClosed, "The server closed the {probe} probe's connection to {ports} without an answer."},
+    {Reason::ProbeRejected,
+     "The server answered the {probe} probe on {ports}, and the kubelet rejected the answer.",
+     RemedyKind::FixHealthCheck},
+    {Reason::ProbeCommandFailed, "The {probe} probe's command exited with status {exitCode}.",
+     RemedyKind::FixHealthCheck},
+    {Reason::ProbeCommandTimedOut, "The {probe} probe's command did not end in {limit}s.",
+     RemedyKind::FindHang},
+
+    // The other triggers and the harms of a restart
+    {Reason::OutOfMemory, "The OOM killer killed {process}[, which used {size}].", RemedyKind::CheckMemory},
+    {Reason::ContainerMemory,
+     "The container reached its memory limit of {limitSize}, so the OOM killer killed {process}"
+     "[, which used {size}]."},
+    {Reason::PodMemory,
+     "The pod reached its memory limit of {limitSize}, so the OOM killer killed {process}[, which used "
+     "{size}].",
+     RemedyKind::RaisePodMemoryLimit},
+    {Reason::NodeMemory,
+     "The node had no memory left for pods, so the OOM killer killed {process}[, which used {size}]. Neither "
+     "the "
+     "container nor the pod had reached a limit.",
+     RemedyKind::RaiseMemoryRequest},
+    {Reason::PostStartFailed,
+     "The postStart hook failed[ with exit status {exitCode}], so the kubelet stopped the container.",
+     RemedyKind::RepairPostStart},
+    {Reason::WhileDown, "{count} on {ports} came while the container was down."},
+
     // The advice on traffic, and the caveats of a remedy
     {Reason::SleepTooLong,
      "The preStop sleep of {seconds}s is far longer than this traffic needed. {limit}s would have been "

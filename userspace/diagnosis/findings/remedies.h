@@ -50,7 +50,31 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "Make the container that is called a native sidecar: move it to initContainers, with restartPolicy "
      "Always."},
     {RemedyKind::RaiseMemoryLimit,
-     "Raise the container's memory limit, or use less memory during the shutdown."},
+     "Raise the container's memory limit, or use less memory. If its use keeps growing, a higher limit only "
+     "delays the kill."},
+    {RemedyKind::RaisePodMemoryLimit,
+     "Raise the pod's memory limit. Its containers share it with its emptyDir volumes in memory, whose files "
+     "outlast a restart."},
+    {RemedyKind::RaiseMemoryRequest,
+     "Set the memory requests of this container and its neighbours to what they use, so that the scheduler "
+     "leaves room for them."},
+    {RemedyKind::AllowStartup,
+     "Give the container {seconds}s to start, with a startup probe that allows so many failures. If it never "
+     "starts, `kubectl logs --previous` says why."},
+    {RemedyKind::AllowStartupAndAnswer,
+     "It has never passed this probe. Give it {seconds}s to start, with a startup probe that allows so many "
+     "failures, and raise timeoutSeconds in case the check itself is slow."},
+    {RemedyKind::RaiseProbeTimeout,
+     "The program was slow, but went on working. Raise the probe's timeoutSeconds to {seconds}."},
+    {RemedyKind::RaiseCpuLimitOrTimeout, "Raise the CPU limit, or the probe's timeoutSeconds to {seconds}."},
+    {RemedyKind::RaiseProbeGracePeriod,
+     "Shorten the shutdown, or raise the probe's own terminationGracePeriodSeconds if it needs the time."},
+    {RemedyKind::FixProbePort, "Point the probe at the port on which the server listens."},
+    {RemedyKind::RepairPostStart,
+     "Repair the postStart hook. The pod's FailedPostStartHook Event has its error. The hook can run before "
+     "the "
+     "main process is ready, so it may have to wait for that."},
+    {RemedyKind::PreventRestart, "Remove the cause of the restart. No change to the shutdown would help."},
     {RemedyKind::RaiseCpuLimit, "Raise or remove the CPU limit, or do less work during the shutdown."},
     {RemedyKind::ShortenHook,
      "Shorten the preStop hook or give it a time-out, because the hook and the shutdown share one grace "
@@ -125,7 +149,23 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
     {RemedyKind::FixCrash,
      "Fix the crash in the program's shutdown. Its last log lines or its core dump show where it is."},
 
+    {RemedyKind::ListenOnPodAddress,
+     "Make the server listen on 0.0.0.0 or ::, or use a command as the probe."},
+    {RemedyKind::KeepListening,
+     "Read `kubectl logs --previous` to see why the server stopped listening while its container went on."},
+    {RemedyKind::AcceptFaster,
+     "The server takes connections more slowly than they come. Add workers or replicas, or probe a port that "
+     "has a thread of its own."},
+    {RemedyKind::FindHang,
+     "Find out why it stops answering, for example with a thread dump. Nothing shows that it would have "
+     "recovered, so a longer time-out may only delay the restart."},
+    {RemedyKind::FixHealthCheck,
+     "Read the pod's Unhealthy Events for the check's own error. A liveness check should test only its own "
+     "process, because a restart does not mend what that depends on."},
+    {RemedyKind::ReadProbeEvents, "Read the pod's Unhealthy Events, which have the probe's own error."},
+
     // These are done on the node.
+    {RemedyKind::CheckMemory, "Read the node's kernel log to see which memory limit was reached."},
     {RemedyKind::RestoreStorage,
      "Restore the storage or server that the thread waits for. A forced delete removes the Pod object, but "
      "the "

@@ -32,6 +32,11 @@ Words portsOf(const Facts& facts) {
   return numbers ? Words((facts.ports->size() > 1 ? "ports " : "port ") + *numbers) : std::nullopt;
 }
 
+Words sizeOf(std::optional<int64_t> bytes) {
+  constexpr int64_t kHalf = 512 * 1024;
+  return bytes ? Words(fmt::format("{}Mi", (*bytes / kHalf + 1) / 2)) : std::nullopt;
+}
+
 Words componentOf(const Facts& facts) {
   if (facts.component == Component::Runtime) return "The container runtime";
   return facts.component == Component::Shim ? "The pod's shim" : "The kubelet";
@@ -53,6 +58,8 @@ constexpr auto kPhrases = std::to_array<std::pair<std::string_view, Words (*)(co
      }},
     {"component", componentOf},
     {"grace", graceOf},
+    {"size", [](const Facts& f) { return sizeOf(f.bytes); }},
+    {"limitSize", [](const Facts& f) { return sizeOf(f.limit); }},
     {"port", portNumbersOf},
     {"ports", portsOf},
 });

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cctype>
 
+#include "diagnosis/findings/findings.h"
 #include "diagnosis/findings/servers.h"
 #include "diagnosis/findings/wording.h"
 #include "diagnosis/fix/hooks.h"
+#include "diagnosis/fix/probes.h"
+#include "diagnosis/workload/restarts.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -22,6 +25,7 @@ struct Need {
   Facts facts;
   std::optional<WaitingOn> wait;
   bool killed = false;
+  bool isOfTemplate = true;  // the template has not changed since
   FixStep asText;
 };
 
@@ -32,8 +36,13 @@ class Planner {
 
   FixPlan run() && {
     std::vector<Need> needs;
-    for (Harm& harm : evidence_.summary.findings.harms) addNeed(harm, needs);
-    for (Cause& cause : evidence_.summary.findings.causes) addNeed(cause, needs);
+    TeardownStatus ofRestarts;
+    addFindingsOf(evidence_.restarts, ofRestarts);
+    for (TeardownStatus* findings : {&ofRestarts, &evidence_.summary.findings}) {
+      const bool isOfTemplate = findings == &ofRestarts || evidence_.isOfTemplate;
+      for (Harm& harm : findings->harms) addNeed(harm, isOfTemplate, needs);
+      for (Cause& cause : findings->causes) addNeed(cause, isOfTemplate, needs);
+    }
     // A native sidecar needs no sleep, and a hook that sends a signal needs the final grace period. The
     // latest client is the evidence for a sleep.
     std::ranges::stable_sort(needs, {}, [](const Need& need) {
@@ -66,13 +75,15 @@ class Planner {
 
   // A process named python3 or java does not show its server, but its command or its image does.
   template <class Finding>
-  void addNeed(Finding& finding, std::vector<Need>& needs) {
-    if (!finding.warns() || (finding.remedy && finding.remedy->kind == RemedyKind::NoneApplied)) return;
+  void addNeed(Finding& finding, bool isOfTemplate, std::vector<Need>& needs) {
+    const auto kind = finding.remedy.value_or(Remedy()).kind;
+    if (!finding.warns() || kind == RemedyKind::NoneApplied || kind == RemedyKind::PreventRestart) return;
     const ContainerTemplate* container = containerNamed(finding.container);
     if (const ServerInfo* server = container == nullptr ? nullptr : serverNamedIn(container->program))
       sharpen(finding, *server, valueOf(evidence_.signals, finding.container));
     putIntoWords(finding);
     Need need{finding.remedy.value_or(Remedy()), finding.container, finding.facts};
+    need.isOfTemplate = isOfTemplate;
     std::string detail = finding.detail;
     if constexpr (std::is_same_v<Finding, Cause>) {
       need.wait = finding.waitingOn;
@@ -111,6 +122,10 @@ class Planner {
         {RemedyKind::RaiseCpuLimit, &Planner::raiseCpuLimit},
         {RemedyKind::RaiseCpuRequest, &Planner::raiseCpuRequest},
         {RemedyKind::RaiseMemoryLimit, &Planner::raiseMemoryLimit},
+        {RemedyKind::AllowStartup, &Planner::allowStart},
+        {RemedyKind::AllowStartupAndAnswer, &Planner::allowStartAndAnswer},
+        {RemedyKind::RaiseProbeTimeout, &Planner::allowAnswer},
+        {RemedyKind::RaiseCpuLimitOrTimeout, &Planner::allowThrottledAnswer},
         {RemedyKind::RaiseGracePeriod, &Planner::allowTime},
         {RemedyKind::ShortenDelay, &Planner::allowTime},
         {RemedyKind::ReduceWork, &Planner::allowTime},
@@ -240,7 +255,7 @@ class Planner {
     const int64_t millis =
         std::min(std::max(2 * container.cpuRequestMillis.value_or(0), kLeastCpuRequestMillis),
                  container.cpuLimitMillis.value_or(INT64_MAX));
-    if (!evidence_.isOfTemplate || millis <= container.cpuRequestMillis) return false;
+    if (!need.isOfTemplate || millis <= container.cpuRequestMillis) return false;
     container.cpuRequestMillis = millis;
     changed(need, fmt::format("Raise the CPU request of container {} to {}m.", container.name, millis));
     if (need.killed) allowTime(need, container);
@@ -248,11 +263,36 @@ class Planner {
   }
 
   bool raiseMemoryLimit(const Need& need, ContainerTemplate& container) {
-    if (!evidence_.isOfTemplate || !container.memoryLimit || container.memoryLimit > INT64_MAX / 2)
-      return false;
-    *container.memoryLimit *= 2;
+    if (!need.isOfTemplate || !container.memoryLimit || container.memoryLimit > INT64_MAX / 2) return false;
+    // Several findings can ask for this.
+    const auto before = std::ranges::find(present_.containers, container.name, &ContainerTemplate::name);
+    container.memoryLimit = 2 * before->memoryLimit.value_or(0);
     changed(need, fmt::format("Double the memory limit of container {}.", container.name));
     return true;
+  }
+
+  bool changedProbe(const Need& need, const std::optional<std::string>& change) {
+    if (change && !change->empty()) changed(need, *change);
+    return change.has_value();
+  }
+
+  bool allowStart(const Need& need, ContainerTemplate& container) {
+    return changedProbe(need, allowStartup(container, need.remedy.seconds.value_or(0)));
+  }
+
+  bool allowAnswer(const Need& need, ContainerTemplate& container) {
+    return changedProbe(need, raiseTimeout(container, valueOf(need.facts.names, "probe"),
+                                           longerTimeoutThan(need.facts.limit.value_or(0))));
+  }
+
+  bool allowStartAndAnswer(const Need& need, ContainerTemplate& container) {
+    return allowAnswer(need, container) && allowStart(need, container);
+  }
+
+  // Neither change alone is sure to be enough, and the limit may be the pod's.
+  bool allowThrottledAnswer(const Need& need, ContainerTemplate& container) {
+    raiseCpuLimit(need, container);
+    return allowAnswer(need, container);
   }
 
   // The owner's annotation stands until the owner changes it.

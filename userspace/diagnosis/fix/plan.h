@@ -7,9 +7,10 @@
 namespace ebb::diagnosis {
 
 struct FixEvidence {
-  WorkloadSummary summary;   // of the revision that stopped last
-  StringMap signals;         // the stop signal that each container got
-  bool isOfTemplate = true;  // false if a later revision runs, and has not stopped yet
+  WorkloadSummary summary;        // of the revision that stopped last
+  StringMap signals;              // the stop signal that each container got
+  bool isOfTemplate = true;       // false if a later revision runs, and has not stopped yet
+  std::vector<Restart> restarts;  // of the revision that runs now
 };
 
 struct FixStep {

@@ -13,6 +13,15 @@ struct PreStop {
   bool operator==(const PreStop&) const = default;
 };
 
+struct ProbeTemplate {
+  int64_t initialDelaySeconds = 0;
+  int64_t periodSeconds = 10;
+  int64_t timeoutSeconds = 1;
+  int64_t failureThreshold = 3;
+
+  bool operator==(const ProbeTemplate&) const = default;
+};
+
 struct ContainerTemplate {
   std::string name;
   std::string program;  // its command and its image, as words
@@ -23,6 +32,8 @@ struct ContainerTemplate {
   std::optional<int64_t> cpuLimitMillis;
   std::optional<int64_t> memoryLimit;
   StringMap variables;
+  std::optional<ProbeTemplate> livenessProbe;
+  std::optional<ProbeTemplate> startupProbe;  // a new one makes the same check as the liveness probe
 
   bool operator==(const ContainerTemplate&) const = default;
 };

@@ -30,7 +30,8 @@ Rank rankOf(const std::string& ns, const Workload& workload, const StopTotals& t
 
 void sortWorstFirst(std::vector<Rank>& ranks) {
   std::ranges::stable_sort(ranks, std::greater{}, [](const Rank& rank) {
-    return std::tuple(rank.harmed > 0, rank.wastedMs, rank.harmed, rank.p99Ms);
+    return std::tuple(rank.harmed > 0 || rank.restarts > 0, rank.wastedMs, rank.harmed + rank.restarts,
+                      rank.p99Ms);
   });
 }
 

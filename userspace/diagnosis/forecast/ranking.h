@@ -15,11 +15,12 @@ struct Rank {
   std::optional<Extensible<Code>> usualCause;  // the code that most often has the highest cost
   int64_t harmed = 0;                          // teardowns with a harm
   std::optional<Extensible<HarmCode>> usualHarm;
+  int64_t restarts = 0;
 
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);
     Workload::fields(self.workload, field);
-    EBB_FIELDS(teardowns, wastedMs, p50Ms, p99Ms, usualCause, harmed, usualHarm);
+    EBB_FIELDS(teardowns, wastedMs, p50Ms, p99Ms, usualCause, harmed, usualHarm, restarts);
   }
 };
 

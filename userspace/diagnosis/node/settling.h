@@ -7,6 +7,7 @@
 #pragma once
 
 #include "diagnosis/node/episode.h"
+#include "ebb/api/restart.h"
 
 namespace ebb::diagnosis {
 
@@ -15,6 +16,7 @@ inline constexpr Duration kAwaitRecordFor = 2 * kAgentAbsentAfter;
 
 bool isSettled(const PodTeardown& record);
 bool isSettled(const NodeTeardown& record);
+inline bool isSettled(const ContainerRestart& record) { return record.status.complete(); }
 
 // Brings the episode's causes and harms up to date, and stops waiting for each pod whose record has settled
 // or will not come.

@@ -60,10 +60,14 @@ bool isOfDaemon(const Cause& cause) {
   return (cause.code == Code::KubeletLate || cause.code == Code::RuntimeStalled) && !cause.culprit.empty();
 }
 
-// Returns the latest time at which the runtime should have sent SIGKILL.
+// Returns the latest time at which the runtime should have sent SIGKILL. The kubelet finishes a restart with
+// its own grace period before it acts on a deletion.
 BootTime deadlineOf(const StopMilestones& stop, const ContainerMilestones& container) {
-  const auto grace =
-      std::chrono::seconds(stop.graceSeconds() > 0 ? stop.graceSeconds() : stop.first->pod.graceSeconds);
+  const Pod& pod = stop.first->pod;
+  const bool wasRestarting =
+      !stop.first->late && !stop.byKubelet() && container.signalled < stop.window.noticed - 500ms;
+  const int64_t own = stop.graceSeconds() > 0 ? stop.graceSeconds() : pod.graceSeconds;
+  const auto grace = std::chrono::seconds(std::max(own, wasRestarting ? longestGraceOf(pod) : 0));
   return std::max(container.hookStarted.value_or(*container.signalled) + grace,
                   *container.signalled + kMinGrace);
 }

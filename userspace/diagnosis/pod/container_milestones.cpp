@@ -30,9 +30,8 @@ void readEnding(const ContainerEvents& cgroup, ContainerMilestones& container) {
     return !container.exited || e.at <= *container.exited;
   };
   container.oomKilled = timeOfEvent(cgroup.first(EventKind::OomKill, [&](const KernelEvent& e) {
-    // A wrapper exits soon after its child is OOM-killed, so that also counts.
-    return beforeExit(e) &&
-           (ofMain(e) || (container.exited && *container.exited - e.at < 1s && container.exitStatus != 0U));
+    return beforeExit(e) && (ofMain(e) || (container.exited && *container.exited - e.at < kExitAfterOomKill &&
+                                           container.exitStatus != 0U));
   }));
   container.killed = timeOfEvent(cgroup.first(EventKind::Kill, [&](const KernelEvent& e) {
     return ofMain(e) && beforeExit(e) && e.signal && e.signal->fate != Fate::TooLate && !container.oomKilled;
@@ -91,7 +90,8 @@ void readHookRun(const ContainerEvents& cgroup, const StopMilestones& stop, Cont
 // signal shows them.
 void inferHook(const ContainerEvents& cgroup, const StopMilestones& stop, BootTime now,
                ContainerMilestones& container) {
-  if (container.hookStarted || container.hook.kind == HookKind::None || container.signalled == stop.start)
+  if (container.hookStarted || container.hook.kind == HookKind::None ||
+      (container.signalled == stop.start && stop.trigger != Trigger::Restart))
     return;
   // While the kubelet is starting a pod, the delay before the stop signal has other reasons.
   if (awaitsFirstStart(stop.first->pod) && (container.hook.kind != HookKind::Sleep || !container.signalled))
@@ -139,11 +139,13 @@ ContainerMilestones observed(const ContainerEvents& cgroup, const StopMilestones
   return container;
 }
 
-// The last read of the counters has all the earlier counts. What follows a restart is not part of it.
+// The last read of the counters has all the earlier counts. Counts that begin after a restart are of the
+// next.
 void readCounters(const Timeline& timeline, StopMilestones& stop) {
   const BootTime until = stop.trigger == Trigger::Restart ? stop.end : BootTime::max();
-  for (const Occupancy& read : timeline.occupancy) {
-    if (read.traffic && read.at >= stop.window.noticed && read.at <= until) stop.traffic = &*read.traffic;
+  for (const Occupancy& read : stop.reads) {
+    if (read.traffic && read.at >= stop.window.noticed && read.traffic->since <= until)
+      stop.traffic = &*read.traffic;
   }
   for (const KernelEvent& event : timeline.events) {
     if (event.kind == EventKind::Lost && event.at >= stop.window.from() && event.at <= until)

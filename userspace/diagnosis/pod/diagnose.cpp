@@ -38,6 +38,8 @@ std::string nameOfTrigger(const Stop& stop) {
   return (stop.first->pod.stopReason.empty() ? stop.last : stop.first)->pod.stopReason;
 }
 
+}  // namespace
+
 PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
                              const Thresholds& thresholds) {
   PodTeardown::Status status;
@@ -76,8 +78,6 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
   return status;
 }
 
-}  // namespace
-
 PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid) {
   return {.pod = PodRef::of(pod),
           .node = {pod.nodeName, nodeUid},
@@ -97,9 +97,9 @@ Labels recordLabelsOf(const Pod& pod) {
 }
 
 std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const Thresholds& thresholds) {
-  std::vector<Stop> stops = stopsOf(timeline);
-  if (stops.empty() || stops.back().trigger == Trigger::Restart) return std::nullopt;
-  const auto milestones = readPod(readContainers(std::move(stops.back()), timeline, now), timeline, now);
+  auto stop = podStopOf(timeline);
+  if (!stop) return std::nullopt;
+  const auto milestones = readPod(readContainers(std::move(*stop), timeline, now), timeline, now);
   if (!milestones) return std::nullopt;
   const auto intervals = phaseIntervalsOf(*milestones);
   Diagnosis diagnosis{milestones->name,

@@ -20,6 +20,10 @@ struct Diagnosis {
 // Diagnoses the stop of the whole pod. Returns nothing if the pod is not terminating.
 std::optional<Diagnosis> diagnose(const Timeline& timeline, BootTime now, const Thresholds& thresholds);
 
+// Finds the causes and the harms of a stop, and puts them into words.
+PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<PhaseInterval>& intervals,
+                             const Thresholds& thresholds);
+
 // Builds a record's spec from the first version of the Pod that has a deletionTimestamp.
 PodTeardown::Spec specOf(const Pod& pod, const std::string& nodeUid);
 

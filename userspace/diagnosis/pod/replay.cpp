@@ -4,6 +4,7 @@
 
 #include "base/bom.h"
 #include "base/decode.h"
+#include "diagnosis/restart/count.h"
 #include "ebb/api/grace.h"
 
 namespace ebb::diagnosis {
@@ -40,8 +41,9 @@ bool hasPossibleTimes(const Observation& observation) {
     const WallTime requested = seen->pod.meta.deletionRequestedAt().value_or(seen->wall);
     return std::min(seen->wall, requested) > WallTime() && std::max(seen->wall, requested) <= kLatest;
   }
-  if (const auto* read = std::get_if<Occupancy>(&observation); read != nullptr && read->traffic)
-    return hasPossibleTimes(*read->traffic);
+  if (const auto* read = std::get_if<Occupancy>(&observation))
+    return hasPossibleTimes(read->traffic) && hasPossibleTimes(read->probed);
+  if (const auto* event = std::get_if<KernelEvent>(&observation)) return hasPossibleTimes(event->probed);
   const auto* inspection = std::get_if<Inspection>(&observation);
   return inspection == nullptr || (std::ranges::all_of(inspection->threads, isPossible, &Thread::startedAt) &&
                                    std::ranges::all_of(inspection->daemons, isPossible, &Daemon::startedAt));
@@ -92,7 +94,7 @@ Result<> Replay::takeObservation(std::string_view line) {
     return fail(Fault::Invalid, "bootNs must be a time since boot, in whole nanoseconds");
   if (auto* seen = std::get_if<PodSeen>(&*observation)) boundGracePeriods(seen->pod);
   if (!hasPossibleTimes(*observation)) return fail(Fault::Invalid, "a time is missing or out of range");
-  if (closed_.size() + tracker_->open().size() > kMaxReplayed)
+  if (closed_.size() + restarts_.size() + tracker_->open().size() > kMaxReplayed)
     return fail(Fault::Invalid, "the capture is over the limit of {} teardowns", kMaxReplayed);
   const std::string uid = podUidOf(*observation);
   // The agent reads all pending kernel events before it uses one of these two types. So only they may close a
@@ -102,6 +104,11 @@ Result<> Replay::takeObservation(std::string_view line) {
   now_ = std::max(now_, timeOf(*observation));
   tracker_->observe(std::move(*observation));
   Review review = mayClose ? tracker_->review(uid, now_) : Review();
+  for (ContainerRestart& restart : review.restarts) {
+    const auto [known, isFirst] = restarts_.try_emplace(restart.name(), restart);
+    if (!isFirst && countRestarts(restart.status, known->second.status, {restart.status.startedAt}))
+      known->second = std::move(restart);
+  }
   if (review.corrects) {
     const auto isOfPod = [&](const PodTeardown& record) {
       return record.spec.pod == review.record->spec.pod;
@@ -130,6 +137,14 @@ std::vector<PodTeardown> Replay::records() const {
       all.push_back(std::move(diagnosis->record));
   }
   std::ranges::stable_sort(all, {}, [](const PodTeardown& record) { return record.status.startedAt; });
+  return all;
+}
+
+std::vector<ContainerRestart> Replay::restarts() const {
+  std::vector<ContainerRestart> all;
+  all.reserve(restarts_.size());
+  for (const auto& [name, restart] : restarts_) all.push_back(restart);
+  std::ranges::stable_sort(all, {}, [](const ContainerRestart& record) { return record.status.startedAt; });
   return all;
 }
 

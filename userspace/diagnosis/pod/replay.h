@@ -21,6 +21,8 @@ class Replay {
 
   // Returns the records in order of their start. An open record shows the state at the last observation.
   [[nodiscard]] std::vector<PodTeardown> records() const;
+  // Returns the latest restart of each container, in order of their start.
+  [[nodiscard]] std::vector<ContainerRestart> restarts() const;
 
  private:
   Result<> takeLine(std::string_view line);
@@ -35,6 +37,7 @@ class Replay {
   BootTime now_;
   BootTime expiredAt_;
   std::vector<PodTeardown> closed_;
+  std::map<std::string, ContainerRestart> restarts_;  // by name
 };
 
 }  // namespace ebb::diagnosis

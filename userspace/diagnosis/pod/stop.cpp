@@ -38,12 +38,6 @@ std::vector<ContainerEvents> cgroupsOf(const Timeline& timeline) {
   return cgroups;
 }
 
-// A signal that was read from the BPF map may have no sender.
-bool isFromRuntimeToMain(const KernelEvent& event) {
-  return event.signal && event.role != Role::Descendant && event.signal->fate != Fate::TooLate &&
-         (!event.signal->sender || ebb_is_runtime(event.signal->sender->comm.c_str()) != 0);
-}
-
 // An image can stop on one of these signals, but they usually ask for a reload.
 bool mayBeReload(const KernelEvent& event) {
   const auto number = static_cast<int>(event.signal->number);
@@ -71,7 +65,7 @@ const KernelEvent* stopSignalOf(const ContainerEvents& cgroup, const Stop& stop)
     if (signal != nullptr) return signal;
   }
   // The agent may have heard of the stop late.
-  const Duration grace = std::chrono::seconds(std::max(stop.graceSeconds(), stop.first->pod.graceSeconds));
+  const Duration grace = std::chrono::seconds(std::max(stop.graceSeconds(), longestGraceOf(stop.first->pod)));
   const KernelEvent* signal = lastSeriesOf(cgroup, grace);
   if (signal == nullptr) return nullptr;
   const bool terminates = signal->signal->number == SIGTERM;
@@ -164,7 +158,47 @@ Trigger triggerOf(const PodSeen& leaving, const PodSeen& last) {
   return leaving.pod.completing && last.pod.stopReason.empty() ? Trigger::Completion : Trigger::Kubelet;
 }
 
-std::optional<Stop> podStopOf(const Timeline& timeline, const std::vector<ContainerEvents>& cgroups) {
+// Returns the first sign of the container's restart. A signal or a hook counts only if the end follows within
+// the grace period.
+const KernelEvent* firstStepOf(ContainerEvents& cgroup, Duration grace, BootTime now) {
+  const BootTime oldest = cgroup.emptied.value_or(now) - grace - 2 * kMinGrace;
+  const KernelEvent* signal = lastSeriesOf(cgroup, grace);
+  const auto endsMain = [&](const KernelEvent& e) { return signal != nullptr && e.pid() == signal->pid(); };
+  // A process that is stuck in the kernel outlasts its grace period.
+  if (signal != nullptr && (signal->at >= oldest || cgroup.first(EventKind::Kill, endsMain) != nullptr))
+    return cgroup.stopSignal = signal;
+  const KernelEvent* hook = cgroup.first(EventKind::Exec, [&](const KernelEvent& e) {
+    return cgroup.spec->preStop.kind == HookKind::Exec && e.fingerprint == cgroup.spec->preStop.fingerprint &&
+           e.at >= oldest;
+  });
+  if (hook != nullptr) return hook;
+  const KernelEvent* exit =
+      cgroup.first(EventKind::Exit, [](const KernelEvent& e) { return e.role == Role::Init; });
+  const BootTime ended = exit != nullptr ? exit->at : cgroup.emptied.value_or(now);
+  return cgroup.first(EventKind::OomKill, [&](const KernelEvent& e) {
+    return e.role == Role::Init || e.at > ended - kExitAfterOomKill;
+  });
+}
+
+}  // namespace
+
+bool isFromRuntimeToMain(const KernelEvent& event) {
+  return event.signal && event.role != Role::Descendant && event.signal->fate != Fate::TooLate &&
+         (!event.signal->sender || ebb_is_runtime(event.signal->sender->comm.c_str()) != 0);
+}
+
+std::span<const Inspection> takenIn(std::span<const Inspection> inspections, BootTime from, BootTime to) {
+  const auto begin = std::ranges::lower_bound(inspections, from, {}, &Inspection::at);
+  return {begin, std::ranges::upper_bound(begin, inspections.end(), to, {}, &Inspection::at)};
+}
+
+int64_t longestGraceOf(const Pod& pod) {
+  int64_t longest = pod.graceSeconds;
+  for (const Probe& probe : pod.probes) longest = std::max(longest, probe.graceSeconds.value_or(0));
+  return longest;
+}
+
+std::optional<Stop> podStopOf(const Timeline& timeline) {
   const PodSeen* leaving = timeline.firstLeaving();
   const PodSeen* first = leaving != nullptr ? leaving : timeline.firstOrphaned();
   if (first == nullptr) return std::nullopt;
@@ -174,9 +208,10 @@ std::optional<Stop> podStopOf(const Timeline& timeline, const std::vector<Contai
             .first = first,
             .last = &timeline.views.back(),
             .views = timeline.views,
-            .inspections = timeline.inspections};
+            .inspections = timeline.inspections,
+            .reads = timeline.occupancy};
   if (leaving == nullptr) return stop;
-  stop.cgroups = cgroups;
+  stop.cgroups = cgroupsOf(timeline);
   for (ContainerEvents& cgroup : stop.cgroups) {
     if (!cgroup.emptied) cgroup.emptied = stop.window.until;
     cgroup.stopSignal = stopSignalOf(cgroup, stop);
@@ -190,47 +225,27 @@ std::optional<Stop> podStopOf(const Timeline& timeline, const std::vector<Contai
   return stop;
 }
 
-// A container was restarted if it ended within the grace period of a signal, and another was created later.
-std::optional<Stop> restartOf(const Timeline& timeline, ContainerEvents cgroup) {
+std::optional<Stop> restartOf(const Timeline& timeline, const Timeline& samples, const std::string& id,
+                              const std::string& name, BootTime now) {
+  if (timeline.views.empty()) return std::nullopt;
   const PodSeen& view = timeline.views.back();
-  const Duration grace = std::chrono::seconds(view.pod.graceSeconds);
-  cgroup.stopSignal = lastSeriesOf(cgroup, grace);
-  if (cgroup.stopSignal == nullptr || !cgroup.emptied ||
-      *cgroup.emptied - cgroup.stopSignal->at > grace + 2 * kMinGrace ||
-      std::ranges::none_of(timeline.events, [&](const KernelEvent& event) {
-        return event.kind == EventKind::Created && event.at > cgroup.emptied;
-      }))
-    return std::nullopt;
-  Stop stop{.name = fmt::format("{}-{}", view.pod.meta.uid, cgroup.id),
-            .trigger = Trigger::Restart,
-            .window = {cgroup.stopSignal->at, cgroup.emptied},
-            .first = &view,
-            .last = &view,
-            .views = timeline.views,
-            .inspections = timeline.inspections};
-  stop.inspections = stop.inspectionsIn(stop.window.from(), *cgroup.emptied);
-  stop.cgroups.push_back(std::move(cgroup));
-  return stop;
-}
-
-}  // namespace
-
-std::span<const Inspection> Stop::inspectionsIn(BootTime from, BootTime to) const {
-  const auto begin = std::ranges::lower_bound(inspections, from, {}, &Inspection::at);
-  return {begin, std::ranges::upper_bound(begin, inspections.end(), to, {}, &Inspection::at)};
-}
-
-std::vector<Stop> stopsOf(const Timeline& timeline) {
-  std::vector<Stop> stops;
-  if (timeline.views.empty()) return stops;
   std::vector<ContainerEvents> cgroups = cgroupsOf(timeline);
-  auto ofPod = podStopOf(timeline, cgroups);
-  for (ContainerEvents& cgroup : cgroups) {
-    if (ofPod && std::ranges::count(ofPod->cgroups, cgroup.id, &ContainerEvents::id) > 0) continue;
-    if (auto restart = restartOf(timeline, std::move(cgroup))) stops.push_back(std::move(*restart));
-  }
-  if (ofPod) stops.push_back(std::move(*ofPod));
-  return stops;
+  std::erase_if(cgroups, [&](const ContainerEvents& each) { return each.id != id; });
+  const auto spec = std::ranges::find(view.pod.containers, name, &Container::name);
+  if (cgroups.empty() || spec == view.pod.containers.end()) return std::nullopt;
+  cgroups.front().spec = &*spec;
+  const KernelEvent* first =
+      firstStepOf(cgroups.front(), std::chrono::seconds(longestGraceOf(view.pod)), now);
+  if (first == nullptr) return std::nullopt;
+  const Moment emptied = cgroups.front().emptied;
+  return Stop{.trigger = Trigger::Restart,
+              .window = {first->at, emptied},
+              .first = &view,
+              .last = &view,
+              .views = timeline.views,
+              .inspections = takenIn(samples.inspections, first->at, emptied.value_or(BootTime::max())),
+              .reads = samples.occupancy,
+              .cgroups = std::move(cgroups)};
 }
 
 const Thread* mainThreadOf(const Inspection& inspection, const std::string& container) {

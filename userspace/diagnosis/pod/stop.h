@@ -1,5 +1,5 @@
-// Divides a pod's timeline into stops, and gives each container and each stop signal to one of them. A Stop
-// points into its Timeline, so it must not outlive it.
+// Finds a stop in a pod's timeline, with its containers and their stop signals. A Stop points into its
+// Timeline, so it must not outlive it.
 #pragma once
 
 #include <span>
@@ -17,6 +17,8 @@ inline Moment earliest(Moment a, Moment b) { return a && b ? std::min(a, b) : st
 inline constexpr Duration kWatchLag = 2s;
 // The kubelet waits at least this long after the stop signal, even if the grace period has ended.
 inline constexpr Duration kMinGrace = 2s;
+// A wrapper exits within this time of an OOM kill of its child.
+inline constexpr Duration kExitAfterOomKill = 1s;
 
 enum class Trigger : uint8_t {
   Deletion,
@@ -55,6 +57,9 @@ struct ContainerEvents {
   }
 };
 
+// Returns the inspections that were taken in [from, to].
+std::span<const Inspection> takenIn(std::span<const Inspection> inspections, BootTime from, BootTime to);
+
 struct Stop {
   std::string name;  // of its record
   Trigger trigger = Trigger::Deletion;
@@ -63,8 +68,10 @@ struct Stop {
   const PodSeen* last = nullptr;
   std::span<const PodSeen> views;
   std::span<const Inspection> inspections;
-  std::vector<ContainerEvents> cgroups;    // of the containers that it stops
-  std::vector<ContainerEvents> sandboxes;  // the one that counts comes last
+  std::span<const Occupancy> reads;
+  std::vector<ContainerEvents> cgroups;      // of the containers that it stops
+  std::vector<ContainerEvents> sandboxes;    // the one that counts comes last
+  std::optional<int64_t> probeGraceSeconds;  // of the probe that caused a restart, if it has its own
 
   [[nodiscard]] bool byKubelet() const {
     return trigger != Trigger::Deletion && trigger != Trigger::NodeDeletion;
@@ -76,14 +83,27 @@ struct Stop {
     return trigger == Trigger::NodeShutdown || trigger == Trigger::Kubelet;
   }
   [[nodiscard]] int64_t graceSeconds() const {
-    return byKubelet() ? first->pod.graceSeconds : first->pod.meta.deletionGraceSeconds.value_or(0);
+    return byKubelet() ? probeGraceSeconds.value_or(first->pod.graceSeconds)
+                       : first->pod.meta.deletionGraceSeconds.value_or(0);
   }
-  // Returns the inspections that were taken in [from, to].
-  [[nodiscard]] std::span<const Inspection> inspectionsIn(BootTime from, BootTime to) const;
+  [[nodiscard]] std::span<const Inspection> inspectionsIn(BootTime from, BootTime to) const {
+    return takenIn(inspections, from, to);
+  }
 };
 
-// Returns the restarts, and last the stop of the whole pod if it is terminating.
-std::vector<Stop> stopsOf(const Timeline& timeline);
+// Returns the longest grace period of the pod and its probes, in seconds.
+int64_t longestGraceOf(const Pod& pod);
+
+// Returns nothing unless the pod is terminating.
+std::optional<Stop> podStopOf(const Timeline& timeline);
+
+// Returns the stop of the container with that ID and name, if a hook, a signal or an OOM kill may be ending
+// it or has ended it. Its reads and inspections come from `samples`.
+std::optional<Stop> restartOf(const Timeline& timeline, const Timeline& samples, const std::string& id,
+                              const std::string& name, BootTime now);
+
+// A signal that was read from the BPF map may have no sender.
+bool isFromRuntimeToMain(const KernelEvent& event);
 
 // Returns the thread that leads the container's main process, or null.
 const Thread* mainThreadOf(const Inspection& inspection, const std::string& container);

@@ -42,7 +42,8 @@ bool isOrphaned(const PodSeen& view) {
 
 // Returns whether a workload or a retry loop can cause this event any number of times.
 bool isRepeatable(const KernelEvent& event) {
-  return (event.isOfPodProcess() || event.isOfPlugin() || event.kind == EventKind::Lost) &&
+  return (event.isOfPodProcess() || event.isOfPlugin() ||
+          isOneOf(event.kind, {EventKind::ProbeFailure, EventKind::Lost})) &&
          event.role != Role::Init;
 }
 

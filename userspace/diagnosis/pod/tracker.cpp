@@ -16,6 +16,8 @@ constexpr Duration kInspectionPatience = 900ms;
 // A pod that the API has not shown is kept this long after its end. The watch may be behind, or the cgroups
 // may belong to another kubelet.
 constexpr Duration kUnknownPodPatience = 15min;
+// A signal starts the counting of traffic. It may be a stop that the API shows only when it is over.
+constexpr Duration kUnannouncedStop = 2min;
 constexpr size_t kMaxTimelines = 2048;
 
 // Returns a key that changes only when the record should be written again.
@@ -36,8 +38,8 @@ std::string writeKey(const PodTeardown::Status& status, bool overdue) {
 // These events still arrive after a teardown is complete, and must not start a new timeline.
 bool followsTeardown(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
-  return event != nullptr &&
-         (isOneOf(event->kind, {EventKind::Removed, EventKind::Released}) || event->isOfPlugin());
+  return event != nullptr && (isOneOf(event->kind, {EventKind::Removed, EventKind::Released}) ||
+                              event->isOfPlugin() || event->probed);
 }
 
 bool callsForFreshRead(const Observation& observation) {
@@ -95,10 +97,10 @@ bool isSuspect(const Timeline& timeline, const Diagnosis& diagnosis, Moment over
 bool Tracker::observe(Observation observation) {
   const std::string uid = podUidOf(observation);
   if (const auto* read = std::get_if<Occupancy>(&observation); read != nullptr && !open_.contains(uid))
-    return gone_.observe(*read);
-  if ((std::holds_alternative<Inspection>(observation) && !open_.contains(uid)) ||
-      (followsTeardown(observation) && !pods_.contains(uid)))
-    return false;
+    return restarts_.keep(observation) || gone_.observe(*read);
+  if (std::holds_alternative<Inspection>(observation) && !open_.contains(uid))
+    return restarts_.keep(observation);
+  if (followsTeardown(observation) && !pods_.contains(uid)) return false;
 
   Tracked& pod = pods_[uid];
   if (const auto* read = std::get_if<Occupancy>(&observation)) {
@@ -113,6 +115,11 @@ bool Tracker::observe(Observation observation) {
     pod.occupancyReadAt.reset();
     pod.readIsCurrent = false;
   }
+  if (const auto* view = std::get_if<PodSeen>(&observation); view != nullptr && followsRestarts_)
+    restarts_.notice(*view);
+  if (const auto* event = std::get_if<KernelEvent>(&observation);
+      event != nullptr && followsRestarts_ && !open_.contains(uid))
+    restarts_.notice(*event, pod.timeline);
   pod.timeline.add(std::move(observation));
   if (pod.timeline.firstLeaving() != nullptr || pod.timeline.firstOrphaned() != nullptr) {
     open_.insert(uid);
@@ -140,17 +147,35 @@ std::vector<std::string> Tracker::due(BootTime now) const {
   std::vector<std::string> uids;
   for (auto next = schedule_.begin(); next != schedule_.end() && next->first <= now; ++next)
     uids.push_back(next->second);
+  for (const auto& [uid, at] : restarts_.schedule()) {
+    if (at <= now && !open_.contains(uid)) uids.push_back(uid);
+  }
   return uids;
 }
 
-Moment Tracker::nextDue() const { return schedule_.empty() ? Moment() : schedule_.begin()->first; }
+Moment Tracker::nextDue() const {
+  Moment next = schedule_.empty() ? Moment() : schedule_.begin()->first;
+  for (const auto& [uid, at] : restarts_.schedule()) next = earliest(next, at);
+  return next;
+}
 
 bool Tracker::wantsOccupancy(const std::string& podUid, BootTime now) const {
+  if (!open_.contains(podUid)) return restarts_.wantsRead(podUid, now);
   const Moment& readAt = pods_.at(podUid).occupancyReadAt;
   return !readAt || now - *readAt >= kOccupancyPeriod;
 }
 
 Review Tracker::review(const std::string& podUid, BootTime now) {
+  const Timeline* known = timeline(podUid);
+  RestartReview restarts =
+      known == nullptr ? RestartReview() : restarts_.review(podUid, *known, open_.contains(podUid), now);
+  Review review = reviewTeardown(podUid, now);
+  review.restarts = std::move(restarts.records);
+  review.inspect |= restarts.inspect;
+  return review;
+}
+
+Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
   if (!open_.contains(podUid)) {
     auto correction = gone_.review(podUid);
     if (!correction) return {};
@@ -195,6 +220,7 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
       gone_.add(podUid, std::move(pod.timeline), review.record->status, now);
     open_.erase(podUid);
     pods_.erase(podUid);
+    restarts_.forget(podUid);
   }
   return review;
 }
@@ -229,6 +255,7 @@ std::vector<Tracker::UnknownPod> Tracker::unknownPods() const {
 void Tracker::drop(const UnknownPod& unknown) {
   dropped_ += static_cast<size_t>(hadProcesses(pods_.at(unknown.uid).timeline));
   pods_.erase(unknown.uid);
+  restarts_.forget(unknown.uid);
 }
 
 size_t Tracker::expire(BootTime now, BootTime listedAt) {
@@ -236,9 +263,11 @@ size_t Tracker::expire(BootTime now, BootTime listedAt) {
     if (unknown.began < listedAt || unknown.ended < now - kUnknownPodPatience) drop(unknown);
   }
   for (auto& [uid, pod] : pods_) {
-    if (!open_.contains(uid) && !pod.timeline.views.empty()) pod.timeline.prune(now);
+    if (!open_.contains(uid) && !restarts_.isOpen(uid) && !pod.timeline.views.empty())
+      pod.timeline.prune(now);
   }
   gone_.expire(now);
+  restarts_.expire(now);
   return std::exchange(dropped_, 0);
 }
 
@@ -270,6 +299,11 @@ bool Tracker::needs(const std::string& podUid, const std::string& container, Dur
   // The API may be behind, so a container that it still shows may be needed for a record later.
   const Pod& pod = known->views.back().pod;
   return !pod.finished() && (container.empty() || pod.container(container) != nullptr);
+}
+
+bool Tracker::needsTraffic(const std::string& podUid, BootTime since, BootTime now) const {
+  return open_.contains(podUid) || gone_.contains(podUid) || restarts_.isOpen(podUid) ||
+         (pods_.contains(podUid) && now - since < kUnannouncedStop && since > restarts_.countedUntil(podUid));
 }
 
 }  // namespace ebb::diagnosis

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "diagnosis/pod/gone_pods.h"
+#include "diagnosis/restart/restart_tracker.h"
 
 namespace ebb::diagnosis {
 
@@ -17,17 +18,22 @@ struct Review {
   bool corrects = false;              // it had closed before, and `record` adds its late clients
   std::vector<Harm> newHarms;         // the Warnings of that record whose code is new
   bool inspect = false;
-  bool urgent = false;  // a diagnosis waits for that inspection
+  bool urgent = false;                     // a diagnosis waits for that inspection
+  std::vector<ContainerRestart> restarts;  // to be written too
 };
 
 class Tracker {
  public:
-  explicit Tracker(Thresholds thresholds) : thresholds_(thresholds), gone_(thresholds) {}
+  explicit Tracker(Thresholds thresholds, bool followsRestarts = true)
+      : thresholds_(thresholds),
+        followsRestarts_(followsRestarts),
+        gone_(thresholds),
+        restarts_(thresholds) {}
 
   // Returns false if the observation adds nothing and was not kept.
   bool observe(Observation observation);
 
-  // Returns the terminating pods that have changed or whose timer has expired.
+  // Returns the pods with a teardown or a restart that has changed, or whose timer has expired.
   [[nodiscard]] std::vector<std::string> due(BootTime now) const;
   [[nodiscard]] Moment nextDue() const;
 
@@ -64,6 +70,8 @@ class Tracker {
   // Returns whether the BPF map's entry for a removed cgroup may still be needed for a record.
   [[nodiscard]] bool needs(const std::string& podUid, const std::string& container,
                            Duration sinceRemoval) const;
+  // The same for the counts of a pod's traffic that began at `since`.
+  [[nodiscard]] bool needsTraffic(const std::string& podUid, BootTime since, BootTime now) const;
 
  private:
   struct Tracked {
@@ -85,15 +93,18 @@ class Tracker {
     BootTime ended;
   };
 
+  Review reviewTeardown(const std::string& podUid, BootTime now);
   void schedule(const std::string& podUid, Tracked& pod, Moment due);
   [[nodiscard]] std::vector<UnknownPod> unknownPods() const;
   void drop(const UnknownPod& unknown);
 
   Thresholds thresholds_;
+  bool followsRestarts_;
   std::map<std::string, Tracked> pods_;
   std::set<std::string> open_;
   std::set<std::pair<BootTime, std::string>> schedule_;  // the next review of each pod in `open_`
   GonePods gone_;
+  RestartTracker restarts_;
   size_t dropped_ = 0;
 };
 

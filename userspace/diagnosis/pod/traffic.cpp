@@ -19,6 +19,12 @@ bool lacksUdpSocket(const StopMilestones& stop) {
   });
 }
 
+// Only its signal shows a restart, and the sleep before that breaks nothing.
+bool wasCountedLate(const StopMilestones& stop) {
+  const int64_t slept = stop.trigger == Trigger::Restart ? stop.containers.front().hook.sleepSeconds : 0;
+  return stop.traffic->since > stop.start + std::chrono::seconds(slept) + kWatchLag;
+}
+
 bool hasUnclearRequests(const StopMilestones& stop) {
   return std::ranges::any_of(stop.clients.ports, [&](const PortTraffic& port) {
     const ProtocolTraits traits = traitsOf(stop, port);
@@ -35,7 +41,7 @@ std::vector<Gap> connectionGaps(const StopMilestones& stop) {
   std::vector<Gap> gaps;
   for (const auto& [applies, gap] : {std::pair(lacksUdpSocket(stop), Gap::UdpPort),
                                      {!stop.traffic->seesRefusals, Gap::NoRefusals},
-                                     {stop.traffic->since > stop.start + kWatchLag, Gap::CountedLate},
+                                     {wasCountedLate(stop), Gap::CountedLate},
                                      {stop.traffic->lostPorts, Gap::TooManyPorts},
                                      {mayLackClients(stop), Gap::ClientsStillCame},
                                      {hasUnclearRequests(stop), Gap::UnclearRequests},

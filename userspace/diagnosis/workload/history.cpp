@@ -4,6 +4,7 @@
 
 #include "base/encode.h"
 #include "diagnosis/workload/listed_stop.h"
+#include "diagnosis/workload/restarts.h"
 #include "diagnosis/workload/totals.h"
 
 namespace ebb::diagnosis {
@@ -249,7 +250,9 @@ std::optional<WorkloadHistory> advanceHistory(const WorkloadHistory& stored, con
   WorkloadHistory history = stored;
   WorkloadHistory::Status& status = history.status;
   const bool isExact = HistoryUpdate(history, facts, limits).run();
-  const bool isEmpty = status.stops.empty() && status.totals.empty() && !stored.status.watchedSince;
+  listRestarts(status, facts.restarts);
+  const bool isEmpty =
+      status.stops.empty() && status.totals.empty() && status.restarts.empty() && !stored.status.watchedSince;
   if (isEmpty || storedFormOf(status) == storedFormOf(stored.status)) return std::nullopt;
   // A controller that was already watching at the last write carries on from there.
   if (!status.watchedSince || facts.watchedSince > status.updatedAt)

@@ -50,6 +50,7 @@ struct HistoryFacts {
   std::string runningPods;
   WallTime watchedSince;
   WallTime now;
+  std::vector<const ContainerRestart*> restarts;
 };
 
 struct HistoryLimits {

@@ -17,7 +17,7 @@ constexpr size_t kBriefFindingBytes = 6000;
 constexpr size_t kBriefListLength = 16;
 constexpr size_t kPodsNamedInTotals = 3;
 
-void abridge(Cause& cause) {
+void abridgeCause(Cause& cause) {
   keepOwnFacts(cause);
   // A healthy sleep is the commonest finding, and its texts can be made again.
   if (cause.remedy && cause.remedy->kind == RemedyKind::NoneSleep) {
@@ -87,14 +87,17 @@ ListedStop unrecordedStopOf(const Pod& pod, WallTime startedAt) {
   return stop;
 }
 
-ListedStop inBrief(ListedStop stop) {
-  PodTeardown::Status& status = stop.status;
-  for (Cause& cause : status.causes) abridge(cause);
+void abridge(PodTeardown::Status& status) {
+  for (Cause& cause : status.causes) abridgeCause(cause);
   for (Harm& harm : status.harms) harm.callers.reset();
   for (const bool hasCut : {keepWithinBytes(status.causes), keepWithinBytes(status.harms),
                             shorten(status.containers), shorten(status.phases), shorten(status.notWatched),
                             status.mountedVolumes && shorten(*status.mountedVolumes)})
     status.truncated |= hasCut;
+}
+
+ListedStop inBrief(ListedStop stop) {
+  abridge(stop.status);
   return stop;
 }
 

@@ -8,8 +8,9 @@ namespace ebb::diagnosis {
 ListedStop listedStopOf(const PodTeardown& record);
 ListedStop unrecordedStopOf(const Pod& pod, WallTime startedAt);
 
-// Leaves out what only readers of the records may see: callers, and the node's processes, paths and stacks,
-// which can belong to other namespaces. It also limits the size.
+// These leave out what only readers of the records may see: callers, and the node's processes, paths and
+// stacks, which can belong to other namespaces. They also limit the size.
+void abridge(PodTeardown::Status& status);
 ListedStop inBrief(ListedStop stop);
 
 // Limits the size of totals that are made from stops in brief.

@@ -5,6 +5,7 @@
 #include "diagnosis/node/settling.h"
 #include "diagnosis/workload/applied_fixes.h"
 #include "diagnosis/workload/history.h"
+#include "diagnosis/workload/restarts.h"
 #include "diagnosis/workload/totals.h"
 
 namespace ebb::diagnosis {
@@ -14,6 +15,9 @@ namespace {
 constexpr Duration kCreationLag = 2s;
 // If a balancer still sends clients to a pod that has gone, its history shows the first within this time.
 constexpr Duration kFirstLateClient = 5s;
+// A restart is usually in its history within this time.
+constexpr Duration kRestartRecordLag = 25s;
+constexpr int32_t kExitCodeOfSigkill = 137;
 
 std::string warningCodesOf(const auto& findings) {
   std::vector<std::string> codes;
@@ -62,6 +66,7 @@ class WorkloadCheck {
     checkRollout();
     checkHistoryIsCurrent();
     if (facts_.whole && status_.watchedSince > from_) checkTimeBeforeWatch(*status_.watchedSince);
+    if (facts_.restartsCount) checkRestarts();
     if (all_.stops == 0) return;
     addStops(into_.stops, all_);
     checkFindings();
@@ -126,6 +131,42 @@ class WorkloadCheck {
         fmt::format("The controller has watched {} only since {}, and its pods changed before that. A "
                     "stop may be missing. Roll it again, and use a --since that begins later.",
                     name_, formatSeconds(watchedSince)));
+  }
+
+  void checkRestarts() {
+    std::vector<Restart> restarts = restartsOfNewestRevision(facts_.history, from_, facts_.pods);
+    const auto failed = std::ranges::stable_partition(
+        restarts, [](const Restart& each) { return !each.status.needsAttention(); });
+    if (failed.empty()) {
+      const auto revision = newestRevisionOf(facts_.pods);
+      for (const Pod& pod : facts_.pods) {
+        if (isRunning(pod) && pod.revision() == revision) checkUnrecordedRestarts(pod, restarts);
+      }
+      return;
+    }
+    const Restart& last = failed.front();
+    into_.failures.push_back(fmt::format("{} had restarts in {}, such as container {} of {}: {}.", name_,
+                                         counted(failed.size(), "container"), last.spec.container,
+                                         last.spec.pod.name, last.status.trigger));
+    into_.restarts.insert(into_.restarts.end(), failed.begin(), failed.end());
+  }
+
+  // A program that exits by itself gets no record, but it does not die of SIGKILL.
+  void checkUnrecordedRestarts(const Pod& pod, const std::vector<Restart>& recorded) {
+    for (const Container& container : pod.containers) {
+      const auto& last = container.lastRun;
+      const auto isOfIt = [&](const Restart& each) {
+        return each.spec.pod.uid == pod.meta.uid && each.spec.container == container.name &&
+               after(each.status.endedAt(), kCreationLag) >= last->endedAt;
+      };
+      if (!last || last->endedAt < from_ || std::ranges::any_of(recorded, isOfIt)) continue;
+      into_.awaitsEvidence |= after(last->endedAt, kRestartRecordLag) > now_;
+      if (last->exitCode == kExitCodeOfSigkill) {
+        return pending(
+            fmt::format("Container {} of {} in {} was killed, and no record says why. Run `ebb doctor`.",
+                        container.name, pod.meta.name, pod.meta.ns));
+      }
+    }
   }
 
   void checkFindings() {
@@ -210,7 +251,7 @@ class WorkloadCheck {
       const PodTeardown::Status& status = stop.status;
       if (!status.complete() || status.endedAt() < from_ || !status.traffic) continue;
       stillCome |= status.awaitsClients();
-      into_.awaitsClients |=
+      into_.awaitsEvidence |=
           stillCome || (status.traffic->listened() && after(status.endedAt(), kFirstLateClient) > now_);
     }
     if (stillCome) {
@@ -275,10 +316,12 @@ Verification verify(const VerificationFacts& facts, const VerificationRules& rul
         "The controller has recorded no drain of node/{}. Run `ebb doctor`.", facts.unrecordedDrain));
     verification.pending = true;
   }
-  if (verification.stops.stops == 0) {
+  if (verification.stops.stops == 0 && verification.restarts.empty()) {
     verification.gaps.emplace_back("No pod is known to have stopped. Check the name and --since.");
     verification.pending = true;
   }
+  // A revision that is restarted may never finish its rollout.
+  if (!verification.restarts.empty()) verification.pending = verification.awaitsEvidence = false;
   if (verification.gaps.empty()) verification.result = Verdict::Passed;
   if (!verification.failures.empty()) verification.result = Verdict::Failed;
   return verification;

@@ -15,6 +15,7 @@ struct WorkloadFacts {
   WorkloadHistory history;  // it has only its name if the controller has written none
   bool whole = true;        // false if the subject is only some of its pods
   bool behindService = false;
+  bool restartsCount = true;  // false for a drain, which does not cause them
 };
 
 struct VerificationFacts {
@@ -43,12 +44,16 @@ struct Verification {
   std::vector<std::string> notes;
   std::vector<std::string> evidence;
 
-  bool pending = false;        // waiting may change the result
-  bool awaitsClients = false;  // pods have only just gone, or clients still call them
+  bool pending = false;  // waiting may change the result
+  // Pods have only just gone, clients still call them, or a container has only just been restarted.
+  bool awaitsEvidence = false;
   StopTotals stops;
   std::vector<Failure> findings;
+  std::vector<Restart> restarts;  // those that did not pass
 
-  static void fields(auto& self, auto&& field) { EBB_FIELDS(result, failures, gaps, notes, evidence); }
+  static void fields(auto& self, auto&& field) {
+    EBB_FIELDS(result, failures, gaps, notes, evidence, restarts);
+  }
 };
 
 Verification verify(const VerificationFacts& facts, const VerificationRules& rules);

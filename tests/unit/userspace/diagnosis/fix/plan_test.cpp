@@ -32,6 +32,22 @@ PreStop runs(std::vector<std::string> command) {
   return {.kind = HookKind::Exec, .command = std::move(command)};
 }
 
+TEST(FixPlan, AStartupProbeIsAddedOnceAndNoProbeIsShortened) {
+  Restart restart;
+  Cause& cause = restart.status.causes.emplace_back(
+      causeOf(Code::ProbeFailed, Basis::Observed, {.limit = 1, .names = {{"probe", "liveness"}}}));
+  cause.container = "app";
+  cause.remedy = {RemedyKind::AllowStartupAndAnswer, 300};
+  PodTemplate present = kWebAndProxy;
+  present.containers[0].livenessProbe = {.initialDelaySeconds = 20};
+  const PodTemplate fixed = planFix(present, {.restarts = {restart}}, kCurrent).fixed;
+  EXPECT_EQ(fixed.containers[0].livenessProbe, (ProbeTemplate{20, 10, 10, 3}));
+  EXPECT_EQ(fixed.containers[0].startupProbe, (ProbeTemplate{0, 2, 10, 150}));
+  cause.remedy->seconds = 100;
+  EXPECT_EQ(planFix(fixed, {.restarts = {restart}}, kCurrent).fixed, fixed);
+  EXPECT_EQ(planFix(kWebAndProxy, {.restarts = {restart}}, kCurrent).manual.size(), 1);
+}
+
 TEST(FixPlan, ASleepTakesNoTimeFromTheShutdownAndIsAddedOnce) {
   const PodTemplate fixed = planFix(kWebAndProxy, needingSleep(4), kCurrent).fixed;
   EXPECT_EQ(fixed.containers[0].preStop, (PreStop{HookKind::Sleep, 4}));

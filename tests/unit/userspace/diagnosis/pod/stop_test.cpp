@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "diagnosis/pod/attribution.h"
-#include "diagnosis/pod/harms.h"
 #include "unit/support/scene.h"
 
 namespace ebb::testing {
@@ -29,53 +27,18 @@ void ignoresItsSignal(Scene& scene) {
   scene.killed(-15'000, "old");
 }
 
-TEST(Stops, ARestartAndTheDeletionAfterItHaveTheirOwnWindowsAndSignals) {
+TEST(Stops, ADeletionTakesNoSignalOfAnEarlierRestart) {
   Scene scene = restarted(ignoresItsSignal);
   scene.deleted();
   scene.signal(25, Fate::Handled);
   scene.exits(30);
   scene.windsDown(30);
   const diagnosis::Timeline timeline = scene.timeline();
-  const auto stops = diagnosis::stopsOf(timeline);
-  ASSERT_EQ(stops.size(), 2);
-  const auto outline = [](const diagnosis::Stop& stop) {
-    EXPECT_EQ(stop.cgroups.size(), 1);
-    return std::tuple(stop.name, stop.trigger, stop.cgroups.at(0).stopSignal->at, stop.window.until.value());
-  };
-  EXPECT_EQ(outline(stops[0]), std::tuple("uid-old", Trigger::Restart, at(-45'000), at(-14'998)));
-  EXPECT_EQ(outline(stops[1]), std::tuple("uid", Trigger::Deletion, at(25), at(820)));
+  const diagnosis::Stop stop = diagnosis::podStopOf(timeline).value();
+  ASSERT_EQ(stop.cgroups.size(), 1);
+  EXPECT_EQ(stop.cgroups[0].stopSignal->at, at(25));
+  EXPECT_EQ(stop.window.until, at(820));
   EXPECT_EQ(scene.causes(), "");
-}
-
-TEST(Stops, TheDetectorsOfAContainerNeedNoDeletion) {
-  const auto withRestart = [](const auto& ending, const auto& check) {
-    Scene scene = restarted(ending);
-    scene.view(-10'000);
-    const diagnosis::Timeline timeline = scene.timeline();
-    EXPECT_FALSE(diagnosis::diagnose(timeline, at(0), {}));
-    check(diagnosis::readContainers(diagnosis::stopsOf(timeline).at(0), timeline, at(0)));
-  };
-  withRestart(ignoresItsSignal, [](const diagnosis::StopMilestones& stop) {
-    const diagnosis::Attribution shutdown = diagnosis::containerCauses(stop, {}).at(0);
-    EXPECT_EQ(shutdown.cause.value().code, Code::SignalIgnored);
-    EXPECT_EQ(shutdown.to - shutdown.from, 30s);
-  });
-  withRestart(
-      [](Scene& scene) {
-        scene.signal(-15'100, Fate::Handled, SIGTERM, "old");
-        scene.exits(-15'000, SIGSEGV, "old");
-      },
-      [](const diagnosis::StopMilestones& stop) {
-        EXPECT_EQ(diagnosis::processHarms(stop).at(0).code, HarmCode::CrashedOnShutdown);
-      });
-}
-
-TEST(Stops, AnExitWithoutASignalAndASignalWithoutAnExitAreNone) {
-  Scene scene = restarted([](Scene& each) { each.exits(-15'000, 1 << 8, "old"); });
-  scene.signal(-5000, Fate::Handled, SIGHUP);
-  scene.view(-1000);
-  const diagnosis::Timeline timeline = scene.timeline();
-  EXPECT_TRUE(diagnosis::stopsOf(timeline).empty());
 }
 
 TEST(Stops, TheTriggerIsWhatTheFirstViewShows) {
@@ -84,7 +47,7 @@ TEST(Stops, TheTriggerIsWhatTheFirstViewShows) {
     scene.view(-1000);
     change(scene.view(0));
     const diagnosis::Timeline timeline = scene.timeline();
-    return diagnosis::stopsOf(timeline).at(0).trigger;
+    return diagnosis::podStopOf(timeline).value().trigger;
   };
   EXPECT_EQ(triggerAfter([](PodSeen& view) { view.gone = true; }), Trigger::Deletion);
   EXPECT_EQ(triggerAfter([](PodSeen& view) { view.nodeGone = true; }), Trigger::NodeDeletion);

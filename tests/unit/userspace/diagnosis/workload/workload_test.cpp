@@ -233,11 +233,33 @@ TEST(Verification, WaitsForTheFirstLateClientOfAServerThatHasJustGone) {
     PodTeardown record = stoppedIn(1);
     record.status.traffic = TrafficSummary{.served = true, .clientPorts = std::move(ports)};
     return verify({kNoon - 10min, after(record.status.endedAt(), age), {rolledOut({record})}}, {})
-        .awaitsClients;
+        .awaitsEvidence;
   };
   EXPECT_TRUE(awaitsAt(1s, {8080}));
   EXPECT_FALSE(awaitsAt(6s, {8080}));
   EXPECT_FALSE(awaitsAt(1s, {}));
+}
+
+TEST(Verification, FailsOnARestartOfTheNewestRevisionOnly) {
+  const auto withRestartOf = [](const std::string& revision) {
+    WorkloadFacts facts = rolledOut({stoppedIn(1)});
+    Restart& restart = facts.history.status.restarts.emplace_back();
+    restart.spec.revision = revision;
+    static_cast<PodTeardown::Status&>(restart.status) = withCause(stoppedIn(1), Code::ProbeFailed).status;
+    return verified(facts).result;
+  };
+  EXPECT_EQ(withRestartOf(runningPod("next").revision()), Verdict::Failed);
+  EXPECT_EQ(withRestartOf("old"), Verdict::Passed);
+}
+
+TEST(Verification, DoesNotPassAKillWithoutARecord) {
+  const auto afterExit = [](int32_t code) {
+    WorkloadFacts facts = rolledOut({stoppedIn(1)});
+    facts.pods[0].containers.at(0).lastRun = {{.exitCode = code, .endedAt = kNoon}};
+    return verified(facts).result;
+  };
+  EXPECT_EQ(afterExit(137), Verdict::Inconclusive);
+  EXPECT_EQ(afterExit(1), Verdict::Passed);
 }
 
 TEST(Verification, AServerNeedsAClientUnlessItMayBeIdle) {

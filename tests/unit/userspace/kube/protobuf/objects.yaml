@@ -32,7 +32,8 @@ spec:
     - name: app
       image: app
       ports: [{name: http, containerPort: 8080}]
-      livenessProbe: {httpGet: {port: http}, periodSeconds: 7}
+      livenessProbe:
+        {httpGet: {port: http}, periodSeconds: 7, timeoutSeconds: 2, failureThreshold: 5, terminationGracePeriodSeconds: 9}
       readinessProbe: {tcpSocket: {port: 8080}}
       startupProbe: {grpc: {port: 9000}}
       resources: {requests: {cpu: 100m, memory: 1Gi, example.com/gpu: 1}, limits: {example.com/gpu: 1}}
@@ -65,6 +66,8 @@ status:
       allocatedResources: {memory: 2Gi}
       resources: {requests: {memory: 3Gi}}
       stopSignal: SIGINT
+      started: true
+      lastState: {terminated: {exitCode: 137, containerID: "containerd://cc", finishedAt: "2026-01-02T03:04:05Z"}}
   ephemeralContainerStatuses: [{name: debug, state: {terminated: {exitCode: 0}}}]
 ---
 apiVersion: v1
