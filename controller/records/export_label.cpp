@@ -10,6 +10,8 @@ std::string exportLabelOf(const PodTeardown& record) {
   // A record of 0.1.0 has no port in its harms, and must keep its label.
   if (std::ranges::any_of(record.status.harms, [](const Harm& harm) { return harm.port.has_value(); }))
     version += fmt::format(" {}", diagnosis::failedRequestsOf(record.status));
+  if (const Harm* outage = record.status.outage(); outage != nullptr && outage->warns())
+    version += outage->facts.current ? " outage" : " outage ended";
   return hashOf(version);
 }
 

@@ -6,8 +6,8 @@
 namespace ebb::controller {
 
 // Returns the value of kExportedLabel for this version of a finished record. A record is exported again only
-// if its outcome, its duration or its count of failed requests changes. The value is stored, so it must stay
-// the same in every release.
+// if its outcome, its duration or its count of failed requests changes, or its outage ends. The value is
+// stored, so it must stay the same in every release.
 std::string exportLabelOf(const PodTeardown& record);
 std::string exportLabelOf(const NodeTeardown& record);
 std::string exportLabelOf(const ContainerRestart& record);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/metrics.h"
+#include "diagnosis/workload/outage.h"
 
 namespace ebb::controller {
 namespace {
@@ -29,7 +30,9 @@ std::vector<Finding> newWarnings(const std::vector<Finding>& findings, const std
 }
 
 // A pod's harms are counts, which grow until its record has settled.
-bool hasFinalHarms(const PodTeardown::Status& status) { return status.complete() && !status.awaitsClients(); }
+bool hasFinalHarms(const PodTeardown::Status& status) {
+  return status.complete() && !status.awaitsClients() && !diagnosis::awaitsReplica(status);
+}
 bool hasFinalHarms(const NodeTeardown::Status& /*status*/) { return true; }
 
 // A stored record that lacks these gets them with its kExportedLabel, so that `ebb` can select it.
@@ -92,7 +95,9 @@ void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
       backlog_.insert(keyFor(*record));
     } else if (!diagnosis::isSettled(*record) ||
                record->status.endedAt() > after(clock().wall(), -kRepeatEventsFor)) {
-      passWarnings(updateOf(record), record->status, {});
+      RecordUpdate update = updateOf(record);
+      update.repeated = true;
+      passWarnings(std::move(update), record->status, {});
     }
   }
 }
@@ -102,7 +107,13 @@ void RecordExporter::noteChange(const kube::Change<Record>& change) {
   if (!change.after || !queue_.enabled() || !counts(*change.after)) return;
   const Record& record = *change.after;
   static const Record kNone;
-  passWarnings(updateOf(change.after), record.status, (change.before ? *change.before : kNone).status);
+  // The sinks have not had a version that did not count.
+  const Record& before = change.before && counts(*change.before) ? *change.before : kNone;
+  RecordUpdate update = updateOf(change.after);
+  if constexpr (std::is_same_v<Record, ContainerRestart>)
+    update.newRestarts = std::max<int64_t>(record.status.count, 0) -
+                         (change.before ? std::max<int64_t>(before.status.count, 0) : 0);
+  passWarnings(std::move(update), record.status, before.status);
   if (needsExport(record)) queue_.add(keyFor(record));
 }
 
@@ -197,7 +208,7 @@ void RecordExporter::passWarnings(RecordUpdate update, const Status& status, con
   update.newCauses = newWarnings(status.causes, before.causes);
   if (hasFinalHarms(status))
     update.newHarms = newWarnings(status.harms, hasFinalHarms(before) ? before.harms : std::vector<Harm>());
-  if (!update.newCauses.empty() || !update.newHarms.empty()) passToSinks(update);
+  if (!update.newCauses.empty() || !update.newHarms.empty() || update.newRestarts > 0) passToSinks(update);
 }
 
 void RecordExporter::passToSinks(const RecordUpdate& update) {

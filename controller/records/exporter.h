@@ -40,7 +40,7 @@ class RecordExporter final : public Reconciler {
     bool printed = false;
   };
 
-  [[nodiscard]] bool counts(const auto& record) const { return cluster_.identities.accept(record); }
+  [[nodiscard]] bool counts(const auto& record) const { return cluster_.counts(record); }
   [[nodiscard]] static bool counts(const NodeTeardown& /*record*/) { return true; }
 
   static std::string keyFor(const PodTeardown& record);

@@ -8,7 +8,9 @@
 #include "controller/records/exporter.h"
 #include "controller/records/late_clients_reconciler.h"
 #include "controller/records/node_reconciler.h"
+#include "controller/records/outage_reconciler.h"
 #include "controller/records/sinks.h"
+#include "controller/records/workload_metrics.h"
 
 namespace ebb::controller {
 
@@ -18,15 +20,19 @@ Feature recordsFeature(Flags& flags) {
   flags.option("--keep-records", retention->count,
                "How many records of each kind are kept; those without a Warning are deleted first");
   const auto nodeMetrics = std::make_shared<NodeMetricsSink>();
-  return [retention, nodeMetrics](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
+  const auto workloadMetrics = std::make_shared<WorkloadMetricsSink>(systemClock());
+  flags.option("--max-workload-series", workloadMetrics->maxSeries,
+               "How many series the metrics by workload may have; further workloads share one");
+  return [retention, nodeMetrics, workloadMetrics](Cluster& cluster, Reconcilers& reconcilers) -> Result<> {
     auto shared = std::make_shared<DeletionTracker>(cluster);
     reconcilers.add<NodeTeardownReconciler>(cluster, shared);
     reconcilers.add<ApiOnlyReconciler>(cluster, shared);
     reconcilers.add<LateClientsReconciler>(cluster);
+    reconcilers.add<OutageReconciler>(cluster);
     auto& events = reconcilers.add<EventSink>(cluster);
     const auto& histories = reconcilers.add<HistoryReconciler>(
         cluster, retention->age, [&events](kube::Event event) { events.add(std::move(event)); });
-    std::vector<RecordSink*> sinks{&events, nodeMetrics.get()};
+    std::vector<RecordSink*> sinks{&events, nodeMetrics.get(), workloadMetrics.get()};
     const otlp::Settings settings = otlp::readSettings(environment);
     for (const std::string& warning : settings.warnings) log::warn("{}", warning);
     if (!settings.collector.server.empty()) {

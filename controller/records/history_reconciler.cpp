@@ -107,14 +107,14 @@ diagnosis::HistoryFacts HistoryReconciler::factsOf(const IndexedWorkload& worklo
                                 .runningPods = workload.running.text(),
                                 .watchedSince = workload.watchedSince,
                                 .now = clock().wall()};
+  for (const auto& [revision, pods] : workload.revisions) facts.runningRevisions.push_back(revision);
   // What is older than the namespace belongs to an earlier one of that name, and so to other people.
   for (const auto& [uid, stop] : workload.deletions) {
     if (stop.status.startedAt >= ns.createdAt) facts.deletions.push_back(stop);
   }
   const auto addCounting = [&](const auto& byName, auto& records) {
     for (const auto& [name, record] : byName) {
-      if (record->meta.createdAt >= ns.createdAt && cluster_.identities.accept(*record))
-        records.push_back(record.get());
+      if (record->meta.createdAt >= ns.createdAt && cluster_.counts(*record)) records.push_back(record.get());
     }
   };
   addCounting(workload.records, facts.records);

@@ -6,7 +6,6 @@
 #include "base/metrics.h"
 #include "diagnosis/findings/findings.h"
 #include "diagnosis/node/settling.h"
-#include "kube/eviction.h"
 #include "kube/guarded_delete.h"
 
 namespace ebb::controller {
@@ -157,19 +156,6 @@ std::map<std::string, const NodeTeardown*> NodeTeardownReconciler::nodesNamed(
   return latest;
 }
 
-// `described` caches each budget's cause, because building it reads every pod of the namespace.
-std::optional<Cause> NodeTeardownReconciler::budgetAgainst(const Pod& pod,
-                                                           std::map<std::string, Cause>& described) const {
-  const auto [conflicting, budget] = kube::checkBudgets(pod, deletions_->budgetIndex.selecting(pod));
-  if (!conflicting.empty()) return diagnosis::evictionAmbiguous(conflicting);
-  if (!budget || budget->allowed > 0) return std::nullopt;
-  const std::string key = budget->meta.key();
-  if (described.contains(key)) return described.at(key);
-  return described[key] =
-             diagnosis::evictionBlocked(key, budget->healthy, budget->desired,
-                                        kube::unreadyPodsOf(*budget, cluster_.pods.inNamespace(pod.meta.ns)));
-}
-
 diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node, const NodeTeardown* latest,
                                                      const ObservedDeletions& deletions) {
   diagnosis::NodeFacts facts{.node = node,
@@ -177,7 +163,7 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node, const 
                              .recordOf =
                                  [this](const std::string& uid) {
                                    auto record = cluster_.podTeardowns.get(uid);
-                                   return record && cluster_.identities.accept(*record) ? record : nullptr;
+                                   return record && cluster_.counts(*record) ? record : nullptr;
                                  },
                              .now = clock().now(),
                              .wall = clock().wall(),
@@ -199,19 +185,22 @@ diagnosis::NodeFacts NodeTeardownReconciler::factsOf(const NodeRef& node, const 
   // If a new Node has this name, the pods belong to it.
   if (current && current->meta.uid != node.uid) return facts;
 
-  std::map<std::string, Cause> budgets;
+  // A node that is only cordoned needs no requests for what its budgets wait for.
+  const bool isDraining =
+      facts.deletedAt || !deletions.pods.empty() || (latest != nullptr && !latest->status.complete());
+  BudgetCauses::Pass budgets(budgets_, isDraining ? &client_ : nullptr);
   for (const auto& [uid, observed] : deletions.pods) {
     // Only a drainer with a deadline overrides a budget, and a budget protects no deleted pod.
     std::optional<Cause> budget;
     if (facts.claim && facts.claim->deadline) {
       Pod before = *observed.first;
       before.meta.deletionAt.reset();
-      budget = budgetAgainst(before, budgets);
+      budget = budgets.against(before);
     }
     facts.addLeavingPod(*observed.first, {observed.deletedAt, observed.finishedAt, observed.goneAt}, budget);
   }
   for (const auto& pod : cluster_.pods.indexed(node.name)) {
-    if (!deletions.pods.contains(pod->meta.uid)) facts.addStayingPod(*pod, budgetAgainst(*pod, budgets));
+    if (!deletions.pods.contains(pod->meta.uid)) facts.addStayingPod(*pod, budgets.against(*pod));
   }
   if (seen != deletions.nodes.end() && (facts.goneAt || facts.drainer->waitsForVolumes))
     addVolumes(facts, *seen->second.last);

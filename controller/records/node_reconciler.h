@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/metrics.h"
+#include "controller/records/budget_causes.h"
 #include "controller/records/deletion_tracker.h"
 #include "controller/runtime/reconciler.h"
 #include "diagnosis/node/episode.h"
@@ -32,8 +33,6 @@ class NodeTeardownReconciler final : public Reconciler {
                                              const ObservedDeletions& deletions);
   void addVolumes(diagnosis::NodeFacts& facts, const Node& node);
   Result<Requeue> showOpenTeardowns();
-  [[nodiscard]] std::optional<Cause> budgetAgainst(const Pod& pod,
-                                                   std::map<std::string, Cause>& described) const;
   Result<> update(const NodeRef& node, const NodeTeardown* stored, const ObservedDeletions& deletions,
                   Requeue& requeue);
   Result<> settleEarlier(const NodeTeardown& stored, const ObservedDeletions& deletions);
@@ -43,6 +42,7 @@ class NodeTeardownReconciler final : public Reconciler {
   Result<NodeTeardown> send(const NodeTeardown& record);
 
   std::shared_ptr<DeletionTracker> deletions_;
+  BudgetCauses budgets_{cluster_.pods, deletions_->budgetIndex};
   std::map<std::string, Tracked> tracked_;  // by the Node's UID
   // A bound volume's claim and handle never change, so each is read once while any teardown is open.
   std::map<std::string, std::optional<PersistentVolume>> volumes_;

@@ -16,6 +16,11 @@ struct Cluster : Immovable {
   Cluster(kube::Client reader, std::string ownNamespace);
 
   [[nodiscard]] const Clock& clock() const { return client.clock(); }
+  // Returns whether a record may be summed up and exported.
+  [[nodiscard]] bool counts(const PodTeardown& record) const {
+    return identities.accept(record) && !lacksOutage(record);
+  }
+  [[nodiscard]] bool counts(const ContainerRestart& record) const { return identities.accept(record); }
 
   kube::Client client;  // for watches and start-up; reconcilers write with the client of their term
   std::string ns;
@@ -34,6 +39,8 @@ struct Cluster : Immovable {
 
   // Adds an object ("Kind/name") to status.cleaned in the Node's NodeTeardown. Any thread may call it.
   std::function<void(const std::string& node, const std::string& object)> noteCleaned = [](auto&&...) {};
+  // Returns whether the record is about to get the harm NoReadyReplica. Any thread may call it.
+  std::function<bool(const PodTeardown&)> lacksOutage = [](auto&&...) { return false; };
 };
 
 }  // namespace ebb::controller

@@ -132,7 +132,7 @@ spec:
                         type: object
                         properties:
                           kind:
-                            description: The kind is Connections, Peer, Child, CpuLimit, Cpu, Filesystem or Timer.
+                            description: docs/waits.md lists the kinds. Later releases may add more.
                             type: string
                           process: {type: string}
                           detail: {type: string}
@@ -170,6 +170,7 @@ spec:
                       remedy: *remedy
                       morePods: {type: integer, format: int64, description: This counts the pods that the list leaves out.}
                       port: {type: integer, description: Only a PodTeardown sets this.}
+                      durationMs: {type: integer, format: int64, description: No replica was ready for this long.}
                       callers:
                         description: Only a PodTeardown sets this.
                         type: array
@@ -209,6 +210,18 @@ spec:
                       code: {type: string, description: "This is VolumeDetachPending, MachineTerminating or Finalizer."}
                       startMs: {type: integer, format: int64}
                       endMs: {type: integer, format: int64}
+                replacements:
+                  description: >-
+                    A disruption budget made the drain wait for these steps in the start of other pods. Their times count
+                    from startedAt.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      budget: {type: string, description: This is given as namespace/name.}
+                      startMs: {type: integer, format: int64}
+                      endMs: {type: integer, format: int64, description: This is absent while the drain still waits.}
+                      facts: *facts
                 nodeGoneMs:
                   description: The Node object was removed at this time, counted from startedAt.
                   type: integer
@@ -222,6 +235,11 @@ spec:
                       namespace: {type: string}
                       name: {type: string}
                       uid: {type: string}
+                      workload:
+                        type: object
+                        properties:
+                          kind: {type: string}
+                          name: {type: string}
                       startMs:
                         description: The pod was evicted or deleted at this time. The field is absent until then.
                         type: integer

@@ -22,7 +22,7 @@ spec:
         - {name: State, type: string, jsonPath: .status.state}
         - {name: Millis, type: integer, jsonPath: .status.durationMs}
         - {name: Cause, type: string, jsonPath: ".status.causes[0].code"}
-        - {name: Harm, type: string, jsonPath: ".status.harms[0].code", priority: 1}
+        - {name: Harm, type: string, jsonPath: ".status.harms[0].code"}
         - {name: Alive, type: boolean, jsonPath: .status.processesAlive}
         - {name: Age, type: date, jsonPath: .status.startedAt}
         - {name: Evidence, type: string, jsonPath: .status.evidence, priority: 1}
@@ -169,7 +169,7 @@ spec:
                         type: object
                         properties:
                           kind:
-                            description: The kind is Connections, Peer, Child, CpuLimit, Cpu, Filesystem or Timer.
+                            description: docs/waits.md lists the kinds. Later releases may add more.
                             type: string
                           process: {type: string}
                           detail: {type: string}
@@ -207,6 +207,7 @@ spec:
                       facts: *facts
                       remedy: *remedy
                       port: {type: integer, description: This is the port on which the pod listened.}
+                      durationMs: {type: integer, format: int64, description: No replica was ready for this long.}
                       callers:
                         description: These addresses sent the most. They may not add up to the count.
                         type: array

@@ -111,4 +111,5 @@ spec:
                   description: >-
                     This is a hash of the pods that ran at the last write. If other pods run now, a stop may be missing.
                   type: string
+                runningRevisions: {type: array, items: {type: string}, description: Those pods had these revisions.}
                 updatedAt: {type: string, format: date-time}

@@ -75,8 +75,12 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [list, watch]
-  # An Event on a workload needs the workload's UID.
+    verbs: [get, list, watch]
+  # Services show whether an outage has clients, and Events what a replacement pod waits for.
+  - apiGroups: [""]
+    resources: [services, events]
+    verbs: [list]
+  # A workload has the UID for its Events, and says whether it still wants replicas.
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get]
@@ -117,7 +121,8 @@ rules:
     verbs: [get, list, watch]
   # These rules are for ebb why, verify, check, stuck and doctor.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
-  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [""], resources: [services, events], verbs: [list]}
+  - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}

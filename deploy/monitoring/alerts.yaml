@@ -12,11 +12,37 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The processes of a deleted Pod are still running on {{ $labels.instance }}. Run `ebb stuck`.
+      # A workload's series appears at its first count, which `increase` alone would miss.
       - alert: PodStopsCauseHarm
-        expr: sum by (code) (increase(ebb_pod_teardown_harms_total[30m])) >= 3
+        expr: >-
+          sum by (namespace, kind, workload, code) (
+          (ebb_workload_harms_total unless ebb_workload_harms_total offset 30m)
+          or increase(ebb_workload_harms_total[30m])) >= 3
         labels: {severity: warning}
         annotations:
-          summary: Several pods stopped with {{ $labels.code }} in 30 minutes. Run `ebb top --since 30m`.
+          summary: >-
+            Several pods of {{ $labels.workload }} stopped with {{ $labels.code }} in 30 minutes. Run
+            `ebb why ns/{{ $labels.namespace }} --since 30m`.
+      - alert: PodStopsAreSlow
+        expr: >-
+          sum by (namespace, kind, workload, code) (
+          (ebb_workload_warnings_total unless ebb_workload_warnings_total offset 30m)
+          or increase(ebb_workload_warnings_total[30m])) >= 3
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            Several pods of {{ $labels.workload }} were slow to stop because of {{ $labels.code }}. Run
+            `ebb why ns/{{ $labels.namespace }} --since 30m`.
+      - alert: ContainersAreRestarted
+        expr: >-
+          sum by (namespace, kind, workload, trigger) (
+          (ebb_workload_restarts_total unless ebb_workload_restarts_total offset 30m)
+          or increase(ebb_workload_restarts_total[30m])) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.trigger }} restarted containers of {{ $labels.workload }} several times in 30 minutes. Run
+            `ebb why ns/{{ $labels.namespace }} --since 30m`.
       - alert: NodeDrainBlocked
         # Only the leader updates this gauge.
         expr: >-

@@ -26,4 +26,4 @@ def with_code_of(twin: Workload, workload: Workload) -> Workload:
         return replace(container, command=repaired.command, wrapper=repaired.wrapper, env=repaired.env,
                        hook=repaired.hook)
     return replace(workload, containers=tuple(map(rewritten, workload.containers, twin.containers)),
-                   deadline=twin.deadline)
+                   deadline=twin.deadline, recreate=twin.recreate)

@@ -23,7 +23,7 @@ def each(checks: set[Check], *cases: str) -> dict[str, set[Check]]:
 MISSES = [
     Miss("The streams of HTTP/2 not watched", each(ALL, "grpc-streams")),
     Miss("Commands that need no answer yet not watched", each(VERIFY, "redis-blocked-clients", "memcached-noreply")),
-    Miss("No harm for a Service without a pod", each(COUNT | CAUSE | FIX, "redis-only-replica")),
+    Miss("Requests that a Service without a pod rejects are not counted", each(COUNT, "redis-only-replica")),
 ]
 
 

@@ -18,8 +18,8 @@ tests:
         values: 0x20
       - series: 'ebb_oldest_node_teardown_start_time_seconds{instance="standby", code="Finalizer", severity="Warning"}'
         values: 1x20
-      - {series: 'ebb_pod_teardown_harms_total{code="RequestsCut"}', values: 0x16 5x4}
-      - {series: 'ebb_pod_teardown_harms_total{code="HookFailed"}', values: 0x16 1x4}
+      - {series: 'ebb_workload_harms_total{namespace="shop", workload="web", code="RequestsCut"}', values: _x16 5x4}
+      - {series: 'ebb_workload_harms_total{namespace="shop", workload="web", code="HookFailed"}', values: _x16 1x4}
       - {series: 'ebb_cleanup_braked{instance="leader"}', values: 1x20}
       - {series: 'ebb_cleanup_braked{instance="standby"}', values: 1x20}
       - {series: 'ebb_controller_leader{instance="leader"}', values: 1x20}
@@ -36,9 +36,9 @@ tests:
           - {labels: '{alertname="ProcessesOutliveTheirPod", instance="stuck"}', value: 1}
           - {labels: '{alertname="CleanerBraked", instance="leader"}', value: 1}
           - {labels: '{alertname="KernelEventsLost", instance="stuck"}', value: 1}
-      - expr: count by (code) (ALERTS{alertname="PodStopsCauseHarm", alertstate="firing"})
+      - expr: count by (namespace, workload, code) (ALERTS{alertname="PodStopsCauseHarm", alertstate="firing"})
         eval_time: 19m
-        exp_samples: [{labels: '{code="RequestsCut"}', value: 1}]
+        exp_samples: [{labels: '{namespace="shop", workload="web", code="RequestsCut"}', value: 1}]
       - expr: count by (code) (ALERTS{alertname="NodeDrainBlocked", alertstate="firing"})
         eval_time: 19m
         exp_samples: [{labels: '{code="EvictionBlocked"}', value: 1}]
@@ -50,3 +50,14 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples: [{labels: '{alertname="TeardownLatencyBudgetBurning"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 'ebb_workload_harms_total{workload="fixed"}', values: 9x60}
+      - {series: 'ebb_workload_warnings_total{workload="slow"}', values: 9x50 13x10}
+      - {series: 'ebb_workload_restarts_total{workload="looping"}', values: 1+1x60}
+    promql_expr_test:
+      - expr: count by (alertname, workload) (ALERTS{alertstate="firing"})
+        eval_time: 59m
+        exp_samples:
+          - {labels: '{alertname="PodStopsAreSlow", workload="slow"}', value: 1}
+          - {labels: '{alertname="ContainersAreRestarted", workload="looping"}', value: 1}

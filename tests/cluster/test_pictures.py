@@ -1,5 +1,5 @@
 # lab: --no-kubelet
-"""`ebb why -o html`, as Chromium draws it. With EBB_KEEP_PICTURES set to a folder, screenshots go there."""
+"""The pages of `ebb why` and `ebb report` in Chromium. With EBB_KEEP_PICTURES set to a folder, screenshots go there."""
 
 import itertools
 import json
@@ -188,3 +188,20 @@ def test_hostile_names_stay_text(tab, real_records, tmp_path, kind):
     assert_tells_causes_and_fixes(tab, [cause])
     assert_readable(tab, f"hostile-{kind}")
     assert tab.requests() == [page.as_uri()]
+
+
+@pytest.mark.parametrize("scheme, width", [("light", WIDTHS[0]), ("dark", WIDTHS[1])])
+def test_the_report_is_readable_and_names_stay_text(tab, full_node, tmp_path, scheme, width):
+    name = HOSTILE.replace("/", "") + scheme
+    cause = {"code": "Finalizer", "severity": "Warning", "costMs": 10**6, "fix": HOSTILE}
+    store_drain(name, [store_pod({**full_node[1][0]["status"], "causes": [cause]}, HOSTILE, name, name)])
+    page = tmp_path / "report.html"
+    page.write_text(ebb("report", "--since=2020-01-01", "-o", "html"))
+    tab.open(page, width, scheme=scheme)
+    assert tab.evaluate("document.querySelectorAll('img, script, link').length") == 0
+    assert name in tab.evaluate("document.body.innerText") and tab.requests() == [page.as_uri()]
+    paper, ink = tab.evaluate("['backgroundColor', 'color'].map(key => +getComputedStyle(document.body)[key].match(/\\d+/))")
+    assert (ink - paper if scheme == "dark" else paper - ink) > 150
+    assert "gradient" in tab.evaluate("getComputedStyle(document.querySelector('td i.bad')).backgroundImage")
+    assert_readable(tab, f"report-{scheme}")
+    assert "<" not in ebb("report", "--since=2020-01-01")

@@ -189,7 +189,11 @@ class Agent : Immovable {
 
   void notice(const PodSeen& view) {
     if (view.pod.meta.labels["app.kubernetes.io/name"] == "ebbtrace") ownPods_.insert(view.podUid);
-    if (view.pod.phase == PodPhase::Running && !view.pod.meta.deleting() && !view.gone)
+    // A container that was restarted waits for the next heartbeat, or a crash loop would cause a sample every
+    // 2 s.
+    const bool restarted = std::ranges::any_of(
+        view.pod.containers, [](const Container& each) { return each.lastRun.has_value(); });
+    if (view.pod.phase == PodPhase::Running && !view.pod.meta.deleting() && !view.gone && !restarted)
       heartbeat_.sampleSoon();
     const std::scoped_lock lock(mutex_);
     if (view.gone) departed_[view.podUid] = std::make_shared<const Pod>(view.pod);
@@ -253,7 +257,7 @@ class Agent : Immovable {
   std::map<std::string, std::shared_ptr<const Pod>> departed_;  // gone from the API, and still terminating
 
   // These members own threads, so they come last and are destroyed first.
-  InspectionQueue inspections_{clock_, [this](const auto& podUids) { return loop_.inspect(podUids); }};
+  InspectionQueue inspections_{clock_, std::bind_front(&Loop::inspect, &loop_)};
   NodeView node_;
   Heartbeat heartbeat_;
   std::unique_ptr<usage::UsageReporter> reporter_;

@@ -100,11 +100,13 @@ Result<kube::Requeue> Heartbeat::beat() {
 NodeTracer::Status Heartbeat::collectStatus() {
   utsname system{};
   ::uname(&system);
+  // A skipped run is nearly always for a task outside any pod, so it is no reason for `ebb doctor` to warn.
+  const auto losses = tracer_.losses();
   NodeTracer::Status status{.version = kVersion,
                             .kernel = system.release,
                             .hierarchy = tracer_.hierarchy().description(),
                             .sees = inspector_.abilities(),
-                            .lostEvents = tracer_.losses().total()};
+                            .lostEvents = losses.total() - losses.skippedRuns};
   addProcesses(status);
   addCgroups(status);
   return status;
@@ -121,7 +123,7 @@ void Heartbeat::addProcesses(NodeTracer::Status& status) {
     const std::vector<Thread>& ofPod = (*mains)[pod->cgroupUid()];
     const auto isSampled = [&](const Container& container) {
       const auto main = std::ranges::find(ofPod, container.id, &Thread::container);
-      if (main != ofPod.end() && main->startedAt > settled) sampleSoon();
+      if (main != ofPod.end() && main->startedAt > settled && !container.lastRun) sampleSoon();
       return !container.running || (main != ofPod.end() && main->startedAt <= settled);
     };
     if (pod->phase != PodPhase::Running || !std::ranges::all_of(pod->containers, isSampled)) continue;

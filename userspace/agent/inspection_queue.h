@@ -6,15 +6,19 @@
 
 namespace ebb::agent {
 
+// Only an urgent one does not wait while the budget is used up. That of a probe leaves out the node's
+// daemons, which take most of the time.
+enum class InspectionKind : uint8_t { Probe, Routine, Urgent };
+
 class InspectionQueue {
  public:
   // Inspects the pods with these UIDs, and returns the CPU time that it used.
-  using Inspect = std::function<Result<Duration>(const std::set<std::string>&)>;
+  using Inspect = std::function<Result<Duration>(const std::set<std::string>&, bool withDaemons)>;
 
   InspectionQueue(const Clock& clock, Inspect inspect) : clock_(clock), inspect_(std::move(inspect)) {}
 
-  // Maps each pod's UID to whether it is urgent. The others wait while the budget is used up.
-  void add(const std::map<std::string, bool>& pods);
+  // The keys are pod UIDs.
+  void add(const std::map<std::string, InspectionKind>& pods);
   kube::WorkQueue& queue() { return queue_; }
 
  private:
@@ -29,6 +33,7 @@ class InspectionQueue {
   std::mutex mutex_;
   std::set<std::string> urgent_;
   std::set<std::string> routine_;
+  bool routineNeedsDaemons_ = false;
   kube::WorkQueue queue_{"inspection", clock_, [this](const auto& /*key*/) { return inspectDue(); }};
 };
 

@@ -81,9 +81,10 @@ void Loop::forgetFinished(BootTime now) {
       [&](const std::string& uid, BootTime since) { return tracker_.needsTraffic(uid, since, now); });
 }
 
-Result<Duration> Loop::inspect(const std::set<std::string>& podUids) {
+Result<Duration> Loop::inspect(const std::set<std::string>& podUids, bool withDaemons) {
   const Duration before = threadCpuTime();
-  for (Inspection& inspection : EBB_TRY(inspector_.inspect(podUids))) post(std::move(inspection));
+  for (Inspection& inspection : EBB_TRY(inspector_.inspect(podUids, withDaemons)))
+    post(std::move(inspection));
   return threadCpuTime() - before;
 }
 

@@ -40,7 +40,7 @@ class Loop : Immovable {
   // Any thread may call the functions below.
   void post(Observation observation) { inbox_.post(std::move(observation)); }
   // Posts an inspection of each pod, and returns the CPU time that this took.
-  Result<Duration> inspect(const std::set<std::string>& podUids);
+  Result<Duration> inspect(const std::set<std::string>& podUids, bool withDaemons = true);
   tracer::Inspector& inspector() { return inspector_; }
 
  private:

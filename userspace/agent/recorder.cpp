@@ -17,6 +17,11 @@ bool looksLikeStop(const Observation& observation) {
   return event->isOfPlugin() || (event->kind == EventKind::Exit && event->role == Role::Init);
 }
 
+InspectionKind inspectionKindOf(const diagnosis::Review& review) {
+  if (review.urgent) return InspectionKind::Urgent;
+  return review.onlyProbe ? InspectionKind::Probe : InspectionKind::Routine;
+}
+
 }  // namespace
 
 Recorder::Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
@@ -69,11 +74,12 @@ void Recorder::rewriteJournal(const std::string& podUid, bool withEvents) {
   append(timeline->inspections);
 }
 
-std::map<std::string, bool> Recorder::review(const std::vector<std::string>& podUids, BootTime now) {
-  std::map<std::string, bool> overdue;
+std::map<std::string, InspectionKind> Recorder::review(const std::vector<std::string>& podUids,
+                                                       BootTime now) {
+  std::map<std::string, InspectionKind> overdue;
   for (const std::string& uid : podUids) {
     const diagnosis::Review review = tracker_.review(uid, now);
-    if (review.inspect) overdue[uid] = review.urgent;
+    if (review.inspect) overdue[uid] = inspectionKindOf(review);
     for (const ContainerRestart& restart : review.restarts) {
       const RecordUpdate update{.restart = std::make_shared<const ContainerRestart>(restart),
                                 .finished = restart.status.complete()};

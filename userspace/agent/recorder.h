@@ -4,6 +4,7 @@
 
 #include "agent/agent_metrics.h"
 #include "agent/capture.h"
+#include "agent/inspection_queue.h"
 #include "agent/outbox.h"
 #include "diagnosis/pod/tracker.h"
 
@@ -19,8 +20,8 @@ class Recorder {
 
   void observe(Observation observation);
 
-  // Reviews the pods, and returns those that should be inspected, each with whether that is urgent.
-  std::map<std::string, bool> review(const std::vector<std::string>& podUids, BootTime now);
+  // Reviews the pods, and returns those that should be inspected.
+  std::map<std::string, InspectionKind> review(const std::vector<std::string>& podUids, BootTime now);
 
   void commit(BootTime now);
   // Returns when the next review or commit is due.

@@ -24,6 +24,11 @@ void count(const Metric& metric, const Labels& labels, double by) {
   family(prometheus::BuildCounter(), metric).Add(labels).Increment(by);
 }
 
+void forget(const Metric& metric, const Labels& labels) {
+  auto& counters = family(prometheus::BuildCounter(), metric);
+  counters.Remove(&counters.Add(labels));
+}
+
 void set(const Metric& metric, const Labels& labels, double value) {
   family(prometheus::BuildGauge(), metric).Add(labels).Set(value);
 }

@@ -20,6 +20,8 @@ struct Metric {
 using Labels = std::map<std::string, std::string>;
 
 void count(const Metric& metric, const Labels& labels = {}, double by = 1);
+// Removes one series of a counter.
+void forget(const Metric& metric, const Labels& labels);
 void set(const Metric& metric, const Labels& labels, double value);
 void observe(const Metric& metric, const Labels& labels, Duration duration);
 

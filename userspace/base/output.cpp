@@ -7,6 +7,7 @@
 #include <atomic>
 #include <climits>
 #include <cstdio>
+#include <mutex>
 #include <optional>
 
 namespace ebb {
@@ -18,6 +19,10 @@ struct OutputState {
   std::string begunLine;
   size_t begunBytes = 0;
   std::atomic<bool> blocked = false;
+
+  std::mutex statusMutex;
+  bool showsStatus = false;
+  bool hasWritten = false;
 };
 
 OutputState& outputState() {
@@ -33,6 +38,15 @@ std::string_view writeFully(int fd, std::string_view text) {
     if (written > 0) text.remove_prefix(static_cast<size_t>(written));
   }
   return text;
+}
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+void eraseStatusLine(bool forGood) {
+  OutputState& state = outputState();
+  const std::scoped_lock lock(state.statusMutex);
+  if (std::exchange(state.showsStatus, false)) writeFully(STDERR_FILENO, kEraseLine);
+  state.hasWritten |= forGood;
 }
 
 // A pipe that is writable takes PIPE_BUF bytes without waiting. An error is left for the write to report.
@@ -61,6 +75,7 @@ void reserveStandardStreams() {
 }
 
 Result<> writeOutput(std::string_view text) {
+  eraseStatusLine(/*forGood=*/true);
   bool& lineIsCut = outputState().lineIsCut;
   if (lineIsCut && !writeFully(STDOUT_FILENO, "\n").empty()) return noteOutputError();
   const std::string_view rest = writeFully(STDOUT_FILENO, text);
@@ -103,6 +118,18 @@ Result<> outputStatus() {
   return error ? Result<>(*error) : Result<>();
 }
 
-void writeError(std::string_view text) { writeFully(STDERR_FILENO, text); }
+void writeError(std::string_view text) {
+  eraseStatusLine(/*forGood=*/false);
+  writeFully(STDERR_FILENO, text);
+}
+
+bool showStatusLine(std::string_view text) {
+  OutputState& state = outputState();
+  const std::scoped_lock lock(state.statusMutex);
+  if (state.hasWritten) return false;
+  writeFully(STDERR_FILENO, std::string(kEraseLine).append(text));
+  state.showsStatus = !text.empty();
+  return true;
+}
 
 }  // namespace ebb

@@ -27,4 +27,8 @@ Result<> outputStatus();
 // Ignores a failure, because there is nowhere to report it.
 void writeError(std::string_view text);
 
+// Shows a line on standard error, which must be a terminal, until the next write erases it. Returns false,
+// and shows nothing, once the program has written to standard output. Any thread may call it.
+bool showStatusLine(std::string_view text);
+
 }  // namespace ebb

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnosis/findings/findings.h"
+#include "diagnosis/node/replacement.h"
 #include "kube/eviction.h"
 
 namespace ebb::cli {
@@ -16,8 +17,12 @@ Result<Cause> BudgetReader::shortfallOf(const kube::DisruptionBudget& budget, in
   const std::string& ns = budget.meta.ns;
   if (!podsByNamespace_.contains(ns))
     podsByNamespace_[ns] = kube::shared(EBB_TRY(client_.list(kube::kPods, {.ns = ns})));
-  const auto unready = kube::unreadyPodsOf(budget, podsByNamespace_.at(ns));
-  return diagnosis::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, unready);
+  const kube::UnhealthyPods pods = kube::unhealthyPodsOf(budget, podsByNamespace_.at(ns));
+  // The wait only makes the cause more exact.
+  const auto starting = pods.starting ? kube::readStartingPod(client_, pods.starting->meta) : Error();
+  return diagnosis::evictionBlocked(budget.meta.key(), budget.healthy, budget.desired, pods.unready,
+                                    diagnosis::replacementWaitOf(budget, starting ? &*starting : nullptr,
+                                                                 pods.starting ? "" : pods.terminating));
 }
 
 Result<std::map<std::string, Cause>> BudgetReader::blocked(const std::vector<Pod>& pods, bool inTurn) {

@@ -1,11 +1,15 @@
-// Implements `ebb check`, which forecasts the drain of one node or of several.
+// Implements `ebb check`, which forecasts the drain of nodes, or lists the risks of workloads.
 #include <algorithm>
+#include <set>
 
 #include "base/encode.h"
 #include "cli/budgets.h"
 #include "cli/commands.h"
 #include "cli/forecast_report.h"
-#include "cli/lookup.h"
+#include "cli/risk_report.h"
+#include "cli/suggestions.h"
+#include "cli/workload_risks.h"
+#include "diagnosis/workload/history.h"
 
 namespace ebb::cli {
 namespace {
@@ -28,7 +32,7 @@ Result<std::vector<std::string>> nodeNames(const std::vector<std::string>& words
   for (size_t i = kindFirst ? 1 : 0; i < words.size(); ++i) {
     const Subject subject = EBB_TRY(parseSubject({kindFirst ? words.front() + "/" + words[i] : words[i]}));
     if (subject.kind != Subject::Kind::Node)
-      return fail(Fault::Invalid, "`ebb check` works only on nodes; write node/NAME");
+      return fail(Fault::Invalid, "name nodes, or one workload or namespace, as in node/NAME or deploy/NAME");
     if (std::ranges::count(names, subject.name) == 0) names.push_back(subject.name);
   }
   return names;
@@ -50,56 +54,74 @@ Result<std::vector<Node>> readNodes(const kube::Client& client, const std::vecto
 // Reads what all the nodes share only once.
 class Forecaster {
  public:
-  explicit Forecaster(const kube::Client& client) : client_(client), budgets_(client) {}
+  explicit Forecaster(const kube::Client& client) : client_(client), budgets_(client), riskReader_(client) {}
 
-  Result<> load(size_t nodes) {
+  Result<> load(const std::vector<Node>& nodes) {
     for (PodTeardown& record : EBB_TRY(podTeardowns(client_, ""))) {
       const std::string key = workloadKey(record.spec.toPod());
       history_[key].push_back(std::move(record));
     }
     claims_ = EBB_TRY(listIfAllowed(client_, kube::kNodeClaims, unchecked_));
-    if (nodes < kManyNodes) return {};
-    podsByNode_.emplace();
-    for (Pod& pod : EBB_TRY(client_.list(kube::kPods, {.protobuf = true})))
-      (*podsByNode_)[pod.nodeName].push_back(std::move(pod));
-    auto tracers = client_.list(kube::kNodeTracers);
-    if (tracers.failedWith(Fault::UnknownKind)) return {};
-    for (NodeTracer& tracer : EBB_TRY(std::move(tracers))) tracers_[tracer.meta.name] = std::move(tracer);
+    for (NodeTracer& tracer :
+         EBB_TRY(riskReader_.readTracers(nodes.size() == 1 ? nodes.front().meta.name : "")))
+      tracers_[tracer.meta.name] = std::move(tracer);
+    EBB_TRY(nodes.size() < kManyNodes ? readPodsOf(nodes) : readAllPods());
+    risks_ = EBB_TRY(riskReader_.finish({}));
     return {};
   }
 
   Result<Forecast> forecast(const Node& node, const Drainer& drainer) {
     const std::string& name = node.meta.name;
-    auto pods = podsByNode_
-                    ? std::move((*podsByNode_)[name])
-                    : EBB_TRY(client_.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", name)}));
+    auto pods = std::move(podsByNode_[name]);
     std::vector<Pod> evicted;
     std::ranges::copy_if(pods, std::back_inserter(evicted),
                          [&](const Pod& pod) { return drainer.honoursBudgets && drainer.waitsFor(pod); });
     const auto blocked = EBB_TRY(budgets_.blocked(evicted, /*inTurn=*/true));
-    const auto tracer =
-        podsByNode_ ? valueOf(tracers_, name) : EBB_TRY(getIfThere(client_, kube::kNodeTracers, name));
+    const auto tracer = tracers_.find(name);
     const auto claim = std::ranges::find(claims_, name, &NodeClaim::node);
     const diagnosis::Drain drain{
         node, drainer, claim == claims_.end() || drainer.begins != Begins::AtNodeDeletion ? nullptr : &*claim,
-        isAlive(tracer, client_.clock().wall()) ? &*tracer : nullptr, client_.clock().wall()};
+        tracer == tracers_.end() ? nullptr : &tracer->second, client_.clock().wall()};
     std::vector<diagnosis::Candidate> candidates;
     for (Pod& pod : pods) {
       const auto block = blocked.find(pod.meta.uid);
       diagnosis::Candidate& added = candidates.emplace_back(
           diagnosis::Candidate{.history = history_[workloadKey(pod)], .hasBudget = budgets_.selects(pod)});
       if (block != blocked.end()) added.blocked = block->second;
+      if (diagnosis::isRunning(pod))
+        added.risks = risks_[historyKeyOf(pod.meta.ns, historyOwnerOf(pod))].risks;
       added.pod = std::move(pod);
     }
     Forecast forecast = diagnosis::forecastDrain(drain, std::move(candidates));
     if (drainer.begins == Begins::AtNodeDeletion)
       std::ranges::copy(unchecked_, std::back_inserter(forecast.unknowns));
+    std::ranges::copy(riskReader_.unknowns(), std::back_inserter(forecast.unknowns));
     return forecast;
   }
 
  private:
   // From this number on, one list of all pods is faster than a list for each node.
   static constexpr size_t kManyNodes = 10;
+
+  Result<> readAllPods() {
+    for (Pod& pod : EBB_TRY(client_.list(kube::kPods, {.protobuf = true}))) {
+      riskReader_.addPod(pod);
+      podsByNode_[pod.nodeName].push_back(std::move(pod));
+    }
+    return {};
+  }
+
+  // A workload's risks depend on its pods on the other nodes too.
+  Result<> readPodsOf(const std::vector<Node>& nodes) {
+    std::set<std::string> namespaces;
+    for (const Node& node : nodes) {
+      auto& pods = podsByNode_[node.meta.name] =
+          EBB_TRY(client_.list(kube::kPods, {.fields = kube::fieldIs("spec.nodeName", node.meta.name)}));
+      for (const Pod& pod : pods) namespaces.insert(pod.meta.ns);
+    }
+    for (const std::string& ns : namespaces) EBB_TRY(riskReader_.readPods({.ns = ns}));
+    return {};
+  }
 
   // A pod without a controller has no workload, so it is matched by name.
   static std::string workloadKey(const Pod& pod) {
@@ -112,22 +134,57 @@ class Forecaster {
   std::map<std::string, std::vector<PodTeardown>, std::less<>> history_;
   std::vector<NodeClaim> claims_;
   std::vector<std::string> unchecked_;  // about those claims
-  std::optional<std::map<std::string, std::vector<Pod>>> podsByNode_;
-  std::map<std::string, std::optional<NodeTracer>, std::less<>> tracers_;
+  std::map<std::string, std::vector<Pod>> podsByNode_;
+  std::map<std::string, NodeTracer> tracers_;  // of the agents that run
+  RiskReader riskReader_;
+  std::map<std::string, diagnosis::WorkloadRisks> risks_;
 };
 
 const Drainer& drainerFor(const Node& node, const std::string& chosen) {
   return chosen.empty() ? diagnosis::drainerOwning(node) : drainerNamed(chosen);
 }
 
+Result<int> checkWorkloads(Session& session, const Subject& subject, const CheckOptions& options) {
+  if (options.deadline > 0s || !options.drainer.empty())
+    return fail(Fault::Invalid, "--deadline and --drainer apply only to nodes");
+  const kube::Client client = EBB_TRY(session.client());
+  RiskReader reader(client);
+  const bool hasAgent = !EBB_TRY(reader.readTracers()).empty();
+  const bool mayReadTracers = reader.unknowns().empty();
+  EBB_TRY(reader.readPods(subject));
+  std::vector<diagnosis::WorkloadRisks> workloads;
+  for (auto& [key, risks] : EBB_TRY(reader.finish(subject))) workloads.push_back(std::move(risks));
+  if (workloads.empty() && subject.kind == Subject::Kind::Workload)
+    return withSuggestion(fail(Fault::NotFound, "{} has no running pod", subject.text()), client, subject);
+  if (workloads.empty() && !subject.scope().empty() &&
+      client.get(kube::kNamespaces, subject.scope()).failedWith(Fault::NotFound))
+    return fail(Fault::NotFound, "there is no namespace {}", subject.scope());
+  diagnosis::sortWorstFirst(workloads);
+  std::vector<std::string> unknowns = reader.unknowns();
+  if (!hasAgent && mayReadTracers)
+    unknowns.emplace_back(
+        "No agent is running. The columns KERNEL and HISTORY need the agent, which the chart installs.");
+  printAs(options.format, {{"workloads", json::encode(workloads)}, {"unknowns", unknowns}},
+          [&](Page& page) { render(workloads, unknowns, page); });
+  return std::ranges::any_of(workloads, &diagnosis::WorkloadRisks::warns) ? 1 : 0;
+}
+
 Result<int> check(Session& session, const CheckOptions& options) {
+  if (options.subjects.empty() && options.selector.empty() && session.namesScope())
+    return checkWorkloads(session, {.ns = session.explicitNamespace()}, options);
+  if (const auto one = parseSubject(options.subjects);
+      one && options.selector.empty() &&
+      (one->kind == Subject::Kind::Workload || one->kind == Subject::Kind::Namespace))
+    return checkWorkloads(session, EBB_TRY(session.subject({options.subjects})), options);
   const auto names = EBB_TRY(nodeNames(options.subjects));
   if (names.empty() == options.selector.empty())
-    return fail(Fault::Invalid, "either name nodes, as node/NAME, or select them with -l");
+    return fail(
+        Fault::Invalid,
+        "either name nodes, as node/NAME, or select them with -l; for workloads, use -A, -n or deploy/NAME");
   const kube::Client client = EBB_TRY(session.client());
   const auto nodes = EBB_TRY(readNodes(client, names, options.selector));
   Forecaster forecaster(client);
-  EBB_TRY(forecaster.load(nodes.size()));
+  EBB_TRY(forecaster.load(nodes));
 
   std::vector<Forecast> forecasts;
   Json each = Json::array();
@@ -154,9 +211,11 @@ Result<int> check(Session& session, const CheckOptions& options) {
 
 Command checkCommand(Flags& program) {
   auto options = std::make_shared<CheckOptions>();
-  Flags flags =
-      program.command("check", "Forecast a drain. Exit 0 if it fits the deadline, 1 if not, 2 on error");
-  flags.option("subject", options->subjects, "node/NAME, once or several times");
+  Flags flags = program.command("check",
+                                "Forecast a drain, or with -A or -n list the risks of workloads. Exit 0 if "
+                                "it fits or there is no risk, 1 if not, 2 on error");
+  flags.option("subject", options->subjects,
+               "node/NAME, once or several times, or a workload such as deploy/NAME");
   flags.option("-l,--selector", options->selector, "Check every node that has these labels");
   flags.option("--deadline", options->deadline,
                "How long a node's drain may take; by default there is no limit");

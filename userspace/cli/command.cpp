@@ -3,8 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "base/version.h"
 #include "base/yaml.h"
 #include "cli/suggestions.h"
+#include "kube/server_clock.h"
 #include "printers/render.h"
 
 namespace ebb::cli {
@@ -26,7 +28,10 @@ Result<kube::Client> Session::client() {
   if (!client_) {
     kube::Config config = EBB_TRY(kube::loadConfig(sources_));
     contextNamespace_ = config.ns;
-    client_ = kube::Client::connect(std::move(config), "ebb");
+    const bool mayPrompt = config.plugin.has_value();
+    auto transport =
+        kube::makeHttpTransport(std::move(config), fmt::format("ebb/{}", kVersion), systemClock());
+    client_.emplace(progress_.following(std::move(transport), mayPrompt), kube::serverClock());
     if (timeout_ > Duration::zero()) client_ = client_->withTimeoutNoRetry(timeout_);
   }
   return *client_;

@@ -3,6 +3,7 @@
 
 #include "base/flags.h"
 #include "base/output.h"
+#include "cli/progress.h"
 #include "cli/subject.h"
 #include "printers/terminal.h"
 
@@ -32,6 +33,8 @@ class Session {
   // Returns the namespace from -n, or else from the kubeconfig's context.
   Result<std::string> ns();
   [[nodiscard]] std::string explicitNamespace() const { return allNamespaces_ ? "" : ns_; }
+  // Returns whether -n or -A was given.
+  [[nodiscard]] bool namesScope() const { return allNamespaces_ || !ns_.empty(); }
   // Calls `read` for the namespace from -n, or else for all. If that is forbidden, it tries the context's.
   Result<> inReadableNamespaces(const std::function<Result<>(const std::string& ns)>& read);
   // Returns the namespace of ebbtrace itself.
@@ -39,7 +42,10 @@ class Session {
   // With -A, it finds the one namespace that has the name.
   Result<Subject> subject(const SubjectFlags& flags);
 
+  Progress& progress() { return progress_; }
+
  private:
+  Progress progress_;
   kube::ConfigSources sources_;
   std::string ns_;
   bool allNamespaces_ = false;

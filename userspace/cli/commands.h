@@ -12,6 +12,7 @@ Command fixCommand(Flags& program);
 Command checkCommand(Flags& program);
 Command stuckCommand(Flags& program);
 Command topCommand(Flags& program);
+Command reportCommand(Flags& program);
 Command replayCommand(Flags& program);
 Command doctorCommand(Flags& program);
 Command explainCommand(Flags& program);

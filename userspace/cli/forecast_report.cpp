@@ -1,7 +1,9 @@
 #include "cli/forecast_report.h"
 
 #include <algorithm>
+#include <set>
 
+#include "cli/risk_report.h"
 #include "diagnosis/forecast/pod_forecast.h"
 #include "printers/render.h"
 
@@ -34,6 +36,18 @@ Span outlookOf(const Forecast& forecast, Duration deadline) {
                                   : Span("it may not fit in " + formatDuration(deadline), Style::Red);
 }
 
+bool hasRisk(const PodForecast& pod) { return !pod.risks.empty() && pod.risks.front().warns(); }
+
+void renderRisksOnce(std::span<const Forecast> forecasts, Page& page) {
+  std::set<std::string> shown;
+  for (const Forecast& forecast : forecasts) {
+    for (const PodForecast& pod : forecast.pods) {
+      if (hasRisk(pod) && shown.insert(historyKeyOf(pod.pod.ns, pod.workload)).second)
+        renderRisks(pod.pod.ns, pod.workload, pod.risks, page);
+    }
+  }
+}
+
 Span outlookInTable(const Forecast& forecast, Duration deadline) {
   Span outlook = outlookOf(forecast, deadline);
   if (outlook.text.empty()) outlook = "no pod is known to block it";
@@ -44,6 +58,8 @@ Span outlookInTable(const Forecast& forecast, Duration deadline) {
       outlook = {fmt::format("{}; {} {}", outlook.text, counted(pods, "pod"), wordsFor(prospect).text),
                  fits(forecast, deadline) ? wordsFor(prospect).style : Style::Red};
   }
+  if (const auto pods = static_cast<size_t>(std::ranges::count_if(forecast.pods, hasRisk)); pods > 0)
+    outlook.text += fmt::format("; {} with a risk", counted(pods, "pod"));
   return outlook;
 }
 
@@ -73,9 +89,11 @@ void render(const Forecast& forecast, Duration deadline, Page& page) {
        verdict});
   std::vector<Row> rows;
   for (const PodForecast& pod : forecast.pods) {
-    if (isWorthShowing(pod, forecast, deadline))
-      rows.push_back(
-          {pod.pod.key(), wordsFor(pod.prospect), boundsOf(pod.lowerMs, pod.upperMs), reasonOf(pod)});
+    const bool delays = isWorthShowing(pod, forecast, deadline);
+    if (!delays && !hasRisk(pod)) continue;
+    const bool onlyRisk = hasRisk(pod) && pod.prospect == ForecastResult::Stops;
+    rows.push_back({pod.pod.key(), onlyRisk ? Span("is at risk", Style::Yellow) : wordsFor(pod.prospect),
+                    boundsOf(pod.lowerMs, pod.upperMs), delays ? reasonOf(pod) : pod.risks.front().code});
   }
   const size_t plain = forecast.pods.size() - rows.size();
   page.line();
@@ -84,6 +102,7 @@ void render(const Forecast& forecast, Duration deadline, Page& page) {
     page.line(
         {fmt::format("  No problem is known for {}.", counted(plain, rows.empty() ? "pod" : "other pod"))});
   if (forecast.pods.empty()) page.line({"  The node has no pod that a drain would evict."});
+  renderRisksOnce({&forecast, 1}, page);
   if (!forecast.unknowns.empty()) page.line();
   for (const std::string& unknown : forecast.unknowns)
     page.labelled(&unknown == &forecast.unknowns.front() ? "unknown" : "", unknown);
@@ -125,6 +144,7 @@ void render(const std::vector<Forecast>& forecasts, Duration deadline, Page& pag
                               pod.pod.ns, wordsFor(pod.prospect).text, printers::firstFewOf(nodes)));
     page.labelled("", reasonOf(pod));
   }
+  renderRisksOnce(forecasts, page);
   if (!nodesByUnknown.empty()) page.line();
   for (const auto& [unknown, nodes] : nodesByUnknown) {
     page.labelled(unknown == nodesByUnknown.begin()->first ? "unknown" : "",

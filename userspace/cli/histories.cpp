@@ -97,6 +97,25 @@ void addRevisions(const WorkloadHistory& history, WallTime from, const std::vect
   for (size_t i = 0; i < own.size(); ++i) diagnosis::addStops(revisions[i], own[i]);
 }
 
+// Returns false if the histories show no teardown and no restart.
+bool sumUp(const std::vector<const WorkloadHistory*>& histories, WallTime from, const std::vector<Pod>& pods,
+           printers::WorkloadReport& report) {
+  std::vector<StopTotals> revisions;
+  for (const WorkloadHistory* history : histories) {
+    addRevisions(*history, from, pods, revisions, report);
+    std::ranges::move(stopsListedIn(*history, from), std::back_inserter(report.records));
+  }
+  if (revisions.empty() && !report.restarts.empty()) revisions.emplace_back();
+  sortOldestFirst(report.records);
+  StopTotals all;
+  for (const StopTotals& revision : revisions) {
+    diagnosis::addStops(all, revision);
+    report.revisions.push_back(diagnosis::summarize(revision));
+  }
+  report.summary = diagnosis::summarize(all);
+  return !revisions.empty();
+}
+
 // A user may have permission to read the records but not the Pods.
 Result<std::vector<Pod>> podsIfAllowed(const kube::Client& client, const Subject& subject) {
   auto pods = podsOf(client, subject);
@@ -183,27 +202,30 @@ Result<printers::WorkloadReport> findWorkloadTeardowns(const kube::Client& clien
                                                        Duration since) {
   const std::vector<Pod> pods = EBB_TRY(podsIfAllowed(client, subject));
   const SubjectHistories found = EBB_TRY(historiesOf(client, subject, since, pods, ReadRecords::Always));
-  const WallTime from = periodStart(client, since);
   printers::WorkloadReport report{
       .subject = subject.text(), .since = since, .note = found.recordsDenied ? kOnlyHistories : ""};
-  std::vector<StopTotals> revisions;
+  std::vector<const WorkloadHistory*> histories;
+  histories.reserve(found.byKey.size());
+  for (const auto& [key, history] : found.byKey) histories.push_back(&history);
+  if (sumUp(histories, periodStart(client, since), pods, report)) return report;
+  return fail(Fault::NotFound, "{} has no recorded teardown{}", subject.text(),
+              since > 0s ? fmt::format(" in the last {}; see --since", formatDuration(since)) : "");
+}
+
+Result<std::vector<printers::WorkloadReport>> findTeardownsByWorkload(const kube::Client& client,
+                                                                      const Subject& subject,
+                                                                      Duration since) {
+  const std::vector<Pod> pods = EBB_TRY(podsIfAllowed(client, subject));
+  std::vector<printers::WorkloadReport> reports;
+  const SubjectHistories found = EBB_TRY(historiesOf(client, subject, since, pods, ReadRecords::Always));
   for (const auto& [key, history] : found.byKey) {
-    addRevisions(history, from, pods, revisions, report);
-    std::ranges::move(stopsListedIn(history, from), std::back_inserter(report.records));
+    const Workload& workload = history.spec.workload;
+    printers::WorkloadReport report{
+        .subject = fmt::format("{}/{} in {}", lowercase(workload.kind), workload.name, history.meta.ns),
+        .since = since};
+    if (sumUp({&history}, periodStart(client, since), pods, report)) reports.push_back(std::move(report));
   }
-  if (revisions.empty() && !report.restarts.empty()) revisions.emplace_back();
-  if (revisions.empty()) {
-    return fail(Fault::NotFound, "{} has no recorded teardown{}", subject.text(),
-                since > 0s ? fmt::format(" in the last {}; see --since", formatDuration(since)) : "");
-  }
-  sortOldestFirst(report.records);
-  StopTotals all;
-  for (const StopTotals& revision : revisions) {
-    diagnosis::addStops(all, revision);
-    report.revisions.push_back(diagnosis::summarize(revision));
-  }
-  report.summary = diagnosis::summarize(all);
-  return report;
+  return reports;
 }
 
 }  // namespace ebb::cli

@@ -44,4 +44,8 @@ WorkloadHistory& historyIn(SubjectHistories& histories, const std::string& ns, c
 Result<printers::WorkloadReport> findWorkloadTeardowns(const kube::Client& client, const Subject& subject,
                                                        Duration since);
 
+// Returns a report for each of the subject's workloads that had a teardown or a restart in that time.
+Result<std::vector<printers::WorkloadReport>> findTeardownsByWorkload(const kube::Client& client,
+                                                                      const Subject& subject, Duration since);
+
 }  // namespace ebb::cli

@@ -56,8 +56,8 @@ Result<std::optional<T>> getIfThere(const kube::Client& client, const kube::Kind
 // sentence.
 template <class T>
 Result<std::vector<T>> listIfAllowed(const kube::Client& client, const kube::Kind<T>& kind,
-                                     std::vector<std::string>& unchecked) {
-  auto objects = client.list(kind);
+                                     std::vector<std::string>& unchecked, const kube::Query& query = {}) {
+  auto objects = client.list(kind, query);
   if (objects.failedWith(Fault::Forbidden))
     unchecked.push_back(fmt::format("You may not list {}, so they were not checked.", kind.resource.plural));
   return objects.failedWith(Fault::UnknownKind) || objects.failedWith(Fault::Forbidden) ? std::vector<T>()

@@ -9,19 +9,13 @@ int main(int argc, char** argv) {
   Session session;
   session.declareFlags(program);
   const std::vector<Command> commands{
-      whyCommand(program),
-      listCommand(program),
-      verifyCommand(program),
-      fixCommand(program),
-      checkCommand(program),
-      stuckCommand(program),
-      topCommand(program),
-      replayCommand(program),
-      doctorCommand(program),
-      explainCommand(program),
-      staleCommand(program),
-      cleanCommand(program),
-      removeBatchResourcesCommand(program),
+      whyCommand(program),        listCommand(program),
+      verifyCommand(program),     fixCommand(program),
+      checkCommand(program),      stuckCommand(program),
+      topCommand(program),        reportCommand(program),
+      replayCommand(program),     doctorCommand(program),
+      explainCommand(program),    staleCommand(program),
+      cleanCommand(program),      removeBatchResourcesCommand(program),
       completionCommand(program),
   };
   if (argc > 2 && std::string_view(argv[1]) == "__complete") {

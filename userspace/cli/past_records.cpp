@@ -93,6 +93,10 @@ bool belongsTo(const Subject& subject, const PodTeardown::Spec& spec, WallTime s
   return hasPod(subject, spec.toPod(), stoppedAt);
 }
 
+bool belongsTo(const Subject& subject, const Pod& pod) {
+  return hasPod(subject, pod, pod.meta.createdAt.value_or(WallTime()));
+}
+
 Result<> eachPodRecord(const kube::Client& client, const Subject& subject, Duration since,
                        const EachRecord& each) {
   std::set<std::string> seen;
@@ -130,8 +134,7 @@ Result<std::vector<Pod>> podsOf(const kube::Client& client, const Subject& subje
   if (subject.kind == Kind::Pod) query.fields = kube::fieldIs("metadata.name", subject.name);
   if (subject.kind == Kind::Node) query.fields = kube::fieldIs("spec.nodeName", subject.name);
   std::vector<Pod> pods = EBB_TRY(client.list(kube::kPods, query));
-  std::erase_if(
-      pods, [&](const Pod& pod) { return !hasPod(subject, pod, pod.meta.createdAt.value_or(WallTime())); });
+  std::erase_if(pods, [&](const Pod& pod) { return !belongsTo(subject, pod); });
   return pods;
 }
 

@@ -10,6 +10,7 @@ WallTime periodStart(const kube::Client& client, Duration since);
 
 // A selector is not checked here, because a record holds its pod's labels in another form.
 bool belongsTo(const Subject& subject, const PodTeardown::Spec& spec, WallTime stoppedAt);
+bool belongsTo(const Subject& subject, const Pod& pod);
 inline bool belongsTo(const Subject& subject, const PodTeardown& record) {
   return belongsTo(subject, record.spec, record.status.startedAt);
 }

@@ -1,34 +1,13 @@
 #include "cli/verification_facts.h"
 
-#include "base/decode.h"
 #include "cli/histories.h"
 #include "diagnosis/node/drainers.h"
-#include "diagnosis/pod/monitors.h"
 #include "diagnosis/workload/history.h"
+#include "diagnosis/workload/services.h"
 #include "kube/workloads.h"
 
 namespace ebb::cli {
 namespace {
-
-struct Service {
-  Meta meta;
-  StringMap selector;
-  bool forClients = false;  // it has a port that is not for monitoring
-
-  [[nodiscard]] bool selects(const Pod& pod) const {
-    return pod.meta.ns == meta.ns && !selector.empty() &&
-           std::ranges::all_of(selector, [&](const auto& label) {
-             return pod.meta.labels.find(label.first) == label.second;
-           });
-  }
-};
-
-Service parseService(json::View object) {
-  return {json::decode<Meta>(object["metadata"]), json::decode<StringMap>(object["spec"]["selector"]),
-          std::ranges::any_of(object["spec"]["ports"].items(), [](json::View port) {
-            return !diagnosis::isMonitoringPortName(port["name"].text());
-          })};
-}
 
 // Returns the workload and its rollout, by the key of its history.
 Result<std::map<std::string, std::pair<Workload, Rollout>>> rolloutsOf(const kube::Client& client,
@@ -54,13 +33,9 @@ Result<> findServices(const kube::Client& client, const Subject& subject,
   std::optional<std::vector<Service>> services;
   for (diagnosis::WorkloadFacts& workload : facts.workloads) {
     if (diagnosis::totalsSince(workload.history, facts.from).probePorts.empty()) continue;
-    if (!services)
-      services = EBB_TRY(client.list(kube::Kind<Service>{{"", "v1", "services", "Service"}, parseService},
-                                     {.ns = subject.scope()}));
+    if (!services) services = EBB_TRY(client.list(kube::kServices, {.ns = subject.scope()}));
     workload.behindService =
-        workload.pods.empty() || std::ranges::any_of(*services, [&](const Service& service) {
-          return service.forClients && service.selects(workload.pods.front());
-        });
+        workload.pods.empty() || diagnosis::serviceForClientsOf(workload.pods.front(), *services) != nullptr;
   }
   return {};
 }

@@ -37,8 +37,8 @@ struct Judged {
 };
 
 // Asks again until waiting can change nothing, or the time is over. It returns the last answer.
-Result<Judged> awaitVerdict(const kube::Client& client, const Subject& subject,
-                            const VerifyOptions& options) {
+Result<Judged> awaitVerdict(const kube::Client& client, const Subject& subject, const VerifyOptions& options,
+                            Progress& progress) {
   const Clock& clock = client.clock();
   const BootTime began = clock.now();
   while (true) {
@@ -53,6 +53,8 @@ Result<Judged> awaitVerdict(const kube::Client& client, const Subject& subject,
           verification.awaitsEvidence && askedAt - began < options.wait + kMinWaitForClients;
       if (!awaitsEvidence && (isOver || !verification.pending))
         return Judged{std::move(verification), std::move(facts->nodes)};
+      progress.say(verification.pending ? "Waiting for the stops and their records"
+                                        : "Waiting for late evidence");
     }
     // A large subject takes at most half of the time.
     if (!client.sleep(std::max(kPollPeriod, clock.now() - askedAt))) return fail(Fault::Cancelled, "stopped");
@@ -87,7 +89,7 @@ Result<int> verify(Session& session, const VerifyOptions& options) {
   if (options.since <= 0s) return fail(Fault::Invalid, "--since must be longer than 0s");
   const Subject subject = EBB_TRY(session.subject(options.subject));
   const kube::Client client = EBB_TRY(session.client());
-  Judged judged = EBB_TRY(awaitVerdict(client, subject, options));
+  Judged judged = EBB_TRY(awaitVerdict(client, subject, options, session.progress()));
   diagnosis::Verification& verification = judged.verification;
   const diagnosis::WorkloadSummary summary = diagnosis::summarize(verification.stops);
   if (const std::string hint = summary.teardowns == 0 ? suggestionFor(client, subject) : ""; !hint.empty())

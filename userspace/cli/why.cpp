@@ -153,7 +153,7 @@ Result<int> whyWorkload(const kube::Client& client, const Subject& subject, cons
       key += printers::headline(restart);
     if (std::exchange(shown, key) == key) continue;
     if (report && options.format == "text")
-      nameCallers(client, subject.ns, report->revisions.front().findings);
+      nameCallers(client, subject.scope(), report->revisions.front().findings);
     if (!report) {
       writeError(fmt::format("waiting: {}\n", printable(key)));
     } else if (options.format == "html") {
@@ -170,6 +170,29 @@ Result<int> whyWorkload(const kube::Client& client, const Subject& subject, cons
     EBB_TRY(outputStatus());
     if (!options.watch) return 0;
   }
+}
+
+// Each workload gets its own answer, because a sleep or a grace period for several would mean nothing.
+Result<int> whyLiveNamespace(const kube::Client& client, const Subject& subject, const WhyOptions& options) {
+  if (options.format != "text" || options.watch) return whyWorkload(client, subject, options);
+  auto reports = EBB_TRY(findTeardownsByWorkload(client, subject, options.since));
+  const size_t stopped = reports.size();
+  std::erase_if(reports, [](const printers::WorkloadReport& report) {
+    return report.revisions.front().notable == 0 && report.restarts.empty();
+  });
+  Page page = Page::forStandardOutput();
+  page.line(
+      {{fmt::format("{} is not being deleted. In the last {}, {} had a recorded stop, and {} had a problem.",
+                    subject.text(), formatDuration(options.since), counted(stopped, "workload"),
+                    reports.size()),
+        Style::Bold}});
+  for (printers::WorkloadReport& report : reports) {
+    nameCallers(client, subject.name, report.revisions.front().findings);
+    page.line();
+    render(report, page);
+  }
+  print(page);
+  return 0;
 }
 
 // The text shows each container that was restarted, and the other forms show the latest restart.
@@ -192,7 +215,11 @@ Result<int> why(Session& session, const WhyOptions& options) {
     return fail(Fault::Invalid, "--watch cannot write html; run it without --watch after the teardown");
   const Subject subject = EBB_TRY(session.subject(options.subject));
   const kube::Client client = EBB_TRY(session.client());
-  if (subject.kind == Subject::Kind::Namespace) return whyNamespace(client, subject.name, options);
+  if (subject.kind == Subject::Kind::Namespace) {
+    const auto ns = client.get(kube::kNamespaces, subject.name);
+    return ns && !ns->meta.deleting() ? whyLiveNamespace(client, subject, options)
+                                      : whyNamespace(client, subject.name, options);
+  }
   if (subject.kind == Subject::Kind::Workload || subject.kind == Subject::Kind::Selector)
     return whyWorkload(client, subject, options);
   if (subject.kind == Subject::Kind::RestartRecord ||

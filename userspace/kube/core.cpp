@@ -60,12 +60,19 @@ NodeClaim parseNodeClaim(View claim) {
 
 DisruptionBudget parseBudget(View budget) {
   const View status = budget["status"];
-  return {.meta = decode<Meta>(budget["metadata"]),
-          .selector = Selector::parse(budget["spec"]["selector"]).value_or(Selector()),
-          .allowed = decode<int64_t>(status["disruptionsAllowed"]),
-          .healthy = decode<int64_t>(status["currentHealthy"]),
-          .desired = decode<int64_t>(status["desiredHealthy"]),
-          .evictsUnhealthy = budget["spec"]["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow"};
+  return {{.allowed = decode<int64_t>(status["disruptionsAllowed"]),
+           .healthy = decode<int64_t>(status["currentHealthy"]),
+           .desired = decode<int64_t>(status["desiredHealthy"]),
+           .expected = decode<int64_t>(status["expectedPods"])},
+          decode<Meta>(budget["metadata"]),
+          Selector::parse(budget["spec"]["selector"]).value_or(Selector()),
+          budget["spec"]["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow"};
+}
+
+Service parseService(View service) {
+  Service parsed{decode<Meta>(service["metadata"]), decode<StringMap>(service["spec"]["selector"])};
+  for (const View port : service["spec"]["ports"].items()) parsed.portNames.push_back(port["name"].string());
+  return parsed;
 }
 
 Lease parseLease(View lease) {

@@ -1,8 +1,10 @@
 // Defines the built-in Kubernetes kinds, with only the fields that ebbtrace reads.
 #pragma once
 
+#include "ebb/api/budget.h"
 #include "ebb/api/node.h"
 #include "ebb/api/pod.h"
+#include "ebb/api/service.h"
 #include "kube/client.h"
 #include "kube/selector.h"
 
@@ -10,12 +12,9 @@ namespace ebb::kube {
 
 using ebb::Node;
 
-struct DisruptionBudget {
+struct DisruptionBudget : BudgetStatus {
   Meta meta;
   Selector selector;
-  int64_t allowed = 0;
-  int64_t healthy = 0;
-  int64_t desired = 0;
   bool evictsUnhealthy = false;  // unhealthyPodEvictionPolicy: AlwaysAllow
 
   [[nodiscard]] bool selects(const Pod& pod) const {
@@ -41,6 +40,7 @@ VolumeAttachment parseAttachment(json::View attachment);
 PersistentVolume parseVolume(json::View volume);
 NodeClaim parseNodeClaim(json::View claim);
 DisruptionBudget parseBudget(json::View budget);
+Service parseService(json::View service);
 Lease parseLease(json::View lease);
 Object parseObject(json::View object);
 
@@ -54,6 +54,7 @@ inline const Kind<VolumeAttachment> kAttachments{
 inline const Kind<PersistentVolume> kVolumes{{"", "v1", "persistentvolumes", "PersistentVolume"},
                                              parseVolume};
 inline const Kind<NodeClaim> kNodeClaims{{"karpenter.sh", "v1", "nodeclaims", "NodeClaim"}, parseNodeClaim};
+inline const Kind<Service> kServices{{"", "v1", "services", "Service"}, parseService};
 inline const Kind<Lease> kLeases{{"coordination.k8s.io", "v1", "leases", "Lease"}, parseLease};
 
 inline constexpr const char* kNodeLeaseNamespace = "kube-node-lease";

@@ -15,8 +15,16 @@ struct BudgetCheck {
 };
 BudgetCheck checkBudgets(const Pod& pod, std::vector<std::shared_ptr<const DisruptionBudget>> budgets);
 
-// Returns the names of the budget's pods that should be ready and are not.
-std::vector<std::string> unreadyPodsOf(const DisruptionBudget& budget,
-                                       const std::vector<std::shared_ptr<const Pod>>& pods);
+// Holds the budget's pods that use up its allowed disruptions.
+struct UnhealthyPods {
+  std::vector<std::string> unready;
+  std::shared_ptr<const Pod> starting;  // the newest of those that is not being deleted, or null
+  std::string terminating;              // the name of one that is
+};
+UnhealthyPods unhealthyPodsOf(const DisruptionBudget& budget,
+                              const std::vector<std::shared_ptr<const Pod>>& pods);
+
+// Reads the pod, and its Events if its status does not say what it waits for and they may be read.
+Result<StartingPod> readStartingPod(const Client& client, const Meta& pod);
 
 }  // namespace ebb::kube

@@ -68,8 +68,8 @@ void parseProbe(View container, const char* name, ProbeKind kind, Pod& pod) {
 
 void parsePorts(View container, Pod& pod) {
   for (const View port : container["ports"].items()) {
-    pod.ports.push_back(
-        {decode<uint32_t>(port["containerPort"]), port["name"].string(), port["protocol"].text() == "UDP"});
+    pod.ports.push_back({decode<uint32_t>(port["containerPort"]), port["name"].string(),
+                         port["protocol"].text() == "UDP", container["name"].string()});
   }
   parseProbe(container, "livenessProbe", ProbeKind::Liveness, pod);
   parseProbe(container, "readinessProbe", ProbeKind::Readiness, pod);

@@ -5,6 +5,7 @@
 
 #include "diagnosis/phases.h"
 #include "diagnosis/workload/restarts.h"
+#include "printers/markup.h"
 #include "printers/render.h"
 
 namespace ebb::printers {
@@ -29,10 +30,11 @@ main { display: flex; gap: 28px; flex-wrap: wrap-reverse; align-items: flex-end 
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 4px }
 section { border-left: 3px solid #b3261e; padding-left: 12px; margin-bottom: 18px; break-inside: avoid } section.free { border-color: #c9cfd9 }
 h2 { font-size: 14px; margin: 0 } section p { margin: 4px 0 } pre, .aside { font-size: 12px; margin: 4px 0; white-space: pre-wrap }
-i { background: #d8dce3 }
+i { background: #d8dce3 } .Replacement { background: repeating-linear-gradient(90deg, #b3261e 0 5px, #f4c7c3 0 7px) }
 )";
 
 constexpr const char* kUnrecorded = "Unrecorded";
+constexpr const char* kReplacement = "Replacement";
 
 // These are drawn like phases, but they are waits of the drainer.
 struct DrainWait {
@@ -60,31 +62,13 @@ std::string styleSheet() {
   return style;
 }
 
-// Returns a round interval that divides the axis into at most six parts.
-int64_t tickFor(int64_t totalMs) {
-  constexpr auto kRound = std::to_array<Duration>({1ms, 5ms,  20ms, 100ms, 200ms, 500ms, 1s, 2s, 5s, 10s, 15s,
-                                                   30s, 1min, 2min, 5min,  10min, 30min, 1h, 2h, 6h, 12h});
-  for (const Duration tick : kRound) {
-    if (totalMs <= 4 * toMillis(tick)) return toMillis(tick);
-  }
-  return (totalMs / toMillis(4 * 24h) + 1) * toMillis(24h);
-}
-
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char c : printable(text)) {
-    html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c)
-                                                                         : fmt::format("&#{};", int{c});
-  }
-  return html;
-}
-
 class Chart {
  public:
   explicit Chart(int64_t totalMs) : totalMs_(std::max<int64_t>(totalMs, 1)) {}
 
   void lane(std::string_view kind, std::string_view name, int64_t fromMs, int64_t toMs,
-            const std::vector<Phase>& phases, std::string_view verdict) {
+            const std::vector<Phase>& phases, std::string_view verdict,
+            const std::vector<ReplacementStep>& waits = {}) {
     std::string track;
     int64_t cursor = fromMs;
     for (const Phase& phase : phases) {
@@ -94,6 +78,8 @@ class Chart {
     }
     // The record may also end slightly before the lane does, which does not mean that evidence is missing.
     if (phases.empty() || toMs - cursor > 1000) track += segment(kUnrecorded, cursor, toMs);
+    for (const ReplacementStep& step : waits)
+      track += segment(kReplacement, step.startMs, step.endMs.value_or(toMs));
     lanes_ += fmt::format(
         R"(<div class="lane {0}"><span class="name">{1}</span><span class="track">{2}</span>)"
         R"(<span class="took">{3}</span><span>{4}</span></div>)"
@@ -110,6 +96,7 @@ class Chart {
     };
     for (const auto& phase : diagnosis::kPhases) explain(nameOf(phase.key), phase.legend);
     for (const DrainWait& wait : kDrainWaits) explain(nameOf(wait.code), wait.legend);
+    explain(kReplacement, "the budget waits for another pod");
     explain(kUnrecorded, "no record covers this time");
     const int64_t tick = tickFor(totalMs_);
     std::string ticks;
@@ -147,8 +134,7 @@ std::string section(const Cause& cause, bool open) {
   body += fmt::format("<p>{}{}</p>", shared ? "<b>In one pod:</b> " : "", escaped(cause.fullDetail()));
   if (cause.stack) body += fmt::format("<pre>{}</pre>", escaped(join(*cause.stack, " < ")));
   body += fmt::format("<p><b>Fix:</b> {}</p>", escaped(cause.fix));
-  return fmt::format("<section class=\"{}\">{}</section>\n",
-                     cause.warns() && (cause.costMs > 0 || explainsRestart(cause)) ? "" : "free", body);
+  return fmt::format("<section class=\"{}\">{}</section>\n", cause.warns() ? "" : "free", body);
 }
 
 std::string page(const std::string& title, std::string facts, const TeardownStatus& teardown,
@@ -165,11 +151,13 @@ std::string page(const std::string& title, std::string facts, const TeardownStat
         escaped(harm.fix));
   }
   for (size_t i = 0; i < teardown.causes.size(); ++i)
-    (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) +=
+    (i < kAlwaysBeside || teardown.causes[i].costMs > 0 || teardown.causes[i].facts.killed ? beside
+                                                                                           : below) +=
         section(teardown.causes[i], !teardown.complete());
   for (const NotWatched& entry : teardown.notWatched) facts += " Not watched: " + describe(entry);
   if (!below.empty())
-    below = fmt::format("<h3>Further causes, which added no time</h3><aside>{}</aside>", below);
+    below =
+        fmt::format("<h3>Further causes, which were not on the critical path</h3><aside>{}</aside>", below);
   const char* clean = teardown.notWatched.empty() ? R"( class="ok")" : R"( class="unsure")";
   const std::string verdict =
       fmt::format("<b{}>{}</b>", teardown.needsAttention() ? "" : clean, escaped(verdictOn(teardown)));
@@ -217,6 +205,7 @@ std::string toHtml(const NodeReport& report) {
   const NodeTeardown::Status& status = report.record.status;
   Chart chart(status.durationMs);
   chart.lane("whole", report.record.spec.node.name, 0, status.durationMs, status.phases, "");
+  std::set<std::string> budgetsShown;
   for (const DrainedPod* pod : inDisplayOrder(status)) {
     const auto record = report.pods.find(pod->pod.uid);
     const TeardownStatus own = record == report.pods.end()
@@ -229,8 +218,15 @@ std::string toHtml(const NodeReport& report) {
     std::vector<Phase> phases = own.phases;
     if (held < start)
       phases.insert(phases.begin(), {Extensible<PhaseName>(nameOf(*pod->heldBy)), start - held});
+    const auto waits = replacementsBehind(*pod, status);
     chart.lane(pod->critical ? "critical" : "", pod->pod.key(), held, end, phases,
-               trimmed(verdict + progressOf(*pod)));
+               trimmed(verdict + progressOf(*pod)), waits);
+    if (waits.empty() || !budgetsShown.insert(waits.front().budget).second) continue;
+    for (const ReplacementStep& step : waits) {
+      const int64_t until = step.endMs.value_or(end);
+      chart.lane("", "waits for", step.startMs, until,
+                 {{Extensible<PhaseName>(kReplacement), until - step.startMs}}, summary(step));
+    }
   }
   for (const RemovalStep& step : status.steps) {
     chart.lane("", "after the drain", step.startMs, step.endMs,

@@ -179,6 +179,11 @@ Row lane(const DrainedPod& pod, const NodeReport& report, bool fancy) {
 std::string headline(const PodTeardown& record) {
   const std::string took = formatMillis(record.status.durationMs);
   const auto broken = static_cast<size_t>(diagnosis::failedRequestsOf(record.status));
+  if (const Harm* outage = record.status.outage(); outage != nullptr && outage->warns())
+    return fmt::format("pod/{} in {} stopped in {}, and left no ready replica for {}{}", record.spec.pod.name,
+                       record.spec.pod.ns, took,
+                       outage->facts.current || outage->facts.reason ? "at least " : "",
+                       formatMillis(outage->durationMs.value_or(0)));
   if (record.status.complete() && broken > 0)
     return fmt::format("pod/{} in {} stopped in {}, and broke {}", record.spec.pod.name, record.spec.pod.ns,
                        took, counted(broken, "request"));
@@ -273,8 +278,9 @@ std::string summary(const Cause& cause, bool open) {
 
 std::string summary(const Harm& harm) {
   const std::string where = harm.container.empty() ? "" : " in container " + harm.container;
-  return fmt::format("{}{} ({}{})", nameOf(harm.code), where,
-                     harm.pods ? fmt::format("{} in all, ", harm.count) : "", lowercase(nameOf(harm.basis)));
+  const std::string sum = harm.durationMs ? formatMillis(*harm.durationMs) : std::to_string(harm.count);
+  return fmt::format("{}{} ({}{})", nameOf(harm.code), where, harm.pods ? sum + " in all, " : "",
+                     lowercase(nameOf(harm.basis)));
 }
 
 std::string describeTraffic(const TrafficSummary& traffic) {
@@ -438,8 +444,20 @@ void render(const NodeReport& report, Page& page) {
   const auto pods = inDisplayOrder(status);
   if (!pods.empty() || !status.steps.empty()) {
     std::vector<Row> lanes;
-    for (size_t i = 0; i < std::min(pods.size(), kMaxLanes); ++i)
-      lanes.push_back(lane(*pods[i], report, page.fancy()));
+    std::set<std::string> budgetsShown;
+    for (const DrainedPod* pod : std::span(pods).first(std::min(pods.size(), kMaxLanes))) {
+      lanes.push_back(lane(*pod, report, page.fancy()));
+      const auto steps = replacementsBehind(*pod, status);
+      if (steps.empty() || !budgetsShown.insert(steps.front().budget).second) continue;
+      for (const ReplacementStep& step : steps) {
+        const int64_t end = step.endMs.value_or(0);
+        lanes.push_back({{pod->critical ? "*" : " ", Style::Red},
+                         {"  waits for", Style::Dim},
+                         rightAligned(end - step.startMs),
+                         {bar(end, end, status.durationMs, page.fancy(), step.startMs), Style::Yellow},
+                         summary(step)});
+      }
+    }
     for (const RemovalStep& step : status.steps) {
       lanes.push_back({"",
                        {"after the drain", Style::Dim},

@@ -48,6 +48,11 @@ std::string podsOf(const auto& finding) {
 }
 // Returns the code of the node's most costly Warning that lists the pod, or an empty string.
 std::string verdictOn(const DrainedPod& pod, const NodeTeardown::Status& status);
+// Returns the steps of other pods' starts for which this pod's eviction waited, within its wait and all
+// ended.
+std::vector<ReplacementStep> replacementsBehind(const DrainedPod& pod, const NodeTeardown::Status& status);
+// Returns a text such as "Replacement: web-2, a node".
+std::string summary(const ReplacementStep& step);
 const char* progressOf(const DrainedPod& pod);
 std::string processesAndForce(const PodTeardown& record);
 

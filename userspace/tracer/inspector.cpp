@@ -103,7 +103,7 @@ void addMounts(std::vector<Inspection>& inspections, const NodeDaemons& node) {
 
 }  // namespace
 
-Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& podUids) {
+Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& podUids, bool withDaemons) {
   std::unique_lock lock(iterator_);
   const BootTime now = clock_.now();
   const auto sampled = EBB_TRY(tracer_.programs().threadsOf(podUids));
@@ -116,7 +116,7 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
     if (isUnreaped(thread)) unreaped.push_back(&thread);
   }
 
-  const NodeDaemons node = daemons_.scan();
+  const NodeDaemons node = withDaemons ? daemons_.scan() : NodeDaemons();
   std::vector<Inspection> inspections;
   for (const std::string& podUid : podUids) {
     Inspection& inspection = inspections.emplace_back(Inspection{.at = now, .podUid = podUid});
@@ -124,7 +124,7 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
     addCgroups(inspection);
     addDaemons(inspection, node);
   }
-  addMounts(inspections, node);
+  if (withDaemons) addMounts(inspections, node);
   return inspections;
 }
 

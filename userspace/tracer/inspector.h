@@ -17,7 +17,7 @@ class Inspector {
  public:
   Inspector(Tracer& tracer, const Clock& clock) : tracer_(tracer), clock_(clock) {}
 
-  Result<std::vector<Inspection>> inspect(const std::set<std::string>& podUids);
+  Result<std::vector<Inspection>> inspect(const std::set<std::string>& podUids, bool withDaemons = true);
 
   // Returns the main process of every running container, by pod UID. It also finds the pods' networks, and
   // samples how busy they are.

@@ -10,8 +10,12 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [list, watch]
-  # An Event on a workload needs the workload's UID.
+    verbs: [get, list, watch]
+  # Services show whether an outage has clients, and Events what a replacement pod waits for.
+  - apiGroups: [""]
+    resources: [services, events]
+    verbs: [list]
+  # A workload has the UID for its Events, and says whether it still wants replicas.
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get]

@@ -17,6 +17,8 @@ spec:
     matchLabels: {app.kubernetes.io/name: ebbtrace}
   podMetricsEndpoints:
     - port: metrics
+      # The label `namespace` of a workload's series is the workload's own.
+      honorLabels: true
       # The alerts and the dashboard name a node by the label `instance`. Two controllers can share a node.
       relabelings:
         - action: replace

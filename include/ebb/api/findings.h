@@ -18,10 +18,10 @@ EBB_NAMED_ENUM(Code, Unexplained, SignalIgnored, SignalNotForwarded, EvictionBlo
                PidNamespaceHeld, SlowExit, OomKilled, Frozen, SlowStart, DisruptionOptOut,
                VolumeDetachPending, MachineTerminating, DeviceUnprepareStuck, ProbeFailed)
 EBB_NAMED_ENUM(WaitKind, Connections, Peer, Child, CpuLimit, Cpu, Filesystem, Timer, Requests, Idle, Lock,
-               NodeCpu)
+               NodeCpu, Replacement)
 EBB_NAMED_ENUM(HarmCode, ConnectionsRefused, ConnectionsReset, RequestsCut, SidecarStoppedFirst, HookFailed,
                CrashedOnShutdown, ChildrenKilled, NetworkNotReleased, ConnectionsDropped, DatagramsDropped,
-               WorkInterrupted)
+               WorkInterrupted, NoReadyReplica)
 EBB_NAMED_ENUM(Unwatched, Connections, Datagrams, LocalCalls, LateClients, Requests, Processes, Mounts, Start)
 
 EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperDied, HookOutlasted, HttpHook,
@@ -41,7 +41,9 @@ EBB_NAMED_ENUM(Reason, NoHandler, SetToIgnore, RaisedInVain, NeverRead, WrapperD
                DiedIdle, GroupSignal, ProbeTooEarly, ProbeWrongPort, ProbeOtherAddress, ProbeListenerClosed,
                ProbeRefused, ProbeQueueFull, ProbeNotConnected, ProbeUnanswered, ProbeClosed, ProbeRejected,
                ProbeCommandFailed, ProbeCommandTimedOut, OutOfMemory, ContainerMemory, PodMemory, NodeMemory,
-               PostStartFailed, WhileDown)
+               PostStartFailed, WhileDown, OldPodServed, EndNotSeen, AwaitsCreation, AwaitsNode, AwaitsVolume,
+               AwaitsImage, AwaitsInit, AwaitsStart, AwaitsReadiness, KeepsCrashing, OnlyReplica, OnOneNode,
+               NoSleep, SleepsDiffer, SleepOutlastsGrace, SleepFillsGrace, BudgetNeverAllows)
 
 EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing, NoneIgnored, NoneApplied,
                AddSleep, RaiseGracePeriod, UseNativeSidecar, RaiseMemoryLimit, RaiseCpuLimit, ShortenHook,
@@ -57,7 +59,9 @@ EBB_NAMED_ENUM(RemedyKind, NoneAnnotated, NoneSleep, NoneRoutine, NoneFinishing,
                LetJobFinish, SetStopSignal, ChangeSetting, ReadProbeEvents, AllowStartup,
                AllowStartupAndAnswer, RaiseProbeTimeout, RaiseCpuLimitOrTimeout, RaiseProbeGracePeriod,
                FixProbePort, ListenOnPodAddress, KeepListening, AcceptFaster, FindHang, FixHealthCheck,
-               RepairPostStart, RaisePodMemoryLimit, RaiseMemoryRequest, CheckMemory, PreventRestart)
+               RepairPostStart, RaisePodMemoryLimit, RaiseMemoryRequest, CheckMemory, PreventRestart,
+               KeepReplica, NoneNoService, SpreadReplicas, AddCapacity, CheckAttach, ShortenStart,
+               ReadPodEvents, FixReplacement, AllowDisruption, AlignSleeps, LeaveTimeAfterSleep)
 
 // Holds what a detector found. Each finding sets only the members that its sentence uses.
 struct Facts {
@@ -161,12 +165,13 @@ struct Harm {
   std::optional<int64_t> morePods;
   std::optional<uint32_t> port;
   std::optional<std::vector<Caller>> callers;  // the largest first; they may not add up to `count`
+  std::optional<int64_t> durationMs;           // of an outage; for a group, of all of them
 
   [[nodiscard]] bool warns() const { return severity == Severity::Warning; }
 
   static void fields(auto& self, auto&& field) {
     EBB_FIELDS(code, container, count, basis, detail, fix, pods, severity, facts, remedy, morePods, port,
-               callers);
+               callers, durationMs);
   }
 };
 

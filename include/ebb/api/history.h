@@ -42,6 +42,7 @@ struct StopTotals {
   int64_t maxMs = 0;
   Histogram durations;
   std::map<std::string, int64_t, std::less<>> leadingCauses;  // how often each code was the costliest Warning
+  std::map<std::string, int64_t, std::less<>> wastedMsByCode;
   std::vector<Cause> causes;
   std::vector<Harm> harms;
   std::vector<NotWatched> notWatched;
@@ -64,7 +65,7 @@ struct StopTotals {
 
   static void fields(auto& self, auto&& field) {
     EBB_FIELDS(revision, from, to, stops, open, unrecorded, untraced, notable, failed, harmed);
-    EBB_FIELDS(wastedMs, maxMs, durations, leadingCauses, causes, harms, notWatched);
+    EBB_FIELDS(wastedMs, maxMs, durations, leadingCauses, wastedMsByCode, causes, harms, notWatched);
     EBB_FIELDS(trafficWatched, clientsUnknown, served, clientPorts, probePorts, sleepSeconds, sleepAtLeast);
     EBB_FIELDS(exitMs, shutdownMs, killedAfterSeconds, graceSeconds, ids);
   }
@@ -122,10 +123,11 @@ struct WorkloadHistory {
     WallTime updatedAt;
     std::vector<Restart> restarts;  // the latest first
     int64_t moreRestarts = 0;       // the sum of the counts in the records that are not listed
+    std::vector<std::string> runningRevisions;
 
     static void fields(auto& self, auto&& field) {
       EBB_FIELDS(revisions, stops, totals, countedUntil, watchedSince, runningPods, updatedAt, restarts,
-                 moreRestarts);
+                 moreRestarts, runningRevisions);
     }
   };
 

@@ -67,6 +67,7 @@ struct ContainerPort {
   uint32_t number = 0;
   std::string name;
   bool udp = false;
+  std::string container;
 
   static void fields(auto& self, auto&& field) { EBB_FIELDS(number, name, udp); }
 };

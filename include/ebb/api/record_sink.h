@@ -20,7 +20,7 @@ struct RecordUpdate {
   bool replacesEarlier = false;
   // A final version was passed before, and this one adds late clients. Only the agent sets this.
   bool corrects = false;
-  // An earlier leader has passed this version to its sinks, and stopped before all had sent it.
+  // An earlier leader has passed this to its sinks, and may have stopped before all had sent it.
   bool repeated = false;
   // A sink keeps a copy of this until it has sent the record or given up. Only then is the record exported.
   std::shared_ptr<const void> inFlight;
@@ -28,6 +28,8 @@ struct RecordUpdate {
   // leader may repeat them.
   std::vector<Cause> newCauses;
   std::vector<Harm> newHarms;
+  // How much a restart's count has grown. Only the controller sets this.
+  int64_t newRestarts = 0;
 };
 
 class RecordSink : public Immovable {

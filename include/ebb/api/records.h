@@ -123,6 +123,11 @@ struct TeardownStatus {
     const auto found = std::ranges::find_if(harms, &Harm::warns);
     return found == harms.end() ? nullptr : &*found;
   }
+  // Returns the harm NoReadyReplica, or null.
+  [[nodiscard]] const Harm* outage() const {
+    const auto found = std::ranges::find(harms, Extensible(HarmCode::NoReadyReplica), &Harm::code);
+    return found == harms.end() ? nullptr : &*found;
+  }
   [[nodiscard]] bool needsAttention() const { return firstWarning() != nullptr || firstHarm() != nullptr; }
   [[nodiscard]] int64_t costOf(Severity severity) const {
     int64_t total = 0;
@@ -247,10 +252,11 @@ struct DrainedPod {
   std::optional<bool>
       leftBehind;  // true if the drainer went on before its teardown had ended, and otherwise absent
   std::optional<int64_t> group;  // see Drainer::groupOf; absent for the first
+  std::optional<Workload> workload;
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
-    EBB_FIELDS(startMs, endMs, critical, evicted, heldBy, heldMs, awaitsRecord, leftBehind, group);
+    EBB_FIELDS(startMs, endMs, critical, evicted, heldBy, heldMs, awaitsRecord, leftBehind, group, workload);
   }
 };
 
@@ -261,6 +267,16 @@ struct RemovalStep {
   int64_t endMs = 0;
 
   static void fields(auto& self, auto&& field) { EBB_FIELDS(code, startMs, endMs); }
+};
+
+// Describes one step of a pod's start, for which a disruption budget made the drain wait.
+struct ReplacementStep {
+  std::string budget;  // as namespace/name
+  int64_t startMs = 0;
+  std::optional<int64_t> endMs;  // absent while the drain still waits
+  Facts facts;                   // of a wait of the kind Replacement
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(budget, startMs, endMs, facts); }
 };
 
 struct NodeTeardown {
@@ -279,10 +295,11 @@ struct NodeTeardown {
     std::vector<std::string> cleaned;  // objects that the controller deleted after the Node, as Kind/name
     std::string drainer;
     std::vector<RemovalStep> steps;
+    std::optional<std::vector<ReplacementStep>> replacements;  // the oldest first
 
     static void fields(auto& self, auto&& field) {
       TeardownStatus::fields(self, field);
-      EBB_FIELDS(outcome, trigger, nodeGoneMs, pods, cleaned, drainer, steps);
+      EBB_FIELDS(outcome, trigger, nodeGoneMs, pods, cleaned, drainer, steps, replacements);
     }
   };
 

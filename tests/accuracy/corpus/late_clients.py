@@ -33,5 +33,6 @@ CASES = [
          repaired=pod(go("drain").but(sleep=LONG_SLEEP), takes=20)),
     Case("redis-only-replica", "The only replica goes before the next one starts, so no sleep can help.",
          pod(REDIS, recreate=True), (Load("push-job", 6379, rate=20),),
-         RootCause(Loss.REQUESTS, ("NoReadyReplica",)), repaired=pod(REDIS.but(sleep=LONG_SLEEP))),
+         RootCause(Loss.REQUESTS, ("NoReadyReplica",), remedies=("KeepReplica",)),
+         repaired=pod(REDIS.but(sleep=LONG_SLEEP))),
 ]

@@ -39,8 +39,8 @@ def test_the_capture_gets_the_marks_of_the_case(name: str) -> None:
     assert name in TRUTHS, f"it has no capture yet: sudo ./run accuracy --save {name}"
     case, truth, answer = CASES[name], TRUTHS[name], replay(name)
     assert truth.contradicts(case) == ""
-    # A fix needs another stop, and a node's causes come from the controller.
-    needs_cluster = {Check.FIX, Check.CAUSE} if case.stop == Stop.DRAIN else {Check.FIX}
+    # A fix needs another stop, and a node's causes and an outage come from the controller.
+    needs_cluster = {Check.FIX, Check.CAUSE} if case.stop == Stop.DRAIN or case.workload.recreate else {Check.FIX}
     marks = {check: mark for check, mark in judge(case, truth, answer).items() if check not in needs_cluster}
     assert surprises(marks, known_misses(name) - needs_cluster) == [], (truth, answer)
 

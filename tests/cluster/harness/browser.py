@@ -27,7 +27,8 @@ class Tab:
         # A page's own policy would hide what its markup asks for.
         self._call("Page.setBypassCSP", enabled=True)
 
-    def open(self, path, width, height=900):
+    def open(self, path, width, height=900, scheme="light"):
+        self._call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         self._call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
         self._events.clear()
         self._call("Page.navigate", url=path.as_uri())

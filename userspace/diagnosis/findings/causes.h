@@ -143,6 +143,8 @@ inline constexpr auto kWaits = std::to_array<WaitInfo>({
     {WaitKind::NodeCpu, RemedyKind::RaiseCpuRequest,
      "{process} {is/was} ready to run, but {gets/got} only {percent}% of a core because the node {is/was} "
      "busy."},
+    // Decided in node/replacement.cpp.
+    {WaitKind::Replacement, RemedyKind::ReadPodEvents, ""},
 });
 static_assert(hasOneRowForEachKey(kWaits), "each WaitKind needs exactly one row in kWaits");
 

@@ -95,9 +95,12 @@ Cause finalizerHolds(const std::vector<std::string>& finalizers, std::optional<R
 }
 
 Cause evictionBlocked(const std::string& budget, int64_t healthy, int64_t desired,
-                      const std::vector<std::string>& unready) {
-  return causeOf(Code::EvictionBlocked, Basis::Inferred,
-                 {.count = healthy, .limit = desired, .names = {{"unready", join(unready, ", ")}}}, budget);
+                      const std::vector<std::string>& unready, std::optional<WaitingOn> wait) {
+  Cause cause =
+      causeOf(Code::EvictionBlocked, Basis::Inferred,
+              {.count = healthy, .limit = desired, .names = {{"unready", join(unready, ", ")}}}, budget);
+  setWait(cause, std::move(wait));
+  return cause;
 }
 
 Cause evictionAmbiguous(const std::vector<std::string>& budgets) {

@@ -24,9 +24,10 @@ int64_t failedRequestsOf(const TeardownStatus& status, bool anySeverity = false)
 // These build the causes that can appear both in a pod's record and in a node's record.
 Cause nodeUnreachable();
 Cause finalizerHolds(const std::vector<std::string>& finalizers, std::optional<Reason> reason = {});
-// `unready` lists the budget's pods that are not ready, and so use up its allowed disruptions.
+// `unready` lists the budget's pods that are not ready, and so use up its allowed disruptions. `wait` is what
+// the first of them waits for.
 Cause evictionBlocked(const std::string& budget, int64_t healthy, int64_t desired,
-                      const std::vector<std::string>& unready);
+                      const std::vector<std::string>& unready, std::optional<WaitingOn> wait = {});
 Cause evictionAmbiguous(const std::vector<std::string>& budgets);
 
 // Returns the time-out to try for a probe that was too slow for this one.

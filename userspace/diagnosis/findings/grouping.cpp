@@ -89,6 +89,7 @@ std::vector<Harm> harmGroupsOf(const PodTeardown& record) {
   std::vector<Harm> groups = record.status.harms;
   for (Harm& harm : groups) {
     harm.count = std::clamp<int64_t>(harm.count, 0, INT32_MAX);
+    if (harm.durationMs) harm.durationMs = std::clamp<int64_t>(*harm.durationMs, 0, INT32_MAX);
     harm.pods = std::vector{record.spec.pod.key()};
     harm.morePods.reset();
     if (!harm.remedy && record.status.traffic) harm.facts.seconds = record.status.traffic->sleepSeconds;
@@ -114,6 +115,7 @@ void joinGroups(std::vector<Harm>& groups, const std::vector<Harm>& more) {
     if (Harm* group = joinGroup(groups, harm)) {
       group->count += harm.count;
       group->basis = std::min(group->basis, harm.basis);
+      if (harm.durationMs) group->durationMs = group->durationMs.value_or(0) + *harm.durationMs;
       if (harm.callers) joinCallers(*group, *harm.callers);
     } else {
       for (const Harm& known : groups) takeFixIfLonger(groups.back(), known);

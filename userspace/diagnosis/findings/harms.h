@@ -46,6 +46,10 @@ inline constexpr auto kHarms = std::to_array<HarmInfo>({
     // Decided in pod/network_harms.cpp.
     {HarmCode::NetworkNotReleased, RemedyKind::ReleaseAddress,
      "CNI plugin {plugin} failed its DEL with exit status {exitCode}, and the runtime did not try again."},
+
+    // Decided in workload/outage.cpp.
+    {HarmCode::NoReadyReplica, RemedyKind::KeepReplica,
+     "{workload} {has had/had} no ready pod for {at least /}{durationMs}."},
 });
 static_assert(hasOneRowForEachKey(kHarms), "each HarmCode needs exactly one row in kHarms");
 

@@ -279,6 +279,58 @@ inline constexpr auto kReasons = std::to_array<ReasonInfo>({
      RemedyKind::RepairPostStart},
     {Reason::WhileDown, "{count} on {ports} came while the container was down."},
 
+    // NoReadyReplica
+    {Reason::OldPodServed,
+     "{workload} had no ready pod for {durationMs}, but the old pod got its stop signal only after that. "
+     "kube-proxy "
+     "goes on using such a pod. Some ingress controllers and load balancers do not."},
+    {Reason::EndNotSeen, "{workload} had no ready pod for at least {durationMs}. The end was not seen."},
+
+    // Replacement
+    {Reason::AwaitsCreation,
+     "The replacement {does/did} not exist yet[, while pod {pod} {is/was} terminating].",
+     RemedyKind::RelaxBudget},
+    {Reason::AwaitsNode, "Pod {pod} must become ready, and {waits/waited} for a node[: {error}].",
+     RemedyKind::AddCapacity},
+    {Reason::AwaitsVolume, "Pod {pod} must become ready, and {waits/waited} for a volume[: {error}].",
+     RemedyKind::CheckAttach},
+    {Reason::AwaitsImage, "Pod {pod} must become ready, and {waits/waited} for an image[: {error}].",
+     RemedyKind::CheckImagePull},
+    {Reason::AwaitsInit,
+     "Pod {pod} must become ready, and {waits/waited} for its init container {container}.",
+     RemedyKind::ShortenStart},
+    {Reason::AwaitsStart,
+     "Pod {pod} must become ready, and {waits/waited} for the kubelet to start it[: {error}]."},
+    {Reason::AwaitsReadiness,
+     "Pod {pod} must become ready, and {waits/waited} for [the {probe} probe of container {container}|its "
+     "readiness gates].",
+     RemedyKind::ShortenStart},
+    {Reason::KeepsCrashing,
+     "Pod {pod} must become ready, but its container {container} {keeps/kept} exiting.",
+     RemedyKind::FixReplacement},
+
+    // The risks in a workload's spec
+    {Reason::OnlyReplica, "It has one replica behind Service {service}, so a drain leaves that with no pod."},
+    {Reason::OnOneNode, "All {count} replicas are on node {node}, so they depend on that one node.",
+     RemedyKind::SpreadReplicas},
+    {Reason::NoSleep,
+     "Service {service} selects its pods, and they have no preStop sleep. Clients can still come after the "
+     "listener has closed."},
+    {Reason::SleepsDiffer,
+     "Container {caller} sleeps {seconds}s and container {called} sleeps {limit}s, so {called} stops while "
+     "{caller} still serves.",
+     RemedyKind::AlignSleeps},
+    {Reason::SleepOutlastsGrace,
+     "Its preStop sleep of {seconds}s uses up the grace period of {limit}s, so the shutdown gets only 2s.",
+     RemedyKind::LeaveTimeAfterSleep},
+    {Reason::SleepFillsGrace,
+     "Its preStop sleep of {seconds}s leaves the shutdown almost none of the grace period of {limit}s.",
+     RemedyKind::LeaveTimeAfterSleep},
+    {Reason::BudgetNeverAllows,
+     "Disruption budget {culprit} needs {limit} healthy of {count} pod{s}, so it can never allow an "
+     "eviction.",
+     RemedyKind::AllowDisruption},
+
     // The advice on traffic, and the caveats of a remedy
     {Reason::SleepTooLong,
      "The preStop sleep of {seconds}s is far longer than this traffic needed. {limit}s would have been "

@@ -19,6 +19,7 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
     {RemedyKind::NoneIgnored,
      "None is needed. The pod's annotation ebbtrace.io/ignore has the entry {entry}."},
     {RemedyKind::NoneMonitor, "None is needed. These are scrapes or health checks, and no sleep would help."},
+    {RemedyKind::NoneNoService, "None is needed, because no Service for clients selects these pods."},
     {RemedyKind::NoneApplied,
      "The running pods already have the fix. Roll them again to confirm that it works."},
 
@@ -28,6 +29,19 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "finish open requests."},
     {RemedyKind::RaiseGracePeriod,
      "Shorten the shutdown, or raise terminationGracePeriodSeconds if it needs the time."},
+    {RemedyKind::KeepReplica,
+     "Keep another pod ready: run two or more replicas with a disruption budget, and roll them with "
+     "RollingUpdate. "
+     "Until then, no preStop sleep prevents this."},
+    {RemedyKind::SpreadReplicas,
+     "Add a disruption budget with maxUnavailable: 1, and spread the pods with topologySpreadConstraints."},
+    {RemedyKind::AlignSleeps,
+     "Give container {called} a preStop sleep of {seconds}s too, or make it a native sidecar."},
+    {RemedyKind::LeaveTimeAfterSleep,
+     "Raise terminationGracePeriodSeconds to the sleep plus the time that the shutdown needs."},
+    {RemedyKind::ShortenStart,
+     "Make the pod ready sooner: shorten its start, and its probes' delay and period. Or let the budget "
+     "allow more disruptions."},
     {RemedyKind::RaiseCpuRequest,
      "Raise the container's CPU request, which decides its share of a busy node."},
     {RemedyKind::SetStopSignal,
@@ -234,6 +248,15 @@ inline constexpr auto kRemedies = std::to_array<RemedyInfo>({
      "the pod needs protection."},
     {RemedyKind::OptIn, "Give the pod the {markKind} {culprit}={value}, if it may be evicted."},
     {RemedyKind::RelaxBudget, "Make the budget's other pods healthy, add a replica, or relax the budget."},
+    {RemedyKind::AllowDisruption,
+     "Set the budget's maxUnavailable to 1 or more, or run more replicas than its minAvailable."},
+    {RemedyKind::AddCapacity,
+     "Add a node that the replacement fits before the drain, or loosen the rule that the scheduler names."},
+    {RemedyKind::CheckAttach,
+     "Read the replacement's Events. Its volume must exist, and must first be detached from the old node."},
+    {RemedyKind::ReadPodEvents, "Read the replacement's Events with `kubectl describe pod`."},
+    {RemedyKind::FixReplacement,
+     "Read the replacement's log with `kubectl logs --previous`, and repair it or roll it back."},
     {RemedyKind::SeparateBudgets, "Change the budgets' selectors, so that only one budget selects each pod."},
     {RemedyKind::ReleaseVolume,
      "Stop any pod on the node that uses the volume. Then read the log of the driver's controller, and check "

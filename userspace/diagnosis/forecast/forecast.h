@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "diagnosis/forecast/risks.h"
 #include "diagnosis/node/drainers.h"
 
 namespace ebb::diagnosis {
@@ -18,11 +19,12 @@ struct PodForecast {
   int64_t lowerMs = 0;
   std::optional<int64_t> upperMs;  // absent if there is no upper bound
   Workload workload;
-  int64_t heldMs = 0;  // the part of both bounds before its eviction
+  int64_t heldMs = 0;       // the part of both bounds before its eviction
+  std::vector<Risk> risks;  // of its workload
 
   static void fields(auto& self, auto&& field) {
     PodRef::fields(self.pod, field);
-    EBB_FIELDS(prospect, code, reason, lowerMs, upperMs);
+    EBB_FIELDS(prospect, code, reason, lowerMs, upperMs, risks);
   }
 };
 
@@ -50,6 +52,7 @@ struct Candidate {
   std::optional<Cause> blocked;          // set if a budget blocks it now or will later
   std::span<const PodTeardown> history;  // its workload's records, and its own if it has one; oldest first
   bool hasBudget = false;
+  std::vector<Risk> risks;
 };
 
 struct Drain {

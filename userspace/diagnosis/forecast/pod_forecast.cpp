@@ -4,6 +4,7 @@
 
 #include "diagnosis/findings/causes.h"
 #include "diagnosis/findings/wording.h"
+#include "diagnosis/forecast/ignored_signal.h"
 #include "diagnosis/pod/api_only.h"
 #include "diagnosis/pod/severity.h"
 
@@ -12,11 +13,6 @@ namespace {
 
 // With this many past teardowns and no SIGKILL in any, the upper bound is twice the longest of them.
 constexpr size_t kEnoughHistory = 3;
-
-bool wasKilled(const PodTeardown& record) {
-  return std::ranges::any_of(record.status.containers,
-                             [](const ContainerStop& c) { return c.killMs.has_value(); });
-}
 
 // Returns the past teardowns that show how the pod's revision behaves when it gets its full grace period.
 std::vector<const PodTeardown*> comparableTeardowns(const Candidate& candidate) {
@@ -30,16 +26,6 @@ std::vector<const PodTeardown*> comparableTeardowns(const Candidate& candidate) 
   return records;
 }
 
-// An image can set another stop signal with STOPSIGNAL, and only a past teardown shows that.
-std::optional<bool> stopsByAnotherSignal(const std::vector<const PodTeardown*>& past,
-                                         const std::string& container) {
-  if (past.empty()) return std::nullopt;
-  const auto& stops = past.back()->status.containers;
-  const auto stop = std::ranges::find(stops, container, &ContainerStop::name);
-  if (stop == stops.end() || stop->signal.empty()) return std::nullopt;
-  return stop->signal != "SIGTERM" && stop->fate != Fate::Ignored;
-}
-
 void raise(PodForecast& forecast, ForecastResult prospect, const Extensible<Code>& code, std::string reason) {
   if (severityOf(prospect) < severityOf(forecast.prospect) ||
       (prospect == forecast.prospect && forecast.code))
@@ -49,32 +35,6 @@ void raise(PodForecast& forecast, ForecastResult prospect, const Extensible<Code
   forecast.reason = std::move(reason);
 }
 
-void considerIgnoredSignal(const Pod& pod, const DeafContainer& deaf,
-                           const std::vector<const PodTeardown*>& past, PodForecast& forecast) {
-  const std::optional<bool> another = stopsByAnotherSignal(past, deaf.container);
-  const auto spec = std::ranges::find(pod.containers, deaf.container, &Container::name);
-  const std::string declared = spec == pod.containers.end() ? "" : spec->stopSignal;
-  if (another == true || std::ranges::count(deaf.handles, declared) > 0) return;
-  const bool hookMayStopIt =
-      spec != pod.containers.end() && spec->preStop.kind != HookKind::None && spec->preStop.sleepSeconds == 0;
-  const bool provenDeaf = !past.empty() && wasKilled(*past.back());
-  // Shells and Python always catch SIGINT, so a handler for it says nothing about the stop signal.
-  std::vector<std::string> others = declared.empty() ? deaf.handles : std::vector<std::string>();
-  std::erase(others, "SIGINT");
-
-  std::string reason = fmt::format("{} in container {} {} {}", deaf.process, deaf.container,
-                                   deaf.code == Code::SignalIgnored ? "does not handle" : "will not forward",
-                                   declared.empty() ? "SIGTERM" : declared);
-  if (!provenDeaf && hookMayStopIt) {
-    raise(forecast, ForecastResult::MayBeKilled, deaf.code, reason + ", unless its preStop hook stops it");
-  } else if (!provenDeaf && !others.empty() && !another) {
-    raise(forecast, ForecastResult::MayBeKilled, deaf.code,
-          fmt::format("{}; it handles {}, which may be its image's STOPSIGNAL", reason, join(others, ", ")));
-  } else {
-    raise(forecast, ForecastResult::Killed, deaf.code, std::move(reason));
-  }
-}
-
 void considerHistory(const std::vector<const PodTeardown*>& past, bool sampled, PodForecast& forecast) {
   if (past.empty() || past.back()->status.causes.empty()) return;
   const Cause& cause = past.back()->status.causes.front();
@@ -82,7 +42,8 @@ void considerHistory(const std::vector<const PodTeardown*>& past, bool sampled, 
   if (sampled && cause.code == Code::SignalIgnored && forecast.prospect == ForecastResult::Stops &&
       past.back()->status.containers.front().fate == Fate::Ignored)
     return;
-  raise(forecast, wasKilled(*past.back()) ? ForecastResult::MayBeKilled : ForecastResult::Stops, cause.code,
+  raise(forecast, wasKilled(past.back()->status) ? ForecastResult::MayBeKilled : ForecastResult::Stops,
+        cause.code,
         fmt::format("its workload's last teardown took {}", formatMillis(past.back()->status.durationMs)));
 }
 
@@ -165,7 +126,7 @@ void bound(const Pod& pod, const std::vector<const PodTeardown*>& past, PodForec
 
   forecast.upperMs = graceMs + toMillis(kMinGrace);
   if (forecast.prospect != ForecastResult::Stops || past.size() < kEnoughHistory ||
-      std::ranges::any_of(past, [](auto* r) { return wasKilled(*r); }))
+      std::ranges::any_of(past, [](auto* r) { return wasKilled(r->status); }))
     return;
   int64_t longest = std::max(forecast.lowerMs, expectedMsOf(pod));
   for (const PodTeardown* record : past) longest = std::max(longest, record->status.durationMs);
@@ -203,7 +164,8 @@ bool isSampled(const Pod& pod, const NodeTracer* tracer) {
 PodForecast forecastPod(Candidate candidate, const Drain& drain) {
   Pod& pod = candidate.pod;
   const Drainer& drainer = drain.drainer;
-  PodForecast forecast{.pod = PodRef::of(pod), .workload = pod.workloadOrSelf()};
+  PodForecast forecast{
+      .pod = PodRef::of(pod), .workload = pod.workloadOrSelf(), .risks = std::move(candidate.risks)};
   const auto past = comparableTeardowns(candidate);
   const auto fault = faultOf(candidate, drain);
   if (fault && drainer.givesUpAfter == 0s) {
@@ -220,7 +182,10 @@ PodForecast forecastPod(Candidate candidate, const Drain& drain) {
   considerBlock(candidate, drain, isDeletedAtOnce, forecast);
   if (drain.tracer != nullptr) {
     for (const DeafContainer& deaf : drain.tracer->status.deaf) {
-      if (deaf.pod.uid == pod.meta.uid && !pod.finished()) considerIgnoredSignal(pod, deaf, past, forecast);
+      if (deaf.pod.uid != pod.meta.uid || pod.finished()) continue;
+      if (auto ignored = ignoredSignalOf(pod, deaf, past.empty() ? nullptr : &past.back()->status))
+        raise(forecast, ignored->certain ? ForecastResult::Killed : ForecastResult::MayBeKilled, deaf.code,
+              std::move(ignored->reason));
     }
   }
   if (!pod.finished()) considerHistory(past, isSampled(pod, drain.tracer), forecast);

@@ -17,6 +17,8 @@ struct Rank {
   std::optional<Extensible<HarmCode>> usualHarm;
   int64_t restarts = 0;
 
+  [[nodiscard]] bool hasProblem() const { return usualCause || wastedMs > 0 || harmed > 0 || restarts > 0; }
+
   static void fields(auto& self, auto&& field) {
     field("namespace", self.ns);
     Workload::fields(self.workload, field);

@@ -8,6 +8,7 @@
 #include "diagnosis/limits.h"
 #include "diagnosis/node/episode.h"
 #include "diagnosis/node/removal.h"
+#include "diagnosis/node/replacement.h"
 #include "diagnosis/open_record.h"
 
 namespace ebb::diagnosis {
@@ -203,7 +204,11 @@ class Explainer {
     }
     if (const Cause* block = blockOf(pod)) {
       const int64_t until = std::min(pod.startMs.value_or(end), end);
-      attribute(pod, std::min(pod.heldMs.value_or(drainStartMs_.value_or(0)), until), until, *block);
+      Cause cause = *block;
+      if (auto wait = cause.facts.reason ? std::nullopt : waitBehindBudget(status_, cause.culprit))
+        setWait(cause, std::move(wait));
+      attribute(pod, std::min(pod.heldMs.value_or(drainStartMs_.value_or(0)), until), until,
+                std::move(cause));
     }
     if (!pod.startMs || *pod.startMs > end) return;
     if ((facts_.health == NodeHealth::Silent && !pod.endMs) ||
@@ -237,6 +242,7 @@ class Explainer {
 }  // namespace
 
 void explain(NodeTeardown::Status& status, const NodeFacts& facts, BootTime start) {
+  followReplacements(status, facts);
   status.causes = Explainer(status, facts, start).run();
   std::vector<std::shared_ptr<const PodTeardown>> held;
   std::vector<const PodTeardown*> records;

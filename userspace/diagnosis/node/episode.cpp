@@ -12,6 +12,13 @@ namespace {
 // Nodes and Pods have separate watches, so a drain's first eviction can be seen before its cordon.
 constexpr Duration kWatchSkew = 1s;
 constexpr size_t kMaxDrainedPods = 1000;
+// This is more than a node can run. With a workload for each of kMaxDrainedPods, a record could be too large.
+constexpr size_t kMaxPodsWithWorkload = 256;
+
+std::optional<Workload> workloadToStore(const NodePod& nodePod, size_t podsBefore) {
+  if (!nodePod.workload || podsBefore >= kMaxPodsWithWorkload) return std::nullopt;
+  return Workload{truncated(nodePod.workload->kind, 64), truncated(nodePod.workload->name, 253)};
+}
 
 bool isLeaving(const NodePod& nodePod, const NodeFacts& facts) {
   return nodePod.deletedAt && (nodePod.evicted || facts.drainer->begins != Begins::AtEviction) &&
@@ -114,7 +121,8 @@ class Progress {
       if (!known.contains(nodePod.pod.uid) && nodePod.goneAt.value_or(facts_.now) >= start_)
         status_.pods.push_back(
             {.pod = nodePod.pod,
-             .group = nodePod.group > 0 ? std::optional<int64_t>(nodePod.group) : std::nullopt});
+             .group = nodePod.group > 0 ? std::optional<int64_t>(nodePod.group) : std::nullopt,
+             .workload = workloadToStore(nodePod, status_.pods.size())});
     }
     for (DrainedPod& pod : status_.pods) {
       if (pod.endMs) continue;

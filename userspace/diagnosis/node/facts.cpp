@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnosis/findings/findings.h"
+#include "ebb/api/history.h"
 
 namespace ebb::diagnosis {
 namespace {
@@ -45,7 +46,8 @@ void NodeFacts::addStayingPod(const Pod& pod, std::optional<Cause> budget) {
                                                   : optOutOf(pod, *drainer, claim ? &*claim : nullptr, wall);
   pods.push_back({.pod = PodRef::of(pod),
                   .blocked = optOut ? std::move(optOut) : std::move(budget),
-                  .group = drainer->groupOf(pod)});
+                  .group = drainer->groupOf(pod),
+                  .workload = historyOwnerOf(pod)});
 }
 
 void NodeFacts::addLeavingPod(const Pod& pod, const PodDeletion& seen, const std::optional<Cause>& budget) {
@@ -57,7 +59,8 @@ void NodeFacts::addLeavingPod(const Pod& pod, const PodDeletion& seen, const std
                                              .goneAt = seen.goneAt,
                                              .blocked = overridden(pod, *this, budget),
                                              .evicted = pod.evicted(),
-                                             .group = drainer->groupOf(pod)});
+                                             .group = drainer->groupOf(pod),
+                                             .workload = historyOwnerOf(pod)});
   const auto wentOn = endOfWaitFor(pod, seen, *drainer);
   if (!wentOn || *wentOn > seen.goneAt.value_or(now)) return;
   added.goneAt = wentOn;

@@ -21,6 +21,7 @@ struct NodePod {
   bool evicted = false;  // through the Eviction API
   int group = 0;         // see Drainer::groupOf
   bool leftBehind = false;
+  std::optional<Workload> workload;
 };
 
 // Holds the times at which the API showed each step of a pod's deletion.

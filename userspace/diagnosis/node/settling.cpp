@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "diagnosis/workload/outage.h"
+
 namespace ebb::diagnosis {
 namespace {
 
@@ -19,7 +21,7 @@ bool recordMayStillCome(const DrainedPod& pod, const Episode& episode, const Nod
 }  // namespace
 
 bool isSettled(const PodTeardown& record) {
-  return record.status.complete() && !record.status.awaitsClients();
+  return record.status.complete() && !record.status.awaitsClients() && !awaitsReplica(record.status);
 }
 
 bool isSettled(const NodeTeardown& record) {

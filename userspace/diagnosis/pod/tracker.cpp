@@ -171,7 +171,8 @@ Review Tracker::review(const std::string& podUid, BootTime now) {
       known == nullptr ? RestartReview() : restarts_.review(podUid, *known, open_.contains(podUid), now);
   Review review = reviewTeardown(podUid, now);
   review.restarts = std::move(restarts.records);
-  review.inspect |= restarts.inspect;
+  review.onlyProbe = !review.inspect && !restarts.inspectStop;
+  review.inspect |= restarts.inspectProbe || restarts.inspectStop;
   return review;
 }
 

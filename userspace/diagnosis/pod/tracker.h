@@ -18,7 +18,8 @@ struct Review {
   bool corrects = false;              // it had closed before, and `record` adds its late clients
   std::vector<Harm> newHarms;         // the Warnings of that record whose code is new
   bool inspect = false;
-  bool urgent = false;                     // a diagnosis waits for that inspection
+  bool urgent = false;     // a diagnosis waits for that inspection
+  bool onlyProbe = false;  // nothing of the pod is stopping, so the node's daemons do not matter
   std::vector<ContainerRestart> restarts;  // to be written too
 };
 

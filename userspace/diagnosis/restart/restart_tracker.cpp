@@ -60,7 +60,7 @@ class RestartTracker::Reviewer {
 
   void follow() {
     if (pod_.probeInspections > 0) {
-      review.inspect = true;
+      review.inspectProbe = true;
       if (--pod_.probeInspections > 0) again(now_ + kSampleGap);
     }
     reviewEach([&](const ContainerRun& run, Candidate& candidate) { return follow(run, candidate); });
@@ -160,7 +160,7 @@ class RestartTracker::Reviewer {
   void followStop(RestartDiagnosis found, Candidate& candidate) {
     const BootTime inspectAt = *std::max(candidate.inspectAt, {found.lastStepAt + thresholds_.workload});
     if (now_ >= inspectAt) {
-      review.inspect = true;
+      review.inspectStop = true;
       const Duration rest = std::min(now_ - found.lastStepAt, kLongestRest);
       candidate.inspectAt = now_ + (++candidate.inspections == 1 ? kSampleGap : rest);
     }

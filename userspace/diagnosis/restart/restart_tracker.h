@@ -15,7 +15,8 @@ namespace ebb::diagnosis {
 
 struct RestartReview {
   std::vector<ContainerRestart> records;
-  bool inspect = false;
+  bool inspectProbe = false;
+  bool inspectStop = false;
 };
 
 class RestartTracker {

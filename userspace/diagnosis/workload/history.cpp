@@ -116,7 +116,9 @@ class HistoryUpdate {
 
   [[nodiscard]] bool mayBeCorrected(const ListedStop& stop) const {
     const Duration age = facts_.now - stop.status.endedAt();
-    if (stop.status.evidence != Evidence::Kernel || stop.status.awaitsClients())
+    const Harm* outage = stop.status.outage();
+    if (stop.status.evidence != Evidence::Kernel || stop.status.awaitsClients() ||
+        (outage != nullptr && outage->facts.current))
       return age < kAwaitCorrectionFor;
     // The first late client may be yet to come.
     return age < 2 * kLateClientsQuiet && stop.status.traffic && stop.status.traffic->listened();
@@ -251,6 +253,8 @@ std::optional<WorkloadHistory> advanceHistory(const WorkloadHistory& stored, con
   WorkloadHistory::Status& status = history.status;
   const bool isExact = HistoryUpdate(history, facts, limits).run();
   listRestarts(status, facts.restarts);
+  status.runningRevisions = facts.runningRevisions;
+  status.runningRevisions.resize(std::min(status.runningRevisions.size(), kRevisionsShown));
   const bool isEmpty =
       status.stops.empty() && status.totals.empty() && status.restarts.empty() && !stored.status.watchedSince;
   if (isEmpty || storedFormOf(status) == storedFormOf(stored.status)) return std::nullopt;

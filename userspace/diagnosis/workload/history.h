@@ -51,6 +51,7 @@ struct HistoryFacts {
   WallTime watchedSince;
   WallTime now;
   std::vector<const ContainerRestart*> restarts;
+  std::vector<std::string> runningRevisions;
 };
 
 struct HistoryLimits {

@@ -18,6 +18,10 @@ Recommendation preStopSleepFor(const StopTotals& totals) {
             fmt::format("A sleep of {}{}s covers the requests that came after a deletion.",
                         totals.sleepAtLeast ? "at least " : "", *totals.sleepSeconds)};
   }
+  if (std::ranges::any_of(totals.harms, [](const Harm& harm) {
+        return harm.warns() && harm.code == HarmCode::NoReadyReplica;
+      }))
+    return {.detail = "No sleep helps while no other pod is ready."};
   if (totals.served > 0)
     return {.detail = "Clients used the pods, and no new connection came after a deletion."};
   return {.detail = "No connection came after a deletion. Roll the workload under load to measure a sleep."};

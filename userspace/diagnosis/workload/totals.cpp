@@ -71,6 +71,9 @@ StopTotals totalsOf(const PodTeardown& record, bool recorded) {
   totals.maxMs = summable(status.durationMs);
   totals.durations.counts[totals.maxMs] = 1;
   if (const Cause* cause = status.firstWarning()) totals.leadingCauses[nameOf(cause->code)] = 1;
+  for (const Cause& cause : status.causes) {
+    if (cause.warns()) totals.wastedMsByCode[nameOf(cause.code)] += summable(cause.costMs);
+  }
   joinGroups(totals.causes, causeGroupsOf(record));
   joinGroups(totals.harms, harmGroupsOf(record));
   joinGroups(totals.notWatched, status.notWatched);
@@ -98,6 +101,7 @@ void addStops(StopTotals& totals, const StopTotals& more) {
   totals.maxMs = std::max(totals.maxMs, more.maxMs);
   for (const auto& [millis, count] : more.durations.counts) totals.durations.counts[millis] += count;
   for (const auto& [code, count] : more.leadingCauses) totals.leadingCauses[code] += count;
+  for (const auto& [code, millis] : more.wastedMsByCode) totals.wastedMsByCode[code] += millis;
   joinGroups(totals.causes, more.causes);
   joinGroups(totals.harms, more.harms);
   joinGroups(totals.notWatched, more.notWatched);

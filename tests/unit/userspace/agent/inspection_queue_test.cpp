@@ -12,7 +12,7 @@ class InspectionBudget : public ::testing::Test {
   // Asks for an inspection of the pod once a second, and returns how many took place.
   int inspectionsIn(int seconds, const std::string& uid, bool urgent) {
     for (int second = 0; second < seconds; ++second) {
-      inspections.add({{uid, urgent}});
+      inspections.add({{uid, urgent ? InspectionKind::Urgent : InspectionKind::Routine}});
       inspections.queue().runOnce();
       clock.advance(1s);
     }
@@ -22,10 +22,11 @@ class InspectionBudget : public ::testing::Test {
   testing::FakeClock clock;
   Duration cost = 300ms;
   std::map<std::string, int> counts;
-  InspectionQueue inspections{clock, [this](const std::set<std::string>& uids) -> Result<Duration> {
-                                for (const std::string& uid : uids) ++counts[uid];
-                                return cost;
-                              }};
+  InspectionQueue inspections{
+      clock, [this](const std::set<std::string>& uids, bool /*withDaemons*/) -> Result<Duration> {
+        for (const std::string& uid : uids) ++counts[uid];
+        return cost;
+      }};
 };
 
 TEST_F(InspectionBudget, CheapInspectionsAreNeverDelayed) {
@@ -39,7 +40,7 @@ TEST_F(InspectionBudget, CostlyInspectionsStayWithinTheBudget) {
 
 TEST_F(InspectionBudget, AnUrgentPodDoesNotWaitAndOthersWaitAtMostThirtySeconds) {
   EXPECT_EQ(inspectionsIn(100, "urgent", true), 100);
-  inspections.add({{"routine", false}, {"urgent", true}});
+  inspections.add({{"routine", InspectionKind::Routine}, {"urgent", InspectionKind::Urgent}});
   inspections.queue().runOnce();
   EXPECT_EQ(counts["urgent"], 1);
   EXPECT_EQ(counts["routine"], 0);

@@ -145,7 +145,7 @@ TEST(Selector, AbsentMatchesNothingAndEmptyEverything) {
 
 TEST(Budget, IsNotSpentByAnUnreadyPodWhileItIsMet) {
   DisruptionBudget budget{
-      .selector = Selector::parse(parsed(Json::object()).root()).value(), .healthy = 1, .desired = 1};
+      {.healthy = 1, .desired = 1}, {}, Selector::parse(parsed(Json::object()).root()).value()};
   EXPECT_TRUE(checkBudgets({.phase = PodPhase::Running, .ready = true}, shared(std::vector{budget})).spent);
   EXPECT_FALSE(checkBudgets({.phase = PodPhase::Running}, shared(std::vector{budget})).spent);
   budget.healthy = 0;

@@ -31,7 +31,7 @@ Facts everyFact() {
        split("address budgets called caller container containers culprit deadline deletion drainer driver "
              "entry error "
              "holder idleMs kind markKind mountPoint path plugin pod previous runtimeClass type unready "
-             "server setting stopSignal until value volume",
+             "server setting stopSignal until value volume listener node probe service workload",
              " "))
     facts.names[std::string(name)] = "x";
   return facts;
@@ -45,7 +45,8 @@ Finding worded(Finding finding) {
 
 // A clause with a misspelt name would be left out in silence, so this looks at the tables themselves.
 TEST(Wording, EveryNameInEveryTableIsAFact) {
-  std::set<std::string, std::less<>> known{"s", "were", "others", "cores", "itsMount", "grace", "port"};
+  std::set<std::string, std::less<>> known{"s",     "were", "others", "cores",    "itsMount",
+                                           "grace", "port", "size",   "limitSize"};
   const Facts facts = everyFact();
   for (const auto& [name, value] : facts.names) known.insert(name);
   Facts::fields(facts, [&](const char* name, const auto& /*member*/) { known.insert(name); });
