@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import REPO, install_crds
 
-from . import agent, connections, controller, kernel, latency, lookup, overdue, quota, restarts, table
+from . import agent, answers, connections, controller, kernel, latency, lookup, overdue, quota, restarts, table
 from .rows import Json, Row
 from .sizes import FULL, QUICK, Size
 
@@ -38,6 +38,7 @@ BENCHMARKS = {
     "quota": Benchmark(quota.release, kubelet=True),
     "controller": Benchmark(controller.growth),
     "why": Benchmark(lookup.why),
+    "answers": Benchmark(answers.whole_cluster),
     "largest": Benchmark(controller.largest, by_default=False),
 }
 

@@ -140,8 +140,8 @@ class Fleet:
         self._names = _names(model["metadata"], owner, _node_name(MODEL))
         api.delete(model, grace=0)
 
-    def add_node(self, serial: int, pods: int) -> Json:
-        """With the Lease that its kubelet would make. Returns the identities of the `node` and its `pods`."""
+    def add_node(self, serial: int, pods: int, workloads: int = 1) -> Json:
+        """With the Lease that its kubelet would make. `pods` is for each workload. Returns the `node` and `pods`."""
         name = _node_name(serial)
         labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64",
                   "topology.kubernetes.io/zone": f"zone-{serial % 3}", "node.kubernetes.io/instance-type": "large"}
@@ -149,11 +149,15 @@ class Fleet:
         api.create({"kind": "Lease", "spec": {"holderIdentity": name, "leaseDurationSeconds": 40},
                     "metadata": {"name": name, "namespace": "kube-node-lease",
                                  "ownerReferences": [{"apiVersion": "v1", "kind": "Node", **identity}]}})
-        owner = api.create(_replica_set(serial))["metadata"]
-        copies = [{"namespace": owner["namespace"], "name": f"{owner['name']}-{i:05}", "uid": str(uuid.uuid4())}
-                  for i in range(pods)]
-        _etcd("txn", {"success": [{"requestPut": {"key": _key(each), "value": self._copy(_names(each, owner, name))}}
-                                  for each in copies]})
+        copies: list[Json] = []
+        puts: list[Json] = []
+        for number in range(serial * workloads, (serial + 1) * workloads):
+            owner = api.create(_replica_set(number))["metadata"]
+            own = [{"namespace": owner["namespace"], "name": f"{owner['name']}-{i:05}", "uid": str(uuid.uuid4())}
+                   for i in range(pods)]
+            copies += own
+            puts += [{"requestPut": {"key": _key(each), "value": self._copy(_names(each, owner, name))}} for each in own]
+        _etcd("txn", {"success": puts})
         return {"node": identity, "pods": copies}
 
     def _copy(self, names: list[str]) -> str:

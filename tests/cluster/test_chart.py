@@ -117,7 +117,7 @@ def questions():
         tenant.quota("0", "0")
         tenant.pod("waiting", "1")
         yield ["why pod/leaving", "why node/drained", "check node/drained", "stuck", "top", "stale", "clean", "doctor",
-               "remove-batch-resources", "explain node/drained", f"explain pod/waiting -n {tenant.name}"]
+               "check -A", "report", "remove-batch-resources", "explain node/drained", f"explain pod/waiting -n {tenant.name}"]
 
 
 def refused_to_a_viewer(questions, values, folder):
@@ -142,7 +142,7 @@ def refused_to_a_viewer(questions, values, folder):
 
 def test_the_viewer_role_suffices_for_every_read_only_command(questions, tmp_path):
     wait_for(lambda: refused_to_a_viewer(questions, {}, tmp_path) == set())
-    wait_for(lambda: set(questions) - refused_to_a_viewer(questions, RECORDS_ONLY, tmp_path) == {"top"})
+    wait_for(lambda: set(questions) - refused_to_a_viewer(questions, RECORDS_ONLY, tmp_path) == {"top", "report"})
 
 
 def test_a_controller_that_runs_elsewhere_keeps_its_account():

@@ -237,7 +237,7 @@ def claim_for(node, spec, annotations=None):
 def test_a_namespace_names_what_holds_it():
     namespace = api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "going"}})
     wait_for(lambda: api.get("ServiceAccount", "default", "going"))
-    assert "is not being deleted" in run("ebb", "why", "ns/going", check=False).stderr
+    assert "is not being deleted" in ebb("why", "ns/going")
     deaf = start_pod("deaf", workload("no-handler"), namespace="going", grace=15)
     api.create({"apiVersion": "v1", "kind": "ConfigMap",
                 "metadata": {"name": "kept", "namespace": "going", "finalizers": ["example.com/backup"]}})

@@ -170,10 +170,10 @@ def test_the_team_gets_every_answer_for_its_namespace_and_none_of_another(team):
     wait_for(lambda: re.search(rf"{name} .*SignalIgnored", team.ebb("stuck", *SHOP).stdout))
     answer = team.ebb("why", f"pod/{name}")
     assert "Handle the signal" in answer.stdout and "ebb-viewer can read them" in answer.stdout
-    for command in "list", "top":
+    for command, word in ("list", "web"), ("top", "Total for"), ("report", "namespace shop"):
         done = team.ebb(command)
         assert done.returncode == 0 and "covers only shop" in done.stderr
-        assert "web" in done.stdout and "elsewhere" not in done.stdout
+        assert word in done.stdout and "elsewhere" not in done.stdout
     status, said = team.verify("deploy/deaf", wait="1s")
     assert status == FAILED and "had SignalIgnored" in said and "Handle the signal" in said
     run("kill", "-KILL", node.main_pid(deaf))

@@ -123,8 +123,8 @@ def test_a_harm_is_shown_wherever_a_cause_is(records):
     assert re.search(r"harm +HookFailed in container app \(observed\)", ebb("why", "pod/hook-fails"))
     assert "Harm: HookFailed" in ebb("why", "pod/hook-fails", "-o", "html")
     assert "exit 1 at" in ebb("why", "pod/fails") and "reports an error" in ebb("why", "pod/fails")
-    wait_for(lambda: {each["name"]: each.get("usualHarm") for each in json.loads(ebb("top", "-o", "json"))}.items()
-             >= {("segv", "CrashedOnShutdown"), ("fails", None)})
+    wait_for(lambda: {each["name"]: each.get("usualHarm") for each in json.loads(ebb("top", "-o", "json"))
+                      if each["name"] in ("segv", "fails")} == {"segv": "CrashedOnShutdown"})
     assert metric("ebb_pod_teardown_harms_total", code="HookFailed") == 3
     wait_for(lambda: [each["reason"] for each in api.list("Event") if each.get("action") == "Teardown"
                       and each["involvedObject"]["name"] == "segv"] == ["CrashedOnShutdown"])

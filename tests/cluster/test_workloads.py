@@ -30,7 +30,7 @@ def shop(crds):
             stops.append(record_of(current))
         for each in old:
             record_of(each)
-        wait_for(lambda: len(json.loads(ebb("top", "-o", "json"))) == len(api.list("WorkloadHistory")) == 2)
+        wait_for(lambda: "1 of 2 workloads had no problem" in ebb("top") and len(api.list("WorkloadHistory")) == 2)
         yield agent, stops
 
 

@@ -26,6 +26,7 @@ Result<> checkQuantity(std::string_view text);
 Result<> checkReply(std::string_view text);
 Result<> checkRules(std::string_view text);
 Result<> checkSelector(std::string_view text);
+Result<> checkTypedTime(std::string_view text);
 Result<> checkWatch(std::string_view stream);
 
 inline const std::map<std::string, Result<> (*)(std::string_view)> kChecks{
@@ -43,6 +44,7 @@ inline const std::map<std::string, Result<> (*)(std::string_view)> kChecks{
     {"reply", checkReply},
     {"rules", checkRules},
     {"selector", checkSelector},
+    {"typed_time", checkTypedTime},
     {"watch", checkWatch}};
 
 }  // namespace ebb::fuzz

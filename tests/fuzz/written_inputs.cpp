@@ -1,7 +1,8 @@
-// What people write: kubeconfigs, rules files, ConfigMap values, environment variables and selectors.
+// What people write: kubeconfigs, rules files, ConfigMap values, environment variables, selectors and times.
 #include <algorithm>
 
 #include "base/encode.h"
+#include "base/local_time.h"
 #include "base/text.h"
 #include "base/yaml.h"
 #include "controller/cleanup/model/rules.h"
@@ -78,6 +79,17 @@ Result<> checkKubeconfig(std::string_view text) {
   const kube::Config again = EBB_TRY(kube::loadConfig({.kubeconfig = file}));
   EBB_HOLDS(again.server == config->server && again.ns == config->ns && again.insecure == config->insecure);
   EBB_HOLDS(again.token.data == config->token.data && again.authority.data == config->authority.data);
+  return {};
+}
+
+Result<> checkTypedTime(std::string_view text) {
+  const WallTime now(500'000h);
+  const auto time = parseTypedTime(text, now);
+  if (!time || *time < WallTime()) return {};
+  // What a report prints can be typed again.
+  const auto again = parseTypedTime(formatLocal(*time), now);
+  EBB_HOLDS(formatLocal(*time, "%Y").size() > 4 ||
+            (again && *again == std::chrono::floor<std::chrono::seconds>(*time)));
   return {};
 }
 

@@ -3,32 +3,33 @@
 namespace ebb::agent {
 
 void InspectionQueue::add(const std::map<std::string, InspectionKind>& pods) {
-  if (pods.empty()) return;
   const std::scoped_lock lock(mutex_);
   for (const auto& [uid, kind] : pods) {
-    (kind == InspectionKind::Urgent ? urgent_ : routine_).insert(uid);
-    routineNeedsDaemons_ |= kind == InspectionKind::Routine;
+    Waiting& waiting = kind == InspectionKind::Probe ? probes_ : stops_;
+    (kind == InspectionKind::Urgent ? urgent_ : waiting.pods).insert(uid);
+    queue_.add("overdue pods",
+               kind == InspectionKind::Urgent ? Duration::zero() : waiting.allowedAt - clock_.now());
   }
-  queue_.add("overdue pods", urgent_.empty() ? budgetAt_.load() - clock_.now() : Duration::zero());
 }
 
 Result<kube::Requeue> InspectionQueue::inspectDue() {
   std::unique_lock lock(mutex_);
   std::set<std::string> podUids = std::exchange(urgent_, {});
-  bool withDaemons = !podUids.empty();
-  if (clock_.now() >= budgetAt_.load()) {
-    podUids.merge(std::exchange(routine_, {}));
-    withDaemons |= std::exchange(routineNeedsDaemons_, false);
-  }
-  const bool postponed = !routine_.empty();
+  if (clock_.now() >= stops_.allowedAt) podUids.merge(std::exchange(stops_.pods, {}));
+  const bool hasStops = !podUids.empty();
+  if (clock_.now() >= probes_.allowedAt) podUids.merge(std::exchange(probes_.pods, {}));
   lock.unlock();
+  const Duration used = podUids.empty() ? 0s : EBB_TRY(inspect_(podUids, /*withDaemons=*/hasStops));
 
-  if (!podUids.empty()) {
-    const Duration used = EBB_TRY(inspect_(podUids, withDaemons));
-    const BootTime now = clock_.now();
-    budgetAt_ = now + budget_.take(now, /*longest=*/30s, toMillis(used));
+  lock.lock();
+  const BootTime now = clock_.now();
+  Waiting& paying = hasStops ? stops_ : probes_;
+  if (!podUids.empty()) paying.allowedAt = now + paying.budget.take(now, /*longest=*/30s, toMillis(used));
+  kube::Requeue requeue;
+  for (const Waiting* waiting : {&stops_, &probes_}) {
+    if (!waiting->pods.empty()) requeue.within(waiting->allowedAt - now);
   }
-  return postponed ? kube::Requeue{budgetAt_.load() - clock_.now()} : kube::Requeue{};
+  return requeue;
 }
 
 }  // namespace ebb::agent

@@ -6,8 +6,8 @@
 
 namespace ebb::agent {
 
-// Only an urgent one does not wait while the budget is used up. That of a probe leaves out the node's
-// daemons, which take most of the time.
+// Only an urgent one does not wait while its budget is used up. Failed probes have a budget of their own, so
+// that no crash loop delays a teardown, and their inspections leave out the node's daemons.
 enum class InspectionKind : uint8_t { Probe, Routine, Urgent };
 
 class InspectionQueue {
@@ -22,18 +22,21 @@ class InspectionQueue {
   kube::WorkQueue& queue() { return queue_; }
 
  private:
+  struct Waiting {
+    kube::RateLimiter budget;  // a token is a millisecond of CPU time
+    std::set<std::string> pods;
+    BootTime allowedAt;
+  };
+
   Result<kube::Requeue> inspectDue();
 
   const Clock& clock_;
   Inspect inspect_;
-  // A token is a millisecond of CPU time, so this allows 1.5% of a core.
-  kube::RateLimiter budget_{15, 400};
-  std::atomic<BootTime> budgetAt_;  // when the budget allows the next inspection
 
   std::mutex mutex_;
   std::set<std::string> urgent_;
-  std::set<std::string> routine_;
-  bool routineNeedsDaemons_ = false;
+  Waiting stops_{{15, 400}};  // 1.5% of a core
+  Waiting probes_{{3, 150}};
   kube::WorkQueue queue_{"inspection", clock_, [this](const auto& /*key*/) { return inspectDue(); }};
 };
 

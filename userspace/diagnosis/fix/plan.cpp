@@ -16,6 +16,8 @@ namespace {
 // The runtime's own signal still comes this long before the deadline.
 constexpr int64_t kSecondsAfterHook = 2;
 constexpr int64_t kLeastCpuRequestMillis = 250;
+// Doubling a tiny limit would take many more kills.
+constexpr int64_t kLeastMemoryStep = int64_t{64} << 20U;
 constexpr int64_t kSleepBeforeClosing = 5;
 
 // Holds what a plan needs of a cause or a harm.
@@ -266,8 +268,10 @@ class Planner {
     if (!need.isOfTemplate || !container.memoryLimit || container.memoryLimit > INT64_MAX / 2) return false;
     // Several findings can ask for this.
     const auto before = std::ranges::find(present_.containers, container.name, &ContainerTemplate::name);
-    container.memoryLimit = 2 * before->memoryLimit.value_or(0);
-    changed(need, fmt::format("Double the memory limit of container {}.", container.name));
+    const int64_t limit = before->memoryLimit.value_or(0);
+    container.memoryLimit = limit + std::max(limit, kLeastMemoryStep);
+    changed(need, fmt::format("Raise the memory limit of container {} to {}Mi.", container.name,
+                              *container.memoryLimit >> 20U));
     return true;
   }
 

@@ -38,6 +38,14 @@ TEST_F(InspectionBudget, CostlyInspectionsStayWithinTheBudget) {
   EXPECT_NEAR(inspectionsIn(1000, "pod", false), 50, 3);
 }
 
+TEST_F(InspectionBudget, FailedProbesDoNotUseUpThatOfTeardowns) {
+  inspections.add({{"looping", InspectionKind::Probe}});
+  inspections.queue().runOnce();
+  inspections.add({{"looping", InspectionKind::Probe}});
+  EXPECT_EQ(inspectionsIn(1, "stuck", false), 1);
+  EXPECT_EQ(counts["looping"], 1);
+}
+
 TEST_F(InspectionBudget, AnUrgentPodDoesNotWaitAndOthersWaitAtMostThirtySeconds) {
   EXPECT_EQ(inspectionsIn(100, "urgent", true), 100);
   inspections.add({{"routine", InspectionKind::Routine}, {"urgent", InspectionKind::Urgent}});
