@@ -3,6 +3,10 @@ set(EBB_SANITIZED_BUILDS "" CACHE STRING "Build folders whose tests CTest runs i
 find_program(PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 set(lab ${CMAKE_CURRENT_SOURCE_DIR}/lab/lab)
 cmake_path(GET PROJECT_BINARY_DIR FILENAME build_name)
+set(property_cases 100)
+if("$ENV{EBB_FULL}")
+  set(property_cases 300)
+endif()
 
 # One program from every source file in and below the current folder. It is compiled as one unit, because
 # headers take most of the compile time, so names must be unique within it.
@@ -28,7 +32,7 @@ function(ebb_unit_tests)
   add_dependencies(checks unit_${name})
   add_test(NAME unit/${name} COMMAND unit_${name} --gtest_brief=1)
   set_tests_properties(unit/${name} PROPERTIES LABELS unit FIXTURES_REQUIRED ${build_name}
-    ENVIRONMENT "RC_PARAMS=seed=1 max_success=300;UBSAN_OPTIONS=print_stacktrace=1")
+    ENVIRONMENT "RC_PARAMS=seed=1 max_success=${property_cases};UBSAN_OPTIONS=print_stacktrace=1")
 endfunction()
 
 function(ebb_add_folders)
@@ -58,7 +62,7 @@ endif()
 if(EBB_SANITIZE)
   # The cluster tests mostly wait, so this build runs beside them with the CPU time that they leave.
   add_test(NAME build/${build_name} COMMAND nice --adjustment=19 ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target checks)
-  set_tests_properties(build/${build_name} PROPERTIES FIXTURES_SETUP ${build_name} RESOURCE_LOCK compiler)
+  set_tests_properties(build/${build_name} PROPERTIES FIXTURES_SETUP ${build_name} RESOURCE_LOCK compiler COST 1000)
   return()
 endif()
 
@@ -92,3 +96,7 @@ foreach(file ${files})
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS cluster TIMEOUT 3600 ENVIRONMENT EBB_BIN=${PROJECT_BINARY_DIR}/bin)
 endforeach()
+# A new checkout has no times from earlier runs, and would start some of the longest tests last.
+set(longest agent_faults drain gate harms install platform_causes records waits)
+list(TRANSFORM longest PREPEND cluster/)
+set_tests_properties(${longest} PROPERTIES COST 200)

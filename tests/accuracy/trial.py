@@ -104,7 +104,8 @@ class Trial:
     def truth(self, stopped: list[Pod]) -> Truth:
         writers = [*self.clients, *(pod.name for pod in stopped)]
         return Truth.of([line for writer in writers for line in self.namespace.ledger(writer)],
-                        any(overran(pod.statuses, pod.deadline) for pod in stopped if pod.deadline), self.was_restarted())
+                        any(overran(pod.statuses, pod.deadline) for pod in stopped if pod.deadline),
+                        self.was_restarted())
 
     def answer(self, began: float) -> Answer:
         """Asks as a pipeline would: of the workload after a rollout, and of the node after a drain."""

@@ -26,8 +26,9 @@ PEER = ["kubectl", "get", "pods", "-A", "-o", "json"]
 
 def _store_history(pod: Json, status: Json) -> Json:
     name = pod["name"].rsplit("-", 2)[0]
-    stops = [{"pod": f"{name}-{turn}", "uid": str(uuid.uuid4()), "revision": pod["name"].split("-")[-2], "recorded": True,
-              "status": status | {"startedAt": seconds_ago(3600 * (turn + 1))}} for turn in range(STOPS)]
+    stops = [{"pod": f"{name}-{turn}", "uid": str(uuid.uuid4()), "revision": pod["name"].split("-")[-2],
+              "recorded": True, "status": status | {"startedAt": seconds_ago(3600 * (turn + 1))}}
+             for turn in range(STOPS)]
     api.create({"apiVersion": "ebbtrace.io/v1alpha1", "kind": "WorkloadHistory",
                 "metadata": {"name": f"deployment-{name}", "namespace": pod["namespace"]},
                 "spec": {"workload": {"kind": "Deployment", "name": name}}, "status": {"stops": stops}})
@@ -82,7 +83,8 @@ def whole_cluster(size: Size) -> Iterator[Row]:
         peer = [_measure(PEER)[0] for _ in range(size.rounds)]
         for command in COMMANDS:
             seconds, memory = zip(*(_measure(["ebb", *command]) for _ in range(size.rounds)))
-            name = f"ebb {' '.join(command[:2]).removesuffix(' -o')}, {nodes * WORKLOADS_ON_NODE:,} workloads on {nodes} Nodes"
+            words = " ".join(command[:2]).removesuffix(" -o")
+            name = f"ebb {words}, {nodes * WORKLOADS_ON_NODE:,} workloads on {nodes} Nodes"
             yield Row(name, "s", list(seconds), "kubectl get pods -A -o json", peer, times_peer(1))
             yield Row("Its peak RSS", "MiB", list(memory), target=at_most(150))
     if folder := os.environ.get("EBB_KEEP_PICTURES"):

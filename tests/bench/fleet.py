@@ -156,7 +156,8 @@ class Fleet:
             own = [{"namespace": owner["namespace"], "name": f"{owner['name']}-{i:05}", "uid": str(uuid.uuid4())}
                    for i in range(pods)]
             copies += own
-            puts += [{"requestPut": {"key": _key(each), "value": self._copy(_names(each, owner, name))}} for each in own]
+            puts += [{"requestPut": {"key": _key(each), "value": self._copy(_names(each, owner, name))}}
+                     for each in own]
         _etcd("txn", {"success": puts})
         return {"node": identity, "pods": copies}
 

@@ -78,9 +78,9 @@ def test_a_mistaken_value_is_refused(values, culprit):
 
 
 def test_by_default_nothing_of_anyone_else_is_written():
-    assert written_by("ebb-agent") == {"podteardowns", "nodetracers"}
+    assert written_by("ebb-agent") == {"podteardowns", "containerrestarts", "nodetracers"}
     assert written_by("ebb-controller") == {"podteardowns", "nodeteardowns", "nodetracers", "workloadhistories",
-                                            "events", "leases"}
+                                            "containerrestarts", "events", "leases"}
     assert written_by("ebb-viewer") == written_by("ebb-history-viewer") == set()
 
 
@@ -117,7 +117,8 @@ def questions():
         tenant.quota("0", "0")
         tenant.pod("waiting", "1")
         yield ["why pod/leaving", "why node/drained", "check node/drained", "stuck", "top", "stale", "clean", "doctor",
-               "check -A", "report", "remove-batch-resources", "explain node/drained", f"explain pod/waiting -n {tenant.name}"]
+               "check -A", "report", "remove-batch-resources", "explain node/drained",
+               f"explain pod/waiting -n {tenant.name}"]
 
 
 def refused_to_a_viewer(questions, values, folder):

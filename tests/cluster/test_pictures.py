@@ -200,7 +200,8 @@ def test_the_report_is_readable_and_names_stay_text(tab, full_node, tmp_path, sc
     tab.open(page, width, scheme=scheme)
     assert tab.evaluate("document.querySelectorAll('img, script, link').length") == 0
     assert name in tab.evaluate("document.body.innerText") and tab.requests() == [page.as_uri()]
-    paper, ink = tab.evaluate("['backgroundColor', 'color'].map(key => +getComputedStyle(document.body)[key].match(/\\d+/))")
+    paper, ink = (tab.evaluate(f"+getComputedStyle(document.body).{key}.match(/[0-9]+/)")
+                  for key in ("backgroundColor", "color"))
     assert (ink - paper if scheme == "dark" else paper - ink) > 150
     assert "gradient" in tab.evaluate("getComputedStyle(document.querySelector('td i.bad')).backgroundImage")
     assert_readable(tab, f"report-{scheme}")

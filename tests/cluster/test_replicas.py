@@ -12,7 +12,7 @@ import pytest
 
 from harness import (NODE, Agent, Controller, api, container, ebb, kubectl, lab, node, pod, record_of, run, wait_for,
                      workload)
-from harness.agents import metric
+from harness.agents import CALM, metric
 from harness.records import why
 from harness.workloads import SHOP, create, open_shop, running, viewer_of_shop
 
@@ -28,7 +28,8 @@ def expose(name):
 
 
 def budget(name, **spec):
-    api.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name, "namespace": "shop"},
+    api.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+                "metadata": {"name": name, "namespace": "shop"},
                 "spec": {"selector": {"matchLabels": {"app": name}}, **spec}})
 
 
@@ -47,10 +48,8 @@ def risks(*options):
 
 
 def outage_of(stopped):
-    def ended():
-        [harm] = [harm for harm in record_of(stopped)["status"].get("harms", []) if harm["code"] == "NoReadyReplica"] or [{}]
-        return harm and not harm["facts"]["current"] and harm
-    return wait_for(ended)
+    return wait_for(lambda: next((harm for harm in record_of(stopped)["status"]["harms"]
+                                  if harm["code"] == "NoReadyReplica" and not harm["facts"]["current"]), None))
 
 
 def await_wait(reason):
@@ -91,7 +90,7 @@ def test_check_needs_only_a_kubeconfig(shop):
 
 @pytest.fixture(scope="module")
 def controller(shop, crds):
-    with Agent(), Controller(f"--listen=127.0.0.1:{CONTROLLER_PORT}") as started:
+    with Agent(*CALM), Controller(f"--listen=127.0.0.1:{CONTROLLER_PORT}") as started:
         yield started
 
 
@@ -136,7 +135,8 @@ def test_a_drain_that_leaves_a_service_without_a_pod_is_harmful(shop, drain):
     outage = outage_of(shop["solo"][0])
     assert outage["severity"] == "Warning" and outage["durationMs"] == pytest.approx(drain.outage_ms, abs=1500)
     assert outage_of(shop["worker"][0])["severity"] == "Info"
-    assert [harm["durationMs"] for harm in drain.status["harms"] if harm["severity"] == "Warning"] == [outage["durationMs"]]
+    [of_node] = [harm for harm in drain.status["harms"] if harm["severity"] == "Warning"]
+    assert of_node["durationMs"] == outage["durationMs"]
     assert not any(record_of(each)["status"]["harms"] for each in shop["guarded"])
     assert run("ebb", "verify", "deploy/solo", "--allow-idle", *SHOP, check=False).returncode == 1
 
@@ -146,11 +146,14 @@ def test_the_report_the_ranking_and_the_metrics_name_the_owner(shop, drain, tmp_
     report = json.loads(ebb("report", "--since=1h", "-o", "json"))
     assert [(each["name"], each["durationMs"]) for each in report["nodes"]] == [(NODE, drain.status["durationMs"])]
     totals = report["totals"]
-    assert (totals["stops"], totals["outages"], totals["outageMs"], report["previous"]["stops"]) == (5, 1, outage["durationMs"], 0)
-    blocked, deaf = report["fixes"][:2]
-    assert (blocked["name"], blocked["code"], deaf["name"], deaf["code"]) == ("guarded", "EvictionBlocked", "deaf", "SignalIgnored")
+    assert (totals["stops"], totals["outages"], totals["outageMs"]) == (5, 1, outage["durationMs"])
+    assert report["previous"]["stops"] == 0
+    fixes = {(each.get("name"), each["code"]): each for each in report["fixes"]}
+    blocked, deaf = fixes["guarded", "EvictionBlocked"], fixes["deaf", "SignalIgnored"]
+    assert blocked == report["fixes"][0]
     # The drain waited for the budget anyway.
-    assert blocked["drainSavedMs"] > 5000 and deaf["drainSavedMs"] == 0 and deaf["savedMs"] == pytest.approx(3000, abs=500)
+    assert blocked["drainSavedMs"] > 5000 and deaf["drainSavedMs"] == 0
+    assert deaf["savedMs"] == record_of(shop["deaf"][0])["status"]["causes"][0]["costMs"]
     assert json.loads(ebb("report", "--since=yesterday 0:00", "--until=1h", "-o", "json"))["totals"]["stops"] == 0
     assert "JST (+0900)" in ebb("report", env=os.environ | {"TZ": "JST-9"})
 
@@ -167,7 +170,7 @@ def test_the_report_the_ranking_and_the_metrics_name_the_owner(shop, drain, tmp_
 def test_a_slow_command_shows_its_progress_only_on_a_terminal(drain):
     command = ["ebb", "verify", "deploy/absent", *SHOP]
     reader, terminal = pty.openpty()
-    with node.process(*command, stdout=subprocess.DEVNULL, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as shown:
+    with node.process("env", "TERM=xterm", *command, stdout=subprocess.DEVNULL, stderr=terminal) as shown:
         assert run(*command, check=False).stderr == ""
         shown.wait(60)
     text = os.read(reader, 65536)

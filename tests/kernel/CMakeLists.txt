@@ -9,8 +9,12 @@ add_test(NAME kernel/tracer COMMAND ${lab} run --no-cluster -- $<TARGET_FILE:ker
 set_tests_properties(kernel/tracer PROPERTIES LABELS kernel TIMEOUT 300)
 
 set(emulate ${CMAKE_CURRENT_SOURCE_DIR}/emulate)
-add_test(NAME kernel/linux-6.1 COMMAND ${emulate} 6.1 $<TARGET_FILE:kernel_tests>)
-foreach(version 5.10 6.12)
+# Each test loads the programs again, which is slow under emulation. These few run every program on an older kernel.
+add_test(NAME kernel/linux-6.1-brief COMMAND ${emulate} 6.1 $<TARGET_FILE:kernel_tests>)
+set(brief *FromCreationToRelease *EveryKindOfListener *RepeatTheirSyn *OnlyAFailedProbe* *AnOomKill* *GroupedByWho*)
+list(JOIN brief : brief)
+set_tests_properties(kernel/linux-6.1-brief PROPERTIES LABELS kernel TIMEOUT 1800 ENVIRONMENT GTEST_FILTER=${brief})
+foreach(version 5.10 6.1 6.12)
   add_test(NAME kernel/linux-${version} CONFIGURATIONS full COMMAND ${emulate} ${version} $<TARGET_FILE:kernel_tests>)
 endforeach()
 # Each CPU reserves entries of an LRU map, so a map that is large enough for two CPUs can be too small for many.

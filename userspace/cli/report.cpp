@@ -51,8 +51,9 @@ Result<diagnosis::Report> readReport(const kube::Client& client, const std::stri
     builder.add(history);
   };
   EBB_TRY(eachHistory(client, scope, [&](WorkloadHistory history) {
-    const auto own = records.extract(history.meta.key());
-    add(std::move(history), own ? std::move(own.mapped()) : StoredRecords());
+    const std::string key = history.meta.key();
+    add(std::move(history), records[key]);
+    records.erase(key);
   }));
   for (const auto& [key, own] : records) add(own.history, own);
   diagnosis::Report report = std::move(builder).finish();

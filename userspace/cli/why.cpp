@@ -139,34 +139,36 @@ Result<int> whyNamespace(const kube::Client& client, const std::string& name, co
   }
 }
 
+std::string changeKey(const printers::WorkloadReport& report) {
+  std::string key = report.subject;
+  for (const PodTeardown& record : report.records)
+    key += record.meta.name + printers::verdictOn(record.status);
+  for (const Restart& restart : report.restarts) key += printers::headline(restart);
+  return key;
+}
+
+void showWorkload(const printers::WorkloadReport& report, const WhyOptions& options) {
+  if (options.format == "html") return print(toHtml(report));
+  Json data = json::encode(report.summary);
+  data["revisions"] = json::encode(report.revisions);
+  data["restarts"] = json::encode(report.restarts);
+  data["records"] = Json::array();
+  for (const PodTeardown& record : report.records) data["records"].push_back(record.meta.name);
+  if (options.watch && options.format == "yaml") print("---\n");
+  printAs(options.format, data, [&](Page& page) { render(report, page); });
+}
+
 // With --watch, it prints the answer again whenever a teardown begins or ends, until it is interrupted.
 Result<int> whyWorkload(const kube::Client& client, const Subject& subject, const WhyOptions& options) {
   for (std::string shown; true; std::ignore = client.sleep(2s)) {
     auto report = findWorkloadTeardowns(client, subject, options.since);
     if (!report && (!options.watch || (shown.empty() && !report.failedWith(Fault::NotFound))))
       return withSuggestion(report.error(), client, subject);
-    std::string key = report ? "" : report.error().message;
-    if (report)
-      for (const PodTeardown& record : report->records)
-        key += record.meta.name + printers::verdictOn(record.status);
-    for (const Restart& restart : report ? report->restarts : std::vector<Restart>())
-      key += printers::headline(restart);
+    const std::string key = report ? changeKey(*report) : report.error().message;
     if (std::exchange(shown, key) == key) continue;
     if (report && options.format == "text")
       nameCallers(client, subject.scope(), report->revisions.front().findings);
-    if (!report) {
-      writeError(fmt::format("waiting: {}\n", printable(key)));
-    } else if (options.format == "html") {
-      print(toHtml(*report));
-    } else {
-      Json data = json::encode(report->summary);
-      data["revisions"] = json::encode(report->revisions);
-      data["restarts"] = json::encode(report->restarts);
-      data["records"] = Json::array();
-      for (const PodTeardown& record : report->records) data["records"].push_back(record.meta.name);
-      if (options.watch && options.format == "yaml") print("---\n");
-      printAs(options.format, data, [&](Page& page) { render(*report, page); });
-    }
+    report ? showWorkload(*report, options) : writeError(fmt::format("waiting: {}\n", printable(key)));
     EBB_TRY(outputStatus());
     if (!options.watch) return 0;
   }

@@ -151,8 +151,7 @@ std::string page(const std::string& title, std::string facts, const TeardownStat
         escaped(harm.fix));
   }
   for (size_t i = 0; i < teardown.causes.size(); ++i)
-    (i < kAlwaysBeside || teardown.causes[i].costMs > 0 || teardown.causes[i].facts.killed ? beside
-                                                                                           : below) +=
+    (i < kAlwaysBeside || teardown.causes[i].costMs > 0 ? beside : below) +=
         section(teardown.causes[i], !teardown.complete());
   for (const NotWatched& entry : teardown.notWatched) facts += " Not watched: " + describe(entry);
   if (!below.empty())

@@ -28,8 +28,6 @@ figure span { position: absolute; top: 0; bottom: 0; padding-left: 3px; border-l
 figure div { position: relative } figure i { position: absolute; min-width: 3px; min-height: 3px } figure { overflow: hidden }
 )";
 
-// Further rows are folded, so that the next section stays in reach.
-constexpr size_t kOpenRows = 25;
 constexpr size_t kOverviewHeight = 320;
 
 std::string barOf(const TimelineBar& bar, const std::string& more = "") {
@@ -52,9 +50,12 @@ std::string overviewOf(const diagnosis::Report& report, const Section& nodes) {
   const size_t height = std::min(14 * nodes.bars.size(), kOverviewHeight);
   const double lane = static_cast<double>(height) / static_cast<double>(nodes.bars.size());
   html += fmt::format(R"(<div style="height:{}px">)", height + 4);
-  for (size_t i = 0; i < nodes.bars.size(); ++i) {
+  std::multimap<double, size_t> byStart;
+  for (size_t i = 0; i < nodes.bars.size(); ++i) byStart.emplace(nodes.bars[i].from, i);
+  double top = 0;
+  for (const auto& [start, i] : byStart) {
     html += barOf(nodes.bars[i],
-                  fmt::format(R"(;top:{:.1f}px;height:{:.1f}px" title="{}")", lane * static_cast<double>(i),
+                  fmt::format(R"(;top:{:.1f}px;height:{:.1f}px" title="{}")", std::exchange(top, top + lane),
                               lane * 0.8, escaped(join(nodes.rows[i], "  "))));
   }
   return html + "</div></figure>\n";

@@ -75,7 +75,14 @@ Section nodesSection(const Report& report) {
   section.text = fmt::format("The timeline runs from {} to {}.", formatLocal(first, "%F %T %Z"),
                              formatLocal(last, "%F %T %Z"));
   const std::chrono::duration<double> length = std::max<Duration>(last - first, 1ms);
-  for (const diagnosis::ReportedNode& node : report.nodes) {
+  std::vector<diagnosis::ReportedNode> nodes = report.nodes;
+  if (nodes.size() > kOpenRows) {
+    section.text += " Nodes with a problem come first, the slowest at the top.";
+    std::ranges::stable_sort(nodes, std::greater{}, [](const diagnosis::ReportedNode& node) {
+      return node.cause.empty() && node.harm.empty() ? -1 : node.durationMs;
+    });
+  }
+  for (const diagnosis::ReportedNode& node : nodes) {
     const std::string problem =
         node.cause + (node.cause.empty() || node.harm.empty() ? "" : ", ") + node.harm;
     section.rows.push_back({node.name, formatLocal(node.startedAt, "%m-%d %T"), formatMillis(node.durationMs),

@@ -5,6 +5,9 @@
 
 namespace ebb::printers {
 
+// The page folds further rows, so that the next section stays in reach.
+inline constexpr size_t kOpenRows = 25;
+
 // Holds the start and the end of a bar, as parts of the time from the first drain to the end of the last.
 struct TimelineBar {
   double from = 0;

@@ -17,6 +17,7 @@ IMPATIENT_SUPERVISOR = SUPERVISORD.but(sleep=SLEEP, PROGRAM=node("drain").comman
 def grpc(grace: int) -> Container:
     return Container(f"python3 -m programs.grpc_server {grace}", sleep=SLEEP)
 
+CRASHES = Container("node /programs/crashes.js", sleep=SLEEP, hook="kill 1; sleep 5")
 
 CASES = [
     Case("go-exits", "Go's main returns at the signal.",
@@ -33,6 +34,10 @@ CASES = [
     Case("node-killed-by-hook", "The preStop hook signals Node.js itself, which exits at once.",
          pod(node("exit").but(sleep=SLEEP, hook="kill 1; sleep 5"), takes=20), (SLOW_REQUESTS,), CUT,
          repaired=pod(node("drain").but(sleep=SLEEP), takes=20)),
+    Case("node-crashes-in-hook", "The same signal makes Node.js crash, before the runtime has sent its own.",
+         pod(CRASHES, takes=20), (SLOW_REQUESTS,),
+         RootCause(Loss.REQUESTS, ("CrashedOnShutdown",), remedies=("FixCrash",)),
+         repaired=pod(CRASHES.but(FIXED=1, hook=""), takes=20)),
     Case("node-under-shell", "tini signals a shell, which exits and takes Node.js with it.",
          pod(node("drain").but(sleep=SLEEP, wrapper=TINI.format(SHELL)), takes=20), (SLOW_REQUESTS,),
          RootCause(Loss.REQUESTS, ("ChildrenKilled",), remedies=("ExecServer",)),

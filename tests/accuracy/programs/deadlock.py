@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Callable
+from typing import Any
 
-LOCK = threading.RLock() if os.environ.get("FIXED") else threading.Lock()
+LOCK: Any = threading.RLock() if os.environ.get("FIXED") else threading.Lock()
 
 
 def application(_: object, start_response: Callable[[str, list[object]], None]) -> list[bytes]:

@@ -64,31 +64,35 @@ def state_of(pid):
 
 
 def arm(pods, disk, faults):
-    """Everything is undone when `faults` closes, a few at a time."""
-    faults.enter_context(node.frozen_file_system(disk))
-    wait_for(lambda: state_of(node.main_pid(pods["main-in-d"])) == "D")
-    faults.callback(node.catch_breath)
-    faults.enter_context(node.frozen_cgroup(pods["frozen"]))
-    faults.callback(os.kill, node.main_pid(pods["leader-exit"]), signal.SIGKILL)
+    """Everything is undone when `faults` closes, a few at a time. If all went on at once, they would be slow."""
+    def then_await(*names):
+        faults.callback(wait_for, lambda: not any(
+            "deletionTimestamp" in (api.refresh(pods[name]) or {"metadata": {}})["metadata"] for name in names))
 
-    faults.callback(node.catch_breath)
-    parent = faults.enter_context(node.process("nsenter", "-p", "-t", node.main_pid(pods["unreaped"]), "sleep", 1000))
-    wait_for(lambda: run("pgrep", "-P", parent.pid, check=False).stdout)
-    parent.send_signal(signal.SIGSTOP)
-    faults.callback(lambda: (parent.send_signal(signal.SIGCONT), parent.wait()))
-
-    faults.callback(node.catch_breath)
-    Path("/run/tmp/broken-cni").touch()
-    faults.callback(Path("/run/tmp/broken-cni").unlink)
-
-    faults.callback(node.catch_breath)
+    faults.callback(api.patch, pods["finalizer"], {"metadata": {"finalizers": None}})
     scratch = "volumes/kubernetes.io~empty-dir/scratch"
     faults.enter_context(node.process("sleep", 1000, cwd=node.directory_of(pods["held-volume"]) / scratch))
     inner = node.directory_of(pods["nested-mount"]) / scratch / "inner"
     run("mount", "--mkdir", "-t", "tmpfs", "tmpfs", inner)
     faults.callback(run, "umount", inner)
-
     if "stranger" in FAULTS:
         stranger = faults.enter_context(node.process("sleep", 1000))
         (node.cgroup_of(pods["stranger"], "unified") / "cgroup.procs").write_text(str(stranger.pid))
-    faults.callback(api.patch, pods["finalizer"], {"metadata": {"finalizers": None}})
+
+    faults.callback(node.catch_breath)
+    Path("/run/tmp/broken-cni").touch()
+    faults.callback(Path("/run/tmp/broken-cni").unlink)
+
+    then_await("main-in-d", "child-in-d")
+    faults.enter_context(node.frozen_file_system(disk))
+    wait_for(lambda: state_of(node.main_pid(pods["main-in-d"])) == "D")
+
+    then_await("unreaped")
+    parent = faults.enter_context(node.process("nsenter", "-p", "-t", node.main_pid(pods["unreaped"]), "sleep", 1000))
+    wait_for(lambda: run("pgrep", "-P", parent.pid, check=False).stdout)
+    parent.send_signal(signal.SIGSTOP)
+    faults.callback(lambda: (parent.send_signal(signal.SIGCONT), parent.wait()))
+
+    then_await("frozen", "leader-exit")
+    faults.enter_context(node.frozen_cgroup(pods["frozen"]))
+    faults.callback(os.kill, node.main_pid(pods["leader-exit"]), signal.SIGKILL)

@@ -33,7 +33,7 @@ inline constexpr auto kHarms = std::to_array<HarmInfo>({
 
     // Decided in pod/process_harms.cpp.
     {HarmCode::HookFailed, RemedyKind::RepairHook, "The preStop command exited with status {exitCode}."},
-    {HarmCode::CrashedOnShutdown, RemedyKind::FixCrash, "{process} died of {signal} after the stop signal."},
+    {HarmCode::CrashedOnShutdown, RemedyKind::FixCrash, "{process} died of {signal} during the stop."},
     {HarmCode::ChildrenKilled, RemedyKind::ExecServer,
      "SIGKILL ended {child}[ and {others} more] [during its shutdown on {signal}|before it got the stop "
      "signal], "

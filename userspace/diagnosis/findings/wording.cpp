@@ -33,7 +33,7 @@ Words portsOf(const Facts& facts) {
 }
 
 Words sizeOf(std::optional<int64_t> bytes) {
-  constexpr int64_t kHalf = 512 * 1024;
+  constexpr int64_t kHalf = int64_t{512} * 1024;
   return bytes ? Words(fmt::format("{}Mi", (*bytes / kHalf + 1) / 2)) : std::nullopt;
 }
 

@@ -54,7 +54,8 @@ std::optional<Harm> crash(const ContainerMilestones& container) {
     return harmOf(HarmCode::CrashedOnShutdown, Basis::Observed,
                   {.process = process, .signal = signalName(static_cast<uint32_t>(fatalSignalOf(status)))});
   };
-  if (container.signalSeen && isCrash(container.exitStatus, container))
+  // A hook can send the signal itself.
+  if ((container.signalSeen || container.hookSeen) && isCrash(container.exitStatus, container))
     return crashed(container.main, container.exitStatus);
   for (const KernelEvent* exit : container.childExits) {
     if (isCrash(exit->exitStatus, container))

@@ -35,7 +35,7 @@ class Outages : public ScriptedController {
     replyWanted();
     api->reply(
         200,
-        R"({"metadata": {}, "items": [{"metadata": {"namespace": "shop"}, "spec": {"selector": {"app": "db"}}}]})"_json);
+        R"({"metadata": {"resourceVersion": "7"}, "items": [{"metadata": {"namespace": "shop"}, "spec": {"selector": {"app": "db"}}}]})"_json);
     ASSERT_TRUE(settle(reconciler));
   }
 

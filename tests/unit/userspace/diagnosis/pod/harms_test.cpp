@@ -72,7 +72,7 @@ void childDies(Scene& scene, int64_t millis, uint32_t pid, uint32_t status) {
 TEST(ProcessHarms, ACrashIsAFaultAndNotAnExitCodeOrTheStopSignal) {
   const Scene crashed = stopping(Scene(), 25, 900, SIGSEGV);
   EXPECT_EQ(crashed.harms(), "CrashedOnShutdown 1 in app");
-  EXPECT_EQ(onlyHarmOf(crashed).detail, "server (pid 100) died of SIGSEGV after the stop signal.");
+  EXPECT_EQ(onlyHarmOf(crashed).detail, "server (pid 100) died of SIGSEGV during the stop.");
   EXPECT_EQ(stopping(Scene(), 25, 900, 1 << 8).harms(), "");
   EXPECT_EQ(stopping(Scene(), 25, 900, SIGTERM).harms(), "");
 

@@ -26,6 +26,7 @@ spec:
   initContainers:
     - name: proxy
       image: proxy
+      livenessProbe: {exec: {command: [check, --quick]}}
       restartPolicy: Always
       lifecycle: {postStart: {httpGet: {port: 15021}}, preStop: {sleep: {seconds: 5}}}
   containers:
