@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/log.h"
 #include "base/metrics.h"
 #include "diagnosis/workload/outage.h"
 
@@ -14,6 +15,8 @@ constexpr metrics::Metric kExportErrors{"ebb_export_errors_total",
 // A stop waits for the label of a record that was printed, but only this long.
 constexpr Duration kLabelTimeout = 3s;
 constexpr Duration kSinkPollPeriod = 250ms;
+// A leader that crashes leaves the lines of this time to be printed again.
+constexpr Duration kCheckpointPeriod = 10s;
 // A backlog uses only a part of the rate limit, so that new records do not wait behind it.
 constexpr Duration kBacklogInterval = 20ms;
 // The last leader may have stopped before it sent the Events of a record that it had labelled.
@@ -42,6 +45,11 @@ StringMap missingLabelsOf(const PodTeardown& record) {
 
 StringMap missingLabelsOf(const auto& /*record*/) { return {}; }
 
+// The end of the term must not cancel a label, or the next leader would print the record again.
+kube::Client beyondTerm(const kube::Client& client) {
+  return client.until({}).withTimeoutNoRetry(kLabelTimeout);
+}
+
 RecordUpdate updateOf(std::shared_ptr<const PodTeardown> record) { return {.pod = std::move(record)}; }
 RecordUpdate updateOf(std::shared_ptr<const NodeTeardown> record) { return {.node = std::move(record)}; }
 RecordUpdate updateOf(std::shared_ptr<const ContainerRestart> record) {
@@ -56,7 +64,12 @@ RecordExporter::RecordExporter(Cluster& cluster, DeletionTracker& deletions, std
       deletions_(deletions),
       sinks_(std::move(sinks)),
       output_(std::move(output)) {
-  cluster.podTeardowns.onChange([this](const auto& change) { noteChange(change); });
+  cluster.podTeardowns.onChange([this](const kube::Change<PodTeardown>& change) {
+    keepIfRoutine(change);
+    noteChange(change);
+    if (change.before && change.before->meta.labels.find(kExportedThroughLabel))
+      writeCheckpoint_(kCheckpointPeriod);
+  });
   deletions.nodeTeardowns.onChange([this](const auto& change) { noteChange(change); });
   cluster.restarts.onChange([this](const auto& change) { noteChange(change); });
   metrics::count(kExportErrors, {}, 0);
@@ -77,6 +90,7 @@ std::string RecordExporter::keyFor(const ContainerRestart& record) {
 void RecordExporter::onStartedLeading() {
   client_ = client_.withOwnRateLimit(kRecordsPerSecond);
   backlog_.clear();
+  checkpoint_.startTerm();
   queueBacklog(deletions_.nodeTeardowns);
   queueBacklog(cluster_.podTeardowns);
   queueBacklog(cluster_.restarts);
@@ -90,7 +104,7 @@ void RecordExporter::queueBacklog(const kube::Store<Record>& store) {
   std::ranges::sort(records, std::greater{}, [](const auto& record) { return record->status.endedAt(); });
   for (const auto& record : records) {
     if (!counts(*record)) continue;
-    if (needsExport(*record)) {
+    if (awaitsExport(*record)) {
       queue_.add(keyFor(*record), std::ssize(backlog_) * kBacklogInterval);
       backlog_.insert(keyFor(*record));
     } else if (!diagnosis::isSettled(*record) ||
@@ -114,7 +128,24 @@ void RecordExporter::noteChange(const kube::Change<Record>& change) {
     update.newRestarts = std::max<int64_t>(record.status.count, 0) -
                          (change.before ? std::max<int64_t>(before.status.count, 0) : 0);
   passWarnings(std::move(update), record.status, before.status);
-  if (needsExport(record)) queue_.add(keyFor(record));
+  if (awaitsExport(record)) queue_.add(keyFor(record));
+}
+
+void RecordExporter::keepIfRoutine(const kube::Change<PodTeardown>& change) {
+  const bool waits =
+      queue_.enabled() && change.sent && isRoutine(*change.after) && awaitsExport(*change.after);
+  const std::string key = keyFor(change.latest());
+  const std::scoped_lock lock(mutex_);
+  delivered_.erase(key);
+  if (waits) delivered_[key] = change.sent.serialized();
+}
+
+// The store may not have the last leader's label yet, and it keeps only the fields that this release knows.
+Result<json::Document> RecordExporter::read(const std::string& key, const kube::Ref& ref) const {
+  std::unique_lock lock(mutex_);
+  const std::string delivered = valueOf(delivered_, key);
+  lock.unlock();
+  return delivered.empty() ? client_.get(ref) : json::Document::of(delivered);
 }
 
 Result<Requeue> RecordExporter::reconcile(const std::string& key) {
@@ -132,12 +163,13 @@ Result<Requeue> RecordExporter::reconcile(const std::string& key) {
 template <class Record>
 Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std::string& key,
                                       const std::string& name) {
-  // The store may not have the label yet, and it keeps only the fields that this release knows.
   const kube::Ref ref{kind.resource, name};
-  const auto stored = client_.get(ref);
+  const auto stored = read(key, ref);
   EBB_TRY(orGone(stored));
   const auto record = stored ? std::make_shared<const Record>(kind.parse(stored->root())) : nullptr;
-  if (!record || !needsExport(*record) || !counts(*record)) {
+  const bool routine = record && isRoutine(*record);
+  if (routine) EBB_TRY(checkpoint_.catchUp(client_));
+  if (!record || !awaitsExport(*record)) {
     forget(key);
     return {};
   }
@@ -147,12 +179,11 @@ Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std:
   if (!begun) {
     if (backlog_.contains(key)) passWarnings(updateOf(record), record->status, {});
     RecordUpdate update = updateOf(record);
-    update.json = stored->root().serialized();
     update.finished = true;
     update.repeated = record->meta.labels[kPrintedLabel] == version;
     update.inFlight = std::make_shared<bool>();
     passToSinks(update);
-    begun = {ref, version, missingLabelsOf(*record), update.inFlight, update.repeated};
+    begun = {ref, version, missingLabelsOf(*record), update.inFlight, update.repeated, routine};
     remember(key, *begun);
   }
   if (!std::exchange(begun->printed, true)) {
@@ -164,14 +195,18 @@ Result<> RecordExporter::exportRecord(const kube::Kind<Record>& kind, const std:
   return {};
 }
 
-// The end of the term must not cancel this request, or the next leader would print the record again. The
-// label names a version, so it is true even if the record has changed meanwhile.
+// The label names a version, so it is true even if the record has changed meanwhile.
 Result<> RecordExporter::label(const std::string& key, const Export& done) {
-  const kube::Client client = cluster_.client.until({}).withTimeoutNoRetry(kLabelTimeout);
   const bool isSent = done.inFlight.expired();
+  if (isSent && done.routine) {
+    checkpoint_.add(done.ref.name, done.version);
+    writeCheckpoint_(kCheckpointPeriod);
+    forget(key);
+    return {};
+  }
   StringMap labels = done.missingLabels;
   labels[isSent ? kExportedLabel : kPrintedLabel] = done.version;
-  EBB_TRY(orGone(client.mergePatch(done.ref, {{"metadata", {{"labels", labels}}}})));
+  EBB_TRY(orGone(beyondTerm(cluster_.client).mergePatch(done.ref, {{"metadata", {{"labels", labels}}}})));
   if (isSent) forget(key);
   return {};
 }
@@ -191,8 +226,10 @@ Result<Requeue> RecordExporter::queueSent() {
 void RecordExporter::onStoppedLeading() {
   const BootTime deadline = clock().now() + 2 * kLabelTimeout;
   for (const auto& [key, printed] : printedExports()) {
-    if (clock().now() > deadline || !label(key, printed)) return;
+    if (clock().now() > deadline || !label(key, printed)) break;
   }
+  if (const Result<> written = checkpoint_.write(beyondTerm(cluster_.client)); !written)
+    log::warn("the next leader may print some records again: {}", written.error().message);
 }
 
 Result<> RecordExporter::print(json::View record) {
@@ -238,6 +275,7 @@ void RecordExporter::remember(const std::string& key, const Export& begun) {
 void RecordExporter::forget(const std::string& key) {
   const std::scoped_lock lock(mutex_);
   unlabelled_.erase(key);
+  delivered_.erase(key);
 }
 
 }  // namespace ebb::controller

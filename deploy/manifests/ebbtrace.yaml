@@ -453,6 +453,9 @@ spec:
     - expression: request.kind.kind != 'PodTeardown' || dyn(object).spec.pod.uid == object.metadata.name
       message: a PodTeardown must have the UID of its pod as its name
       reason: Forbidden
+    - expression: "!dyn(object).metadata.?labels[?'ebbtrace.io/exported-through'].hasValue()"
+      message: only the controller may say which records have been exported
+      reason: Forbidden
     - expression: >-
         request.kind.kind != 'ContainerRestart' ||
         dyn(object).spec.pod.uid + '-' + dyn(object).spec.container == object.metadata.name

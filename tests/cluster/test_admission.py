@@ -83,6 +83,12 @@ def test_a_record_has_its_pods_uid_as_its_name(agent_of_mine, kind):
     assert "the UID of its pod" in refusal_of(agent_of_mine.create, record)
 
 
+def test_an_agent_cannot_mark_the_records_of_others_as_exported(agent_of_mine):
+    record = pod_teardown("mine")
+    record["metadata"]["labels"] = {"ebbtrace.io/exported-through": "1"}
+    assert "only the controller" in refusal_of(agent_of_mine.create, record)
+
+
 def test_an_agent_reports_its_own_nodes_usage_only(agent_of_mine):
     mine, theirs = api.create(node_metric("mine")), api.create(node_metric("theirs"))
     report = {"status": {"updateTime": "2026-01-05T10:18:32Z"}}

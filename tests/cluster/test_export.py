@@ -44,6 +44,14 @@ def finished(age=0):
     return uid
 
 
+def healthy():
+    uid = str(uuid.uuid4())
+    make("PodTeardown", uid, {"labels": {"ebbtrace.io/namespace": "default"}}, apiVersion="ebbtrace.io/v1alpha1",
+         spec={"pod": {"namespace": "default", "name": uid, "uid": uid}, "node": {"name": "bystander"}},
+         status={"state": "Complete", "evidence": "Kernel", "startedAt": ago(2), "durationMs": 20})
+    return uid
+
+
 def has_event(name):
     return api.list("Event", fieldSelector=f"reason=SignalIgnored,involvedObject.uid={name}")
 
@@ -106,6 +114,21 @@ def test_a_failover_repeats_no_line_and_no_node_duration(end):
         getattr(leader, end)()
         catch_up(standby)
         assert (standby.exported(name), standby.exported(episode), observed("Emptied")) == ([], [], 0)
+
+
+def test_healthy_records_share_one_write_and_a_failover_neither_repeats_nor_misses_one(proxy):
+    with proxy.route(Controller()) as leader:
+        with proxy.answering(500, "GET", "/podteardowns/") as reads:
+            names = [healthy() for _ in range(50)]
+            wait_for(lambda: all(map(leader.exported, names)))
+        api.patch(api.get("PodTeardown", names[0]), {"metadata": {"labels": {"ticket": "42"}}})
+        catch_up(leader)
+    assert not reads.hits and 1 <= sum(map(labelled, names)) <= 5
+    names.append(healthy())
+    with Controller(LISTEN) as successor:
+        wait_for(lambda: successor.exported(names[-1]))
+        catch_up(successor)
+    assert [len(leader.exported(name) + successor.exported(name)) for name in names] == [1] * len(names)
 
 
 def test_a_stop_waits_for_the_label_of_a_printed_record(proxy):

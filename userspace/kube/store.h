@@ -16,6 +16,9 @@ struct Change {
   std::shared_ptr<const T> after;   // null if it is gone
   // The change was found after a gap in the watch. It may be old, and `before` may not be the last version.
   bool late = false;
+  // `after` as a watch sent it, with every field. It is absent after a list, and ends with the handler's
+  // call.
+  json::View sent;
 
   [[nodiscard]] const T& latest() const { return after ? *after : *before; }
 };
@@ -125,6 +128,7 @@ class Store : public ReflectorStore {
       const std::scoped_lock lock(mutex_);
       // A deletion carries a last version, which may be the only one to show a forced delete.
       put(key, object, late, changes);
+      changes.back().sent = view;
       if (gone) put(key, nullptr, late, changes);
     }
     announce(changes);

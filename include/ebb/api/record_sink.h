@@ -11,8 +11,7 @@ struct RecordUpdate {
   std::shared_ptr<const PodTeardown> pod;
   std::shared_ptr<const NodeTeardown> node;
   std::shared_ptr<const ContainerRestart> restart;
-  // The record as it is stored, with any fields of a later release. The controller sets it only if
-  // `finished`.
+  // The record as it is to be stored. Only the agent sets this.
   std::string json;
   // This is a final version that the sinks have not had.
   bool finished = false;

@@ -17,6 +17,8 @@ inline constexpr const char* kWorkloadLabel = "ebbtrace.io/workload";  // of Kin
 inline constexpr const char* kNamespaceLabel = "ebbtrace.io/namespace";
 inline constexpr const char* kStateLabel = "ebbtrace.io/state";
 inline constexpr const char* kExportedLabel = "ebbtrace.io/exported";  // of the version that was exported
+// One record's label stands for those of many; see controller/records/export_checkpoint.h.
+inline constexpr const char* kExportedThroughLabel = "ebbtrace.io/exported-through";
 // A leader that stops sets this on a record whose line it has printed, and whose trace it has not sent.
 inline constexpr const char* kPrintedLabel = "ebbtrace.io/printed";
 

@@ -17,6 +17,7 @@ IMPATIENT_SUPERVISOR = SUPERVISORD.but(sleep=SLEEP, PROGRAM=node("drain").comman
 def grpc(grace: int) -> Container:
     return Container(f"python3 -m programs.grpc_server {grace}", sleep=SLEEP)
 
+
 CRASHES = Container("node /programs/crashes.js", sleep=SLEEP, hook="kill 1; sleep 5")
 
 CASES = [
