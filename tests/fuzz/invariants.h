@@ -15,6 +15,7 @@ namespace ebb::fuzz {
 Result<> checkCapture(std::string_view text);
 Result<> checkCgroupPath(std::string_view path);
 Result<> checkConfigMapValue(std::string_view text);
+Result<> checkIgnoreList(std::string_view text);
 Result<> checkKubeconfig(std::string_view text);
 Result<> checkMountTable(std::string_view text);
 Result<> checkOtlpResponse(std::string_view body);
@@ -33,6 +34,7 @@ inline const std::map<std::string, Result<> (*)(std::string_view)> kChecks{
     {"capture", checkCapture},
     {"cgroup", checkCgroupPath},
     {"configmap", checkConfigMapValue},
+    {"ignore_list", checkIgnoreList},
     {"kubeconfig", checkKubeconfig},
     {"mounts", checkMountTable},
     {"otlp_response", checkOtlpResponse},

@@ -1,4 +1,4 @@
-// What people write: kubeconfigs, rules files, ConfigMap values, environment variables, selectors and times.
+// What people write: kubeconfigs, rules files, ConfigMap values, variables, annotations, selectors and times.
 #include <algorithm>
 
 #include "base/encode.h"
@@ -9,6 +9,7 @@
 #include "controller/colocation/model/config.h"
 #include "controller/colocation/model/slo_sections.h"
 #include "controller/otlp/settings.h"
+#include "diagnosis/pod/ignore_list.h"
 #include "fuzz/invariants.h"
 #include "kube/config.h"
 #include "kube/proxy.h"
@@ -79,6 +80,22 @@ Result<> checkKubeconfig(std::string_view text) {
   const kube::Config again = EBB_TRY(kube::loadConfig({.kubeconfig = file}));
   EBB_HOLDS(again.server == config->server && again.ns == config->ns && again.insecure == config->insecure);
   EBB_HOLDS(again.token.data == config->token.data && again.authority.data == config->authority.data);
+  return {};
+}
+
+// An entry is ignored only if the text names it, and letter case and spaces do not matter.
+Result<> checkIgnoreList(std::string_view text) {
+  const auto matchesOf = [](const std::string& annotation) {
+    Pod pod;
+    pod.annotations = Labels(StringMap{{kIgnoreAnnotation, annotation}});
+    const diagnosis::IgnoreList list(pod);
+    PodTeardown::Status status;
+    list.applyTo(status);
+    return list.entryForPort(9090) + list.entryForProcess("epmd") + list.entryForCaller("10.1.2.3");
+  };
+  const std::string matches = matchesOf(std::string(text));
+  EBB_HOLDS(matches.empty() || text.find('=') != std::string_view::npos);
+  EBB_HOLDS(text.size() + 2 > kMaxIgnoreBytes || matches == matchesOf(" " + lowercase(text) + ","));
   return {};
 }
 
