@@ -70,18 +70,26 @@ std::vector<PluginRun> pluginRuns(const Timeline& timeline, const PodMilestones&
   return runs;
 }
 
-// Adds the run of a plugin that started before tracing did. Only the inspections show it.
+// Adds the run of a plugin that started before tracing did. Only the inspections show it. The BPF programs
+// take its children for plugins, so the runs that began while it may have lasted count as a part of it.
 void addEarlierRun(PodMilestones& milestones) {
   if (!milestones.firstLook || milestones.inspections.empty()) return;
   const Inspection& look = milestones.inspections.front();
+  if (!look.networkTeardown) return;
   auto& runs = milestones.plugins;
-  if (!look.networkTeardown || (!runs.empty() && runs.front().started <= look.at)) return;
+  const auto again = std::ranges::find(runs, look.networkTeardown->comm, &PluginRun::name);
+  if (again != runs.end() && again->started <= look.at) return;
   const auto without = std::ranges::find_if(milestones.inspections, [&](const Inspection& each) {
     return each.networkTeardown != look.networkTeardown;
   });
-  const Moment ended = earliest(without == milestones.inspections.end() ? Moment() : without->at,
-                                runs.empty() ? milestones.reportedFinished : runs.front().started);
-  runs.insert(runs.begin(), {look.networkTeardown->comm, milestones.start, ended});
+  Moment ended = earliest(milestones.reportedFinished, milestones.removed);
+  if (without != milestones.inspections.end()) ended = earliest(ended, without->at);
+  if (again != runs.end()) ended = earliest(ended, again->started);
+  const auto next = std::ranges::lower_bound(runs, ended.value_or(BootTime::max()), {}, &PluginRun::started);
+  // The chain's next plugins show its end more exactly.
+  if (ended && next == runs.end() && !runs.empty() && runs.back().ended > std::prev(without)->at)
+    ended = earliest(ended, runs.back().ended);
+  runs.insert(runs.erase(runs.begin(), next), {look.networkTeardown->comm, milestones.start, ended});
 }
 
 // A CNI DEL runs a chain of plugins and stops at the first failure. The next DEL starts again with the first

@@ -256,6 +256,26 @@ Cause causeFoundLate(const std::function<void(Pod&, Inspection&)>& change) {
   return status.causes.at(0);
 }
 
+TEST(LateStart, TheChildrenOfAPluginThatAlreadyRanDoNotEndItsDel) {
+  for (const int64_t firstChildMs : {-5, 400}) {
+    Scene scene;
+    scene.observations.clear();
+    scene.event(-10, EventKind::Found);
+    scene.pod.meta.deletionAt = WallTime(24h + 10s);
+    scene.pod.meta.deletionGraceSeconds = 30;
+    scene.view(0).late = true;
+    scene.observations.emplace_back(Occupancy{at(1), "uid", true, false});
+    for (int64_t millis = firstChildMs; millis < 6000; millis += 1000) {
+      scene.event(millis, EventKind::PluginStart).process = {8, "sleep"};
+      scene.event(millis + 100, EventKind::PluginExit).process = {8, "sleep"};
+    }
+    inspectEverySecond(scene, 2, 6002, [](Inspection& look) { look.networkTeardown = {7, "calico"}; });
+    const PodTeardown record = scene.record(6500);
+    EXPECT_EQ(blame(record), "SlowNetwork calico") << firstChildMs;
+    EXPECT_EQ(phasesOf(record.status), "Network 26500") << firstChildMs;
+  }
+}
+
 TEST(LateStart, ASignalIsInferredOnlyIfNothingSpeaksAgainstIt) {
   using Change = std::function<void(Pod&, Inspection&)>;
   for (const auto& [expected, change] : std::vector<std::pair<Code, Change>>{
