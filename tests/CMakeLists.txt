@@ -49,7 +49,7 @@ ebb_add_folders(fuzz/CMakeLists.txt fuzz/seeded/CMakeLists.txt formats/CMakeList
 
 if(EBB_SANITIZE STREQUAL thread)
   add_dependencies(checks unit_kube ebb-agent ebb-controller)
-  # GCC 12's runtime cannot start where the kernel randomizes 32 bits of an address.
+  # The sanitizer's runtime cannot start where the kernel randomizes 32 bits of an address.
   set(unrandomized setarch --addr-no-randomize)
   add_test(NAME tsan/threads COMMAND ${unrandomized} $<TARGET_FILE:unit_kube> --gtest_brief=1 --gtest_filter=Threads.*:Sanitizers.*)
   set_tests_properties(tsan/threads PROPERTIES LABELS unit FIXTURES_REQUIRED ${build_name})

@@ -1,5 +1,5 @@
 // A sanitizer that only printed would let every other test pass.
-#ifdef __SANITIZE_ADDRESS__
+#ifdef EBB_SANITIZE_ADDRESS
 
 #include <gtest/gtest.h>
 

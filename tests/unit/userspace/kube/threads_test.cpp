@@ -30,7 +30,7 @@ void together(const std::function<void(int)>& work) {
   }
 }
 
-#ifdef __SANITIZE_THREAD__
+#ifdef EBB_SANITIZE_THREAD
 TEST(Sanitizers, FailATestThatRaces) {
   const auto race = [] {
     int unguarded = 0;
