@@ -11,7 +11,8 @@ from pathlib import Path
 
 from harness import REPO, install_crds
 
-from . import agent, answers, connections, controller, kernel, latency, lookup, overdue, quota, restarts, table
+from . import (agent, answers, connections, controller, forwarding, kernel, latency, lookup, overdue, quota, records,
+               restarts, table)
 from .rows import Json, Row
 from .sizes import FULL, QUICK, Size
 
@@ -29,14 +30,16 @@ BENCHMARKS = {
     "bpf": Benchmark(kernel.bpf_time),
     "churn": Benchmark(kernel.churn),
     "connections": Benchmark(connections.cost),
+    "forwarding": Benchmark(forwarding.cost, kubelet=True),
     "agent": Benchmark(agent.footprint, kubelet=True),
-    "writes": Benchmark(agent.writes, kubelet=True),
+    "requests": Benchmark(agent.requests, kubelet=True),
     "overdue": Benchmark(overdue.sampling, kubelet=True),
     "restarts": Benchmark(restarts.loops, kubelet=True),
     "latency": Benchmark(latency.knowing, kubelet=True),
     "capacity": Benchmark(latency.capacity, kubelet=True),
     "quota": Benchmark(quota.release, kubelet=True),
     "controller": Benchmark(controller.growth),
+    "records": Benchmark(records.sustained),
     "why": Benchmark(lookup.why),
     "answers": Benchmark(answers.whole_cluster),
     "largest": Benchmark(controller.largest, by_default=False),

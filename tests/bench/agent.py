@@ -8,11 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import (NODE, Agent, Controller, api, causes, component, kubectl, lab, pod, start_pods, wait_for,
-                     wait_until_gone)
-from harness.agents import LISTEN, PORT
+from harness import NODE, Agent, Controller, api, causes, component, kubectl, lab, pod, start_pods, wait_for, workloads
+from harness.agents import CALM, LISTEN, PORT
 
-from . import meters, peers
+from . import fleet, meters, peers
 from .rows import Json, Row, at_most, times_peer
 from .sizes import Size
 
@@ -119,28 +118,24 @@ def footprint(size: Size) -> Iterator[Row]:
     yield Row("Other writes meanwhile", "", samples["other writes"], target=at_most(0), statistic="max")
 
 
-def writes(size: Size) -> Iterator[Row]:
-    """API writes for a healthy teardown, from agent and controller together"""
-    def written() -> int:
-        # The kubelet's Events are in the core group, and the scheduler has no more to say of these pods.
-        counts = meters.api_writes()
-        return sum(counts[each] for each in ("podteardowns.ebbtrace.io", "nodeteardowns.ebbtrace.io",
-                                             "events.events.k8s.io"))
+def requests(size: Size) -> Iterator[Row]:
+    """API requests for a healthy teardown, from its record to its expiry, with its share of the history"""
+    def made() -> float:
+        served = meters.series(api.request("GET", "/metrics"), "apiserver_request_total")
+        return sum(count for labels, count in served
+                   if labels["resource"] in ("podteardowns", "workloadhistories") and labels["verb"] != "WATCH")
 
-    recording: list[float] = []
-    with Agent(*AS_IN_THE_CHART):
-        with Controller():
-            for each in fill(size.singles):
-                before = written()
-                api.delete(each)
-                wait_until_gone(each)
-                record = wait_for(lambda: api.get("PodTeardown", each["metadata"]["uid"]))
-                time.sleep(0.5)  # for any write that should not come
-                if not causes(record):
-                    recording.append(written() - before)
-        before, records = written(), len(api.list("PodTeardown"))
-        with Controller("--keep-for=1s"):
-            wait_for(lambda: not api.list("PodTeardown"))
-        expiring = (written() - before) / records
-    yield Row("Writes for a healthy teardown", "", recording, target=at_most(1), statistic="max")
-    yield Row("Writes for its expiry", "", [expiring], target=at_most(1))
+    def stored() -> int:
+        return fleet.count_stored("ebbtrace.io/podteardowns")
+
+    replicas = max(size.pods // 3, 2)
+    workloads.open_shop()
+    with Agent(LISTEN, *CALM), Controller("--keep-for=30s") as controller:
+        workloads.create("Deployment", pod("web", namespace="shop"), replicas)
+        pods = workloads.running("web", replicas)
+        before = made()
+        kubectl("rollout", "restart", "deployment/web", "--namespace=shop")
+        wait_for(lambda: all(controller.exported(each["metadata"]["uid"]) for each in pods), timeout=300, interval=1)
+        wait_for(lambda: stored() == 0, timeout=120, interval=1)
+        yield Row(f"Requests for each pod in a rollout of {replicas}", "", [(made() - before) / replicas],
+                  target=at_most(2.5))

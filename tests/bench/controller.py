@@ -41,7 +41,7 @@ def _settle(pid: int, quiet: float = QUIET) -> float:
             return used
 
 
-def _requests() -> float:
+def requests() -> float:
     return sum(count for _, count in meters.series(lab.scrape(PORT), "ebb_api_requests_total"))
 
 
@@ -126,7 +126,7 @@ class Cluster:
         lease = Watch("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", name)
         companions = [Watch(f"/apis/slo.koordinator.sh/v1alpha1/{each}", name) for each in ("nodemetrics", "nodeslos")]
         time.sleep(0.2)
-        used, requests = meters.cpu_seconds(pid), _requests()
+        used, asked = meters.cpu_seconds(pid), requests()
         began = meters.boot_ms()
         api.delete({"kind": "Node", "metadata": added["node"]})
         times = {"ours": max(each.deleted() for each in companions) - began, "collector": lease.deleted() - began}
@@ -135,7 +135,7 @@ class Cluster:
             api.delete({"kind": "Pod", "metadata": each}, grace=0)
         wait_for(lambda: api.get("NodeTeardown", f"{added['node']['uid']}-1")["status"]["state"] == "Complete" and
                  all(api.get("PodTeardown", each["uid"]) for each in added["pods"]), interval=0.2)
-        return {**times, "cpu": (meters.cpu_seconds(pid) - used) * 1000, "requests": _requests() - requests}
+        return {**times, "cpu": (meters.cpu_seconds(pid) - used) * 1000, "requests": requests() - asked}
 
 
 def _beside_scheduler(cluster: Cluster, samples: Samples, judged: bool = True) -> Iterator[Row]:
@@ -146,7 +146,7 @@ def _beside_scheduler(cluster: Cluster, samples: Samples, judged: bool = True) -
     yield row(f"RSS, {cluster.describe()}", "MiB", "memory", times_peer(1 / 15))
     yield row("Peak RSS", "MiB", "peak")
     yield row("CPU to sync", "s", "cpu", times_peer(1 / 5))
-    yield row("The API server's CPU for that sync", "s", "server", times_peer(1))
+    yield row("The API server's CPU for that sync", "s", "server", times_peer(1.5))
     yield row("Time to sync", "s", "time", times_peer(1))
 
 

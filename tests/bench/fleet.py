@@ -1,10 +1,11 @@
 """A large cluster as the API server holds it: Nodes without kubelets, their Pods, and what agents write of them."""
 
 import contextlib
+import http.client
 import json
 import os
 import subprocess
-import urllib.request
+import threading
 import uuid
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
@@ -20,9 +21,11 @@ from .rows import Json
 T = TypeVar("T")
 NAMESPACES = 20
 MODEL = 99999
-ETCD = "http://127.0.0.1:2379"
+ETCD = "127.0.0.1:2379"
 ETCD_BATCH = 128
 OF_NODES = ("minions", "pods", "leases/kube-node-lease", "slo.koordinator.sh", "ebbtrace.io/nodetracers")
+
+_of_thread = threading.local()
 
 
 def in_parallel(make: Callable[[T], Json], items: Iterable[T]) -> list[Json]:
@@ -94,15 +97,30 @@ def _pod(replica_set: Json, node_name: str) -> Json:
 
 
 def _etcd(call: str, request: Json) -> Json:
-    with urllib.request.urlopen(f"{ETCD}/v3/kv/{call}", json.dumps(request).encode()) as reply:
-        return dict(json.load(reply))
+    if not hasattr(_of_thread, "etcd"):
+        _of_thread.etcd = http.client.HTTPConnection(ETCD)
+    _of_thread.etcd.request("POST", f"/v3/kv/{call}", json.dumps(request).encode())
+    reply = _of_thread.etcd.getresponse()
+    assert reply.status == 200, reply.read()
+    return dict(json.load(reply))
+
+
+def _encoded(text: str) -> str:
+    return b64encode(text.encode()).decode()
+
+
+def _below(prefix: str) -> Json:
+    return {"key": _encoded(f"/registry/{prefix}/"), "rangeEnd": _encoded(f"/registry/{prefix}0")}
 
 
 def stored_keys() -> set[str]:
     """Those of the Nodes, and of all that belongs to them."""
-    return {each["key"] for prefix in OF_NODES for each in _etcd("range", {
-        "key": b64encode(f"/registry/{prefix}/".encode()).decode(), "keysOnly": True,
-        "rangeEnd": b64encode(f"/registry/{prefix}0".encode()).decode()}).get("kvs", [])}
+    return {each["key"] for prefix in OF_NODES
+            for each in _etcd("range", _below(prefix) | {"keysOnly": True}).get("kvs", [])}
+
+
+def count_stored(prefix: str) -> int:
+    return int(_etcd("range", _below(prefix) | {"countOnly": True}).get("count", 0))
 
 
 @contextlib.contextmanager
@@ -119,7 +137,7 @@ def parked(keys: set[str]) -> Iterator[None]:
 
 
 def _key(pod: Json) -> str:
-    return b64encode(f"/registry/pods/{pod['namespace']}/{pod['name']}".encode()).decode()
+    return _encoded(f"/registry/pods/{pod['namespace']}/{pod['name']}")
 
 
 class Fleet:
@@ -159,7 +177,20 @@ class Fleet:
             puts += [{"requestPut": {"key": _key(each), "value": self._copy(_names(each, owner, name))}}
                      for each in own]
         _etcd("txn", {"success": puts})
-        return {"node": identity, "pods": copies}
+        return {"node": identity, "pods": copies, "owner": owner}
+
+    def replace_pods(self, added: Json, records: list[Json]) -> None:
+        """Gives a Node with one workload new Pods, and then stores the PodTeardowns of the old ones."""
+        old = added["pods"]
+        new = added["pods"] = [each | {"name": f"{each['name'][:-5]}{(int(each['name'][-5:]) + len(old)) % 10**5:05}",
+                                       "uid": str(uuid.uuid4())} for each in old]
+        # A transaction has one resourceVersion, which the API server never gives to two objects of a kind.
+        for gone, fresh, record in zip(old, new, records):
+            copy = self._copy(_names(fresh, added["owner"], added["node"]["name"]))
+            _etcd("put", {"key": _key(fresh), "value": copy})
+            put = {"key": _encoded(f"/registry/ebbtrace.io/podteardowns/{gone['uid']}"),
+                   "value": _encoded(json.dumps(record))}
+            _etcd("txn", {"success": [{"requestDeleteRange": {"key": _key(gone)}}, {"requestPut": put}]})
 
     def _copy(self, names: list[str]) -> str:
         stored = self._stored

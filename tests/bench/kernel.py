@@ -31,9 +31,9 @@ FLOORS = {"an empty program": "tracepoint:sched:sched_process_exit {}",
 class Load:
     """A running load.c."""
 
-    def __init__(self, stack: contextlib.ExitStack) -> None:
+    def __init__(self, stack: contextlib.ExitStack, *wrapper: str) -> None:
         self._process = stack.enter_context(
-            node.process(LOAD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1))
+            node.process(*wrapper, LOAD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1))
         self.pid: int = self._process.pid
 
     def do(self, action: str, count: int, argument: object = "") -> tuple[int, int]:

@@ -3,9 +3,11 @@
 
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 
+#include <arpa/inet.h>
 #include <err.h>
+#include <fcntl.h>
 #include <limits.h>
-#include <netinet/in.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,18 +61,28 @@ static void make_and_remove_pod(void) {
   if (mkdir(path, 0755) != 0 || rmdir(path) != 0) err(1, "%s", path);
 }
 
-// Opens a connection over loopback, and returns both of its ends.
+// Listens on loopback, or at the argument's "ADDRESS NETWORK_NAMESPACE_FILE".
+static int start_listening(struct sockaddr_in* address) {
+  char text[INET_ADDRSTRLEN] = "127.0.0.1";
+  char path[256] = "/proc/self/ns/net";
+  const int own = open(path, O_RDONLY);
+  if (argument && sscanf(argument, "%15s %255s", text, path) != 2) errx(2, "bad argument");
+  if (setns(open(path, O_RDONLY), CLONE_NEWNET)) err(1, "%s", path);
+  const int listener = socket(AF_INET, SOCK_STREAM, 0);
+  *address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {inet_addr(text)}};
+  socklen_t size = sizeof *address;
+  if (bind(listener, (struct sockaddr*)address, size) || listen(listener, 8) ||
+      getsockname(listener, (struct sockaddr*)address, &size) || setns(own, CLONE_NEWNET))
+    err(1, "listen");
+  return listener;
+}
+
+// Returns both ends of the connection.
 static void open_connection(int ends[2]) {
   static int listener;
   static struct sockaddr_in address;
-  socklen_t size = sizeof address;
-  if (!listener) {
-    listener = socket(AF_INET, SOCK_STREAM, 0);
-    address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    if (bind(listener, (struct sockaddr*)&address, size) || listen(listener, 8) ||
-        getsockname(listener, (struct sockaddr*)&address, &size))
-      err(1, "listen");
-  }
+  const socklen_t size = sizeof address;
+  if (!listener) listener = start_listening(&address);
   ends[0] = socket(AF_INET, SOCK_STREAM, 0);
   ends[1] = connect(ends[0], (struct sockaddr*)&address, size) ? -1 : accept(listener, NULL, NULL);
   if (ends[1] < 0) err(1, "connect");
