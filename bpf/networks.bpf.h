@@ -20,6 +20,7 @@ struct {
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
   __uint(max_entries, 512);
   __type(key, struct ebb_pod_uid);
   __type(value, struct ebb_traffic);

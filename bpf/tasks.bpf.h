@@ -109,10 +109,13 @@ static __always_inline enum ebb_role role_of(struct task_struct* task, const str
   return BPF_CORE_READ(upid, nr) == 1 ? EBB_INIT : EBB_ENTRY;
 }
 
+static __always_inline enum ebb_disposition disposition_for(unsigned long handler) {
+  return handler == SIG_DFL ? EBB_DEFAULT_ACTION : handler == SIG_IGN ? EBB_IGNORE_ACTION : EBB_HANDLER;
+}
+
 static __always_inline enum ebb_disposition disposition_of(const struct task_struct* task, __u32 signal) {
   const struct sighand_struct* table = BPF_CORE_READ(task, sighand);
   const struct k_sigaction* action =
       (const void*)&table->action[0] + (__u64)(signal - 1) * bpf_core_type_size(struct k_sigaction);
-  const unsigned long handler = (unsigned long)BPF_CORE_READ(action, sa.sa_handler);
-  return handler == SIG_DFL ? EBB_DEFAULT_ACTION : handler == SIG_IGN ? EBB_IGNORE_ACTION : EBB_HANDLER;
+  return disposition_for((unsigned long)BPF_CORE_READ(action, sa.sa_handler));
 }

@@ -56,7 +56,7 @@ enum { X86_USER_CS = 0x33, ARM64_MODE32 = 0x10 };
 // These are kernel-internal macros, which BTF does not include. Their values have not changed since Linux
 // 5.10.
 enum { PF_EXITING = 0x4, SIGNAL_GROUP_EXIT = 0x4, TRACE_SIGNAL_IGNORED = 1 };
-enum { TASK_RUNNING = 0, TASK_UNINTERRUPTIBLE = 0x2, TASK_NOLOAD = 0x400 };
+enum { TASK_RUNNING = 0, TASK_INTERRUPTIBLE = 0x1, TASK_UNINTERRUPTIBLE = 0x2, TASK_NOLOAD = 0x400 };
 
 enum cgroup_subsys_id { memory_cgrp_id, pids_cgrp_id };
 enum skb_drop_reason { SKB_DROP_REASON_NO_SOCKET, SKB_DROP_REASON_NETFILTER_DROP };

@@ -69,6 +69,7 @@ class Agent : Immovable {
     stopSending_.request_stop();
     sender_ = {};
     restartSender_ = {};
+    recorder_.journalOpenTeardowns();
     storage_->commit();
   }
 

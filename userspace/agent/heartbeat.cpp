@@ -142,7 +142,7 @@ void Heartbeat::addCgroups(NodeTracer::Status& status) {
   std::map<std::string, BootTime> unclaimed;
   for (const auto& hierarchy : {std::optional(tracer_.hierarchy()), tracer_.hierarchy().hybridV2()}) {
     if (!hierarchy) continue;
-    for (const tracer::Cgroup& cgroup : hierarchy->scan(tracer::Hierarchy::Depth::Pods).cgroups) {
+    for (const tracer::Cgroup& cgroup : hierarchy->scan(tracer::Hierarchy::Depth::PodNames).cgroups) {
       const std::string uid = cgroup.identity.pod_uid;
       if (claimed.contains(uid) || isStaticUid(uid) || unclaimed.contains(uid) || inTeardown_(uid)) continue;
       const BootTime since = unclaimed[uid] = unclaimedSince_.try_emplace(uid, clock.now()).first->second;

@@ -23,7 +23,7 @@ std::string kubeconfigIn(std::string_view commandLine) {
 }  // namespace
 
 Result<std::string> enterKubeletRoot() {
-  for (const Daemon& daemon : tracer::DaemonScanner().scan().shared) {
+  for (const Daemon& daemon : tracer::DaemonScanner().scan(tracer::listNodeProcesses()).shared) {
     if (daemon.component != Component::Kubelet) continue;
     const std::string process = fmt::format("/proc/{}", daemon.process.pid);
     std::string kubeconfig = kubeconfigIn(readFile(process + "/cmdline").value_or(""));

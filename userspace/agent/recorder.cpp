@@ -17,6 +17,21 @@ bool looksLikeStop(const Observation& observation) {
   return event->isOfPlugin() || (event->kind == EventKind::Exit && event->role == Role::Init);
 }
 
+// The next agent finds each cgroup's life, and its main process's signals and exit, in the pinned map.
+bool isInMap(const KernelEvent& event) {
+  using enum EventKind;
+  return isOneOf(event.kind, {Created, Populated, Emptied, Removed, Released}) ||
+         (isOneOf(event.kind, {Signal, Kill, Exit}) && event.role == Role::Init);
+}
+
+// The next agent also reads the Pod again, which shows all but the times of its deletion and its removal.
+bool needsJournal(const Observation& observation, const diagnosis::Timeline& open) {
+  if (const auto* view = std::get_if<PodSeen>(&observation))
+    return view->gone || view->nodeGone || !diagnosis::isDeleting(open.views.back());
+  const auto* event = std::get_if<KernelEvent>(&observation);
+  return event != nullptr && !isInMap(*event) && open.events.size() < diagnosis::kMaxEvents;
+}
+
 InspectionKind inspectionKindOf(const diagnosis::Review& review) {
   if (review.urgent) return InspectionKind::Urgent;
   return review.onlyProbe ? InspectionKind::Probe : InspectionKind::Routine;
@@ -36,16 +51,14 @@ Recorder::Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds
   }
 }
 
-// For a running pod the BPF map has the kernel's facts, so the journal holds only the Pod. The events are
-// added once a teardown is open, or once they suggest one that the API has not reported.
+// For a running pod the journal holds only the Pod. Events are added once a teardown is open, or once they
+// suggest one that the API has not reported.
 void Recorder::observe(Observation observation) {
   const std::string uid = podUidOf(observation);
   const bool wasOpen = tracker_.open().contains(uid);
   const bool isView = std::holds_alternative<PodSeen>(observation);
-  const bool fits = wasOpen && std::holds_alternative<KernelEvent>(observation) &&
-                    tracker_.timeline(uid)->events.size() < diagnosis::kMaxEvents;
   const bool stops = looksLikeStop(observation);
-  if ((wasOpen && isView) || fits) storage_.append(observation);
+  if (wasOpen && needsJournal(observation, *tracker_.timeline(uid))) storage_.append(observation);
   if (!capture_) {
     tracker_.observe(std::move(observation));
   } else if (tracker_.observe(observation)) {
@@ -57,10 +70,15 @@ void Recorder::observe(Observation observation) {
     // A static pod's record is named after its mirror Pod.
     outbox_.noteWithdrawn(tracker_.timeline(uid)->views.back().pod.meta.uid);
   }
-  if (withdrawn || (!wasOpen && (isView || stops))) rewriteJournal(uid, stops);
+  if (!withdrawn && (wasOpen || (!isView && !stops))) return;
+  rewriteJournal(uid, stops || tracker_.open().contains(uid) ? Journal::NotInMap : Journal::Pod);
 }
 
-void Recorder::rewriteJournal(const std::string& podUid, bool withEvents) {
+void Recorder::journalOpenTeardowns() {
+  for (const std::string& uid : tracker_.open()) rewriteJournal(uid, Journal::Everything);
+}
+
+void Recorder::rewriteJournal(const std::string& podUid, Journal extent) {
   storage_.forget(podUid);
   const diagnosis::Timeline* timeline = tracker_.timeline(podUid);
   if (timeline == nullptr || timeline->views.empty()) return;
@@ -68,8 +86,10 @@ void Recorder::rewriteJournal(const std::string& podUid, bool withEvents) {
     for (const auto& observation : observations) storage_.append(observation);
   };
   append(timeline->views);
-  if (!withEvents && !tracker_.open().contains(podUid)) return;
-  append(timeline->events);
+  if (extent == Journal::Pod) return;
+  for (const KernelEvent& event : timeline->events) {
+    if (extent == Journal::Everything || !isInMap(event)) storage_.append(event);
+  }
   append(timeline->occupancy);
   append(timeline->inspections);
 }
@@ -100,7 +120,8 @@ std::map<std::string, InspectionKind> Recorder::review(const std::vector<std::st
                  record.status.causes.empty() ? "no cause" : nameOf(record.status.causes.front().code));
     }
     // Inspections arrive every second, so they are stored only when a record that may depend on them changes.
-    if (review.closed || (review.record && !tracker_.timeline(uid)->inspections.empty())) rewriteJournal(uid);
+    if (review.closed || (review.record && !tracker_.timeline(uid)->inspections.empty()))
+      rewriteJournal(uid, Journal::NotInMap);
   }
   return overdue;
 }
@@ -118,7 +139,8 @@ BootTime Recorder::nextDue() const { return std::min(tracker_.nextDue().value_or
 void Recorder::repairStorage() {
   if (!storage_.behind()) return;
   outbox_.restore(storage_.startOver(), tracker_.open());
-  for (const std::string& uid : tracker_.known()) rewriteJournal(uid);
+  for (const std::string& uid : tracker_.known())
+    rewriteJournal(uid, tracker_.open().contains(uid) ? Journal::NotInMap : Journal::Pod);
   storage_.sync();
 }
 

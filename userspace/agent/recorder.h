@@ -27,6 +27,9 @@ class Recorder {
   // Returns when the next review or commit is due.
   [[nodiscard]] BootTime nextDue() const;
 
+  // Call this before a stop, because an upgrade may replace the pinned maps.
+  void journalOpenTeardowns();
+
   // Rewrites the storage from memory, if a full or broken disk made a write fail.
   void repairStorage();
 
@@ -34,7 +37,9 @@ class Recorder {
   TeardownMetrics& metrics() { return metrics_; }
 
  private:
-  void rewriteJournal(const std::string& podUid, bool withEvents = false);
+  enum class Journal : uint8_t { Pod, NotInMap, Everything };
+
+  void rewriteJournal(const std::string& podUid, Journal extent);
 
   Storage& storage_;
   Outbox& outbox_;

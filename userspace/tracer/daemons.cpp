@@ -52,17 +52,7 @@ std::optional<Stat> readStat(const std::string& directory) {
               BootTime(tick * parseInteger<int64_t>(fields[kStartTime]).value_or(0))};
 }
 
-std::map<uint32_t, Stat> liveProcesses(const std::string& proc) {
-  std::map<uint32_t, Stat> all;
-  for (const std::string& name : subdirectories(proc)) {
-    const auto pid = parseInteger<uint32_t>(name);
-    auto stat = pid ? readStat(fmt::format("{}/{}", proc, name)) : std::nullopt;
-    if (stat && stat->state != 'Z') all.emplace(*pid, std::move(*stat));
-  }
-  return all;
-}
-
-// A pod can run a kubelet or a runtime of its own, in its own PID namespace. Such a process has a second PID.
+// A process in another PID namespace has a second PID.
 // Unlike `ns/pid`, `status` is readable without privileges.
 bool isOnNode(const std::string& proc, uint32_t pid) {
   const std::string status = readFile(fmt::format("{}/{}/status", proc, pid)).value_or("");
@@ -83,8 +73,17 @@ void noteIfPlugin(const Process& process, std::string_view environment, NodeDaem
 
 }  // namespace
 
-NodeDaemons DaemonScanner::scan() {
-  const auto processes = liveProcesses(proc_);
+NodeProcesses listNodeProcesses(const std::string& proc) {
+  NodeProcesses all;
+  for (const std::string& name : subdirectories(proc)) {
+    const auto pid = parseInteger<uint32_t>(name);
+    auto stat = pid && isOnNode(proc, *pid) ? readStat(fmt::format("{}/{}", proc, name)) : std::nullopt;
+    if (stat && stat->state != 'Z') all[*pid] = {std::move(stat->comm), stat->parent, stat->startedAt, true};
+  }
+  return all;
+}
+
+NodeDaemons DaemonScanner::scan(const NodeProcesses& processes) {
   const auto textOf = [&](uint32_t pid, const char* file) {
     return readFile(fmt::format("{}/{}/{}", proc_, pid, file)).value_or("");
   };
@@ -92,25 +91,31 @@ NodeDaemons DaemonScanner::scan() {
     const auto process = processes.find(pid);
     if (process == processes.end()) return std::nullopt;
     const auto* name = std::ranges::find(kDaemonNames, process->second.comm, &DaemonName::comm);
-    return name != kDaemonNames.end() && isOnNode(proc_, pid) ? std::optional(name->component) : std::nullopt;
+    return name != kDaemonNames.end() ? std::optional(name->component) : std::nullopt;
   };
 
   NodeDaemons node;
   std::map<Component, std::vector<Daemon>> candidates;
-  for (const auto& [pid, stat] : processes) {
+  auto commandLines = std::exchange(shimCommandLines_, {});
+  for (const auto& [pid, process] : processes) {
     const auto component = componentOf(pid);
     if (!component) {
-      if (componentOf(stat.parent) == Component::Runtime)
-        noteIfPlugin({pid, stat.comm}, textOf(pid, "environ"), node);
+      if (componentOf(process.parent) == Component::Runtime)
+        noteIfPlugin({pid, process.comm}, textOf(pid, "environ"), node);
       continue;
     }
-    const Daemon daemon{.component = *component, .process = {pid, stat.comm}, .startedAt = stat.startedAt};
+    const Daemon daemon{
+        .component = *component, .process = {pid, process.comm}, .startedAt = process.startedAt};
     // Between fork and exec, a child has the name of its parent.
-    if (componentOf(stat.parent) == component) continue;
+    if (componentOf(process.parent) == component) continue;
     if (component == Component::Shim) {
-      node.shims.push_back({daemon, textOf(pid, "cmdline")});
+      const std::pair key(pid, process.startedAt);
+      shimCommandLines_.insert(commandLines.extract(key));
+      std::string& line = shimCommandLines_[key];
+      if (line.empty()) line = textOf(pid, "cmdline");
+      node.shims.push_back({daemon, line, process.mayBeHeld});
     } else {
-      candidates[*component].push_back(withThreadStates(daemon));
+      candidates[*component].push_back(process.mayBeHeld ? withThreadStates(daemon) : daemon);
     }
   }
   for (const Component component : {Component::Runtime, Component::Kubelet})
@@ -160,7 +165,8 @@ std::vector<Daemon> DaemonScanner::daemonsOfPod(const NodeDaemons& node,
   std::vector<Daemon> daemons = node.shared;
   for (const NodeDaemons::Shim& shim : node.shims) {
     const auto served = [&](const std::string& id) { return shim.commandLine.find(id) != std::string::npos; };
-    if (std::ranges::any_of(containerIds, served)) daemons.push_back(withThreadStates(shim.daemon));
+    if (std::ranges::any_of(containerIds, served))
+      daemons.push_back(shim.mayBeHeld ? withThreadStates(shim.daemon) : shim.daemon);
   }
   return daemons;
 }

@@ -1,4 +1,4 @@
-// Finds the kubelet, the container runtime and each pod's shim in /proc, and reads whether they can run.
+// Finds the kubelet, the container runtime and each pod's shim, and reads whether they can run.
 #pragma once
 
 #include <map>
@@ -7,11 +7,25 @@
 
 namespace ebb::tracer {
 
-// Holds the daemons that one scan of /proc found.
+// Describes a live process in the node's own PID namespace. A pod can run a kubelet of its own in another.
+struct NodeProcess {
+  std::string comm;
+  uint32_t parent = 0;
+  BootTime startedAt;
+  bool mayBeHeld = false;  // if false, each of its threads runs or sleeps
+};
+
+using NodeProcesses = std::map<uint32_t, NodeProcess>;
+
+// This is slow. An inspection gets the same list from the task iterator.
+NodeProcesses listNodeProcesses(const std::string& proc = "/proc");
+
+// Holds the daemons that one scan found.
 struct NodeDaemons {
   struct Shim {
     Daemon daemon;
     std::string commandLine;  // it contains the ID of the sandbox or container that the shim serves
+    bool mayBeHeld = false;
   };
 
   std::vector<Daemon> shared;  // the runtime and the kubelet
@@ -24,9 +38,11 @@ struct NodeDaemons {
 class DaemonScanner {
  public:
   // Scans once, so that a daemon that exits later is reported as missing.
-  explicit DaemonScanner(std::string proc = "/proc") : proc_(std::move(proc)) { scan(); }
+  explicit DaemonScanner(std::string proc = "/proc") : proc_(std::move(proc)) {
+    scan(listNodeProcesses(proc_));
+  }
 
-  NodeDaemons scan();
+  NodeDaemons scan(const NodeProcesses& processes);
 
   // Returns the shared daemons, and the shims that serve one of these containers.
   [[nodiscard]] std::vector<Daemon> daemonsOfPod(const NodeDaemons& node,
@@ -38,6 +54,7 @@ class DaemonScanner {
 
   std::string proc_;
   std::map<Component, Daemon> lastSeen_;
+  std::map<std::pair<uint32_t, BootTime>, std::string> shimCommandLines_;  // by PID and start
 };
 
 }  // namespace ebb::tracer

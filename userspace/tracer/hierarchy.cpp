@@ -86,10 +86,11 @@ Scan Hierarchy::scan(Depth depth) const {
 }
 
 void Hierarchy::scanBelow(const Cgroup& parent, int level, Depth depth, Scan& scan) const {
-  if (level == kDeepest || (depth == Depth::Pods && parent.scope != EBB_NO_SCOPE)) return;
+  if (level == kDeepest || (depth != Depth::Everything && parent.scope != EBB_NO_SCOPE)) return;
   for (const std::string& name : subdirectories(directory(parent.path))) {
     Cgroup cgroup = classify(parent, name);
-    if (cgroup.scope != EBB_NO_SCOPE || name.find("kubepods") != std::string::npos) {
+    if (depth != Depth::PodNames &&
+        (cgroup.scope != EBB_NO_SCOPE || name.find("kubepods") != std::string::npos)) {
       cgroup.id = idOf(cgroup.path);
       if (cgroup.id == 0) continue;
       scan.oldestOfKubelet = std::min(cgroup.id, scan.oldestOfKubelet.value_or(cgroup.id));

@@ -45,6 +45,16 @@ bool isUnreaped(const ebb_thread& thread) {
          thread.tid == thread.process.pid;
 }
 
+NodeProcesses nodeProcessesIn(const std::vector<SampledThread>& threads) {
+  NodeProcesses all;
+  for (const SampledThread& thread : threads) {
+    if (thread.on_node == 0) continue;
+    const NodeProcess process{textOf(thread.process.comm), thread.parent.pid, bootTime(thread.started_ns)};
+    all.try_emplace(thread.process.pid, process).first->second.mayBeHeld |= thread.held != 0;
+  }
+  return all;
+}
+
 bool mayWaitForFile(const Thread& thread) {
   return isOneOf(thread.call.kind, {CallKind::File, CallKind::Sync}) || !thread.stack.empty();
 }
@@ -116,7 +126,7 @@ Result<std::vector<Inspection>> Inspector::inspect(const std::set<std::string>& 
     if (isUnreaped(thread)) unreaped.push_back(&thread);
   }
 
-  const NodeDaemons node = withDaemons ? daemons_.scan() : NodeDaemons();
+  const NodeDaemons node = withDaemons ? daemons_.scan(nodeProcessesIn(sampled)) : NodeDaemons();
   std::vector<Inspection> inspections;
   for (const std::string& podUid : podUids) {
     Inspection& inspection = inspections.emplace_back(Inspection{.at = now, .podUid = podUid});

@@ -404,7 +404,7 @@ struct ebb_lookup {
 // The task iterator writes one of these for each thread. If it has frames, its last record is text with one
 // function on each line, which ends with NUL. In a signal set, bit 0 is signal 1.
 struct ebb_thread {
-  struct ebb_identity id;  // empty for an unreaped task that is in no pod's cgroup
+  struct ebb_identity id;  // empty for a task that is in no inspected pod
   struct ebb_process process;
   struct ebb_process parent;
   struct ebb_process child;  // the oldest live child, for an entry process only
@@ -416,6 +416,8 @@ struct ebb_thread {
   __u32 frames;  // not 0 only if it may be stuck
   __u16 has_descriptors;
   __u16 has_lookup;
+  __u16 on_node;     // it is in the node's own PID namespace
+  __u16 held;        // it is stopped, traced, frozen or in an uninterruptible wait
   __u64 started_ns;  // of its process
   __u64 created_ns;
   __u64 cpu_ns;  // a leader's includes that of the threads that have exited

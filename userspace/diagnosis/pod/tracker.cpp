@@ -18,6 +18,7 @@ constexpr Duration kInspectionPatience = 900ms;
 constexpr Duration kUnknownPodPatience = 15min;
 // A signal starts the counting of traffic. It may be a stop that the API shows only when it is over.
 constexpr Duration kUnannouncedStop = 2min;
+constexpr Duration kPrunePeriod = 30s;
 constexpr size_t kMaxTimelines = 2048;
 
 // Returns a key that changes only when the record should be written again.
@@ -263,9 +264,12 @@ size_t Tracker::expire(BootTime now, BootTime listedAt) {
   for (const UnknownPod& unknown : unknownPods()) {
     if (unknown.began < listedAt || unknown.ended < now - kUnknownPodPatience) drop(unknown);
   }
-  for (auto& [uid, pod] : pods_) {
-    if (!open_.contains(uid) && !restarts_.isOpen(uid) && !pod.timeline.views.empty())
-      pod.timeline.prune(now);
+  if (now >= pruneAt_) {
+    pruneAt_ = now + kPrunePeriod;
+    for (auto& [uid, pod] : pods_) {
+      if (!open_.contains(uid) && !restarts_.isOpen(uid) && !pod.timeline.views.empty())
+        pod.timeline.prune(now);
+    }
   }
   gone_.expire(now);
   restarts_.expire(now);

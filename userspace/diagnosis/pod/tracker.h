@@ -107,6 +107,7 @@ class Tracker {
   GonePods gone_;
   RestartTracker restarts_;
   size_t dropped_ = 0;
+  BootTime pruneAt_;
 };
 
 }  // namespace ebb::diagnosis

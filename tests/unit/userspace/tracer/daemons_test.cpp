@@ -23,9 +23,10 @@ class Daemons : public ::testing::Test {
     proc.write(fmt::format("{}/status", pid), fmt::format("Name:\t{}\nNSpid:\t{}{}\n", comm, pid, pidInPod));
   }
 
-  static std::string seenBy(DaemonScanner& scanner) {
+  std::string seenBy(DaemonScanner& scanner) const {
     std::string text;
-    for (const Daemon& daemon : scanner.daemonsOfPod(scanner.scan(), {"c0ffee"}))
+    for (const Daemon& daemon :
+         scanner.daemonsOfPod(scanner.scan(listNodeProcesses(proc.path())), {"c0ffee"}))
       text += fmt::format("{} {} {};", nameOf(daemon.component), daemon.process.pid, nameOf(daemon.state));
     return text;
   }
