@@ -4,7 +4,7 @@
 
 #include "networks.bpf.h"
 
-// These three maps are empty most of the time, so they take their memory only when they need it.
+// These maps are empty most of the time, so they take their memory only when they need it.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
