@@ -41,11 +41,14 @@ Moment lastNeedOf(const StopMilestones& stop) {
   return last;
 }
 
-// Returns whether the clients had been silent for so long that they must have learned of the deletion.
+// Returns whether the clients had been silent for so long that they must have learned of the deletion. For
+// frequent clients, the margin of the recommended sleep is long enough.
 bool fellSilent(const StopMilestones& stop, const PortTraffic& port, BootTime until) {
-  const Duration silence = until - std::max(stop.start, port.activity.lastArrivalAt.value_or(stop.start));
-  return silence >= std::max<Duration>(2 * kFastestBalancer,
-                                       3ms * std::min<int64_t>(port.activity.longestGapMs, INT32_MAX));
+  const Activity& activity = port.activity;
+  const Duration pause = std::max<Duration>(activity.firstArrivalAt.value_or(stop.start) - stop.start,
+                                            1ms * std::min<int64_t>(activity.longestGapMs, INT32_MAX));
+  const BootTime last = std::max(stop.start + kFastestBalancer, activity.lastArrivalAt.value_or(stop.start));
+  return until - last >= std::max(kFastestBalancer, 3 * pause);
 }
 
 // A native sidecar stops only after the others, so their sleep covers it.

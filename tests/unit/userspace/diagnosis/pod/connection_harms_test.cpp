@@ -50,6 +50,8 @@ TEST(ConnectionHarms, WithoutConntrackOnlyALongSilenceShowsThatTheClientsHadEnde
   EXPECT_EQ(gapsAfter(200, {.lastRequestAt = at(-700)}), "LateClients");
   EXPECT_EQ(gapsAfter(5000, arrivals(3, 100, 4100)), "LateClients");
   EXPECT_EQ(gapsAfter(5000, arrivals(30, 100, 1100)), "");
+  EXPECT_EQ(gapsAfter(3000, arrivals(1, 1100, 1100)), "LateClients");
+  EXPECT_EQ(gapsAfter(3000, arrivals(20, 50, 1950)), "") << "the sleep that is recommended for these clients";
   EXPECT_EQ(gapsAfter(200, {}), "");
 }
 
