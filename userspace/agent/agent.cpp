@@ -36,7 +36,9 @@ class Agent : Immovable {
         outbox_(*storage_, client.until(stopSending_.get_token()), options.outboxRecords,
                 options.record == "all"),
         restarts_(client.until(stopSending_.get_token())),
-        recorder_(*storage_, outbox_, options.thresholds, std::move(capture), options.tracing.restarts),
+        recorder_(
+            *storage_, outbox_, options.thresholds, std::move(capture),
+            {.followsRestarts = options.tracing.restarts, .mapsArePinned = tracer_->programs().pinned()}),
         loop_(*tracer_, recorder_.tracker(), clock_, stop, std::bind_front(&Agent::observe, this)),
         node_(client.until(stop), options.nodeName, [this](PodSeen view) { loop_.post(std::move(view)); }),
         heartbeat_(client.until(stop), node_, *tracer_, loop_.inspector(),

@@ -17,21 +17,6 @@ bool looksLikeStop(const Observation& observation) {
   return event->isOfPlugin() || (event->kind == EventKind::Exit && event->role == Role::Init);
 }
 
-// The next agent finds each cgroup's life, and its main process's signals and exit, in the pinned map.
-bool isInMap(const KernelEvent& event) {
-  using enum EventKind;
-  return isOneOf(event.kind, {Created, Populated, Emptied, Removed, Released}) ||
-         (isOneOf(event.kind, {Signal, Kill, Exit}) && event.role == Role::Init);
-}
-
-// The next agent also reads the Pod again, which shows all but the times of its deletion and its removal.
-bool needsJournal(const Observation& observation, const diagnosis::Timeline& open) {
-  if (const auto* view = std::get_if<PodSeen>(&observation))
-    return view->gone || view->nodeGone || !diagnosis::isDeleting(open.views.back());
-  const auto* event = std::get_if<KernelEvent>(&observation);
-  return event != nullptr && !isInMap(*event) && open.events.size() < diagnosis::kMaxEvents;
-}
-
 InspectionKind inspectionKindOf(const diagnosis::Review& review) {
   if (review.urgent) return InspectionKind::Urgent;
   return review.onlyProbe ? InspectionKind::Probe : InspectionKind::Routine;
@@ -40,15 +25,32 @@ InspectionKind inspectionKindOf(const diagnosis::Review& review) {
 }  // namespace
 
 Recorder::Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
-                   std::optional<Capture> capture, bool followsRestarts)
+                   std::optional<Capture> capture, RecorderOptions options)
     : storage_(storage),
       outbox_(outbox),
+      mapsArePinned_(options.mapsArePinned),
       capture_(std::move(capture)),
-      tracker_(thresholds, followsRestarts) {
+      tracker_(thresholds, options.followsRestarts) {
   for (Observation& observation : storage.observations()) {
     if (capture_) capture_->write(observation);
     tracker_.observe(std::move(observation));
   }
+}
+
+// The next agent finds each cgroup's life, and its main process's signals and exit, in the pinned map.
+bool Recorder::isInMap(const KernelEvent& event) const {
+  using enum EventKind;
+  if (!mapsArePinned_) return false;
+  return isOneOf(event.kind, {Created, Populated, Emptied, Removed, Released}) ||
+         (isOneOf(event.kind, {Signal, Kill, Exit}) && event.role == Role::Init);
+}
+
+// The next agent also reads the Pod again, which shows all but the times of its deletion and its removal.
+bool Recorder::needsJournal(const Observation& observation, const diagnosis::Timeline& open) const {
+  if (const auto* view = std::get_if<PodSeen>(&observation))
+    return view->gone || view->nodeGone || !diagnosis::isDeleting(open.views.back());
+  const auto* event = std::get_if<KernelEvent>(&observation);
+  return event != nullptr && !isInMap(*event) && open.events.size() < diagnosis::kMaxEvents;
 }
 
 // For a running pod the journal holds only the Pod. Events are added once a teardown is open, or once they

@@ -10,11 +10,16 @@
 
 namespace ebb::agent {
 
+struct RecorderOptions {
+  bool followsRestarts = true;
+  bool mapsArePinned = false;  // if so, the journal leaves out what the next agent finds in them
+};
+
 class Recorder {
  public:
   // Restores its state from the journal.
   Recorder(Storage& storage, Outbox& outbox, const diagnosis::Thresholds& thresholds,
-           std::optional<Capture> capture, bool followsRestarts = true);
+           std::optional<Capture> capture, RecorderOptions options = {});
 
   void addSink(RecordSink& sink) { sinks_.push_back(&sink); }
 
@@ -39,10 +44,13 @@ class Recorder {
  private:
   enum class Journal : uint8_t { Pod, NotInMap, Everything };
 
+  [[nodiscard]] bool isInMap(const KernelEvent& event) const;
+  [[nodiscard]] bool needsJournal(const Observation& observation, const diagnosis::Timeline& open) const;
   void rewriteJournal(const std::string& podUid, Journal extent);
 
   Storage& storage_;
   Outbox& outbox_;
+  bool mapsArePinned_;
 
   std::optional<Capture> capture_;
   diagnosis::Tracker tracker_;

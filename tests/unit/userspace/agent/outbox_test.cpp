@@ -235,6 +235,24 @@ TEST_F(Stored, ATeardownIsFinishedFromTheJournalAfterACrash) {
   EXPECT_TRUE(storage->observations().empty());
 }
 
+TEST_F(Stored, WithPinnedMapsTheSignalIsJournaledOnlyAtAnOrderlyStop) {
+  const auto storage = open();
+  const auto journaledSignals = [&] {
+    return std::ranges::count_if(storage->observations(), [](const Observation& observation) {
+      const auto* event = std::get_if<KernelEvent>(&observation);
+      return event != nullptr && event->kind == EventKind::Signal;
+    });
+  };
+  Outbox outbox(*storage, client, 2);
+  Recorder recorder(*storage, outbox, {}, std::nullopt, {.mapsArePinned = true});
+  for (const Observation& observation : deafScene().observations) {
+    if (timeOf(observation) < testing::at(1000)) recorder.observe(observation);
+  }
+  EXPECT_EQ(journaledSignals(), 0);
+  recorder.journalOpenTeardowns();
+  EXPECT_EQ(journaledSignals(), 1);
+}
+
 TEST_F(Stored, ACaptureLeavesAnEarlierOneAsItIs) {
   const std::string path = scratch.write("capture.gz", "earlier");
   ASSERT_TRUE(Capture::create(path, {}));
