@@ -17,7 +17,7 @@ TEST(Sanitizers, FailATestThatReadsOutOfBoundsInALibrary) {
 }
 
 TEST(Sanitizers, FailATestThatOverflows) {
-  int most = INT_MAX;
+  [[maybe_unused]] int most = INT_MAX;
   EXPECT_DEATH(++most, "signed integer overflow");
 }
 
