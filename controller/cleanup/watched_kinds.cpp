@@ -44,7 +44,10 @@ Result<std::vector<std::string>> WatchedKinds::discover(const kube::Client& clie
 Result<> WatchedKinds::watch(Entry& entry, cleanup::Discovery& discovery) {
   // A kind that comes back may have another version.
   entry.watched.reset();
-  auto watched = std::make_unique<Watched>(client_, entry.rule, EBB_TRY(discovery.find(entry.rule)));
+  kube::Query query = EBB_TRY(discovery.find(entry.rule));
+  // A user's kind may come from an aggregated server, which need not have a watch cache.
+  query.cached = entry.rule.origin.empty();
+  auto watched = std::make_unique<Watched>(client_, entry.rule, query);
   watched->store.onChange(onChange_);
   EBB_TRY(watched->watches.start());
   entry.watched = std::move(watched);

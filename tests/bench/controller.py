@@ -79,6 +79,12 @@ class Cluster:
 
         server = component("kube-apiserver").pid
 
+        def begin() -> tuple[float, float]:
+            # A collection costs as much as a whole sync, and would otherwise fall into every second one.
+            api.request("GET", "/debug/pprof/heap?gc=1&debug=1")
+            served = _settle(server, quiet=10 * QUIET)
+            return time.monotonic(), served
+
         def note(name: str, pid: int, began: float, served: float) -> None:
             samples[f"{name} time"].append(time.monotonic() - began)
             samples[f"{name} server"].append(meters.cpu_seconds(server) - served)
@@ -89,14 +95,14 @@ class Cluster:
         for _ in range(rounds):
             if self.controller.running:
                 self.controller.stop()
-            began, served = time.monotonic(), meters.cpu_seconds(server)
+            began, served = begin()
             with fleet.kubernetes("kube-scheduler", f"--secure-port={SCHEDULER_PORT}", f"--bind-address={lab.ADDRESS}",
                                   f"--tls-cert-file={lab.LAB}/pki/server.crt",
                                   f"--tls-private-key-file={lab.LAB}/pki/server.key") as scheduler:
                 probe = Api(port=SCHEDULER_PORT)
                 wait_for(lambda: probe.request("GET", "/readyz"), timeout=PATIENCE, interval=0.2)
                 note("scheduler", scheduler.pid, began, served)
-            began, served = time.monotonic(), meters.cpu_seconds(server)
+            began, served = begin()
             start(self.controller)
             note("our", self.controller.process.pid, began, served)
         return samples

@@ -1,6 +1,7 @@
 // A cache of immutable objects by key. Any thread may read it, and its handlers get each change once.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -49,24 +50,22 @@ class Store : public ReflectorStore {
 
   [[nodiscard]] Ptr get(std::string_view key) const {
     const std::scoped_lock lock(mutex_);
-    return valueOf(objects_, key);
+    const size_t slash = key.find('/');
+    return find(slash == std::string_view::npos ? Key("", key)
+                                                : Key(key.substr(0, slash), key.substr(slash + 1)));
   }
 
-  // Returns the objects in the order of their keys.
+  // Returns the objects in the order of their namespaces and names.
   [[nodiscard]] std::vector<Ptr> all() const {
     const std::scoped_lock lock(mutex_);
-    std::vector<Ptr> objects;
-    objects.reserve(objects_.size());
-    for (const auto& [key, object] : objects_) objects.push_back(object);
-    return objects;
+    return {objects_.begin(), objects_.end()};
   }
 
   [[nodiscard]] std::vector<Ptr> inNamespace(const std::string& ns) const {
     const std::scoped_lock lock(mutex_);
     std::vector<Ptr> objects;
-    for (auto entry = objects_.lower_bound(ns + "/"); entry != objects_.end() && entry->second->meta.ns == ns;
-         ++entry)
-      objects.push_back(entry->second);
+    for (auto at = objects_.lower_bound(Key(ns, "")); at != objects_.end() && (*at)->meta.ns == ns; ++at)
+      objects.push_back(*at);
     return objects;
   }
 
@@ -78,31 +77,32 @@ class Store : public ReflectorStore {
   // Returns the objects for which the indexer gives `value`, in no particular order.
   [[nodiscard]] std::vector<Ptr> indexed(std::string_view value) const {
     const std::scoped_lock lock(mutex_);
-    const auto found = index_.find(value);
-    return found == index_.end() ? std::vector<Ptr>()
-                                 : std::vector<Ptr>(found->second.begin(), found->second.end());
+    return valueOf(index_, value);
   }
 
   void beginList() override { incoming_.clear(); }
 
   void listed(json::View view) override {
     T object = parse_(view);
-    std::string key = object.meta.key();
     // Sharing what has not changed keeps a relist from doubling the memory.
-    const Ptr known = get(key);
+    const Ptr known = get(object.meta.key());
     const bool same = known && known->meta.uid == object.meta.uid &&
                       known->meta.resourceVersion == object.meta.resourceVersion;
-    incoming_[std::move(key)] = same ? known : std::make_shared<const T>(std::move(object));
+    incoming_.insert(same ? known : std::make_shared<const T>(std::move(object)));
   }
 
   void endList() override {
     std::vector<Change<T>> changes;
     {
       const std::scoped_lock lock(mutex_);
-      for (const auto& [key, object] : objects_) incoming_.try_emplace(key, nullptr);
+      std::vector<Ptr> gone;
+      std::ranges::set_difference(objects_, incoming_, std::back_inserter(gone), ByKey());
+      incoming_.insert(gone.begin(), gone.end());
       // Each entry is freed as it moves, so that the next one reuses its memory.
-      for (auto entry = incoming_.begin(); entry != incoming_.end(); entry = incoming_.erase(entry))
-        put(entry->first, entry->second, /*late=*/true, changes);
+      for (auto entry = incoming_.begin(); entry != incoming_.end(); entry = incoming_.erase(entry)) {
+        const bool isGone = std::ranges::binary_search(gone, *entry, ByKey());
+        put(keyIn(*entry), isGone ? nullptr : *entry, /*late=*/true, changes);
+      }
     }
     listing_ = Listing::Complete;
     announce(changes);
@@ -120,9 +120,24 @@ class Store : public ReflectorStore {
  private:
   enum class Listing : uint8_t { Pending, Complete, Unserved };
 
+  // A key points into its object. Copies of the keys would take a twentieth of the controller's memory.
+  using Key = std::pair<std::string_view, std::string_view>;
+  static Key keyIn(const Key& key) { return key; }
+  static Key keyIn(const Ptr& object) { return {object->meta.ns, object->meta.name}; }
+
+  struct ByKey {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming): the standard's name
+    bool operator()(const auto& a, const auto& b) const { return keyIn(a) < keyIn(b); }
+  };
+
+  [[nodiscard]] Ptr find(const Key& key) const {
+    const auto found = objects_.find(key);
+    return found == objects_.end() ? nullptr : *found;
+  }
+
   void update(json::View view, bool gone, bool late) {
     const Ptr object = std::make_shared<const T>(parse_(view));
-    const std::string key = object->meta.key();
+    const Key key = keyIn(object);
     std::vector<Change<T>> changes;
     {
       const std::scoped_lock lock(mutex_);
@@ -134,20 +149,17 @@ class Store : public ReflectorStore {
     announce(changes);
   }
 
-  void put(const std::string& key, const Ptr& after, bool late, std::vector<Change<T>>& changes) {
-    const Ptr before = valueOf(objects_, key);
+  void put(const Key& key, const Ptr& after, bool late, std::vector<Change<T>>& changes) {
+    const Ptr before = find(key);
     if (before == after) return;
     if (before && indexer_) {
       const auto bucket = index_.find(indexer_(*before));
-      bucket->second.erase(before);
+      std::erase(bucket->second, before);
       if (bucket->second.empty()) index_.erase(bucket);
     }
-    if (after && indexer_) index_[indexer_(*after)].insert(after);
-    if (after) {
-      objects_[key] = after;
-    } else {
-      objects_.erase(key);
-    }
+    if (after && indexer_) index_[indexer_(*after)].push_back(after);
+    if (before) objects_.erase(before);
+    if (after) objects_.insert(after);
     const bool replaced = before && after && before->meta.uid != after->meta.uid;
     if (replaced) changes.push_back({before, nullptr, /*late=*/true});
     changes.push_back({replaced ? nullptr : before, after, late});
@@ -164,12 +176,12 @@ class Store : public ReflectorStore {
   std::vector<Handler> handlers_;
   std::vector<std::function<void()>> syncHandlers_;
   std::vector<std::function<void()>> unservedHandlers_;
-  std::map<std::string, Ptr, std::less<>> incoming_;
+  std::set<Ptr, ByKey> incoming_;
   std::atomic<Listing> listing_ = Listing::Pending;
 
   mutable std::mutex mutex_;
-  std::map<std::string, Ptr, std::less<>> objects_;
-  std::map<std::string, std::set<Ptr>, std::less<>> index_;
+  std::set<Ptr, ByKey> objects_;
+  std::map<std::string, std::vector<Ptr>, std::less<>> index_;
 };
 
 }  // namespace ebb::kube
