@@ -176,8 +176,10 @@ int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
   const int ends =
       old == TCP_ESTABLISHED || old == TCP_CLOSE_WAIT || (state == TCP_CLOSE && old == TCP_LISTEN);
   if (!ends && old != TCP_SYN_RECV && old != TCP_SYN_SENT && state != TCP_LISTEN) return 0;
-  if (BPF_CORE_READ(sock, sk_protocol) != IPPROTO_TCP) return 0;
-  const struct ebb_netns netns = netns_of(BPF_CORE_READ(sock, __sk_common.skc_net.net));
+  // Every connection of the node comes this far, so these are direct loads and not helper calls.
+  if (sock->sk_protocol != IPPROTO_TCP) return 0;
+  const struct net* net = sock->__sk_common.skc_net.net;
+  const struct ebb_netns netns = {net->ns.inum, net->hash_mix};
   struct ebb_traffic* traffic = netns.inode == node_net_namespace
                                     ? traffic_on_node(sock, old, state)
                                     : traffic_of_pod(bpf_map_lookup_elem(&ebb_networks, &netns));
