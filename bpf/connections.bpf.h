@@ -147,7 +147,7 @@ static __noinline void note_state(struct ebb_traffic* traffic, const struct sock
     if (old == TCP_ESTABLISHED) note_close_within(traffic, port, sock, state);
   } else if (old == TCP_SYN_RECV) {
     if (state == TCP_ESTABLISHED) note_accept(traffic, port, sock, &flow);
-  } else if (old == TCP_ESTABLISHED && !serves_probe(traffic, sock)) {
+  } else if (old == TCP_ESTABLISHED && !serves_probe(sock, &flow)) {
     note_close(traffic, port, sock, state, &flow);
   }
 }
@@ -166,7 +166,10 @@ static __noinline struct ebb_traffic* traffic_on_node(const struct sock* sock, i
 
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
-  if (trace_restarts && may_be_probe(sock, old, state)) follow_probe(sock, old, state);
+  if (may_be_probe(sock, old, state)) {
+    note_open_probe(sock, old, state);
+    if (trace_restarts) follow_probe(sock, old, state);
+  }
   if (!any_pod_stops) return 0;
   if (state == TCP_SYN_SENT) {
     note_connect(sock);

@@ -29,11 +29,6 @@ struct {
   __type(value, struct probe_run);
 } ebb_probe_runs SEC(".maps");
 
-// Since Kubernetes 1.27, every probe's socket has SO_LINGER. Few others do, so they cost only this one load.
-static __always_inline int may_be_probe(const struct sock* sock, int old, int state) {
-  return (state == TCP_SYN_SENT || old == TCP_SYN_SENT || old == TCP_ESTABLISHED) && sock->sk_lingertime;
-}
-
 static __noinline void report_failure(struct ebb_probed_port* probed, __u32 port,
                                       enum ebb_probe_result result, __u64 now) {
   probed->failures++;

@@ -25,6 +25,22 @@ struct {
   __type(value, __u64);
 } ebb_probes SEC(".maps");
 
+// Holds the probes whose connections are open, as their servers see them but without the client's address. A
+// probe can begin before its pod's stop, when no accept is followed.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 1024);
+  __type(key, struct ebb_flow);
+  __type(value, __u8);
+} ebb_open_probes SEC(".maps");
+
+// Since Kubernetes 1.27, every probe's socket has SO_LINGER. Few others do, so they cost only this one load.
+static __always_inline int may_be_probe(const struct sock* sock, int old, int state) {
+  return (state == TCP_SYN_SENT || state == TCP_CLOSE || old == TCP_SYN_SENT || old == TCP_ESTABLISHED) &&
+         sock->sk_lingertime;
+}
+
 // MicroK8s and k3s run the kubelet inside a larger program, which can also be named after /proc/self/exe.
 static __always_inline int current_is_kubelet(void) {
   char comm[EBB_COMM_SIZE] = {};
@@ -67,6 +83,21 @@ static __noinline int is_from_kubelet(const struct ebb_flow* flow) {
          remote_port(sock) == flow->server_port && local_port(sock) == flow->client_port;
 }
 
+// `sock` is the client's end.
+static __noinline void note_open_probe(const struct sock* sock, int old, int state) {
+  if (state == TCP_SYN_SENT) note_connect(sock);
+  const int opens = old == TCP_SYN_SENT && state == TCP_ESTABLISHED;
+  if (!opens && state != TCP_CLOSE) return;
+  struct ebb_flow flow = {.server_port = remote_port(sock), .client_port = local_port(sock)};
+  read_remote_address(sock, flow.server.words);
+  const __u8 present = 1;
+  if (!opens) {
+    bpf_map_delete_elem(&ebb_open_probes, &flow);
+  } else if (is_from_kubelet(&flow)) {
+    bpf_map_update_elem(&ebb_open_probes, &flow, &present, BPF_ANY);
+  }
+}
+
 // Notes whether a socket that has just been accepted serves a probe, and returns that.
 static __always_inline int mark_if_probe(const struct ebb_flow* flow, const struct sock* sock) {
   const __u64 address = (__u64)sock;
@@ -79,8 +110,11 @@ static __always_inline int mark_if_probe(const struct ebb_flow* flow, const stru
   return 0;
 }
 
-static __always_inline int serves_probe(const struct ebb_traffic* traffic, const struct sock* sock) {
+static __noinline int serves_probe(const struct sock* sock, const struct ebb_flow* flow) {
   const __u64 address = (__u64)sock;
   const __u64* stop = bpf_map_lookup_elem(&ebb_probes, &address);
-  return stop && *stop == traffic->since_ns;
+  if (stop && *stop == flow->since_ns) return 1;
+  const struct ebb_flow key = {
+      .server = flow->server, .server_port = flow->server_port, .client_port = flow->client_port};
+  return bpf_map_lookup_elem(&ebb_open_probes, &key) != 0;
 }

@@ -102,6 +102,32 @@ TEST_F(Connections, OfTheKubeletAndThoseThatThePodOpenedAreNoHarm) {
   EXPECT_EQ(portNumbered().activity, Activity());
 }
 
+TEST_F(Connections, OfProbesThatBeganBeforeTheStopAreNoHarm) {
+  startPod([&] {
+    Fd listener = listenOn("::", kPort);
+    pauseHere();
+    Fd slow = acceptFrom(listener);
+    receiveText(slow);
+    pauseHere();
+    listener = {};
+    slow = {};
+    pauseHere();
+  });
+  const auto connectLingering = [](int socket, const sockaddr* to, socklen_t size) {
+    const linger briefly{1, 1};
+    ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &briefly, sizeof(briefly));
+    return ::connect(socket, to, size);
+  };
+  std::vector<Fd> open;
+  for (const char* address : {"10.99.0.2", "10.99.0.2", "fd99::2"})
+    deliverText(open.emplace_back(asKubelet([&] { return socketAt(address, kPort, connectLingering); })),
+                "probe");
+  deliverText(open.emplace_back(socketAt("10.99.0.2", kPort, connectLingering)), "a client's request");
+  resume();
+  stop();
+  EXPECT_EQ(counts(), "0 1 0");
+}
+
 TEST_F(Connections, AreNotMistakenForAProbeWhoseSocketTheyReuse) {
   startPod([&] {
     Fd listener = listenOn("0.0.0.0", kPort);
