@@ -159,6 +159,12 @@ struct Pod {
   [[nodiscard]] bool containersRun() const {
     return runsUnlisted || std::ranges::any_of(containers, &Container::running);
   }
+  // The grace period cuts a preStop sleep short.
+  [[nodiscard]] std::chrono::seconds longestSleep() const {
+    int64_t seconds = 0;
+    for (const Container& each : containers) seconds = std::max(seconds, each.preStop.sleepSeconds);
+    return std::chrono::seconds(std::clamp<int64_t>(std::min(graceSeconds, seconds), 0, INT32_MAX));
+  }
   [[nodiscard]] bool evicted() const { return disruption == "EvictionByEvictionAPI"; }
   [[nodiscard]] bool isStatic() const { return !staticUid.empty(); }
   [[nodiscard]] const std::string& cgroupUid() const { return isStatic() ? staticUid : meta.uid; }

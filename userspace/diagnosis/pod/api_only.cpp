@@ -75,7 +75,8 @@ PodTeardown diagnoseFromApi(const ApiObservations& seen) {
     return record;
   }
   TimeAttributor attributor(status);
-  auto early = whileStopping(seen, status.forced, stopped >= toMillis(kApiOverdue));
+  auto early =
+      whileStopping(seen, status.forced, stopped >= toMillis(kApiOverdue + seen.first.longestSleep()));
   std::optional<Cause> late;
   if (status.durationMs - stopped >= toMillis(kApiOverdue)) late = afterStopping(seen);
   // After a node recovers, only the delay shows its outage. Attribute the longer of the two phases to it,

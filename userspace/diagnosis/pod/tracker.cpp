@@ -36,6 +36,14 @@ std::string writeKey(const PodTeardown::Status& status, bool overdue) {
                      join(causes, "|"));
 }
 
+// A graceful stop is written once, at its end. A long one is written before the API alone shows it as
+// overdue.
+bool mayEndGracefully(const Pod& pod, const PodTeardown::Status& status) {
+  const Duration patience =
+      std::min<std::chrono::seconds>(pod.longestSleep(), 10s) + (status.processesAlive == false ? 8s : 3s);
+  return !status.needsAttention() && !status.forced && status.durationMs < toMillis(patience);
+}
+
 // These events still arrive after a teardown is complete, and must not start a new timeline.
 bool followsTeardown(const Observation& observation) {
   const auto* event = std::get_if<KernelEvent>(&observation);
@@ -207,8 +215,8 @@ Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
   review.urgent = waiting || pod.timeline.inspections.size() < 2;
 
   const bool holdsQuota = diagnosis->quotaRecordAt && now >= diagnosis->quotaRecordAt;
-  const bool notable =
-      pod.written || (!diagnosis->routine && (review.closed || !status.causes.empty() || holdsQuota));
+  const bool hasNews = !status.causes.empty() && !mayEndGracefully(pod.timeline.views.back().pod, status);
+  const bool notable = pod.written || (!diagnosis->routine && (review.closed || hasNews || holdsQuota));
   const bool urgent = status.forced && !pod.written;
   if (std::string key = writeKey(status, overdueSince.has_value());
       notable && (!waiting || urgent) && key != pod.written) {

@@ -6,6 +6,7 @@
 
 #include "base/encode.h"
 #include "diagnosis/open_record.h"
+#include "diagnosis/pod/api_only.h"
 #include "diagnosis/pod/tracker.h"
 #include "unit/support/scene.h"
 
@@ -285,6 +286,29 @@ Work workFor(Scene scene, const diagnosis::Thresholds& thresholds = {}) {
 
 TEST(Tracker, AHealthyTeardownIsOneWrite) {
   EXPECT_EQ(workFor(healthyScene()).writes, std::vector<int64_t>{830});
+}
+
+TEST(Tracker, AGracefulStopIsOneWriteUnlessItLastsLong) {
+  const auto writesFor = [](int64_t sleepSeconds, int64_t shutdownMs) {
+    Scene scene;
+    scene.pod.graceSeconds = 90;
+    scene.pod.containers[0].preStop = {HookKind::Sleep, sleepSeconds};
+    return workFor(stopping(scene, 1000 * sleepSeconds + 25, 1000 * sleepSeconds + shutdownMs)).writes;
+  };
+  EXPECT_EQ(writesFor(5, 2500), std::vector<int64_t>{8300});
+  EXPECT_EQ(writesFor(5, 9000).at(0), 8000);
+  EXPECT_EQ(writesFor(60, 100).at(0), 13'000);
+}
+
+TEST(Diagnose, TheApiAloneDoesNotCallASleepLate) {
+  Scene scene;
+  scene.pod.containers[0].preStop = {HookKind::Sleep, 10};
+  const auto causesAfter = [&](Duration elapsed) {
+    return diagnosis::diagnoseFromApi({.first = scene.pod, .last = scene.pod, .elapsed = elapsed})
+        .status.causes;
+  };
+  EXPECT_TRUE(causesAfter(14s).empty());
+  EXPECT_EQ(causesAfter(15s).at(0).code, Code::Unexplained);
 }
 
 TEST(Tracker, AnIgnoredSignalIsWrittenWithinTwoSecondsAndThenOnlyForNews) {
