@@ -1,8 +1,33 @@
 #include "controller/records/expiry.h"
 
 #include <algorithm>
+#include <future>
 
 namespace ebb::controller {
+namespace {
+
+// One connection can delete only as fast as etcd commits, so a backlog gets several.
+Result<> removeAll(const kube::Client& client, const kube::Resource& resource,
+                   const std::vector<const Meta*>& records) {
+  constexpr size_t kMaxConnections = 8;
+  constexpr size_t kRecordsForEach = 100;
+  std::atomic<size_t> next = 0;
+  const auto removeRest = [&]() -> Result<> {
+    for (size_t at = next++; at < records.size(); at = next++) {
+      const Meta& meta = *records[at];
+      // The version is a precondition, because a node's finished episode can open again.
+      EBB_TRY(orGone(client.remove({resource, meta.name}, {meta.uid, meta.resourceVersion})));
+    }
+    return {};
+  };
+  std::vector<std::future<Result<>>> others(std::min(records.size() / kRecordsForEach, kMaxConnections - 1));
+  for (auto& other : others) other = std::async(std::launch::async, removeRest);
+  EBB_TRY(removeRest());
+  for (auto& other : others) EBB_TRY(other.get());
+  return {};
+}
+
+}  // namespace
 
 Expired expired(const std::vector<const TeardownStatus*>& records, const Retention& retention, WallTime now) {
   Expired result;
@@ -66,17 +91,17 @@ Result<Requeue> ExpiryReconciler::expire(const kube::Store<Record>& store, const
   Expired due = expired(statuses, retention_, clock().wall());
 
   const auto isAwaited = histories_.awaitedRecords();
+  std::vector<const Meta*> unneeded;
   for (const size_t index : due.now) {
     bool isNeeded = !diagnosis::isSettled(*records[index]) || exporter_.hasYetToTry(*records[index]);
     if constexpr (std::is_same_v<Record, PodTeardown>) isNeeded = isNeeded || isAwaited(*records[index]);
     if (isNeeded) {
       due.next = 0s;
-      continue;
+    } else {
+      unneeded.push_back(&records[index]->meta);
     }
-    const Meta& meta = records[index]->meta;
-    // The version is a precondition, because a node's finished episode can open again.
-    EBB_TRY(orGone(client_.remove({resource, meta.name}, {meta.uid, meta.resourceVersion})));
   }
+  EBB_TRY(removeAll(client_, resource, unneeded));
   if constexpr (std::is_same_v<Record, ContainerRestart>) {
     for (const auto& record : records) {
       if (!record->status.complete())
