@@ -21,6 +21,8 @@ constexpr const char* kKey = "heartbeat";
 constexpr Duration kSettling = 2s;
 // The kubelet removes unused cgroups every two seconds, and the kernel frees one within 100 ms.
 constexpr Duration kStrayAfter = 10s;
+// A program installs its signal handlers within this time, and then seldom changes them.
+constexpr Duration kCensusPeriod = 5min;
 constexpr size_t kMaxListed = 512;
 
 // A static pod's UID is a hash, and its mirror Pod may be missing.
@@ -29,6 +31,13 @@ bool isStaticUid(std::string_view uid) { return uid.find('-') == std::string_vie
 template <class T>
 void limit(std::vector<T>& items) {
   items.resize(std::min(items.size(), kMaxListed));
+}
+
+bool isSampled(const Pod& pod, const std::vector<Thread>& mains, BootTime censusAt) {
+  return std::ranges::all_of(pod.containers, [&](const Container& container) {
+    const auto main = std::ranges::find(mains, container.id, &Thread::container);
+    return !container.running || (main != mains.end() && main->startedAt <= censusAt - kSettling / 2);
+  });
 }
 
 std::set<std::string> findingsIn(const NodeTracer& record) {
@@ -57,6 +66,12 @@ std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thre
     }
   }
   return deaf;
+}
+
+bool needsCensus(const Pod& pod, const std::vector<Thread>& mains, BootTime censusAt) {
+  const auto isYoung = [&](const Thread& main) { return censusAt - main.startedAt < kCensusPeriod; };
+  return !isSampled(pod, mains, censusAt) ||
+         (std::ranges::any_of(mains, isYoung) && !deafContainers(pod, mains).empty());
 }
 
 Heartbeat::Heartbeat(kube::Client client, const NodeView& node, tracer::Tracer& tracer,
@@ -112,23 +127,37 @@ NodeTracer::Status Heartbeat::collectStatus() {
   return status;
 }
 
+// A census visits every thread of the node.
+Result<> Heartbeat::updateCensus() {
+  const BootTime now = client_.clock().now();
+  const auto hasChanged = [&](const auto& pod) {
+    return needsCensus(*pod, mains_[pod->cgroupUid()], censusAt_);
+  };
+  if (writtenAt_ && now - censusAt_ < kCensusPeriod && std::ranges::none_of(node_.pods(), hasChanged)) {
+    tracer_.traffic().earlier().sampleAgain();
+    return {};
+  }
+  mains_ = EBB_TRY(inspector_.mainProcesses());
+  censusAt_ = now;
+  return {};
+}
+
 void Heartbeat::addProcesses(NodeTracer::Status& status) {
-  auto mains = inspector_.mainProcesses();
-  if (!mains) {
-    log::warn("{}", mains.error().message);
+  if (const Result<> updated = updateCensus(); !updated) {
+    log::warn("{}", updated.error().message);
     return;
   }
-  const BootTime settled = client_.clock().now() - kSettling / 2;
   for (const auto& pod : node_.pods()) {
-    const std::vector<Thread>& ofPod = (*mains)[pod->cgroupUid()];
-    const auto isSampled = [&](const Container& container) {
-      const auto main = std::ranges::find(ofPod, container.id, &Thread::container);
-      if (main != ofPod.end() && main->startedAt > settled && !container.lastRun) sampleSoon();
-      return !container.running || (main != ofPod.end() && main->startedAt <= settled);
-    };
-    if (pod->phase != PodPhase::Running || !std::ranges::all_of(pod->containers, isSampled)) continue;
+    if (pod->phase != PodPhase::Running) continue;
+    const std::vector<Thread>& mains = mains_[pod->cgroupUid()];
+    for (const Thread& main : mains) {
+      const Container* container = pod->container(main.container);
+      if (container != nullptr && !container->lastRun && main.startedAt > censusAt_ - kSettling / 2)
+        sampleSoon();
+    }
+    if (!isSampled(*pod, mains, censusAt_)) continue;
     status.sampledPods.push_back(pod->meta.uid);
-    std::ranges::move(deafContainers(*pod, ofPod), std::back_inserter(status.deaf));
+    std::ranges::move(deafContainers(*pod, mains), std::back_inserter(status.deaf));
   }
   limit(status.deaf);
 }

@@ -11,6 +11,9 @@ namespace ebb::agent {
 // Returns the pod's containers whose main processes would ignore SIGTERM.
 std::vector<DeafContainer> deafContainers(const Pod& pod, const std::vector<Thread>& mains);
 
+// Returns whether a census that found `mains` at `censusAt` must be repeated for this pod.
+bool needsCensus(const Pod& pod, const std::vector<Thread>& mains, BootTime censusAt);
+
 class Heartbeat : Immovable {
  public:
   // `inTeardown` says whether a pod whose object is gone still has an open teardown.
@@ -26,6 +29,7 @@ class Heartbeat : Immovable {
  private:
   Result<kube::Requeue> beat();
   NodeTracer::Status collectStatus();
+  Result<> updateCensus();
   void addProcesses(NodeTracer::Status& status);
   void addCgroups(NodeTracer::Status& status);
 
@@ -34,6 +38,8 @@ class Heartbeat : Immovable {
   tracer::Tracer& tracer_;
   tracer::Inspector& inspector_;
   std::function<bool(const std::string&)> inTeardown_;
+  std::map<std::string, std::vector<Thread>> mains_;  // by pod UID
+  BootTime censusAt_;
   std::map<std::string, BootTime> unclaimedSince_;
   std::set<std::string> written_;  // the findings in the last heartbeat
   size_t deafWritten_ = 0;

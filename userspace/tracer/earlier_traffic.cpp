@@ -38,6 +38,14 @@ void EarlierTrafficSampler::sample(const std::map<std::string, uint32_t>& pids) 
   samples_ = std::move(current);
 }
 
+void EarlierTrafficSampler::sampleAgain() {
+  std::map<std::string, uint32_t> pids;
+  std::unique_lock lock(mutex_);
+  for (const auto& [uid, samples] : samples_) pids[uid] = samples.pid;
+  lock.unlock();
+  sample(pids);
+}
+
 EarlierTraffic EarlierTrafficSampler::until(const std::string& podUid, BootTime now) const {
   const std::scoped_lock lock(mutex_);
   const auto found = samples_.find(podUid);

@@ -15,6 +15,8 @@ class EarlierTrafficSampler {
 
   // `pids` has one process of each running pod.
   void sample(const std::map<std::string, uint32_t>& pids);
+  // Samples the same processes as the last call.
+  void sampleAgain();
 
   // Returns what the pod has received since one of its last samples.
   [[nodiscard]] EarlierTraffic until(const std::string& podUid, BootTime now) const;
