@@ -295,7 +295,8 @@ TEST(Tracker, AGracefulStopIsOneWriteUnlessItLastsLong) {
     scene.pod.containers[0].preStop = {HookKind::Sleep, sleepSeconds};
     return workFor(stopping(scene, 1000 * sleepSeconds + 25, 1000 * sleepSeconds + shutdownMs)).writes;
   };
-  EXPECT_EQ(writesFor(5, 2500), std::vector<int64_t>{8300});
+  // The sandbox outlives the container by 800 ms, which counts towards the three seconds.
+  EXPECT_EQ(writesFor(5, 2000), std::vector<int64_t>{7800});
   EXPECT_EQ(writesFor(5, 9000).at(0), 8000);
   EXPECT_EQ(writesFor(60, 100).at(0), 13'000);
 }
