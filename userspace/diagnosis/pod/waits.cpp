@@ -15,6 +15,7 @@ namespace {
 constexpr int kMaxChain = 8;
 constexpr double kBusyCores = 0.3;
 constexpr double kStarvedCores = 0.2;
+constexpr double kHousekeepingCores = 0.1;
 constexpr double kIdleCores = 0.02;
 // Go's runtime catches nearly every signal, and parks its idle threads on futexes.
 constexpr int kSignalsOfGo = 48;
@@ -166,6 +167,10 @@ class ProcessWait {
   [[nodiscard]] bool timerExplainsWait() const {
     if (leader_.call.kind == CallKind::Sleep && (query_.isHook || query_.endedByItself)) return true;
     const bool serves = std::ranges::count(resources_.sockets, SocketKind::Listening, &Sockets::kind) > 0;
+    // With no socket, a loop that woke briefly did so for another timer, such as its garbage collector's.
+    const bool onlyTimersWake = resources_.sockets.empty() && coresUsed().value_or(1) < kHousekeepingCores;
+    if (query_.endedByItself && onlyTimersWake && setsTimer(leader_) && leader_.call.kind == CallKind::Poll)
+      return true;
     return std::ranges::any_of(threads_, [&](const Thread* thread) {
       if (!setsTimer(*thread) || !sleptThroughout(*thread)) return false;
       const Thread* first = threadNumbered(query_.first->threads, thread->tid);

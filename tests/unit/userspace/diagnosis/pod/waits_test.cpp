@@ -205,6 +205,25 @@ TEST(Waits, TimerNeedsASleepOrATimeOut) {
   EXPECT_EQ(waitIn({crowded}), "none");
 }
 
+// Node.js 18 collects its garbage eight seconds after it starts, whatever it waits for.
+TEST(Waits, HousekeepingDoesNotHideATimer) {
+  const auto waitAfterWaking = [](const Thread& asleep, int64_t cpuMs, bool ended) {
+    Thread woken = asleep;
+    woken.switches += 40;
+    woken.resources.value().cpuNs += cpuMs * 1'000'000;
+    diagnosis::WaitQuery query = liveQuery();
+    query.endedByItself = ended;
+    const std::vector<Inspection> two{{.at = at(1000), .threads = {asleep}},
+                                      {.at = at(2000), .threads = {woken}}};
+    const auto wait = diagnosis::mainWait(two, query);
+    return wait ? nameOf(wait->kind) : std::string("none");
+  };
+  EXPECT_EQ(waitAfterWaking(loopWith({}, /*timed=*/true), 20, true), "Timer");
+  EXPECT_EQ(waitAfterWaking(loopWith({}, /*timed=*/true), 20, false), "none");
+  EXPECT_EQ(waitAfterWaking(loopWith({}, /*timed=*/true), 150, true), "none");
+  EXPECT_EQ(waitAfterWaking(loopWith({kListener}, /*timed=*/true), 20, true), "none");
+}
+
 TEST(Waits, EvidenceOfTwoKindsNamesNeither) {
   EXPECT_EQ(waitIn({loopWith({kClients})}), "Connections");
   EXPECT_EQ(waitIn({loopWith({kQuery})}), "Peer");
