@@ -76,6 +76,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing(start_demo):
     wait_for(lambda: demo.footprint.remains() == [])
 
 
+@pytest.mark.full
 def test_ctrl_c_leaves_nothing(start_demo):
     demo = start_demo()
     os.killpg(demo.process.pid, signal.SIGINT)
@@ -84,6 +85,7 @@ def test_ctrl_c_leaves_nothing(start_demo):
     wait_for(lambda: demo.footprint.remains() == [])
 
 
+@pytest.mark.full
 def test_a_lab_to_play_in_has_ebbtrace_working(image):
     lab, name = REPO / "tests/lab/lab", f"--name play-{os.getpid()}".split()
 

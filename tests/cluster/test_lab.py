@@ -9,6 +9,8 @@ from harness import (NODE, ApiError, api, component, holds_for, kubectl, pod, pr
                      start_pods, timestamps, wait_for, wait_until_gone, workload)
 from harness.lab import STATIC_PODS, cni_plugin
 
+pytestmark = pytest.mark.full
+
 KILLED = 137
 HOLD = {"finalizers": ["lab.local/hold"]}
 
@@ -111,7 +113,6 @@ def test_a_static_pod_follows_its_manifest():
     wait_until_gone(mirror)
 
 
-@pytest.mark.full
 def test_a_full_node_of_pods_fits():
     pods = start_pods(*(pod(f"many-{number}") for number in range(110)))
     assert len({each["status"]["podIP"] for each in pods}) == 110
