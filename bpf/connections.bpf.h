@@ -166,15 +166,14 @@ static __noinline struct ebb_traffic* traffic_on_node(const struct sock* sock, i
 
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
-  if (may_be_probe(sock, old, state)) {
+  const int probe = may_be_probe(sock, old, state);
+  if (state == TCP_SYN_SENT && (probe || any_pod_stops)) note_connect(sock);
+  if (probe) {
     note_open_probe(sock, old, state);
     if (trace_restarts) follow_probe(sock, old, state);
   }
   if (!any_pod_stops) return 0;
-  if (state == TCP_SYN_SENT) {
-    note_connect(sock);
-    note_hook_call(sock);
-  }
+  if (state == TCP_SYN_SENT) note_hook_call(sock);
   // A new socket has no addresses until it is established.
   const int ends =
       old == TCP_ESTABLISHED || old == TCP_CLOSE_WAIT || (state == TCP_CLOSE && old == TCP_LISTEN);

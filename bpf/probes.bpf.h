@@ -74,7 +74,7 @@ static __noinline void note_connect(const struct sock* sock) {
 }
 
 // The current task is not enough, because ksoftirqd, RPS or a retransmission can deliver the packet. The
-// sockets are not enough, because they are noted only while a pod stops.
+// sockets are not enough, because those without SO_LINGER are noted only while a pod stops.
 static __noinline int is_from_kubelet(const struct ebb_flow* flow) {
   if (current_is_kubelet()) return 1;
   const __u64* latest = kubelet_socket_for(flow->server.words[3], flow->server_port);
@@ -85,7 +85,6 @@ static __noinline int is_from_kubelet(const struct ebb_flow* flow) {
 
 // `sock` is the client's end.
 static __noinline void note_open_probe(const struct sock* sock, int old, int state) {
-  if (state == TCP_SYN_SENT) note_connect(sock);
   const int opens = old == TCP_SYN_SENT && state == TCP_ESTABLISHED;
   if (!opens && state != TCP_CLOSE) return;
   struct ebb_flow flow = {.server_port = remote_port(sock), .client_port = local_port(sock)};
