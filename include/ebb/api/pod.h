@@ -163,7 +163,7 @@ struct Pod {
   [[nodiscard]] std::chrono::seconds longestSleep() const {
     int64_t seconds = 0;
     for (const Container& each : containers) seconds = std::max(seconds, each.preStop.sleepSeconds);
-    return std::chrono::seconds(std::clamp<int64_t>(std::min(graceSeconds, seconds), 0, INT32_MAX));
+    return std::chrono::seconds(std::min(graceSeconds, seconds));
   }
   [[nodiscard]] bool evicted() const { return disruption == "EvictionByEvictionAPI"; }
   [[nodiscard]] bool isStatic() const { return !staticUid.empty(); }
