@@ -98,8 +98,7 @@ class Calls {
         *caller_->signalled - kSignalSpread > port_.closedAt)
       return true;
     const bool diedOfSignal =
-        exitCodeOf(caller_->exitStatus.value_or(0)) == 128 + static_cast<int>(caller_->signal.number) &&
-        caller_->exited < *caller_->signalled + kOutlivedBy;
+        caller_->diedOfStopSignal() && caller_->exited < *caller_->signalled + kOutlivedBy;
     return !diedOfSignal && port_.lastFailureWithinAt > caller_->signalled;
   }
 

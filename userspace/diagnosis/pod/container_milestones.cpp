@@ -171,6 +171,10 @@ Signal forecastStop(const Thread& main, const Container* spec) {
   return signal;
 }
 
+bool ContainerMilestones::diedOfStopSignal() const {
+  return exitStatus && exitCodeOf(*exitStatus) == 128 + static_cast<int>(signal.number);
+}
+
 Moment ContainerMilestones::ended() const {
   for (const Moment moment : {oomKilled, killed, exited}) {
     if (moment) return moment;

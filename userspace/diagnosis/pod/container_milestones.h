@@ -41,6 +41,7 @@ struct ContainerMilestones {
 
   // Returns when the main process was killed or exited, or else when the cgroup became empty.
   [[nodiscard]] Moment ended() const;
+  [[nodiscard]] bool diedOfStopSignal() const;
 };
 
 // Holds all that the diagnosis of a container may use, whatever the stop's trigger.

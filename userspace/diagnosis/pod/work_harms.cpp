@@ -24,11 +24,6 @@ bool showsWork(const KernelEvent& interrupt, bool isOfPool) {
          isInTask(was.call, was.holdsMessage, isOfPool);
 }
 
-bool diedOfStopSignal(const ContainerMilestones& container) {
-  return container.exitStatus &&
-         exitCodeOf(*container.exitStatus) == 128 + static_cast<int>(container.signal.number);
-}
-
 // An init's child is the program itself.
 Process programOf(const ContainerMilestones& container) {
   const bool isInit = isWrapper(container.main) ||
@@ -47,7 +42,7 @@ std::optional<Harm> unfinishedJob(const StopMilestones& stop, const ContainerMil
 std::optional<Harm> diedWithoutHandler(const ContainerMilestones& container) {
   const Process program = programOf(container);
   const auto interrupt = std::ranges::find(container.interrupts, program.pid, &KernelEvent::pid);
-  if (!diedOfStopSignal(container) || interrupt == container.interrupts.end() || isWrapper(program))
+  if (!container.diedOfStopSignal() || interrupt == container.interrupts.end() || isWrapper(program))
     return std::nullopt;
   const bool worked = mayWork(program) && showsWork(**interrupt, /*isOfPool=*/false);
   Harm harm = harmOf(HarmCode::WorkInterrupted, worked ? Basis::Inferred : Basis::Observed,
