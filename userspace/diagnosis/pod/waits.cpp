@@ -17,6 +17,7 @@ constexpr double kBusyCores = 0.3;
 constexpr double kStarvedCores = 0.2;
 constexpr double kHousekeepingCores = 0.1;
 constexpr double kIdleCores = 0.02;
+constexpr int64_t kSameTimeoutMs = 50;
 // Go's runtime catches nearly every signal, and parks its idle threads on futexes.
 constexpr int kSignalsOfGo = 48;
 
@@ -166,11 +167,8 @@ class ProcessWait {
   // or if it was set as the wait began: its time-out is then still a round number, and has not passed since.
   [[nodiscard]] bool timerExplainsWait() const {
     if (leader_.call.kind == CallKind::Sleep && (query_.isHook || query_.endedByItself)) return true;
+    if (query_.endedByItself && wokeForHousekeeping()) return true;
     const bool serves = std::ranges::count(resources_.sockets, SocketKind::Listening, &Sockets::kind) > 0;
-    // With no socket, a loop that woke briefly did so for another timer, such as its garbage collector's.
-    const bool onlyTimersWake = resources_.sockets.empty() && coresUsed().value_or(1) < kHousekeepingCores;
-    if (query_.endedByItself && onlyTimersWake && setsTimer(leader_) && leader_.call.kind == CallKind::Poll)
-      return true;
     return std::ranges::any_of(threads_, [&](const Thread* thread) {
       if (!setsTimer(*thread) || !sleptThroughout(*thread)) return false;
       const Thread* first = threadNumbered(query_.first->threads, thread->tid);
@@ -178,6 +176,16 @@ class ProcessWait {
       const bool isOwn = millis ? (*millis + 10) % 500 <= 11 : !serves || isNew(*thread);
       return query_.endedByItself || (isOwn && (first == nullptr || first->switches == thread->switches));
     });
+  }
+
+  // With no socket, a loop that woke briefly did so for another timer, such as its garbage collector's. One
+  // that goes back to sleep for the same time may be polling a peer.
+  [[nodiscard]] bool wokeForHousekeeping() const {
+    const Thread* before = earlier(leader_);
+    if (before == nullptr || !before->call.timeoutMs || !leader_.call.timeoutMs) return false;
+    const bool polls = std::abs(*before->call.timeoutMs - *leader_.call.timeoutMs) <= kSameTimeoutMs;
+    return leader_.call.kind == CallKind::Poll && !polls && resources_.sockets.empty() &&
+           coresUsed().value_or(1) < kHousekeepingCores;
   }
 
   // Java runs its shutdown in new threads, the last of which does the work.

@@ -207,8 +207,10 @@ TEST(Waits, TimerNeedsASleepOrATimeOut) {
 
 // Node.js 18 collects its garbage eight seconds after it starts, whatever it waits for.
 TEST(Waits, HousekeepingDoesNotHideATimer) {
-  const auto waitAfterWaking = [](const Thread& asleep, int64_t cpuMs, bool ended) {
+  const auto waitAfterWaking = [](Thread asleep, int64_t cpuMs, bool ended, int64_t nextTimeoutMs = 600) {
+    asleep.call.timeoutMs = 3000;
     Thread woken = asleep;
+    woken.call.timeoutMs = nextTimeoutMs;
     woken.switches += 40;
     woken.resources.value().cpuNs += cpuMs * 1'000'000;
     diagnosis::WaitQuery query = liveQuery();
@@ -222,6 +224,7 @@ TEST(Waits, HousekeepingDoesNotHideATimer) {
   EXPECT_EQ(waitAfterWaking(loopWith({}, /*timed=*/true), 20, false), "none");
   EXPECT_EQ(waitAfterWaking(loopWith({}, /*timed=*/true), 150, true), "none");
   EXPECT_EQ(waitAfterWaking(loopWith({kListener}, /*timed=*/true), 20, true), "none");
+  EXPECT_EQ(waitAfterWaking(loopWith({}, /*timed=*/true), 20, true, 2997), "none");
 }
 
 TEST(Waits, EvidenceOfTwoKindsNamesNeither) {
