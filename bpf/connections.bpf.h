@@ -164,27 +164,32 @@ static __noinline struct ebb_traffic* traffic_on_node(const struct sock* sock, i
   return traffic;
 }
 
-SEC("tp_btf/inet_sock_set_state")
-int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
+static __noinline void follow_socket(const struct sock* sock, int old, int state) {
   const int probe = may_be_probe(sock, old, state);
   if (state == TCP_SYN_SENT && (probe || any_pod_stops)) note_connect(sock);
   if (probe) {
     note_open_probe(sock, old, state);
     if (trace_restarts) follow_probe(sock, old, state);
   }
-  if (!any_pod_stops) return 0;
+  if (!any_pod_stops) return;
   if (state == TCP_SYN_SENT) note_hook_call(sock);
   // A new socket has no addresses until it is established.
   const int ends =
       old == TCP_ESTABLISHED || old == TCP_CLOSE_WAIT || (state == TCP_CLOSE && old == TCP_LISTEN);
-  if (!ends && old != TCP_SYN_RECV && old != TCP_SYN_SENT && state != TCP_LISTEN) return 0;
+  if (!ends && old != TCP_SYN_RECV && old != TCP_SYN_SENT && state != TCP_LISTEN) return;
   // Every connection of the node comes this far, so these are direct loads and not helper calls.
-  if (sock->sk_protocol != IPPROTO_TCP) return 0;
+  if (sock->sk_protocol != IPPROTO_TCP) return;
   const struct net* net = sock->__sk_common.skc_net.net;
   const struct ebb_netns netns = {net->ns.inum, net->hash_mix};
   struct ebb_traffic* traffic = netns.inode == node_net_namespace
                                     ? traffic_on_node(sock, old, state)
                                     : traffic_of_pod(bpf_map_lookup_elem(&ebb_networks, &netns));
   if (traffic) note_state(traffic, sock, old, state);
+}
+
+// The work is in a call, so that other sockets do not pay for its stack frame and saved registers.
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(ebb_tcp_state, const struct sock* sock, int old, int state) {
+  if (any_pod_stops || sock->sk_lingertime) follow_socket(sock, old, state);
   return 0;
 }
