@@ -99,7 +99,7 @@ int BPF_PROG(ebb_populated, struct cgroup* cgroup, const char* path, int populat
     report(entry, EBB_POPULATED, now, AWAITED);
   } else {
     entry->emptied_ns = now;
-    report(entry, EBB_EMPTIED, now, AWAITED);
+    report(entry, EBB_EMPTIED, now, entry->scope == EBB_POD ? FREES_CAPACITY : AWAITED);
   }
   return 0;
 }

@@ -165,25 +165,25 @@ static __noinline struct ebb_traffic* traffic_on_node(const struct sock* sock, i
 }
 
 static __noinline void follow_socket(const struct sock* sock, int old, int state) {
-  const int probe = may_be_probe(sock, old, state);
-  if (state == TCP_SYN_SENT && (probe || any_pod_stops)) note_connect(sock);
-  if (probe) {
+  // Every connection of the node can come this far, so these are direct loads and not helper calls.
+  const struct net* net = sock->__sk_common.skc_net.net;
+  const struct ebb_netns netns = {net->ns.inum, net->hash_mix};
+  const int on_node = netns.inode == node_net_namespace;
+  if (on_node && state == TCP_SYN_SENT) note_connect(sock);
+  if (may_be_probe(sock, old, state)) {
     note_open_probe(sock, old, state);
     if (trace_restarts) follow_probe(sock, old, state);
   }
   if (!any_pod_stops) return;
+  struct ebb_traffic* traffic = on_node ? 0 : traffic_of_network(&netns);
+  if (!on_node && !traffic) return;
   if (state == TCP_SYN_SENT) note_hook_call(sock);
   // A new socket has no addresses until it is established.
   const int ends =
       old == TCP_ESTABLISHED || old == TCP_CLOSE_WAIT || (state == TCP_CLOSE && old == TCP_LISTEN);
   if (!ends && old != TCP_SYN_RECV && old != TCP_SYN_SENT && state != TCP_LISTEN) return;
-  // Every connection of the node comes this far, so these are direct loads and not helper calls.
   if (sock->sk_protocol != IPPROTO_TCP) return;
-  const struct net* net = sock->__sk_common.skc_net.net;
-  const struct ebb_netns netns = {net->ns.inum, net->hash_mix};
-  struct ebb_traffic* traffic = netns.inode == node_net_namespace
-                                    ? traffic_on_node(sock, old, state)
-                                    : traffic_of_pod(bpf_map_lookup_elem(&ebb_networks, &netns));
+  if (on_node) traffic = traffic_on_node(sock, old, state);
   if (traffic) note_state(traffic, sock, old, state);
 }
 

@@ -97,13 +97,17 @@ static __always_inline struct ebb_event* reserve_for(struct ebb_cgroup* cgroup, 
   return event;
 }
 
-enum urgency { CAN_WAIT, AWAITED };
+// The reader sets this while it reads the ring buffer at every tick, as it does in a large drain.
+int reader_polls;
+
+enum urgency { CAN_WAIT, AWAITED, FREES_CAPACITY };
 
 // Waking the reader costs ten times as much as the rest of the work. Most events therefore stay in the ring
 // buffer until a later event wakes the reader.
 static __always_inline void submit(struct ebb_event* event, enum urgency urgency) {
-  const int wake = urgency == AWAITED || bpf_ringbuf_query(&ebb_events, BPF_RB_AVAIL_DATA) >
-                                             bpf_ringbuf_query(&ebb_events, BPF_RB_RING_SIZE) / 4;
+  const int wake = urgency >= (reader_polls ? FREES_CAPACITY : AWAITED) ||
+                   bpf_ringbuf_query(&ebb_events, BPF_RB_AVAIL_DATA) >
+                       bpf_ringbuf_query(&ebb_events, BPF_RB_RING_SIZE) / 4;
   bpf_ringbuf_submit(event, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
   COUNT(events);
 }

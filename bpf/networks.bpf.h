@@ -11,6 +11,13 @@ const volatile __u32 jiffy_ns;
 // This is 0 while ebb_connections is empty, so that the TCP programs can return without a lookup.
 int any_pod_stops;
 
+// A negative cache of network namespaces that have no stopping pod, so that other pods' connections cost no
+// lookup during a drain. An entry is valid only in its generation, which ends when a stop or a network is
+// added.
+enum { CACHED_NETWORKS = 256 };
+__u32 stop_generation;
+__u64 not_stopping[CACHED_NETWORKS];
+
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
   __uint(max_entries, 1024);
@@ -55,6 +62,15 @@ static __always_inline struct ebb_traffic* traffic_of_pod(const void* pod_uid) {
   return pod_uid && any_pod_stops ? bpf_map_lookup_elem(&ebb_connections, pod_uid) : 0;
 }
 
+static __always_inline struct ebb_traffic* traffic_of_network(const struct ebb_netns* netns) {
+  __u64* cached = &not_stopping[netns->salt % CACHED_NETWORKS];
+  const __u64 entry = (__u64)netns->inode << 32 | stop_generation;
+  if (*cached == entry) return 0;
+  struct ebb_traffic* traffic = traffic_of_pod(bpf_map_lookup_elem(&ebb_networks, netns));
+  if (!traffic) *cached = entry;
+  return traffic;
+}
+
 static __always_inline struct ebb_traffic* traffic_of_node_port(enum ebb_protocol protocol, __u32 number) {
   const struct ebb_port_key key = {0, number, protocol};
   return traffic_of_pod(bpf_map_lookup_elem(&ebb_node_ports, &key));
@@ -73,6 +89,7 @@ static __always_inline void note_network(struct task_struct* task, const struct 
   struct ebb_network network = {};
   __builtin_memcpy(network.pod_uid, owner->id.pod_uid, EBB_UID_SIZE);
   bpf_map_update_elem(&ebb_networks, &netns, &network, BPF_NOEXIST);
+  __sync_fetch_and_add(&stop_generation, 1);
 }
 
 // The agent adds the entry when it sees the deletion. But a listener can close before that, in the same
@@ -90,6 +107,7 @@ static __noinline void note_stop_signal(struct task_struct* task, const struct e
   if (!traffic->since_ns) traffic->since_ns = now;
   if (!traffic->signal_ns) traffic->signal_ns = now;
   any_pod_stops = 1;
+  __sync_fetch_and_add(&stop_generation, 1);
 }
 
 // If a container starts, the earlier signal was a restart, whose counts are no part of the next stop. Until

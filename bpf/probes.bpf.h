@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ebb/bpf/runtime_name.h"
+#include "networks.bpf.h"
 #include "sockets.bpf.h"
 #include "tasks.bpf.h"
 
@@ -63,6 +64,7 @@ static __always_inline __u64* kubelet_socket_for(__u32 last_word, __u32 port) {
 }
 
 // A client's socket can get the memory of a closed socket of the kubelet, and must not inherit its entry.
+// Only sockets on the node's network come here, so is_from_kubelet must rule out the others.
 static __noinline void note_connect(const struct sock* sock) {
   __u64* latest = kubelet_socket_for(last_word_of_remote(sock), remote_port(sock));
   if (!latest) return;
@@ -80,7 +82,8 @@ static __noinline int is_from_kubelet(const struct ebb_flow* flow) {
   const __u64* latest = kubelet_socket_for(flow->server.words[3], flow->server_port);
   const struct sock* sock = latest ? (const void*)*latest : 0;
   return sock && last_word_of_remote(sock) == flow->server.words[3] &&
-         remote_port(sock) == flow->server_port && local_port(sock) == flow->client_port;
+         remote_port(sock) == flow->server_port && local_port(sock) == flow->client_port &&
+         BPF_CORE_READ(sock, __sk_common.skc_net.net, ns.inum) == node_net_namespace;
 }
 
 // `sock` is the client's end.

@@ -109,7 +109,7 @@ Result<> checkCgroupPath(std::string_view path) {
 Result<> checkMountTable(std::string_view text) {
   std::set<std::string> paths;
   auto depth = std::ssize(text);
-  for (const Mount& mount : tracer::mountsOfPod(tracer::parseMountinfo(text), testing::kUid)) {
+  for (const Mount& mount : tracer::mountsOfPod(text, testing::kUid)) {
     EBB_HOLDS(printable(mount.path) == mount.path && mount.path.find(mount.volume) != std::string::npos);
     EBB_HOLDS(paths.insert(mount.path).second);
     EBB_HOLDS(std::ranges::count(mount.path, '/') <= depth);
@@ -118,7 +118,7 @@ Result<> checkMountTable(std::string_view text) {
   // Whatever a workload names a directory, it is one mount, and its own.
   const std::string line =
       fmt::format("1 2 0:3 / /k/pods/{}/{} rw - tmpfs tmpfs rw\n", testing::kUid, mangled(text));
-  const auto mounts = tracer::mountsOfPod(tracer::parseMountinfo(line), testing::kUid);
+  const auto mounts = tracer::mountsOfPod(line, testing::kUid);
   EBB_HOLDS(mounts.size() == 1 && mounts.front().path == printable(text));
   return {};
 }

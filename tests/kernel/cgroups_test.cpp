@@ -27,6 +27,26 @@ TEST_F(Cgroups, AreFollowedFromCreationToRelease) {
   EXPECT_TRUE(tracer->programs().cgroups().empty());
 }
 
+TEST_F(Cgroups, WakeAReaderThatPollsOnlyWhenTheWholePodIsEmpty) {
+  start();
+  const auto isAwake = [&] {
+    pollfd ring{tracer->fd(), POLLIN, 0};
+    return ::poll(&ring, 1, 0) == 1;
+  };
+  const pid_t sandbox = run({workload(), "clean"}, kPod + "/" + std::string(64, 'b'));
+  const pid_t main = run({workload(), "clean"});
+  tracer->programs().setReaderPolls(true);
+  ASSERT_TRUE(eventually([&] { return tracer->poll().empty() && !isAwake(); }));
+
+  ::kill(main, SIGTERM);
+  reap(main);
+  ASSERT_TRUE(
+      eventually([&] { return tracer->programs().cgroup(hierarchy.idOf(kContainer))->emptied_ns != 0; }));
+  EXPECT_FALSE(isAwake());
+  ::kill(sandbox, SIGTERM);
+  EXPECT_TRUE(eventually(isAwake));
+}
+
 TEST_F(Cgroups, EveryShapeIsKnownWhetherMadeBeforeTheTracerOrAfter) {
   for (const bool before : {false, true}) {
     if (before) {

@@ -43,6 +43,22 @@ TEST_F(Connections, AreCountedExactlyOnEveryKindOfListener) {
   EXPECT_THAT(callers, ::testing::ElementsAre("10.99.0.1 50 2 1", "fd99::1 50 2 1"));
 }
 
+TEST_F(Connections, AreCountedThoughThePodServedThroughTheStopOfAnother) {
+  startPod([&] {
+    Fd listener = listenOn("0.0.0.0", kPort);
+    pauseHere();
+    listener = {};
+    pauseHere();
+  });
+  ::kill(run({workload(), "no-handler"}, "/kubepods/pod" + kStaticUid + "/" + std::string(64, 'b')), SIGTERM);
+  ASSERT_TRUE(tracer->programs().anyPodStops());
+  const Fd client = connectTo("10.99.0.2", kPort);
+  deliverText(client, "request");
+  stop();
+  EXPECT_FALSE(connectTo("10.99.0.2", kPort));
+  EXPECT_EQ(counts(), "1 1 0");
+}
+
 TEST_F(Connections, ThatWereOpenBeforeTheStopShowWhenTheyWereLastUsed) {
   startPod([&] {
     Fd listener = listenOn("0.0.0.0", kPort);

@@ -60,6 +60,7 @@ class Agent : Immovable {
 
   void run() {
     runUntil(BootTime::max());
+    recorder_.tracker().endBatching();
     loop_.endLateClientWatches();
     restarts_.flush();
     step();

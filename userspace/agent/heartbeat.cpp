@@ -102,10 +102,9 @@ Result<kube::Requeue> Heartbeat::beat() {
     return kube::Requeue{*writtenAt_ + kHeartbeatPeriod - now};
 
   record.status.heartbeatAt = client_.clock().wall();
-  record.meta.resourceVersion = resourceVersion_;
-  const kube::Resource& resource = kube::kNodeTracers.resource;
-  resourceVersion_ =
-      EBB_TRY(kube::overwrite(client_, resource, kube::toObject(record), /*probablyExists=*/true));
+  resourceVersion_ = EBB_TRY(kube::overwrite(client_, {kube::kNodeTracers.resource, node_.name()},
+                                             json::dump(kube::toObject(record)),
+                                             {.exists = true, .version = resourceVersion_}));
   written_ = std::move(findings);
   deafWritten_ = record.status.deaf.size();
   writtenAt_ = now;

@@ -28,10 +28,24 @@ std::vector<std::string> Loop::step() {
 
 void Loop::waitUntil(BootTime moment) const {
   if (!tracker_.gone().empty()) moment = std::min(moment, gonePodsDueAt_);
+  if (polls_ || tracker_.batches()) moment = std::min(moment, diagnosis::tickAfter(clock_.now()));
   std::array<pollfd, 2> sources{{{tracer_.fd(), POLLIN, 0}, {inbox_.fd(), POLLIN, 0}}};
   const auto wait =
       std::chrono::ceil<std::chrono::milliseconds>(std::max(moment - clock_.now(), Duration::zero()));
   ::poll(sources.data(), sources.size(), static_cast<int>(wait.count()));
+}
+
+// A deletion cannot wait while containers run, because it starts the counting of their traffic.
+void Loop::post(Observation observation) {
+  const auto* view = std::get_if<PodSeen>(&observation);
+  const bool canWait = view == nullptr || !view->pod.containersRun();
+  inbox_.post(std::move(observation), canWait);
+}
+
+void Loop::observePosted() {
+  polls_ = tracker_.batches();
+  tracer_.programs().setReaderPolls(polls_);
+  observe(inbox_.takeAll(polls_));
 }
 
 void Loop::observe(std::vector<Observation> observations) {

@@ -29,7 +29,7 @@ class Loop : Immovable {
   // Every kernel event from before a Pod update or a cgroup read is in the ring buffer by then. These drain
   // the ring before they use either, so no record closes without its last events.
   void observe(std::vector<Observation> observations);
-  void observePosted() { observe(inbox_.takeAll()); }
+  void observePosted();
 
   // Makes the next step the last count of late clients, because the agent is about to stop.
   void endLateClientWatches();
@@ -38,7 +38,7 @@ class Loop : Immovable {
   void forgetFinished(BootTime now);
 
   // Any thread may call the functions below.
-  void post(Observation observation) { inbox_.post(std::move(observation)); }
+  void post(Observation observation);
   // Posts an inspection of each pod, and returns the CPU time that this took.
   Result<Duration> inspect(const std::set<std::string>& podUids, bool withDaemons = true);
   tracer::Inspector& inspector() { return inspector_; }
@@ -56,6 +56,7 @@ class Loop : Immovable {
   std::stop_callback<std::function<void()>> onStop_;
   std::set<std::string> deferred_;
   BootTime gonePodsDueAt_;
+  bool polls_ = false;  // most events and posts wait for the next tick
 };
 
 }  // namespace ebb::agent

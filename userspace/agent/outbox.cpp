@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
 #include "agent/agent_metrics.h"
 #include "diagnosis/findings/findings.h"
 #include "diagnosis/open_record.h"
@@ -71,7 +69,7 @@ void Outbox::restore(const std::vector<std::string>& found, const std::set<std::
     if (name.empty() || entries_.contains(name) || inTeardown.contains(record.spec.pod.uid)) continue;
     // Recovery ran at start-up without this record, so nothing else would close it.
     if (!record.status.complete()) diagnosis::closeUnseen(record.status);
-    hold(record, json::dump(kube::toObject(record)));
+    hold(record, kube::toJsonText(record));
   }
   showOutbox(entries_.size());
   for (const auto& [name, entry] : entries_) storage_.putRecord(name, entry.object);
@@ -122,7 +120,7 @@ void Outbox::accept(const RecordUpdate& update) {
 }
 
 void Outbox::put(const PodTeardown& record, std::string object) {
-  if (object.empty()) object = json::dump(kube::toObject(record));
+  if (object.empty()) object = kube::toJsonText(record);
   const std::scoped_lock lock(mutex_);
   storage_.putRecord(kube::nameFor(record), object);
   hold(record, std::move(object));
@@ -146,18 +144,15 @@ Result<kube::Requeue> Outbox::sendMostUrgent() {
   if (entries_.empty()) return {};
   const std::string name = sendOrder_.begin()->second;
   const Entry entry = entries_.at(name);
-  const bool probablyExists = openInApi_.contains(name);
-  const std::string version = probablyExists ? openInApi_.at(name).version : "";
+  const kube::Expected expected{openInApi_.contains(name), valueOf(openInApi_, name).version};
   lock.unlock();
 
-  Json object = Json::parse(entry.object, nullptr, /*allow_exceptions=*/false);
-  if (!version.empty()) object["metadata"]["resourceVersion"] = version;
   bool kept = false;
   const auto keep = [&kept, &mine = entry.object](json::View stored) {
     return kept = isMoreComplete(kube::kPodTeardowns.parse(stored), recordIn(mine));
   };
   const auto sent =
-      kube::overwrite(client_, kube::kPodTeardowns.resource, std::move(object), probablyExists, keep);
+      kube::overwrite(client_, {kube::kPodTeardowns.resource, name}, entry.object, expected, keep);
   lock.lock();
   const auto current = entries_.find(name);
   const bool unchanged = current != entries_.end() && current->second.serial == entry.serial;

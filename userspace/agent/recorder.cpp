@@ -1,7 +1,5 @@
 #include "agent/recorder.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/log.h"
 
 namespace ebb::agent {
@@ -110,13 +108,13 @@ std::map<std::string, InspectionKind> Recorder::review(const std::vector<std::st
     if (review.record) {
       const PodTeardown& record = *review.record;
       const RecordUpdate update{.pod = std::make_shared<const PodTeardown>(record),
-                                .json = json::dump(kube::toObject(record)),
+                                .json = kube::toJsonText(record),
                                 .finished = review.closed,
                                 .replacesEarlier = review.wasWritten,
                                 .corrects = review.corrects,
                                 .newHarms = review.newHarms};
       for (RecordSink* sink : sinks_) sink->accept(update);
-      syncAt_ = std::min(syncAt_, now + kSyncAfter);
+      unsynced_.emplace_back(now + kSyncAfter, kube::nameFor(record));
       log::debug("pod {}: {} after {}, {}", record.spec.pod.key(), nameOf(record.status.state),
                  formatMillis(record.status.durationMs),
                  record.status.causes.empty() ? "no cause" : nameOf(record.status.causes.front().code));
@@ -131,12 +129,16 @@ std::map<std::string, InspectionKind> Recorder::review(const std::vector<std::st
 void Recorder::commit(BootTime now) {
   storage_.commit();
   if (capture_) capture_->flush();
-  if (now < syncAt_) return;
-  syncAt_ = BootTime::max();
-  if (outbox_.size() > 0) storage_.sync();
+  while (!unsynced_.empty() && !outbox_.holds(unsynced_.front().second)) unsynced_.pop_front();
+  if (unsynced_.empty() || now < unsynced_.front().first) return;
+  unsynced_.clear();
+  storage_.sync();
 }
 
-BootTime Recorder::nextDue() const { return std::min(tracker_.nextDue().value_or(syncAt_), syncAt_); }
+BootTime Recorder::nextDue() const {
+  const BootTime syncAt = unsynced_.empty() ? BootTime::max() : unsynced_.front().first;
+  return std::min(tracker_.nextDue().value_or(syncAt), syncAt);
+}
 
 void Recorder::repairStorage() {
   if (!storage_.behind()) return;

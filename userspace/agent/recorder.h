@@ -2,6 +2,8 @@
 // main loop uses it.
 #pragma once
 
+#include <deque>
+
 #include "agent/agent_metrics.h"
 #include "agent/capture.h"
 #include "agent/inspection_queue.h"
@@ -56,7 +58,7 @@ class Recorder {
   diagnosis::Tracker tracker_;
   TeardownMetrics metrics_;
   std::vector<RecordSink*> sinks_{&metrics_, &outbox_};
-  BootTime syncAt_ = BootTime::max();
+  std::deque<std::pair<BootTime, std::string>> unsynced_;  // when each record must be sent or on disk
 };
 
 }  // namespace ebb::agent

@@ -14,16 +14,18 @@ namespace ebb {
 template <class T>
 class Mailbox {
  public:
-  void post(T item) {
+  void post(T item, bool canWait = false) {
     const std::scoped_lock lock(mutex_);
     items_.push_back(std::move(item));
-    wake();
+    if (!canWait || !returnsSoon_) wake();
   }
 
   void wake() const { ::eventfd_write(ready_.get(), 1); }
 
-  std::vector<T> takeAll() {
+  // With `returnsSoon`, the reader promises to call again soon, so an item that can wait does not wake it.
+  std::vector<T> takeAll(bool returnsSoon = false) {
     const std::scoped_lock lock(mutex_);
+    returnsSoon_ = returnsSoon;
     eventfd_t ignored = 0;
     ::eventfd_read(ready_.get(), &ignored);
     return std::exchange(items_, {});
@@ -35,6 +37,7 @@ class Mailbox {
  private:
   std::mutex mutex_;
   std::vector<T> items_;
+  bool returnsSoon_ = false;
   Fd ready_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 };
 

@@ -68,6 +68,8 @@ class Client {
 
   // Sends the request, and returns the body of a successful reply.
   Result<std::string> call(Request request, const Resource& subject = {}) const;
+  // The same, with the body parsed.
+  Result<json::Document> document(Request request, const Resource& subject) const;
 
   template <class T>
   Result<T> get(const Kind<T>& kind, const std::string& name, const std::string& ns = "") const {
@@ -90,8 +92,6 @@ class Client {
   [[nodiscard]] bool sleep(Duration duration) const { return clock_->sleep(duration, stop_); }
 
  private:
-  Result<json::Document> document(Request request, const Resource& subject) const;
-
   std::shared_ptr<Transport> transport_;
   std::shared_ptr<RateLimiter> limit_;
   const Clock* clock_;

@@ -11,27 +11,34 @@ Result<std::string> versionOf(const Result<json::Document>& reply) {
   return (*reply)["metadata"]["resourceVersion"].string();
 }
 
+// The object's own metadata comes before its spec and its status.
+std::string withVersion(std::string object, const std::string& version) {
+  constexpr std::string_view kMetadata = R"("metadata":{)";
+  return object.insert(object.find(kMetadata) + kMetadata.size(),
+                       fmt::format(R"("resourceVersion":{},)", json::dump(version)));
+}
+
 }  // namespace
 
-Result<std::string> overwrite(const Client& client, const Resource& resource, Json object,
-                              bool probablyExists, const std::function<bool(json::View)>& keep) {
-  const Ref ref{resource, object["metadata"]["name"].get<std::string>()};
-  const bool versioned = object["metadata"].contains("resourceVersion");
-  if (versioned || !probablyExists) {
-    const auto written = versioned ? client.replace(ref, object) : client.create(resource, object);
+Result<std::string> overwrite(const Client& client, const Ref& ref, const std::string& object,
+                              const Expected& expected, const std::function<bool(json::View)>& keep) {
+  const auto create = [&] { return client.document({"POST", ref.resource.path(""), object}, ref.resource); };
+  if (!expected.exists || !expected.version.empty()) {
+    const auto written =
+        expected.exists
+            ? client.document({"PUT", ref.path(), withVersion(object, expected.version)}, ref.resource)
+            : create();
     if (!written.failedWith(Fault::Conflict) && !written.failedWith(Fault::NotFound))
       return versionOf(written);
   }
   const auto current = client.get(ref);
-  if (current.failedWith(Fault::NotFound)) {
-    object["metadata"].erase("resourceVersion");
-    return versionOf(client.create(resource, object));
-  }
+  if (current.failedWith(Fault::NotFound)) return versionOf(create());
   if (current && keep && keep(current->root())) return versionOf(current);
-  object["metadata"]["resourceVersion"] = EBB_TRY(versionOf(current));
+  Json merged = Json::parse(object, nullptr, /*allow_exceptions=*/false);
+  merged["metadata"]["resourceVersion"] = EBB_TRY(versionOf(current));
   if (const json::View exported = (*current)["metadata"]["labels"][kExportedLabel])
-    object["metadata"]["labels"][kExportedLabel] = exported.text();
-  return versionOf(client.replace(ref, object));
+    merged["metadata"]["labels"][kExportedLabel] = exported.text();
+  return versionOf(client.replace(ref, merged));
 }
 
 }  // namespace ebb::kube

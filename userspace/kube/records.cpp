@@ -5,17 +5,30 @@
 namespace ebb::kube {
 namespace {
 
+// `out` is a json::Writer or a json::Builder.
 template <class T>
-Json objectOf(const T& record, const Kind<T>& kind, const std::string& name, StringMap labels) {
+void writeObject(auto& out, const T& record, const Kind<T>& kind, const std::string& name, StringMap labels) {
   labels[kNodeLabel] = hashOf(record.spec.node.name);
   if (const auto exported = record.meta.labels.find(kExportedLabel)) labels[kExportedLabel] = *exported;
-  Json metadata{{"name", name}, {"labels", json::encode(labels)}};
-  if (!record.meta.resourceVersion.empty()) metadata["resourceVersion"] = record.meta.resourceVersion;
-  return {{"apiVersion", kApiVersion},
-          {"kind", kind.resource.kind},
-          {"metadata", std::move(metadata)},
-          {"spec", json::encode(record.spec)},
-          {"status", json::encode(record.status)}};
+  out.open('{');
+  out.key("apiVersion").text(kApiVersion);
+  out.key("kind").text(kind.resource.kind);
+  out.key("metadata").open('{');
+  out.key("name").text(name);
+  json::write(out.key("labels"), labels);
+  if (!record.meta.resourceVersion.empty()) out.key("resourceVersion").text(record.meta.resourceVersion);
+  out.close('}');
+  json::write(out.key("spec"), record.spec);
+  json::write(out.key("status"), record.status);
+  out.close('}');
+}
+
+template <class T>
+Json objectOf(const T& record, const Kind<T>& kind, const std::string& name, StringMap labels) {
+  Json object;
+  json::Builder out(object);
+  writeObject(out, record, kind, name, std::move(labels));
+  return object;
 }
 
 StringMap teardownLabels(std::string_view subject, const TeardownStatus& teardown) {
@@ -79,6 +92,12 @@ Json toObject(const NodeTeardown& record) {
 }
 
 Json toObject(const NodeTracer& record) { return objectOf(record, kNodeTracers, record.spec.node.name, {}); }
+
+std::string toJsonText(const PodTeardown& record) {
+  json::Writer out;
+  writeObject(out, record, kPodTeardowns, nameFor(record), labelsOfPodRecord(record));
+  return out.take();
+}
 
 Json toObject(const WorkloadHistory& history) {
   Json metadata{{"name", historyNameOf(history.spec.workload)}, {"namespace", history.meta.ns}};

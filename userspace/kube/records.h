@@ -23,11 +23,19 @@ Json toObject(const NodeTeardown& record);
 Json toObject(const ContainerRestart& record);
 Json toObject(const NodeTracer& record);
 Json toObject(const WorkloadHistory& history);
+// This costs a fraction of building the object and dumping it.
+std::string toJsonText(const PodTeardown& record);
 
-// Creates the object or replaces the one with its name, and returns the new version. This takes one request
-// if `probablyExists` is correctly false, or if `object` has the current version. An existing object stays as
-// it is if `keep` returns true for it. Otherwise it keeps its kExportedLabel.
-Result<std::string> overwrite(const Client& client, const Resource& resource, Json object,
-                              bool probablyExists, const std::function<bool(json::View)>& keep = {});
+// Describes what the writer knows of the stored object.
+struct Expected {
+  bool exists = false;
+  std::string version;  // may be empty
+};
+
+// Creates the object or replaces the one with its name, and returns the new version. `object` is JSON without
+// a version. This takes one request if it rightly expects no object, or the current version. Otherwise an
+// existing object stays as it is if `keep` returns true for it, and else keeps its kExportedLabel.
+Result<std::string> overwrite(const Client& client, const Ref& ref, const std::string& object,
+                              const Expected& expected, const std::function<bool(json::View)>& keep = {});
 
 }  // namespace ebb::kube

@@ -99,13 +99,13 @@ void addMounts(std::vector<Inspection>& inspections, const NodeDaemons& node) {
   // The kubelet can have a mount namespace of its own. Otherwise PID 1 has the same mounts.
   const auto kubelet = std::ranges::find(node.shared, Component::Kubelet, &Daemon::component);
   const bool runs = kubelet != node.shared.end() && kubelet->state != DaemonState::Missing;
-  const auto table = parseMountinfo(
-      readFile(fmt::format("/proc/{}/mountinfo", runs ? kubelet->process.pid : 1)).value_or(""));
+  const std::string text =
+      readFile(fmt::format("/proc/{}/mountinfo", runs ? kubelet->process.pid : 1)).value_or("");
   for (Inspection& inspection : inspections) {
     if (inspection.containersRun()) continue;
     // If no daemon is visible, the agent is probably not in the node's PID namespace.
-    inspection.mountsUnknown = table.empty() || node.shared.empty();
-    inspection.mounts = mountsOfPod(table, inspection.podUid);
+    inspection.mountsUnknown = text.empty() || node.shared.empty();
+    inspection.mounts = mountsOfPod(text, inspection.podUid);
     limit(inspection.mounts, kMaxNamedPerPod, inspection);
   }
   findHolders(inspections);

@@ -1,5 +1,6 @@
 // Reads and writes the maps of the loaded programs.
 #include <array>
+#include <atomic>
 
 #include <bpf/bpf.h>
 
@@ -92,6 +93,8 @@ Map<ebb_probed_key, ebb_probed_port> Programs::probedPorts() const {
   return {UntypedMap(bpf_map__fd(object_->maps.ebb_probed))};
 }
 
+void Programs::setReaderPolls(bool polls) { object_->bss->reader_polls = static_cast<int>(polls); }
+
 bool Programs::anyPodStops() const { return object_->bss->any_pod_stops != 0; }
 
 void Programs::updateAnyPodStops() {
@@ -102,6 +105,7 @@ void Programs::updateAnyPodStops() {
   // A signal may add an entry at any moment, so the map is checked again after the flag was cleared.
   if (!hasEntry()) object_->bss->any_pod_stops = 0;
   if (hasEntry()) object_->bss->any_pod_stops = 1;
+  ++std::atomic_ref(object_->bss->stop_generation);
 }
 
 Result<std::vector<SampledThread>> Programs::threadsOf(const std::set<std::string>& podUids) {

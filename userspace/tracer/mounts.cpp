@@ -1,6 +1,7 @@
 #include "tracer/mounts.h"
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <set>
 
@@ -50,6 +51,20 @@ std::string volumeAt(std::string_view path) {
     return std::string(parts[parts[4] == "publish" ? 5 : 4]);
   const size_t at = path.starts_with("volume-subpaths/") ? 1 : 2;
   return std::string(path.starts_with("volume") && at < parts.size() ? parts[at] : path);
+}
+
+std::string linesWith(std::string_view text, std::string_view word) {
+  std::string lines;
+  if (word.empty()) return lines;
+  while (const auto* found =
+             static_cast<const char*>(::memmem(text.data(), text.size(), word.data(), word.size()))) {
+    const auto at = static_cast<size_t>(found - text.data());
+    const size_t begin = text.rfind('\n', at) + 1;
+    const size_t end = std::min(text.find('\n', at), text.size() - 1) + 1;
+    lines += text.substr(begin, end - begin);
+    text.remove_prefix(end);
+  }
+  return lines;
 }
 
 std::string targetOf(const std::filesystem::path& link) {
@@ -127,11 +142,11 @@ std::vector<MountEntry> parseMountinfo(std::string_view text) {
   return table;
 }
 
-std::vector<Mount> mountsOfPod(const std::vector<MountEntry>& table, std::string_view podUid) {
+std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podUid) {
+  const std::vector<MountEntry> table = parseMountinfo(linesWith(mountinfo, podUid));
   std::vector<Mount> mounts;
   std::set<std::string_view> seen;
   for (const MountEntry& entry : table) {
-    if (entry.point.find(podUid) == std::string::npos) continue;
     auto path = belowPodDirectory(entry.point, podUid);
     if (!path) path = blockVolumePath(entry.point, podUid);
     if (path && seen.insert(*path).second) mounts.push_back({volumeAt(*path), std::string(*path)});

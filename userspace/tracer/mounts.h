@@ -15,7 +15,7 @@ struct MountEntry {
 std::vector<MountEntry> parseMountinfo(std::string_view text);
 
 // The deepest mounts come first, because they block unmounting the others.
-std::vector<Mount> mountsOfPod(const std::vector<MountEntry>& table, std::string_view podUid);
+std::vector<Mount> mountsOfPod(std::string_view mountinfo, std::string_view podUid);
 
 // For each mount, finds a process that has its working directory, its root or an open file on that mount. It
 // reads /proc once for all the pods.

@@ -58,6 +58,9 @@ class Programs : Immovable {
   void removeCgroup(uint64_t id) const;
   [[nodiscard]] uint32_t mostCgroups() const;
 
+  // While the caller drains the ring buffer regularly, only a pod's last exit makes `fd` readable.
+  void setReaderPolls(bool polls);
+
   [[nodiscard]] ebb_stats stats() const;
   // Returns how often the kernel skipped a program because it was already running on that CPU.
   [[nodiscard]] uint64_t skippedRuns() const;

@@ -8,7 +8,6 @@
 namespace ebb::diagnosis {
 namespace {
 
-constexpr Duration kTick = 250ms;
 constexpr Duration kInspectionPeriod = 1s;
 constexpr Duration kOccupancyPeriod = 5s;
 // The record of an overdue pod waits this long for two inspections, which could change its cause.
@@ -18,29 +17,34 @@ constexpr Duration kInspectionPatience = 900ms;
 constexpr Duration kUnknownPodPatience = 15min;
 // A signal starts the counting of traffic. It may be a stop that the API shows only when it is over.
 constexpr Duration kUnannouncedStop = 2min;
+// A pod whose processes have exited is usually gone within this time, even under a busy kubelet.
+constexpr Duration kWindDown = 8s;
 constexpr Duration kPrunePeriod = 30s;
 constexpr size_t kMaxTimelines = 2048;
 
-// Returns a key that changes only when the record should be written again.
-std::string writeKey(const PodTeardown::Status& status, bool overdue) {
+// A record is written again only when one of these two keys changes.
+std::string findingsKey(const PodTeardown::Status& status) {
   std::vector<std::string> causes;
   causes.reserve(status.causes.size());
   for (const Cause& cause : status.causes) causes.push_back(changeKey(cause));
   // A change of the first cause needs a write. A change in the order of the others does not.
   if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
   for (const Harm& harm : status.harms) causes.push_back(nameOf(harm.code));
+  return fmt::format("{} {}", nameOf(status.state), join(causes, "|"));
+}
+
+std::string progressKey(const PodTeardown::Status& status, bool overdue) {
   const int alive = status.processesAlive ? static_cast<int>(*status.processesAlive) : -1;
   // Every teardown unmounts its volumes, which is worth a write only if the pod is overdue.
   const std::string volumes = overdue && status.mountedVolumes ? join(*status.mountedVolumes, ",") + ";" : "";
-  return fmt::format("{} {} {} {} {}", nameOf(status.state), alive, status.mayStart == true, volumes,
-                     join(causes, "|"));
+  return fmt::format("{} {} {}", alive, status.mayStart == true, volumes);
 }
 
 // A graceful stop is written once, at its end. A long one is written before the API alone shows it as
 // overdue.
 bool mayEndGracefully(const Pod& pod, const PodTeardown::Status& status) {
   const Duration patience =
-      std::min<std::chrono::seconds>(pod.longestSleep(), 10s) + (status.processesAlive == false ? 8s : 3s);
+      std::min<Duration>(pod.longestSleep(), 10s) + (status.processesAlive == false ? kWindDown : 3s);
   return !status.needsAttention() && !status.forced && status.durationMs < toMillis(patience);
 }
 
@@ -76,18 +80,23 @@ bool awaitsInspection(const Timeline& timeline, Moment overdueSince, BootTime no
          !wasFoundEmpty(timeline, overdueSince);
 }
 
-// Rounds up to the next tick, so that the pods of a drain share their wake-ups and inspections.
-BootTime tickAfter(BootTime moment, Duration tick) {
-  return moment + tick - moment.time_since_epoch() % tick;
+// Capacity and quota are given back at this event.
+bool isPodsLastExit(const Observation& observation) {
+  const auto* event = std::get_if<KernelEvent>(&observation);
+  return event != nullptr && event->kind == EventKind::Emptied && event->container.empty();
 }
 
-BootTime nextReview(const Diagnosis& diagnosis, bool awaitingInspection, BootTime now) {
-  const bool mayRun = diagnosis.record.status.processesAlive != false;
+// Most kernel events do not wake the agent, so a pod that may still act needs a wake-up at every tick.
+bool mayActSoon(const Diagnosis& diagnosis, BootTime now) {
   const bool settled = diagnosis.overdueAt && now - *diagnosis.overdueAt > 10s;
-  if (awaitingInspection || (mayRun && !settled)) return tickAfter(now, kTick);
+  return diagnosis.record.status.processesAlive != false && !settled;
+}
+
+BootTime nextReview(const Diagnosis& diagnosis, bool everyTick, BootTime now) {
+  if (everyTick) return tickAfter(now);
   BootTime next = tickAfter(now, kInspectionPeriod);
   for (const Moment limit : {diagnosis.overdueAt, diagnosis.quotaRecordAt}) {
-    if (limit > now) next = std::min(next, tickAfter(*limit, kTick));
+    if (limit > now) next = std::min(next, tickAfter(*limit));
   }
   return next;
 }
@@ -129,10 +138,17 @@ bool Tracker::observe(Observation observation) {
   if (const auto* event = std::get_if<KernelEvent>(&observation);
       event != nullptr && followsRestarts_ && !open_.contains(uid))
     restarts_.notice(*event, pod.timeline);
+  const BootTime due =
+      batches() && !isPodsLastExit(observation) ? tickAfter(timeOf(observation)) : BootTime();
   pod.timeline.add(std::move(observation));
+  if (pod.timeline.views.empty()) {
+    unseen_.insert(uid);
+  } else {
+    unseen_.erase(uid);
+  }
   if (pod.timeline.firstLeaving() != nullptr || pod.timeline.firstOrphaned() != nullptr) {
     open_.insert(uid);
-    schedule(uid, pod, BootTime());
+    schedule(uid, pod, earliest(pod.due, due));
   } else {
     open_.erase(uid);
     schedule(uid, pod, std::nullopt);
@@ -166,6 +182,11 @@ Moment Tracker::nextDue() const {
   Moment next = schedule_.empty() ? Moment() : schedule_.begin()->first;
   for (const auto& [uid, at] : restarts_.schedule()) next = earliest(next, at);
   return next;
+}
+
+void Tracker::endBatching() {
+  batchFrom_ = SIZE_MAX;
+  for (const std::string& uid : open_) schedule(uid, pods_.at(uid), BootTime());
 }
 
 bool Tracker::wantsOccupancy(const std::string& podUid, BootTime now) const {
@@ -204,10 +225,12 @@ Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
     pod.written.reset();
   const PodTeardown::Status& status = diagnosis->record.status;
   Review review{.closed = status.complete(), .wasWritten = pod.written || pod.inherited};
+  pod.exitedAt = status.processesAlive == false ? earliest(pod.exitedAt, now) : Moment();
   pod.stoppedForGood = status.stoppedForGood();
   const Moment overdueSince = diagnosis->overdueAt <= now ? diagnosis->overdueAt : Moment();
   const bool waiting = awaitsInspection(pod.timeline, overdueSince, now);
-  schedule(podUid, pod, review.closed ? Moment() : nextReview(*diagnosis, waiting, now));
+  const bool everyTick = waiting || (!batches() && mayActSoon(*diagnosis, now));
+  schedule(podUid, pod, review.closed ? Moment() : nextReview(*diagnosis, everyTick, now));
   const Duration rest = (waiting ? kTick : kInspectionPeriod) - kTick / 2;
   review.inspect = isSuspect(pod.timeline, *diagnosis, overdueSince) &&
                    (!pod.inspectedAt || now - *pod.inspectedAt >= rest);
@@ -218,9 +241,9 @@ Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
   const bool hasNews = !status.causes.empty() && !mayEndGracefully(pod.timeline.views.back().pod, status);
   const bool notable = pod.written || (!diagnosis->routine && (review.closed || hasNews || holdsQuota));
   const bool urgent = status.forced && !pod.written;
-  if (std::string key = writeKey(status, overdueSince.has_value());
-      notable && (!waiting || urgent) && key != pod.written) {
-    pod.written = std::move(key);
+  if (Written next{findingsKey(status), progressKey(status, overdueSince.has_value()), status.safeToForce()};
+      notable && (!waiting || urgent) && isWorthWriting(pod, next, now)) {
+    pod.written = std::move(next);
     review.record =
         pod.inherited ? continuedAfterReboot(*pod.inherited, status) : std::move(diagnosis->record);
     review.record->meta.labels = recordLabelsOf(pod.timeline.views.back().pod);
@@ -235,10 +258,18 @@ Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
   return review;
 }
 
+// In a large drain, the finished record soon follows the news that the processes have exited. Only a quota
+// needs that earlier, and a record that calls a forced delete safe must never be out of date.
+bool Tracker::isWorthWriting(const Tracked& pod, const Written& next, BootTime now) const {
+  if (!pod.written || pod.written->findings != next.findings) return true;
+  const bool windsDown = batches() && thresholds_.exit == 0s && pod.exitedAt > now - kWindDown;
+  return pod.written->progress != next.progress && (!windsDown || pod.written->safeToForce);
+}
+
 void Tracker::forceRecord(const std::string& podUid) {
   if (!open_.contains(podUid)) return;
   Tracked& pod = pods_.at(podUid);
-  pod.written = "";
+  pod.written.emplace();
   schedule(podUid, pod, BootTime());
 }
 
@@ -250,9 +281,8 @@ void Tracker::inherit(const std::string& podUid, PodTeardown record) {
 // still be seen.
 std::vector<Tracker::UnknownPod> Tracker::unknownPods() const {
   std::vector<UnknownPod> all;
-  for (const auto& [uid, pod] : pods_) {
-    if (!pod.timeline.views.empty()) continue;
-    const auto& events = pod.timeline.events;
+  for (const std::string& uid : unseen_) {
+    const auto& events = pods_.at(uid).timeline.events;
     const auto end = std::ranges::find_if(
         events, [](const KernelEvent& e) { return e.kind == EventKind::Removed && e.container.empty(); });
     if (events.empty()) all.push_back({.uid = uid});
@@ -265,6 +295,7 @@ std::vector<Tracker::UnknownPod> Tracker::unknownPods() const {
 void Tracker::drop(const UnknownPod& unknown) {
   dropped_ += static_cast<size_t>(hadProcesses(pods_.at(unknown.uid).timeline));
   pods_.erase(unknown.uid);
+  unseen_.erase(unknown.uid);
   restarts_.forget(unknown.uid);
 }
 

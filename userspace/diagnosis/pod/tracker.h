@@ -11,6 +11,13 @@
 
 namespace ebb::diagnosis {
 
+// Timers are rounded up to this, so that the pods of a drain share their wake-ups and inspections.
+inline constexpr Duration kTick = 250ms;
+
+inline BootTime tickAfter(BootTime moment, Duration tick = kTick) {
+  return moment + tick - moment.time_since_epoch() % tick;
+}
+
 struct Review {
   std::optional<PodTeardown> record;  // set if the record should be written
   bool closed = false;                // the teardown is complete, and its timeline was dropped
@@ -37,6 +44,11 @@ class Tracker {
   // Returns the pods with a teardown or a restart that has changed, or whose timer has expired.
   [[nodiscard]] std::vector<std::string> due(BootTime now) const;
   [[nodiscard]] Moment nextDue() const;
+  // With many open teardowns, a change waits for the next tick, because one review of many changes costs a
+  // fraction of many reviews. The caller must then pass on the kernel's events at every tick.
+  [[nodiscard]] bool batches() const { return open_.size() >= batchFrom_; }
+  // Makes every teardown due at once from now on, because the agent is about to stop.
+  void endBatching();
 
   // Returns whether the caller should read the pod's cgroups and observe an Occupancy before the review.
   [[nodiscard]] bool wantsOccupancy(const std::string& podUid, BootTime now) const;
@@ -75,6 +87,13 @@ class Tracker {
   [[nodiscard]] bool needsTraffic(const std::string& podUid, BootTime since, BootTime now) const;
 
  private:
+  // Describes a record that a review has returned.
+  struct Written {
+    std::string findings;
+    std::string progress;
+    bool safeToForce = false;
+  };
+
   struct Tracked {
     Timeline timeline;
     Moment due;              // its time in `schedule_`
@@ -82,8 +101,9 @@ class Tracker {
     bool readIsCurrent = false;
     bool stoppedForGood = false;
     Moment inspectedAt;
-    std::string stop;                    // the name of the one that was last reviewed
-    std::optional<std::string> written;  // the writeKey of its last record that was returned
+    Moment exitedAt;   // when a review first found no process
+    std::string stop;  // the name of the one that was last reviewed
+    std::optional<Written> written;
     std::unique_ptr<PodTeardown> inherited;
   };
 
@@ -95,6 +115,7 @@ class Tracker {
   };
 
   Review reviewTeardown(const std::string& podUid, BootTime now);
+  [[nodiscard]] bool isWorthWriting(const Tracked& pod, const Written& next, BootTime now) const;
   void schedule(const std::string& podUid, Tracked& pod, Moment due);
   [[nodiscard]] std::vector<UnknownPod> unknownPods() const;
   void drop(const UnknownPod& unknown);
@@ -103,9 +124,11 @@ class Tracker {
   bool followsRestarts_;
   std::map<std::string, Tracked> pods_;
   std::set<std::string> open_;
+  std::set<std::string> unseen_;                         // those of `pods_` without a view
   std::set<std::pair<BootTime, std::string>> schedule_;  // the next review of each pod in `open_`
   GonePods gone_;
   RestartTracker restarts_;
+  size_t batchFrom_ = 16;
   size_t dropped_ = 0;
   BootTime pruneAt_;
 };

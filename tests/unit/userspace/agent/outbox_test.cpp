@@ -129,7 +129,9 @@ TEST_F(Stored, ItsOwnOpenRecordIsReplacedWithoutARead) {
     EXPECT_EQ(outbox.queue().runOnce(), true);
   }
   ASSERT_EQ(api->requests.size(), 2);
-  EXPECT_EQ(Json::parse(api->requests.back().body)["metadata"]["resourceVersion"], "7");
+  PodTeardown expected = deafScene().record();
+  expected.meta.resourceVersion = "7";
+  EXPECT_EQ(Json::parse(api->requests.back().body), kube::toObject(expected));
 }
 
 TEST_F(Stored, AnOpenRecordThatTurnsUpLateIsClosedUnlessItsPodIsStillGoing) {

@@ -35,7 +35,7 @@ TEST(CgroupNames, NothingThatAWorkloadMakesChangesWhoseItIs) {
 }
 
 std::vector<Mount> mountsIn(std::string_view mountinfo, std::string_view podUid) {
-  return mountsOfPod(parseMountinfo(mountinfo), podUid);
+  return mountsOfPod(mountinfo, podUid);
 }
 
 TEST(Mounts, AreThoseBelowThePodsDirectoryDeepestFirst) {
