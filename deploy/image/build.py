@@ -35,13 +35,16 @@ def stripped(path: Path, triplet: str) -> File:
 
 def libraries_of(path: Path, root: Path, triplet: str) -> dict[str, Entry]:
     """Returns the loader and the shared libraries, which it finds in `root`. ldd cannot read another architecture."""
+    def find(name: str) -> Path:
+        return next(path for prefix in ("usr", "") if (path := root / prefix / "lib" / triplet / name).exists())
+
     listing = subprocess.check_output(["readelf", "--dynamic", "--program-headers", path], text=True)
-    found: dict[str, Entry] = {loader: program(next(root.glob(f"**/lib/{triplet}/{Path(loader).name}")))
+    found: dict[str, Entry] = {loader: program(find(Path(loader).name))
                                for loader in re.findall(r"interpreter: /(\S+)]", listing)}
     for name in re.findall(r"Shared library: \[(\S+)]", listing):
         if name.startswith("ld-linux"):
             continue
-        library = next(root.glob(f"**/lib/{triplet}/{name}"))
+        library = find(name)
         found[f"lib/{triplet}/{name}"] = program(library)
         found |= libraries_of(library, root, triplet)
     return found
@@ -58,6 +61,8 @@ def root_file_system(built: Path) -> Tree:
         "tmp": Folder(0o1777),
         "usr/bin/bpftool": program(bpftool),
         **libraries_of(bpftool, tools, triplet),
+        # Only the demo's programs have shared libraries.
+        **libraries_of(built / "ebb-multicall", Path("/"), triplet),
         "usr/bin/ebb": stripped(built / "ebb-multicall", triplet),
         "usr/bin/ebb-agent": Symlink("ebb"),
         "usr/bin/ebb-controller": Symlink("ebb"),

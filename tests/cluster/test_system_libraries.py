@@ -1,5 +1,5 @@
 # lab: none
-"""Plain CMake builds the last commit with Debian's -dev packages, in a minimal root and without a network."""
+"""The builds with Debian's -dev packages: plain CMake, in a minimal root and without a network, and the demo's."""
 
 import os
 from pathlib import Path
@@ -31,3 +31,8 @@ def test_programs_built_with_shared_libraries_give_the_same_answers(release, uni
     for name, *arguments in [["ebb", "--version"], ["ebb-agent", "--version"], ["ebb-controller", "--version"],
                              ["ebb", "replay", CAPTURE]]:
         assert inside(f"build-system/bin/{name}", *arguments) == run(BIN / name, *arguments, cwd=REPO).stdout
+
+
+def test_the_demo_runs_the_programs_that_it_builds():
+    output = run(REPO / "run", "demo", timeout=3000).stdout
+    assert "pod/shell-wrapper in default took" in output and "SignalNotForwarded" in output

@@ -269,7 +269,7 @@ bool Tracker::isWorthWriting(const Tracked& pod, const Written& next, BootTime n
 void Tracker::forceRecord(const std::string& podUid) {
   if (!open_.contains(podUid)) return;
   Tracked& pod = pods_.at(podUid);
-  pod.written.emplace();
+  pod.written = Written();
   schedule(podUid, pod, BootTime());
 }
 
