@@ -1,4 +1,5 @@
-// What is read from the API server and the collector: replies, watch streams, quantities and selectors.
+// What is read from the API server and the collector: replies, watch streams, records, quantities and
+// selectors.
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +11,7 @@
 #include "kube/core.h"
 #include "kube/protobuf.h"
 #include "kube/quantity.h"
+#include "kube/records.h"
 #include "kube/reply.h"
 #include "kube/selector.h"
 #include "kube/store.h"
@@ -73,7 +75,26 @@ Result<bool> matches(const Json& selector, const Labels& labels) {
   return EBB_TRY(kube::Selector::parse(document.root())).matches(labels);
 }
 
+template <class T>
+Result<> checkRewrite(const kube::Kind<T>& kind, json::View object) {
+  const std::string once = json::dump(kube::toObject(kind.parse(object)));
+  EBB_HOLDS(json::dump(kube::toObject(kind.parse(EBB_TRY(json::Document::of(once)).root()))) == once);
+  return {};
+}
+
 }  // namespace
+
+// Whatever was stored, what ebbtrace writes in its place reads back unchanged.
+Result<> checkRecords(std::string_view text) {
+  const auto document = json::Document::of(text);
+  if (!document) return {};
+  const PodTeardown record = kube::kPodTeardowns.parse(document->root());
+  EBB_HOLDS(Json::parse(kube::toJsonText(record)) == kube::toObject(record));
+  EBB_TRY(checkRewrite(kube::kPodTeardowns, document->root()));
+  EBB_TRY(checkRewrite(kube::kNodeTeardowns, document->root()));
+  EBB_TRY(checkRewrite(kube::kRestarts, document->root()));
+  return checkRewrite(kube::kHistories, document->root());
+}
 
 Result<> checkReply(std::string_view text) {
   json::Document plain;

@@ -15,8 +15,11 @@ namespace ebb::fuzz {
 Result<> checkCapture(std::string_view text);
 Result<> checkCgroupPath(std::string_view path);
 Result<> checkConfigMapValue(std::string_view text);
+Result<> checkConntrackEntry(std::string_view entry);
+Result<> checkHook(std::string_view script);
 Result<> checkIgnoreList(std::string_view text);
 Result<> checkKubeconfig(std::string_view text);
+Result<> checkKuberc(std::string_view text);
 Result<> checkMountTable(std::string_view text);
 Result<> checkOtlpResponse(std::string_view body);
 Result<> checkOtlpVariables(std::string_view lines);
@@ -24,6 +27,7 @@ Result<> checkPodSelector(std::string_view text);
 Result<> checkProtobuf(std::string_view reply);
 Result<> checkProxyVariables(std::string_view lines);
 Result<> checkQuantity(std::string_view text);
+Result<> checkRecords(std::string_view text);
 Result<> checkReply(std::string_view text);
 Result<> checkRules(std::string_view text);
 Result<> checkSelector(std::string_view text);
@@ -34,8 +38,11 @@ inline const std::map<std::string, Result<> (*)(std::string_view)> kChecks{
     {"capture", checkCapture},
     {"cgroup", checkCgroupPath},
     {"configmap", checkConfigMapValue},
+    {"conntrack", checkConntrackEntry},
+    {"hook", checkHook},
     {"ignore_list", checkIgnoreList},
     {"kubeconfig", checkKubeconfig},
+    {"kuberc", checkKuberc},
     {"mounts", checkMountTable},
     {"otlp_response", checkOtlpResponse},
     {"otlp_variables", checkOtlpVariables},
@@ -43,6 +50,7 @@ inline const std::map<std::string, Result<> (*)(std::string_view)> kChecks{
     {"protobuf", checkProtobuf},
     {"proxy_variables", checkProxyVariables},
     {"quantity", checkQuantity},
+    {"records", checkRecords},
     {"reply", checkReply},
     {"rules", checkRules},
     {"selector", checkSelector},

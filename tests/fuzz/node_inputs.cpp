@@ -1,11 +1,13 @@
-// What is read from a node: cgroup paths, mount tables and captures.
+// What is read from a node: cgroup paths, mount tables, conntrack entries and captures.
 #include <algorithm>
+#include <cstring>
 #include <set>
 
 #include "base/encode.h"
 #include "diagnosis/pod/replay.h"
 #include "fuzz/invariants.h"
 #include "kernel/path_shapes.h"
+#include "tracer/conntrack.h"
 #include "tracer/hierarchy.h"
 #include "tracer/mounts.h"
 #include "tracer/translate.h"
@@ -120,6 +122,17 @@ Result<> checkMountTable(std::string_view text) {
       fmt::format("1 2 0:3 / /k/pods/{}/{} rw - tmpfs tmpfs rw\n", testing::kUid, mangled(text));
   const auto mounts = tracer::mountsOfPod(line, testing::kUid);
   EBB_HOLDS(mounts.size() == 1 && mounts.front().path == printable(text));
+  return {};
+}
+
+// A later kernel may add attributes.
+Result<> checkConntrackEntry(std::string_view entry) {
+  const auto plain = tracer::parseConntrackEntry(entry);
+  const auto extended = tracer::parseConntrackEntry(std::string("\5\0\x7f\0x\0\0\0", 8) + std::string(entry));
+  EBB_HOLDS(plain.has_value() == extended.has_value());
+  if (!plain || !extended) return {};
+  EBB_HOLDS(std::memcmp(&plain->flow, &extended->flow, sizeof(ebb_flow)) == 0);
+  EBB_HOLDS(plain->expiresIn == extended->expiresIn && plain->expiresIn >= 0s);
   return {};
 }
 

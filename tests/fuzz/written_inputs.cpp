@@ -1,4 +1,5 @@
-// What people write: kubeconfigs, rules files, ConfigMap values, variables, annotations, selectors and times.
+// What people write: kubeconfigs, rules files, ConfigMap values, variables, annotations, hooks, selectors and
+// times.
 #include <algorithm>
 
 #include "base/encode.h"
@@ -9,9 +10,11 @@
 #include "controller/colocation/model/config.h"
 #include "controller/colocation/model/slo_sections.h"
 #include "controller/otlp/settings.h"
+#include "diagnosis/fix/hooks.h"
 #include "diagnosis/pod/ignore_list.h"
 #include "fuzz/invariants.h"
 #include "kube/config.h"
+#include "kube/kuberc.h"
 #include "kube/proxy.h"
 #include "kube/records.h"
 #include "unit/support/scratch.h"
@@ -80,6 +83,34 @@ Result<> checkKubeconfig(std::string_view text) {
   const kube::Config again = EBB_TRY(kube::loadConfig({.kubeconfig = file}));
   EBB_HOLDS(again.server == config->server && again.ns == config->ns && again.insecure == config->insecure);
   EBB_HOLDS(again.token.data == config->token.data && again.authority.data == config->authority.data);
+  return {};
+}
+
+// A plugin runs only if the file has no policy, allows all, or lists it.
+Result<> checkKuberc(std::string_view text) {
+  static testing::Scratch scratch;
+  const std::string file = scratch.write("kuberc", std::string(text));
+  const Result<> allowed = kube::checkPluginPolicy({.kuberc = file}, "/opt/login");
+  if (!allowed) {
+    EBB_HOLDS(allowed.failedWith(Fault::Invalid) && allowed.error().message.starts_with(file));
+    return {};
+  }
+  const json::Document document = EBB_TRY(yaml::parse(text));
+  const json::View policy = document["credentialPluginPolicy"];
+  EBB_HOLDS(!policy || policy.text() == "AllowAll" ||
+            document["credentialPluginAllowlist"].serialized().find("login") != std::string::npos);
+  return {};
+}
+
+// A fix can be found in the hook that it made, so a second run of `ebb fix` changes nothing.
+Result<> checkHook(std::string_view script) {
+  const diagnosis::PreStop hook{.kind = HookKind::Exec, .command = {"sh", "-c", std::string(script)}};
+  const auto slept = diagnosis::withSleep(hook, 7, {});
+  EBB_HOLDS(slept && diagnosis::leadingSleepOf(*slept) == 7 && diagnosis::withSleep(*slept, 7, {}) == slept);
+  const auto signalling = diagnosis::withSignal(*slept, "SIGQUIT", 30);
+  if (!signalling) return {};
+  EBB_HOLDS(diagnosis::sendsSignal(*signalling, "SIGQUIT") && diagnosis::leadingSleepOf(*signalling) == 7);
+  EBB_HOLDS(!diagnosis::withSignal(*signalling, "SIGQUIT", 30));
   return {};
 }
 

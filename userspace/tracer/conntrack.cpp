@@ -46,26 +46,6 @@ ebb_address addressIn(std::string_view tuple, int v4, int v6) {
   return plainIn<ebb_address>(attributeAt(tuple, {CTA_TUPLE_IP, v6}));
 }
 
-std::optional<UnrepliedFlow> parseEntry(std::string_view entry) {
-  const std::string_view reply = attributeAt(entry, {CTA_TUPLE_REPLY});
-  const auto protocol = plainIn<uint8_t>(attributeAt(reply, {CTA_TUPLE_PROTO, CTA_PROTO_NUM}));
-  const auto state =
-      plainIn<uint8_t>(attributeAt(entry, {CTA_PROTOINFO, CTA_PROTOINFO_TCP, CTA_PROTOINFO_TCP_STATE}));
-  const bool replied = (ntohl(plainIn<uint32_t>(attributeAt(entry, {CTA_STATUS}))) & IPS_SEEN_REPLY) != 0;
-  if (replied || (protocol != IPPROTO_UDP && state != TCP_CONNTRACK_SYN_SENT)) return std::nullopt;
-  const auto portAt = [&](int type) {
-    return ntohs(plainIn<uint16_t>(attributeAt(reply, {CTA_TUPLE_PROTO, type})));
-  };
-  const ebb_flow flow{.server = addressIn(reply, CTA_IP_V4_SRC, CTA_IP_V6_SRC),
-                      .client = addressIn(reply, CTA_IP_V4_DST, CTA_IP_V6_DST),
-                      .server_port = portAt(CTA_PROTO_SRC_PORT),
-                      .client_port = portAt(CTA_PROTO_DST_PORT),
-                      .protocol = protocol == IPPROTO_UDP ? EBB_UDP : EBB_TCP};
-  const ebb_address called = addressIn(attributeAt(entry, {CTA_TUPLE_ORIG}), CTA_IP_V4_DST, CTA_IP_V6_DST);
-  return UnrepliedFlow{flow, !std::ranges::equal(called.words, flow.server.words),
-                       std::chrono::seconds(ntohl(plainIn<uint32_t>(attributeAt(entry, {CTA_TIMEOUT}))))};
-}
-
 // From Linux 5.15 the kernel leaves out the flows that had a reply. Older kernels ignore the two attributes.
 struct DumpRequest {
   static constexpr uint16_t kStatusMask = 26;  // CTA_STATUS_MASK
@@ -88,6 +68,26 @@ int64_t conntrackSetting(std::string_view name) {
 
 }  // namespace
 
+std::optional<UnrepliedFlow> parseConntrackEntry(std::string_view entry) {
+  const std::string_view reply = attributeAt(entry, {CTA_TUPLE_REPLY});
+  const auto protocol = plainIn<uint8_t>(attributeAt(reply, {CTA_TUPLE_PROTO, CTA_PROTO_NUM}));
+  const auto state =
+      plainIn<uint8_t>(attributeAt(entry, {CTA_PROTOINFO, CTA_PROTOINFO_TCP, CTA_PROTOINFO_TCP_STATE}));
+  const bool replied = (ntohl(plainIn<uint32_t>(attributeAt(entry, {CTA_STATUS}))) & IPS_SEEN_REPLY) != 0;
+  if (replied || (protocol != IPPROTO_UDP && state != TCP_CONNTRACK_SYN_SENT)) return std::nullopt;
+  const auto portAt = [&](int type) {
+    return ntohs(plainIn<uint16_t>(attributeAt(reply, {CTA_TUPLE_PROTO, type})));
+  };
+  const ebb_flow flow{.server = addressIn(reply, CTA_IP_V4_SRC, CTA_IP_V6_SRC),
+                      .client = addressIn(reply, CTA_IP_V4_DST, CTA_IP_V6_DST),
+                      .server_port = portAt(CTA_PROTO_SRC_PORT),
+                      .client_port = portAt(CTA_PROTO_DST_PORT),
+                      .protocol = protocol == IPPROTO_UDP ? EBB_UDP : EBB_TCP};
+  const ebb_address called = addressIn(attributeAt(entry, {CTA_TUPLE_ORIG}), CTA_IP_V4_DST, CTA_IP_V6_DST);
+  return UnrepliedFlow{flow, !std::ranges::equal(called.words, flow.server.words),
+                       std::chrono::seconds(ntohl(plainIn<uint32_t>(attributeAt(entry, {CTA_TIMEOUT}))))};
+}
+
 std::optional<UnrepliedTimeouts> unrepliedTimeouts() {
   if (conntrackSetting("count") == 0) return std::nullopt;
   return UnrepliedTimeouts{std::chrono::seconds(conntrackSetting("tcp_timeout_syn_sent")),
@@ -108,7 +108,7 @@ Result<std::vector<UnrepliedFlow>> listUnrepliedFlows() {
       const std::string_view body = skip(rest.substr(0, header.nlmsg_len), sizeof(header));
       if (header.nlmsg_type == NLMSG_DONE && plainIn<int>(body) == 0) return flows;
       if (header.nlmsg_type < NLMSG_MIN_TYPE) return systemError(kAction, -plainIn<int>(body));
-      if (const auto flow = parseEntry(skip(body, sizeof(nfgenmsg)))) flows.push_back(*flow);
+      if (const auto flow = parseConntrackEntry(skip(body, sizeof(nfgenmsg)))) flows.push_back(*flow);
       rest = skip(rest, header.nlmsg_len);
     }
   }

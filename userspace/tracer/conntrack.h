@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
@@ -16,6 +17,9 @@ struct UnrepliedFlow {
   bool redirected = false;  // the client called another address, such as that of a Service
   Duration expiresIn{};     // cut to whole seconds
 };
+
+// Reads the netlink attributes of one entry. Returns nothing if its flow has had a reply.
+std::optional<UnrepliedFlow> parseConntrackEntry(std::string_view entry);
 
 // Holds how long the kernel keeps a flow after its last packet, if that had no reply.
 struct UnrepliedTimeouts {

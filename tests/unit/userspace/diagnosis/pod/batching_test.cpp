@@ -8,15 +8,16 @@
 namespace ebb::testing {
 namespace {
 
-constexpr int kDrained = 40;
+constexpr int kDrained = 16;
 
-// The pod ignores SIGTERM and is killed after 6 s. Its object is removed at `goneMs`.
+// The pod ignores SIGTERM and is killed after 6 s. It is empty at 7097 ms, and gone at `goneMs`.
 Scene killedAndGoneAt(const std::string& uid, int64_t goneMs) {
   Scene scene(uid);
   scene.deleted();
   scene.signal(25, Fate::Ignored);
   scene.killed(6025);
-  scene.windsDown(6025);
+  scene.observations.emplace_back(Occupancy{at(7097), uid, true, false});
+  scene.windsDown(7025);
   std::get<PodSeen>(scene.observations.back()).at = at(goneMs);
   return scene;
 }
@@ -63,16 +64,14 @@ TEST(Batching, ChangesWaitForATickExceptForThePodsLastExit) {
   EXPECT_EQ(std::pair(alone.writes.back().first, drain.writes.back().first), std::pair(9010L, 9250L));
   EXPECT_LT(2 * drain.reviews.size(), alone.reviews.size());
   std::erase_if(drain.reviews, [](int64_t millis) { return millis % 250 == 0; });
-  EXPECT_EQ(drain.reviews, std::vector<int64_t>{6097});
+  EXPECT_EQ(drain.reviews, std::vector<int64_t>{7097});
 }
 
 TEST(Batching, AnExitGetsAWriteOfItsOwnOnlyForAQuotaOrAPodThatStays) {
-  EXPECT_LT(drainOf(1, 9010, {.exit = 0s}).wroteExitAt(), 6100);
-  EXPECT_LT(drainOf(kDrained, 9010, {.exit = 1s}).wroteExitAt(), 6100);
-  const DrainWork drain = drainOf(kDrained, 9010, {.exit = 0s});
-  EXPECT_EQ(drain.writes.size(), 2);
-  EXPECT_EQ(drain.wroteExitAt(), 9250);
-  EXPECT_EQ(drainOf(kDrained, 60'000, {.platform = 1min, .exit = 0s}).wroteExitAt(), 15'000);
+  EXPECT_EQ(drainOf(1, 9010, {.exit = 0s}).wroteExitAt(), 7097);
+  EXPECT_EQ(drainOf(kDrained, 9010, {.exit = 1s}).wroteExitAt(), 7097);
+  EXPECT_EQ(drainOf(kDrained, 9010, {.exit = 0s}).wroteExitAt(), 9250);
+  EXPECT_EQ(drainOf(kDrained, 60'000, {.platform = 1min, .exit = 0s}).wroteExitAt(), 16'000);
 }
 
 TEST(Batching, EndsBeforeTheAgentStops) {
