@@ -9,7 +9,7 @@ namespace {
 // One connection can delete only as fast as etcd commits, so a backlog gets several.
 Result<> removeAll(const kube::Client& client, const kube::Resource& resource,
                    const std::vector<const Meta*>& records) {
-  constexpr size_t kMaxConnections = 8;
+  constexpr size_t kMaxConnections = 32;
   constexpr size_t kRecordsForEach = 100;
   std::atomic<size_t> next = 0;
   const auto removeRest = [&]() -> Result<> {
