@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "diagnosis/findings/findings.h"
 #include "diagnosis/open_record.h"
 
 namespace ebb::diagnosis {
@@ -17,36 +16,8 @@ constexpr Duration kInspectionPatience = 900ms;
 constexpr Duration kUnknownPodPatience = 15min;
 // A signal starts the counting of traffic. It may be a stop that the API shows only when it is over.
 constexpr Duration kUnannouncedStop = 2min;
-// A pod whose processes have exited is usually gone within this time, even under a busy kubelet.
-constexpr Duration kWindDown = 8s;
 constexpr Duration kPrunePeriod = 30s;
 constexpr size_t kMaxTimelines = 2048;
-
-// A record is written again only when one of these two keys changes.
-std::string findingsKey(const PodTeardown::Status& status) {
-  std::vector<std::string> causes;
-  causes.reserve(status.causes.size());
-  for (const Cause& cause : status.causes) causes.push_back(changeKey(cause));
-  // A change of the first cause needs a write. A change in the order of the others does not.
-  if (!causes.empty()) std::sort(causes.begin() + 1, causes.end());
-  for (const Harm& harm : status.harms) causes.push_back(nameOf(harm.code));
-  return fmt::format("{} {}", nameOf(status.state), join(causes, "|"));
-}
-
-std::string progressKey(const PodTeardown::Status& status, bool overdue) {
-  const int alive = status.processesAlive ? static_cast<int>(*status.processesAlive) : -1;
-  // Every teardown unmounts its volumes, which is worth a write only if the pod is overdue.
-  const std::string volumes = overdue && status.mountedVolumes ? join(*status.mountedVolumes, ",") + ";" : "";
-  return fmt::format("{} {} {}", alive, status.mayStart == true, volumes);
-}
-
-// A graceful stop is written once, at its end. A long one is written before the API alone shows it as
-// overdue.
-bool mayEndGracefully(const Pod& pod, const PodTeardown::Status& status) {
-  const Duration patience =
-      std::min<Duration>(pod.longestSleep(), 10s) + (status.processesAlive == false ? kWindDown : 3s);
-  return !status.needsAttention() && !status.forced && status.durationMs < toMillis(patience);
-}
 
 // These events still arrive after a teardown is complete, and must not start a new timeline.
 bool followsTeardown(const Observation& observation) {
@@ -152,7 +123,7 @@ bool Tracker::observe(Observation observation) {
   } else {
     open_.erase(uid);
     schedule(uid, pod, std::nullopt);
-    pod.written.reset();
+    pod.writes = {};
   }
   if (pods_.size() > kMaxTimelines + open_.size()) {
     const std::vector<UnknownPod> all = unknownPods();
@@ -222,10 +193,9 @@ Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
   // A static pod has one timeline, but a stop for each of its mirror Pods.
   if (const std::string earlier = std::exchange(pod.stop, diagnosis->stop);
       !earlier.empty() && earlier != pod.stop)
-    pod.written.reset();
+    pod.writes = {};
   const PodTeardown::Status& status = diagnosis->record.status;
-  Review review{.closed = status.complete(), .wasWritten = pod.written || pod.inherited};
-  pod.exitedAt = status.processesAlive == false ? earliest(pod.exitedAt, now) : Moment();
+  Review review{.closed = status.complete(), .wasWritten = pod.writes.any() || pod.inherited};
   pod.stoppedForGood = status.stoppedForGood();
   const Moment overdueSince = diagnosis->overdueAt <= now ? diagnosis->overdueAt : Moment();
   const bool waiting = awaitsInspection(pod.timeline, overdueSince, now);
@@ -237,13 +207,10 @@ Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
   if (review.inspect) pod.inspectedAt = now;
   review.urgent = waiting || pod.timeline.inspections.size() < 2;
 
-  const bool holdsQuota = diagnosis->quotaRecordAt && now >= diagnosis->quotaRecordAt;
-  const bool hasNews = !status.causes.empty() && !mayEndGracefully(pod.timeline.views.back().pod, status);
-  const bool notable = pod.written || (!diagnosis->routine && (review.closed || hasNews || holdsQuota));
-  const bool urgent = status.forced && !pod.written;
-  if (Written next{findingsKey(status), progressKey(status, overdueSince.has_value()), status.safeToForce()};
-      notable && (!waiting || urgent) && isWorthWriting(pod, next, now)) {
-    pod.written = std::move(next);
+  const WritePolicy::Occasion occasion{.overdue = overdueSince.has_value(),
+                                       .awaitsInspection = waiting,
+                                       .exitCanWait = batches() && thresholds_.exit == 0s};
+  if (pod.writes.takeDue(*diagnosis, pod.timeline.views.back().pod, occasion, now)) {
     review.record =
         pod.inherited ? continuedAfterReboot(*pod.inherited, status) : std::move(diagnosis->record);
     review.record->meta.labels = recordLabelsOf(pod.timeline.views.back().pod);
@@ -258,18 +225,10 @@ Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
   return review;
 }
 
-// In a large drain, the finished record soon follows the news that the processes have exited. Only a quota
-// needs that earlier, and a record that calls a forced delete safe must never be out of date.
-bool Tracker::isWorthWriting(const Tracked& pod, const Written& next, BootTime now) const {
-  if (!pod.written || pod.written->findings != next.findings) return true;
-  const bool windsDown = batches() && thresholds_.exit == 0s && pod.exitedAt > now - kWindDown;
-  return pod.written->progress != next.progress && (!windsDown || pod.written->safeToForce);
-}
-
 void Tracker::forceRecord(const std::string& podUid) {
   if (!open_.contains(podUid)) return;
   Tracked& pod = pods_.at(podUid);
-  pod.written = Written();
+  pod.writes.force();
   schedule(podUid, pod, BootTime());
 }
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "diagnosis/pod/gone_pods.h"
+#include "diagnosis/pod/write_policy.h"
 #include "diagnosis/restart/restart_tracker.h"
 
 namespace ebb::diagnosis {
@@ -87,13 +88,6 @@ class Tracker {
   [[nodiscard]] bool needsTraffic(const std::string& podUid, BootTime since, BootTime now) const;
 
  private:
-  // Describes a record that a review has returned.
-  struct Written {
-    std::string findings;
-    std::string progress;
-    bool safeToForce = false;
-  };
-
   struct Tracked {
     Timeline timeline;
     Moment due;              // its time in `schedule_`
@@ -101,9 +95,8 @@ class Tracker {
     bool readIsCurrent = false;
     bool stoppedForGood = false;
     Moment inspectedAt;
-    Moment exitedAt;   // when a review first found no process
     std::string stop;  // the name of the one that was last reviewed
-    std::optional<Written> written;
+    WritePolicy writes;
     std::unique_ptr<PodTeardown> inherited;
   };
 
@@ -115,7 +108,6 @@ class Tracker {
   };
 
   Review reviewTeardown(const std::string& podUid, BootTime now);
-  [[nodiscard]] bool isWorthWriting(const Tracked& pod, const Written& next, BootTime now) const;
   void schedule(const std::string& podUid, Tracked& pod, Moment due);
   [[nodiscard]] std::vector<UnknownPod> unknownPods() const;
   void drop(const UnknownPod& unknown);
