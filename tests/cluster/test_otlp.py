@@ -101,7 +101,8 @@ def test_a_collector_that_hangs_delays_nothing_and_gets_the_traces_later(collect
 
 def test_after_an_orderly_stop_the_next_leader_sends_what_is_left_and_nothing_twice(collector):
     collector.answering.clear()
-    with exporting_to(collector.url) as leader:
+    # A request that times out is rightly sent again, so the first must wait however long the records take to make.
+    with exporting_to(collector.url, OTEL_EXPORTER_OTLP_TIMEOUT="0") as leader:
         names = [finish()["metadata"]["name"]]
         wait_for(lambda: collector.requests)
         names += [finish()["metadata"]["name"] for _ in range(150)]
