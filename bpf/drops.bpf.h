@@ -10,6 +10,14 @@ enum { TCP_FLAG_SYN = 0x02, TCP_FLAG_RST = 0x04, TCP_FLAG_ACK = 0x10, IPV6_HEADE
 
 enum drop { DROPPED_OTHERWISE, NO_SOCKET, FILTERED };
 
+// A bridge that floods a SYN delivers all of its copies on one CPU, one after another.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct ebb_flow);
+} ebb_last_refused SEC(".maps");
+
 struct packet {
   struct ebb_flow flow;
   int opens;  // it is a SYN or a datagram
@@ -64,6 +72,20 @@ static __always_inline void note_late_data(struct ebb_traffic* traffic, struct e
   note_failure(traffic, port, caller);
 }
 
+// A client that is refused counts as nothing else, even if an earlier try or a copy of its SYN was dropped.
+static __always_inline void note_refused_flow(const struct ebb_flow* flow) {
+  struct ebb_flow* last = only_value(&ebb_last_refused);
+  if (last) *last = *flow;
+  struct ebb_flow_note* note = bpf_map_lookup_elem(&ebb_flows, flow);
+  if (note && note->state == EBB_DROPPED) note->state = EBB_SET_ASIDE;
+}
+
+static __always_inline int was_just_refused(const struct ebb_flow* flow) {
+  const struct ebb_flow* last = only_value(&ebb_last_refused);
+  return last && last->since_ns == flow->since_ns && last->server_port == flow->server_port &&
+         last->client_port == flow->client_port && is_same_address(last->client.words, flow->client.words);
+}
+
 // A refused SYN gets a reset, so it is never sent again.
 static __noinline void count_packet(struct ebb_traffic* traffic, struct packet* packet, int refused) {
   struct ebb_flow* flow = &packet->flow;
@@ -83,7 +105,8 @@ static __noinline void count_packet(struct ebb_traffic* traffic, struct packet* 
     COUNT_FOR(port, caller, refused);
     note_arrival(traffic, port, caller);
     note_failure(traffic, port, caller);
-  } else {
+    note_refused_flow(flow);
+  } else if (!was_just_refused(flow)) {
     add_flow(traffic, flow, EBB_DROPPED, 0);
   }
 }

@@ -1,5 +1,7 @@
 // Tests the count of packets that reach no socket. The cluster tests cover what only conntrack shows.
+#include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 
 #include "kernel/pod_network.h"
 
@@ -57,6 +59,44 @@ TEST_F(LateClients, AreCountedOnceHoweverOftenTheyRepeatTheirSyn) {
   EXPECT_EQ(portNumbered().dropped, 10);
   EXPECT_EQ(traffic().callers.size(), 2);
   EXPECT_TRUE(traffic().watched);
+}
+
+constexpr const char* kMisdirect = "ip neighbour replace 10.99.0.2 lladdr 02:00:00:00:00:01 dev node0";
+
+TEST_F(LateClients, AreOnlyRefusedIfTheirFirstSynWasDropped) {
+  stopServer();
+  shell(kMisdirect);
+  const Fd client = startToConnect("10.99.0.2", kPort);
+  ASSERT_TRUE(eventually([&] { return portNumbered().dropped == 1; }));
+  shell("ip neighbour delete 10.99.0.2 dev node0");
+  ASSERT_TRUE(eventually([&] { return portNumbered().refused == 1; }));
+  EXPECT_TRUE(eventually([&] { return portNumbered().dropped == 0; }));
+}
+
+// A second SYN from the same port and CPU stands for the copy that a bridge floods to another pod.
+TEST_F(LateClients, AreOnlyRefusedIfACopyOfTheirSynIsDroppedNext) {
+  stopServer();
+  std::jthread([&] {
+    cpu_set_t one{};
+    CPU_SET(static_cast<size_t>(::sched_getcpu()), &one);
+    ASSERT_EQ(::sched_setaffinity(0, sizeof(one), &one), 0);
+    const auto connectFrom = [](int port) {
+      return socketAt("10.99.0.1", port, [](int socket, const sockaddr* own, socklen_t size) {
+        const sockaddr_in pod{AF_INET, htons(kPort), {::inet_addr("10.99.0.2")}};
+        ::fcntl(socket, F_SETFL, O_NONBLOCK);
+        EXPECT_EQ(::bind(socket, own, size), 0);
+        std::ignore = ::connect(socket, reinterpret_cast<const sockaddr*>(&pod), sizeof(pod));
+        return 0;
+      });
+    };
+    const Fd refused = connectFrom(20'000);
+    pollfd answer{refused.get(), POLLOUT, 0};
+    ASSERT_EQ(::poll(&answer, 1, 30'000), 1);
+    shell(kMisdirect);
+    const std::array late{connectFrom(20'000), connectFrom(20'001)};
+    ASSERT_TRUE(eventually([&] { return portNumbered().dropped > 0; }));
+    EXPECT_EQ(std::pair(portNumbered().refused, portNumbered().dropped), std::pair(1U, 1U));
+  }).join();
 }
 
 TEST_F(LateClients, AreNoLongerCountedOnceAnotherPodHasTheAddress) {
