@@ -177,7 +177,7 @@ def replace_under_load(name, manifest_of, ports=(PORT,), at_last_replica=frozens
             for each in pods[:3]]
 
 
-def assert_counts_are_the_clients_own(stops):
+def assert_counts_are_the_clients_own(stops, other_harms=frozenset()):
     counted, failures = collections.Counter(), collections.Counter()
     for record, by_port in stops:
         failed = sum(by_port.values(), collections.Counter())
@@ -188,7 +188,7 @@ def assert_counts_are_the_clients_own(stops):
     assert failures.total() > 0
     codes = {"ConnectionsRefused": "refused", "ConnectionsReset": "reset", "RequestsCut": "cut",
              "ConnectionsDropped": "unreachable"}
-    assert counted.keys() <= codes.keys()
+    assert counted.keys() - codes.keys() == other_harms
     # A SYN that is answered while the listener closes gives the client a reset, and never becomes a connection.
     for code, failure in codes.items():
         assert counted[code] == pytest.approx(failures[failure], rel=0.05, abs=1), (failures, counted)
@@ -208,7 +208,8 @@ SERVERS = {
 def test_the_counts_are_the_clients_own_and_the_fix_ends_the_failures(capture, program):
     abrupt, graceful, more = SERVERS[program]
     stops = replace_under_load(program, functools.partial(server, command=abrupt, **PROBED))
-    assert_counts_are_the_clients_own(stops)
+    # With no graceful time-out, gunicorn's master sends SIGKILL to its worker at once.
+    assert_counts_are_the_clients_own(stops, {"ChildrenKilled"} if program == "gunicorn" else set())
     assert all(harms(record).keys() & LATE for record, _ in stops)
     assert "and broke" in ebb("why", f"pod/{program}-0")
 
