@@ -16,12 +16,19 @@ update_endpoints() {
 END
 }
 
-request() { curl --silent --noproxy '*' --output /dev/null --max-time $((5 * EBB_PATIENCE)) "http://$service:8080"; }
+# request [CURL_OPTION...]
+request() {
+  curl --silent --noproxy '*' --output /dev/null --max-time $((5 * EBB_PATIENCE)) "$@" "http://$service:8080"
+}
 
-# Writes one line for each request, until the file $1 exists.
+# send_requests END FIRST_PORT: writes one line for each request, until the file END exists.
+# No source port is used twice. Conntrack keeps an unanswered connection for two minutes, and would send a
+# request from the same port to the pod of an earlier rollout.
 send_requests() {
-  until [[ -e $1 ]]; do
-    { request && echo ok || echo failed; } &
+  local port
+  for ((port = $2; ; port++)); do
+    [[ ! -e $1 ]] || break
+    { request --local-port $port && echo ok || echo failed; } &
     pause 100
   done
   wait
@@ -35,11 +42,12 @@ finish_rollout() {
 
 verify_since() { ebb verify deploy/web --since "$((SECONDS - $1 + 1))s" --wait $((2 * EBB_PATIENCE))m; }
 
+# roll_under_load FIRST_PORT
 roll_under_load() {
   local folder client began=$SECONDS status=0
   await "the Service" request
   folder=$(mktemp --directory)
-  send_requests "$folder/end" >"$folder/requests" &
+  send_requests "$folder/end" "$1" >"$folder/requests" &
   client=$!
   show kubectl rollout restart deployment/web
   finish_rollout
@@ -64,13 +72,13 @@ apply_fix() {
 }
 
 find_fix_and_prove() {
-  local service
+  local service first_port
   kubectl create --filename "$repo/tools/demo/web.yaml"
   service=$(kubectl get service web --output 'jsonpath={.spec.clusterIP}')
   finish_rollout
   # The lag of the next rollout can be longer than the one that was measured.
-  for _ in 1 2 3 4; do
-    ! roll_under_load || break
+  for first_port in 12000 16000 20000 24000; do
+    ! roll_under_load $first_port || break
     apply_fix
   done
   kubectl delete --filename "$repo/tools/demo/web.yaml" --cascade=foreground >/dev/null
