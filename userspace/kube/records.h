@@ -32,9 +32,9 @@ struct Expected {
   std::string version;  // may be empty
 };
 
-// Creates the object or replaces the one with its name, and returns the new version. `object` is JSON without
-// a version. This takes one request if it rightly expects no object, or the current version. Otherwise an
-// existing object stays as it is if `keep` returns true for it, and else keeps its kExportedLabel.
+// Creates the object or replaces the one with its name, and returns the new version. `object` is compact JSON
+// without a version. This takes one request if it rightly expects no object, or the current version.
+// Otherwise an existing object stays if `keep` returns true for it, and else keeps its kExportedLabel.
 Result<std::string> overwrite(const Client& client, const Ref& ref, const std::string& object,
                               const Expected& expected, const std::function<bool(json::View)>& keep = {});
 

@@ -34,13 +34,9 @@ TEST(CgroupNames, NothingThatAWorkloadMakesChangesWhoseItIs) {
   }));
 }
 
-std::vector<Mount> mountsIn(std::string_view mountinfo, std::string_view podUid) {
-  return mountsOfPod(mountinfo, podUid);
-}
-
 TEST(Mounts, AreThoseBelowThePodsDirectoryDeepestFirst) {
   const std::string pod = "/data/kubelet/pods/" + kUid;
-  const auto mounts = mountsIn(
+  const auto mounts = mountsOfPod(
       "1 2 0:1 / " + pod + "/volumes/kubernetes.io~csi/pv-1/mount rw - ext4 /dev/x rw\n" + "2 2 0:1 / " +
           pod + "/volumes/kubernetes.io~csi/pv-1/mount/a\\040b\\033 rw - tmpfs tmpfs rw\n" + "3 2 0:1 / " +
           pod + "/volume-subpaths/config/app/0 rw - ext4 /dev/x rw\n" + "4 2 0:1 " + pod +
@@ -54,7 +50,7 @@ TEST(Mounts, AreThoseBelowThePodsDirectoryDeepestFirst) {
 
 TEST(Mounts, AnyTableGivesPrintableNames) {
   EXPECT_TRUE(rc::check([](const std::string& rest) {
-    for (const Mount& mount : mountsIn(fmt::format("1 2 3 / /pods/{}/{}", kUid, rest), kUid))
+    for (const Mount& mount : mountsOfPod(fmt::format("1 2 3 / /pods/{}/{}", kUid, rest), kUid))
       RC_ASSERT(printable(mount.path) == mount.path);
   }));
 }
@@ -72,7 +68,7 @@ TEST(Mounts, AThreadWaitsOnTheDeepestMountOfItsPathOrTheOnlyOneInItsStack) {
 
 TEST(Mounts, IncludeThoseOfRawBlockVolumes) {
   const std::string devices = "1 2 0:1 / /var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/";
-  const auto mounts = mountsIn(
+  const auto mounts = mountsOfPod(
       fmt::format("{0}publish/pv-1/{1} rw\n{0}pv-2/dev/{1} rw\n{0}pv-3/dev/other rw", devices, kUid), kUid);
   ASSERT_EQ(mounts.size(), 2);
   EXPECT_EQ(mounts[0].volume + " " + mounts[1].volume, "pv-1 pv-2");
