@@ -12,21 +12,22 @@ from .rows import Json, Row, times_peer
 from .sizes import Size
 
 PHASES = ("Notice", "Shutdown", "Kill", "Runtime", "Network", "Cleanup", "Api")
-ROLLOUT = 50  # this many records are of the model's workload
+ROLLOUT = 50  # the records of each workload; the first are of the model's
 
 
 def _store_like(model: Json, serial: int) -> Json:
     """Another pod's record, as full as an agent makes that of a healthy teardown."""
     uid = str(uuid.uuid4())
+    workload = {**model["spec"]["workload"], "name": f"service-{serial // ROLLOUT:05}"}
     labels = {key: value if key.endswith(("state", "copied")) else uid[:len(value)].replace("-", "0")
               for key, value in model["metadata"]["labels"].items()}
-    labels |= {"ebbtrace.io/namespace": model["spec"]["pod"]["namespace"], "ebbtrace.io/workload": uid[:8]}
+    labels |= {"ebbtrace.io/namespace": model["spec"]["pod"]["namespace"], "ebbtrace.io/workload": workload["name"]}
     if serial < ROLLOUT:
         labels |= {key: value for key, value in model["metadata"]["labels"].items() if not key.endswith("subject")}
     container: Json = {"process": "server", "signal": "SIGTERM", "signalMs": 100, "exitMs": 200, "exitCode": 0}
     api.create({
         "apiVersion": model["apiVersion"], "kind": model["kind"], "metadata": {"name": uid, "labels": labels},
-        "spec": {**model["spec"], "node": {"name": f"node-{serial % 1000:05}", "uid": uid},
+        "spec": {**model["spec"], "workload": workload, "node": {"name": f"node-{serial % 1000:05}", "uid": uid},
                  "pod": {**model["spec"]["pod"], "name": f"service-{serial}-5d8f7c9b64-x7k2p", "uid": uid}},
         "status": {"state": "Complete", "evidence": "Kernel", "processesAlive": False, "startedAt": seconds_ago(3600),
                    "durationMs": 100 * len(PHASES), "phases": [{"name": name, "durationMs": 100} for name in PHASES],
