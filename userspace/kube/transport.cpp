@@ -12,6 +12,7 @@
 
 #include "base/files.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "kube/credentials.h"
 #include "kube/proxy.h"
 #include "kube/reply.h"
