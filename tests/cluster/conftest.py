@@ -38,6 +38,12 @@ def proxy():
         yield running
 
 
+@pytest.fixture
+def without_tcache(monkeypatch):
+    """glibc keeps up to 230 KiB of freed chunks for each thread. That cache fills slowly, and looks like a leak."""
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")
+
+
 @pytest.fixture(scope="module")
 def agent(crds):
     """An agent process at its default settings, shared by the tests of a file."""

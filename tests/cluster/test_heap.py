@@ -20,9 +20,7 @@ MARGIN = 256 * 1024
 pytestmark = pytest.mark.full
 
 
-def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds, monkeypatch):
-    # glibc counts the free chunks in each thread's cache as used, and that cache fills to about 230 KiB.
-    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")
+def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds, without_tcache):
     numbers = itertools.count()
 
     def listening(role):

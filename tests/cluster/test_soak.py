@@ -121,7 +121,7 @@ def settle(churn, agent):
     assert pinned("ebb_plugins") == []
 
 
-def test_every_pod_is_accounted_for_and_nothing_grows(crds):
+def test_every_pod_is_accounted_for_and_nothing_grows(crds, without_tcache):
     with contextlib.ExitStack() as stack:
         proxy = stack.enter_context(Proxy())
         programs = agent, *controllers = [
