@@ -84,8 +84,14 @@ void addTo(Timeline& timeline, PodSeen&& view) {
   const auto staying = std::find_if(views.rbegin(), views.rend(), [](const PodSeen& v) {
     return !isDeleting(v) && !v.nodeGone && !isStoppedByKubelet(v);
   });
+  const bool stays = staying == views.rbegin();
   if (staying != views.rend()) views.erase(views.begin(), staying.base() - 1);
   dropFromMiddle(views, kMaxViews);
+  // A pod that runs adds little to its timeline, and may keep it for months.
+  if (stays) {
+    views.shrink_to_fit();
+    timeline.events.shrink_to_fit();
+  }
 }
 
 void addTo(Timeline& timeline, Occupancy&& read) {
