@@ -63,10 +63,10 @@ bool mayActSoon(const Diagnosis& diagnosis, BootTime now) {
   return diagnosis.record.status.processesAlive != false && !settled;
 }
 
-BootTime nextReview(const Diagnosis& diagnosis, bool everyTick, BootTime now) {
+BootTime nextReview(const Diagnosis& diagnosis, Moment writeAt, bool everyTick, BootTime now) {
   if (everyTick) return tickAfter(now);
   BootTime next = tickAfter(now, kInspectionPeriod);
-  for (const Moment limit : {diagnosis.overdueAt, diagnosis.quotaRecordAt}) {
+  for (const Moment limit : {diagnosis.overdueAt, diagnosis.quotaRecordAt, writeAt}) {
     if (limit > now) next = std::min(next, tickAfter(*limit));
   }
   return next;
@@ -200,7 +200,8 @@ Review Tracker::reviewTeardown(const std::string& podUid, BootTime now) {
   const Moment overdueSince = diagnosis->overdueAt <= now ? diagnosis->overdueAt : Moment();
   const bool waiting = awaitsInspection(pod.timeline, overdueSince, now);
   const bool everyTick = waiting || (!batches() && mayActSoon(*diagnosis, now));
-  schedule(podUid, pod, review.closed ? Moment() : nextReview(*diagnosis, everyTick, now));
+  const Moment writeAt = pod.writes.firstWriteAt(status, pod.timeline.views.back().pod, now);
+  schedule(podUid, pod, review.closed ? Moment() : nextReview(*diagnosis, writeAt, everyTick, now));
   const Duration rest = (waiting ? kTick : kInspectionPeriod) - kTick / 2;
   review.inspect = isSuspect(pod.timeline, *diagnosis, overdueSince) &&
                    (!pod.inspectedAt || now - *pod.inspectedAt >= rest);

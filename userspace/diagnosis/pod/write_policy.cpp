@@ -29,21 +29,26 @@ std::string progressKey(const PodTeardown::Status& status, bool overdue) {
 }
 
 // A graceful stop is written once, at its end. A long one is written before the API alone shows it as
-// overdue.
-bool mayEndGracefully(const Pod& pod, const PodTeardown::Status& status) {
+// overdue. Returns how much longer its record waits.
+Duration patienceLeft(const Pod& pod, const PodTeardown::Status& status) {
+  if (status.needsAttention() || status.forced) return Duration::zero();
   const Duration patience =
       std::min<Duration>(pod.longestSleep(), 10s) + (status.processesAlive == false ? kWindDown : 3s);
-  return !status.needsAttention() && !status.forced && status.durationMs < toMillis(patience);
+  return patience - std::chrono::milliseconds(status.durationMs);
 }
 
 bool isWorthFirstWrite(const Diagnosis& diagnosis, const Pod& pod, BootTime now) {
   const PodTeardown::Status& status = diagnosis.record.status;
   const bool holdsQuota = diagnosis.quotaRecordAt && now >= diagnosis.quotaRecordAt;
-  const bool hasNews = !status.causes.empty() && !mayEndGracefully(pod, status);
+  const bool hasNews = !status.causes.empty() && patienceLeft(pod, status) <= 0s;
   return !diagnosis.routine && (status.complete() || hasNews || holdsQuota);
 }
 
 }  // namespace
+
+Moment WritePolicy::firstWriteAt(const PodTeardown::Status& status, const Pod& pod, BootTime now) const {
+  return written_ || status.causes.empty() ? Moment() : now + patienceLeft(pod, status);
+}
 
 bool WritePolicy::takeDue(const Diagnosis& diagnosis, const Pod& pod, Occasion occasion, BootTime now) {
   const PodTeardown::Status& status = diagnosis.record.status;

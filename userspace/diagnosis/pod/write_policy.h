@@ -16,6 +16,9 @@ class WritePolicy {
   // Returns whether the caller must write this diagnosis, and if so counts it as written.
   bool takeDue(const Diagnosis& diagnosis, const Pod& pod, Occasion occasion, BootTime now);
 
+  // Returns when an open teardown whose causes have not been written becomes due without any change.
+  [[nodiscard]] Moment firstWriteAt(const PodTeardown::Status& status, const Pod& pod, BootTime now) const;
+
   [[nodiscard]] bool any() const { return written_.has_value(); }
   // Makes the next diagnosis due, even if it has no cause.
   void force() { written_ = Written(); }

@@ -74,6 +74,22 @@ TEST(Batching, AnExitGetsAWriteOfItsOwnOnlyForAQuotaOrAPodThatStays) {
   EXPECT_EQ(drainOf(kDrained, 60'000, {.platform = 1min, .exit = 0s}).wroteExitAt(), 16'000);
 }
 
+TEST(Batching, ALongGracefulStopIsWrittenAtTheTickAfterItsPatience) {
+  diagnosis::Tracker tracker({});
+  for (int i = 0; i < kDrained; ++i) {
+    Scene scene(std::to_string(i));
+    scene.deleted(100);
+    scene.signal(125, Fate::Handled);
+    for (const Observation& each : scene.observations) tracker.observe(each);
+  }
+  const auto writesAt = [&](BootTime now) {
+    return std::ranges::count(tracker.due(now), "0") > 0 && tracker.review("0", now).record;
+  };
+  int64_t millis = 250;
+  while (millis < 5000 && !writesAt(at(millis))) ++millis;
+  EXPECT_EQ(millis, 3250);
+}
+
 TEST(Batching, EndsBeforeTheAgentStops) {
   diagnosis::Tracker tracker({});
   for (int i = 0; i < kDrained; ++i) {
