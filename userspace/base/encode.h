@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/boxed_string.h"
 #include "base/decode.h"
 #include "base/json_writer.h"
 
@@ -11,7 +12,7 @@ namespace ebb::json {
 
 template <class T>
 bool isOmitted(const T& member) {
-  if constexpr (std::is_same_v<T, std::string>) return member.empty();
+  if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, BoxedString>) return member.empty();
   if constexpr (kIsA<T, std::optional>) return !member || isOmitted(*member);
   return false;
 }

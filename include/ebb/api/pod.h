@@ -3,6 +3,7 @@
 // API's form.
 #pragma once
 
+#include "base/boxed_string.h"
 #include "base/enum.h"
 #include "ebb/api/meta.h"
 
@@ -102,17 +103,18 @@ struct Workload {
   static void fields(auto& self, auto&& field) { EBB_FIELDS(kind, name); }
 };
 
+// The controller keeps one for each pod of the cluster, so the members that few pods have are boxed.
 struct Pod {
   Meta meta;
   std::optional<Workload> workload;
   std::string nodeName;
-  std::string staticUid;    // for a mirror pod, the UID under which the kubelet runs it
-  std::string disruption;   // the reason of its DisruptionTarget condition
-  std::string stopReason;   // for a finished pod, the kubelet's own reason for stopping it, if any
-  std::string stopMessage;  // what it said of that reason
-  std::string runtimeClass;
+  BoxedString staticUid;    // for a mirror pod, the UID under which the kubelet runs it
+  BoxedString disruption;   // the reason of its DisruptionTarget condition
+  BoxedString stopReason;   // for a finished pod, the kubelet's own reason for stopping it, if any
+  BoxedString stopMessage;  // what it said of that reason
+  BoxedString runtimeClass;
   std::string runtime;                 // as in a container's ID, such as "cri-o"
-  std::string imageVolume;             // the name of its first volume that is an image
+  BoxedString imageVolume;             // the name of its first volume that is an image
   Labels annotations;                  // only those named above, and those of drainers
   std::vector<std::string> tolerated;  // the keys of NoSchedule taints; an empty key stands for all
   std::vector<std::string> claims;     // its PersistentVolumeClaims
@@ -167,7 +169,7 @@ struct Pod {
   }
   [[nodiscard]] bool evicted() const { return disruption == "EvictionByEvictionAPI"; }
   [[nodiscard]] bool isStatic() const { return !staticUid.empty(); }
-  [[nodiscard]] const std::string& cgroupUid() const { return isStatic() ? staticUid : meta.uid; }
+  [[nodiscard]] const std::string& cgroupUid() const { return isStatic() ? staticUid.unpacked() : meta.uid; }
   [[nodiscard]] bool finished() const { return phase == PodPhase::Succeeded || phase == PodPhase::Failed; }
   // The pod garbage collector also marks a pod Failed, but without asking the kubelet.
   [[nodiscard]] bool finishedOnNode() const {

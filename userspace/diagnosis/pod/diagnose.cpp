@@ -35,7 +35,7 @@ std::string nameOfTrigger(const Stop& stop) {
   if (!stop.byKubelet()) return "Deletion";
   if (stop.trigger == Trigger::Completion) return "Completion";
   if (stop.trigger == Trigger::NodeShutdown) return "NodeShutdown";
-  return (stop.first->pod.stopReason.empty() ? stop.last : stop.first)->pod.stopReason;
+  return (stop.first->pod.stopReason.empty() ? stop.last : stop.first)->pod.stopReason.unpacked();
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
   });
   status.trigger = nameOfTrigger(milestones);
   if (milestones.byKubelet())
-    status.reason = std::max(milestones.first->pod.stopMessage, milestones.last->pod.stopMessage);
+    status.reason = std::max(milestones.first->pod.stopMessage.unpacked(), milestones.last->pod.stopMessage.unpacked());
   status.traffic = summarizeTraffic(milestones);
   for (const auto detect : {connectionHarms, callHarms, processHarms, workHarms})
     std::ranges::move(detect(milestones), std::back_inserter(status.harms));

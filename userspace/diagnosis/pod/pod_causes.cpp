@@ -15,7 +15,7 @@ Cause unexplained(const PodMilestones& milestones, PhaseName phase) {
   Facts facts;
   if (milestones.lostEvents()) {
     facts.reason = Reason::EventsLost;
-  } else if (const std::string& runtime = milestones.first->pod.runtimeClass; !runtime.empty()) {
+  } else if (const std::string& runtime = milestones.first->pod.runtimeClass.unpacked(); !runtime.empty()) {
     facts = {.reason = Reason::HiddenProcesses, .names = {{"runtimeClass", runtime}}};
   } else if (phase == PhaseName::Notice && awaitsFirstStart(milestones.first->pod)) {
     facts.reason = Reason::StillStarting;

@@ -81,6 +81,22 @@ TEST(Json, EmptyTextAndAbsentMembersAreOmitted) {
             R"({"flag":false,"lists":{},"numbers":[-1,null]})");
 }
 
+struct Boxed {
+  BoxedString none;
+  BoxedString some;
+
+  static void fields(auto& self, auto&& field) { EBB_FIELDS(none, some); }
+};
+
+TEST(BoxedString, IsCopiedAndStoredLikeAString) {
+  Boxed original{.none = "", .some = "a"};
+  const Boxed copy = original;
+  original.some = copy.none;
+  EXPECT_TRUE(original.some.empty());
+  EXPECT_EQ(copy.some, "a");
+  EXPECT_EQ(json::encode(copy).dump(), R"({"some":"a"})");
+}
+
 TEST(Json, TheValueAndTheTextAgreeOnAnyBytes) {
   EXPECT_TRUE(rc::check([](const std::string& one, const std::string& other, int number) {
     const std::vector<Sample> samples{{one, other, {number}, {{one, {other, one}}}, true}, {}};
