@@ -20,7 +20,7 @@ MARGIN = 256 * 1024
 pytestmark = pytest.mark.full
 
 
-def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds, without_tcache):
+def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds, without_tcache, capsys):
     numbers = itertools.count()
 
     def listening(role):
@@ -61,4 +61,5 @@ def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds, without_tcache):
         once = live_bytes()
         churn(9)
         tenfold = wait_for(lambda: is_back_to(once), timeout=360, interval=20)
-    print("live heap KiB:", {role: (once[role] // 1024, tenfold[role] // 1024) for role in PORTS})
+    with capsys.disabled():
+        print("live heap KiB:", {role: (once[role] // 1024, tenfold[role] // 1024) for role in PORTS})

@@ -63,7 +63,8 @@ PodTeardown::Status statusOf(const PodMilestones& milestones, const std::vector<
   });
   status.trigger = nameOfTrigger(milestones);
   if (milestones.byKubelet())
-    status.reason = std::max(milestones.first->pod.stopMessage.unpacked(), milestones.last->pod.stopMessage.unpacked());
+    status.reason =
+        std::max(milestones.first->pod.stopMessage.unpacked(), milestones.last->pod.stopMessage.unpacked());
   status.traffic = summarizeTraffic(milestones);
   for (const auto detect : {connectionHarms, callHarms, processHarms, workHarms})
     std::ranges::move(detect(milestones), std::back_inserter(status.harms));

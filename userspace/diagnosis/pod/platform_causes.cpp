@@ -113,7 +113,8 @@ std::optional<Attribution> beforeFinalPhase(const PodMilestones& milestones, con
   if (pod.claimsDevices && pod.imageVolume.empty() && !inspections.back().sees(Component::Shim))
     wait.cause = causeOf(Code::DeviceUnprepareStuck, Basis::Inferred);
   if (!pod.claimsDevices && !pod.imageVolume.empty())
-    wait.cause = causeOf(Code::VolumeStuck, Basis::Inferred, {Reason::ImageVolume}, pod.imageVolume.unpacked());
+    wait.cause =
+        causeOf(Code::VolumeStuck, Basis::Inferred, {Reason::ImageVolume}, pod.imageVolume.unpacked());
   return wait;
 }
 
