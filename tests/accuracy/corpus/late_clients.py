@@ -5,6 +5,8 @@ from ..servers import COREDNS, GUNICORN, PUMA, REDIS, UVICORN, go, node
 from .terms import LAG, LATE_CLIENTS, LONG_SLEEP, QUICK_REQUESTS, SLOW_REQUESTS
 
 MANY_PORTS = Container("node /programs/many_ports.js")
+# If the next pod is ready at once, kube-proxy can go straight from the old one to it, and never rejects a request.
+SLOW_TO_START = REDIS.but(wrapper='sh -c "sleep 3; exec {}"')
 
 CASES = [
     Case("node-refuses", "Node.js closes its listener, and stays to finish its requests.",
@@ -32,7 +34,7 @@ CASES = [
          pod(go("drain"), takes=20), (SLOW_REQUESTS,), LATE_CLIENTS, lag=LAG, stop=Stop.NEW_SANDBOX, stops=10,
          repaired=pod(go("drain").but(sleep=LONG_SLEEP), takes=20)),
     Case("redis-only-replica", "The only replica goes before the next one starts, so no sleep can help.",
-         pod(REDIS, recreate=True), (Load("push-job", 6379, rate=20),),
+         pod(SLOW_TO_START, recreate=True), (Load("push-job", 6379, rate=20),),
          RootCause(Loss.REQUESTS, ("NoReadyReplica",), remedies=("KeepReplica",)),
-         repaired=pod(REDIS.but(sleep=LONG_SLEEP))),
+         repaired=pod(SLOW_TO_START.but(sleep=LONG_SLEEP))),
 ]
