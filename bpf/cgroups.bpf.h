@@ -38,8 +38,7 @@ static __always_inline void report(struct ebb_cgroup* cgroup, enum ebb_event_kin
 
 static __always_inline void track_nested(__u64 id, struct ebb_cgroup* entry) {
   struct ebb_cgroup* owner = bpf_map_lookup_elem(&ebb_cgroups, &entry->owner);
-  if (owner && owner->nested < EBB_MAX_NESTED &&
-      !bpf_map_update_elem(&ebb_cgroups, &id, entry, BPF_NOEXIST)) {
+  if (owner && owner->nested < EBB_MAX_NESTED && !insert(&ebb_cgroups, &id, entry)) {
     owner->nested++;
   } else {
     COUNT(nested_untracked);

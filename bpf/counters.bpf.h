@@ -70,7 +70,7 @@ static __noinline struct ebb_port* add_port(struct ebb_traffic* traffic, enum eb
     port = &traffic->ports[place];
   } else {
     const struct ebb_port_key key = {traffic->since_ns, number, protocol};
-    if (traffic->more_ports < EBB_MAX_PORTS && !bpf_map_update_elem(&ebb_ports, &key, &no_port, BPF_NOEXIST))
+    if (traffic->more_ports < EBB_MAX_PORTS && !insert(&ebb_ports, &key, &no_port))
       __sync_fetch_and_add(&traffic->more_ports, 1);
     port = bpf_map_lookup_elem(&ebb_ports, &key);
   }
@@ -88,8 +88,7 @@ static __noinline struct ebb_caller* add_caller(struct ebb_traffic* traffic, con
   const struct ebb_caller_key key = {flow->since_ns, flow->client, flow->server_port};
   struct ebb_caller* caller = bpf_map_lookup_elem(&ebb_callers, &key);
   if (caller || traffic->callers >= EBB_MAX_CALLERS) return caller;
-  if (!bpf_map_update_elem(&ebb_callers, &key, &no_caller, BPF_NOEXIST))
-    __sync_fetch_and_add(&traffic->callers, 1);
+  if (!insert(&ebb_callers, &key, &no_caller)) __sync_fetch_and_add(&traffic->callers, 1);
   return bpf_map_lookup_elem(&ebb_callers, &key);
 }
 
@@ -100,7 +99,7 @@ static __noinline void add_flow(struct ebb_traffic* traffic, const struct ebb_fl
   // Idle connections leave half of the room to the flows that fail.
   const __u32 most = state == EBB_DROPPED ? EBB_MAX_FLOWS : EBB_MAX_FLOWS / 2;
   const struct ebb_flow_note note = {bpf_ktime_get_boot_ns(), state, mean_bytes};
-  const long error = traffic->flows < most ? bpf_map_update_elem(&ebb_flows, flow, &note, BPF_NOEXIST) : -1;
+  const int error = traffic->flows < most ? insert(&ebb_flows, flow, &note) : -1;
   if (!error) __sync_fetch_and_add(&traffic->flows, 1);
   if (state != EBB_DROPPED || error == -EEXIST) return;
   __sync_fetch_and_add(&traffic->failures, 1);

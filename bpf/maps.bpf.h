@@ -50,6 +50,11 @@ static __always_inline void* only_value(void* array) {
   return bpf_map_lookup_elem(array, &zero);
 }
 
+// Returns 0, or an error such as -EEXIST. Older kernels set only the lower half of the helper's result.
+static __always_inline int insert(void* map, const void* key, const void* value) {
+  return (int)bpf_map_update_elem(map, key, value, BPF_NOEXIST);
+}
+
 #define COUNT(counter)                                   \
   do {                                                   \
     struct ebb_stats* stats = only_value(&ebb_stats);    \

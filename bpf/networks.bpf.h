@@ -88,7 +88,7 @@ static __always_inline void note_network(struct task_struct* task, const struct 
   if (!netns.inode || netns.inode == node_net_namespace || bpf_map_lookup_elem(&ebb_networks, &netns)) return;
   struct ebb_network network = {};
   __builtin_memcpy(network.pod_uid, owner->id.pod_uid, EBB_UID_SIZE);
-  bpf_map_update_elem(&ebb_networks, &netns, &network, BPF_NOEXIST);
+  insert(&ebb_networks, &netns, &network);
   __sync_fetch_and_add(&stop_generation, 1);
 }
 

@@ -88,7 +88,7 @@ static __always_inline void note_plugin_start(struct task_struct* task, struct l
   struct ebb_identity id = {};
   if (!arguments || !read_identity(arguments, &id)) return;
   __s64* running = only_value(&ebb_plugin_runs);
-  if (!running || bpf_map_update_elem(&ebb_plugins, &pid, &id, BPF_NOEXIST)) return;
+  if (!running || insert(&ebb_plugins, &pid, &id)) return;
   __sync_fetch_and_add(running, 1);
   report_plugin(task, &id, EBB_PLUGIN_START, 0);
 }

@@ -54,6 +54,26 @@ static __always_inline int gives_up(const struct ebb_cgroup* owner, __u32 status
          bpf_ktime_get_boot_ns() - owner->forwarded_ns < EBB_GIVES_UP_WITHIN_MS * 1000000ULL;
 }
 
+struct exited_process {
+  __u64 started_ns;
+  __u64 tgid;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 64);
+  __type(key, struct exited_process);
+  __type(value, __u8);
+} ebb_exited SEC(".maps");
+
+// A thread counts itself out of `live` some time before the tracepoint, so several can see that none is left.
+// Linux 5.10 has no compare-and-swap for BPF, so an insertion chooses one of them.
+static __always_inline int is_first_to_report(struct task_struct* task) {
+  const struct exited_process key = {task->group_leader->start_boottime, task->tgid};
+  const __u8 reported = 1;
+  return insert(&ebb_exited, &key, &reported) != -EEXIST;
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(ebb_exit, struct task_struct* task) {
   // The tracepoint fires for each thread, and the thread group leader is not always the last to exit.
@@ -69,12 +89,13 @@ int BPF_PROG(ebb_exit, struct task_struct* task) {
   scan_sockets(task, owner, status & 0x7f ? KILLED : EXITING);
   if (role == EBB_DESCENDANT && !verbose && !gives_up(owner, status) && !is_harmed(task, owner, status))
     return 0;
+  if (!is_first_to_report(task)) return 0;
 
   const __u64 now = bpf_ktime_get_boot_ns();
   struct ebb_process process = {};
   describe(&process, task);
   if (role == EBB_INIT || process.pid == owner->main.pid) {
-    if (owner->exited_ns) return 0;  // two threads can both see themselves as the last
+    if (owner->exited_ns) return 0;  // a container exits once
     owner->exited_ns = now;
     owner->exit_status = status;
     owner->main = process;

@@ -45,7 +45,7 @@ static __always_inline int within_forward_limit(const struct ebb_cgroup* owner) 
   __u32* count = bpf_map_lookup_elem(&ebb_forwards, &key);
   if (count) return ++*count <= EBB_MAX_FORWARDS || verbose;
   const __u32 one = 1;
-  bpf_map_update_elem(&ebb_forwards, &key, &one, BPF_NOEXIST);
+  insert(&ebb_forwards, &key, &one);
   return 1;
 }
 

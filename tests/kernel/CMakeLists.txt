@@ -11,7 +11,8 @@ set_tests_properties(kernel/tracer PROPERTIES LABELS kernel TIMEOUT 300)
 set(emulate ${CMAKE_CURRENT_SOURCE_DIR}/emulate)
 # Each test loads the programs again, which is slow under emulation. These few run every program on an older kernel.
 add_test(NAME kernel/linux-6.1-brief COMMAND ${emulate} 6.1 $<TARGET_FILE:kernel_tests>)
-set(brief *FromCreationToRelease *EveryKindOfListener *RepeatTheirSyn *OnlyAFailedProbe* *AnOomKill* *GroupedByWho*)
+set(brief *FromCreationToRelease *EveryKindOfListener *RepeatTheirSyn *OnlyAFailedProbe* *AnOomKill* *GroupedByWho*
+  *EachKilledChild*)
 list(JOIN brief : brief)
 set_tests_properties(kernel/linux-6.1-brief PROPERTIES LABELS kernel TIMEOUT 1800 ENVIRONMENT GTEST_FILTER=${brief})
 foreach(version 5.10 6.1 6.12)

@@ -73,6 +73,18 @@ TEST_F(Signals, AProcessOfManyThreadsExitsOnce) {
   EXPECT_TRUE(seen(EventKind::Kill).empty());
 }
 
+// The threads of about one child in 25 race on Linux 6.1, and fewer on later kernels.
+TEST_F(Signals, EachKilledChildOfManyThreadsExitsOnce) {
+  constexpr int kChildren = 200;
+  start({.verbose = true});
+  const std::string script =
+      R"(echo; for _ in $(seq $1); do
+           sh -c 'echo $$; exec "$0" threads' "$0" | { read pid; read ready; kill -KILL $pid; }
+         done >/dev/null 2>&1)";
+  reap(run({"sh", "-c", script, workload(), std::to_string(kChildren)}));
+  EXPECT_EQ(std::ranges::count(seen(EventKind::Exit), SIGKILL, &KernelEvent::exitStatus), kChildren);
+}
+
 TEST_F(Signals, AnOomKillIsToldFromAKill) {
   start();
   const pid_t main = run({workload(), "oom"});
