@@ -41,6 +41,11 @@ Result<> Reflector::apply(json::View event, bool late) {
   }
   const std::string_view version = object["metadata"]["resourceVersion"].text();
   if (version.empty()) return fail(Fault::Unavailable, "a watch event has no version");
+  // The store could not find such an object by its key.
+  for (const char* part : {"namespace", "name"}) {
+    if (object["metadata"][part].text().find('/') != std::string_view::npos)
+      return fail(Fault::Invalid, "its {} contains a slash", part);
+  }
   if (type == "ADDED" || type == "MODIFIED") store_.changed(object, late);
   if (type == "DELETED") store_.deleted(object, late);
   version_ = version;

@@ -176,6 +176,14 @@ TEST_F(Reflecting, AnObjectTooLargeForAnyPageIsAnErrorAndNoAbsence) {
   EXPECT_THAT(path(3), ::testing::EndsWith("limit=1"));
 }
 
+TEST_F(Reflecting, AnEventWhoseKeyWouldBeAmbiguousIsPassedByAList) {
+  api->reply(200, page("1", {}));
+  api->reply(200, event("ADDED", object("a/b", "ab", "2")));
+  api->reply(200, page("3", {object("a", "a1", "3")}));
+  run();
+  EXPECT_THAT(changes, ElementsAre("+a1 late"));
+}
+
 TEST_F(Reflecting, AnEventThatIsTooLargeIsPassedByAList) {
   api->reply(200, page("1", {object("a", "a1", "1")}));
   api->reply(200, std::string(kMaxWatchEventBytes + 1, 'x'));
