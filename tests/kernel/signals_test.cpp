@@ -73,7 +73,7 @@ TEST_F(Signals, AProcessOfManyThreadsExitsOnce) {
   EXPECT_TRUE(seen(EventKind::Kill).empty());
 }
 
-// The threads of about one child in 25 race on Linux 6.1, and fewer on later kernels.
+// The threads of about one child in 25 race on an emulated Linux 6.1, and hardly any on 7.3.
 TEST_F(Signals, EachKilledChildOfManyThreadsExitsOnce) {
   constexpr int kChildren = 200;
   start({.verbose = true});
