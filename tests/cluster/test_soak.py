@@ -29,6 +29,9 @@ FATES = [
 ]
 # Any pod can be slow on a busy machine.
 ALWAYS_POSSIBLE = {"SlowShutdown"}
+CONTROLLER_PORTS = 9465, 9466
+# The controller caches these until they expire. A pod without an owner has a history of its own.
+CACHED_KINDS = "PodTeardown", "NodeTeardown", "WorkloadHistory"
 
 pytestmark = pytest.mark.full
 
@@ -107,6 +110,15 @@ def drops_of(agent):
     return sum(map(int, re.findall(r"no record of (\d+) teardown", agent.log())))
 
 
+def live_heap_kib():
+    return max(metric("ebb_heap_live_bytes", port) for port in CONTROLLER_PORTS) // 1024
+
+
+def delete_cached():
+    """Returns how many objects there were. A history is written again for as long as one of its records exists."""
+    return len([api.delete(each) for kind in CACHED_KINDS for each in api.list(kind)])
+
+
 def settle(churn, agent):
     def accounted():
         churn.read_records()
@@ -124,9 +136,10 @@ def settle(churn, agent):
 def test_every_pod_is_accounted_for_and_nothing_grows(crds, without_tcache):
     with contextlib.ExitStack() as stack:
         proxy = stack.enter_context(Proxy())
-        programs = agent, *controllers = [
-            stack.enter_context(proxy.route(program))
-            for program in (Agent(LISTEN, "--overdue-platform=60s"), *(Controller(enable=["slo"]) for _ in range(2)))]
+        agent = stack.enter_context(proxy.route(Agent(LISTEN, "--overdue-platform=60s")))
+        controllers = [stack.enter_context(proxy.route(Controller(f"--listen=127.0.0.1:{port}", enable=["slo"])))
+                       for port in CONTROLLER_PORTS]
+        programs = [agent, *controllers]
         churn, faults = Churn(), Faults(proxy, agent, controllers)
 
         def endure(seconds, kinds):
@@ -145,14 +158,26 @@ def test_every_pod_is_accounted_for_and_nothing_grows(crds, without_tcache):
             return footprint
 
         began = endure(0.02 * SECONDS, {"none": contextlib.nullcontext})
+        heap_at_first = live_heap_kib()
         endure(0.45 * SECONDS, faults.of_the_api | faults.kills)
         # A restart would hide a leak, so the last half has none.
         endure(0.53 * SECONDS, faults.of_the_api)
-        # Idle connections come and go, and the controller keeps each record until it expires.
         as_leader = tuple(map(max, *began[1:]))
+        cached = sum(len(api.list(kind)) for kind in CACHED_KINDS)
         for program, (kib, open_files) in zip(programs, [began[0], as_leader, as_leader]):
-            assert anonymous_kib(program) < kib + 2048 + (0 if program is agent else 4 * len(churn.finished))
+            assert anonymous_kib(program) < kib + 2048 + (0 if program is agent else 4 * cached)
             wait_for(lambda: descriptors(program) <= open_files + 4, "idle connections to close", timeout=90)
+        # A leak could hide in the allowance for the cache, so the heap must also shrink when the cache is empty.
+        wait_for(lambda: delete_cached() == 0, "no record and no history", timeout=120, interval=1)
+
+        def heap_is_back():
+            # A controller forgets deleted objects at a later deletion.
+            api.delete(api.create(bare_node(f"passing-{next(churn.numbers)}")))
+            assert (now := live_heap_kib()) < heap_at_first + 1024
+            return now
+
+        heap_at_last = wait_for(heap_is_back, timeout=360, interval=20)
+        print(f"{cached} cached objects; live heap KiB: {heap_at_first}, {heap_at_last}")
 
     for uid, record in churn.finished.items():
         assert churn.deleted[uid] | ALWAYS_POSSIBLE >= set(causes(record)), record
