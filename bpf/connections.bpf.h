@@ -74,7 +74,7 @@ static __noinline void note_close(struct ebb_traffic* traffic, struct ebb_port* 
   if (state == TCP_CLOSE_WAIT) note_finished(port, tcp);
   if (verdict == IDLE || verdict == RECENTLY_USED) {
     add_flow(traffic, flow, EBB_CLOSED_IDLE,
-             mean_of(BPF_CORE_READ(tcp, bytes_received), BPF_CORE_READ(tcp, data_segs_in)));
+             mean_of(BPF_CORE_READ(tcp, bytes_received), BPF_CORE_READ(tcp, data_segs_in)), 0);
   }
   struct ebb_caller* caller = add_caller(traffic, flow);
   note_last_use(&port->activity, tcp);

@@ -94,11 +94,11 @@ static __noinline struct ebb_caller* add_caller(struct ebb_traffic* traffic, con
 
 // A flow that is known keeps its note.
 static __noinline void add_flow(struct ebb_traffic* traffic, const struct ebb_flow* flow,
-                                enum ebb_flow_state state, __u32 mean_bytes) {
+                                enum ebb_flow_state state, __u32 mean_bytes, __u32 sequence) {
   if (bpf_map_lookup_elem(&ebb_flows, flow)) return;
   // Idle connections leave half of the room to the flows that fail.
   const __u32 most = state == EBB_DROPPED ? EBB_MAX_FLOWS : EBB_MAX_FLOWS / 2;
-  const struct ebb_flow_note note = {bpf_ktime_get_boot_ns(), state, mean_bytes};
+  const struct ebb_flow_note note = {bpf_ktime_get_boot_ns(), state, mean_bytes, sequence};
   const int error = traffic->flows < most ? insert(&ebb_flows, flow, &note) : -1;
   if (!error) __sync_fetch_and_add(&traffic->flows, 1);
   if (state != EBB_DROPPED || error == -EEXIST) return;

@@ -22,6 +22,7 @@ struct packet {
   struct ebb_flow flow;
   int opens;  // it is a SYN or a datagram
   int bytes;  // of a TCP segment's payload
+  __u32 sequence;
 };
 
 // Returns whether it is a datagram, a SYN or a segment with data. `out` must be zeroed.
@@ -55,6 +56,7 @@ static __noinline int read_headers(const struct sk_buff* skb, struct packet* out
     return out->opens = 1;
   }
   bpf_probe_read_kernel(transport, sizeof(transport), network + header);
+  out->sequence = (__u32)transport[4] << 24 | transport[5] << 16 | transport[6] << 8 | transport[7];
   out->opens = (transport[13] & (TCP_FLAG_SYN | TCP_FLAG_ACK)) == TCP_FLAG_SYN;
   out->bytes = (v4 ? (ip[2] << 8 | ip[3]) - header : ip[4] << 8 | ip[5]) - (transport[12] >> 4) * 4;
   return !(transport[13] & TCP_FLAG_RST) && (out->opens || out->bytes > 0);
@@ -86,7 +88,33 @@ static __always_inline int was_just_refused(const struct ebb_flow* flow) {
          last->client_port == flow->client_port && is_same_address(last->client.words, flow->client.words);
 }
 
+// A client can use its port again. Unlike a SYN that is sent again, that one has another sequence number.
+static __always_inline void note_port_reuse(struct packet* syn) {
+  struct ebb_flow_note* first = bpf_map_lookup_elem(&ebb_flows, &syn->flow);
+  if (!first) return;
+  // The agent adds flows from conntrack, which does not show the number.
+  if (first->state == EBB_DROPPED && !first->sequence) first->sequence = syn->sequence;
+  if (first->sequence != syn->sequence) syn->flow.sequence = syn->sequence;
+}
+
 // A refused SYN gets a reset, so it is never sent again.
+static __always_inline void count_syn(struct ebb_traffic* traffic, struct ebb_port* port, struct packet* syn,
+                                      int refused) {
+  const struct ebb_flow* flow = &syn->flow;
+  note_port_reuse(syn);
+  if (is_from_kubelet(flow)) {
+    if (!refused) add_flow(traffic, flow, EBB_SET_ASIDE, 0, syn->sequence);
+  } else if (refused) {
+    struct ebb_caller* caller = add_caller(traffic, flow);
+    COUNT_FOR(port, caller, refused);
+    note_arrival(traffic, port, caller);
+    note_failure(traffic, port, caller);
+    note_refused_flow(flow);
+  } else if (!was_just_refused(flow)) {
+    add_flow(traffic, flow, EBB_DROPPED, 0, syn->sequence);
+  }
+}
+
 static __noinline void count_packet(struct ebb_traffic* traffic, struct packet* packet, int refused) {
   struct ebb_flow* flow = &packet->flow;
   flow->since_ns = traffic->since_ns;
@@ -95,19 +123,9 @@ static __noinline void count_packet(struct ebb_traffic* traffic, struct packet* 
   if (!packet->opens) {
     note_late_data(traffic, port, packet);
   } else if (flow->protocol == EBB_UDP) {
-    if (traffic->signal_ns || refused) add_flow(traffic, flow, EBB_DROPPED, 0);
-  } else if (!port->closed_ns) {
-    return;
-  } else if (is_from_kubelet(flow)) {
-    if (!refused) add_flow(traffic, flow, EBB_SET_ASIDE, 0);
-  } else if (refused) {
-    struct ebb_caller* caller = add_caller(traffic, flow);
-    COUNT_FOR(port, caller, refused);
-    note_arrival(traffic, port, caller);
-    note_failure(traffic, port, caller);
-    note_refused_flow(flow);
-  } else if (!was_just_refused(flow)) {
-    add_flow(traffic, flow, EBB_DROPPED, 0);
+    if (traffic->signal_ns || refused) add_flow(traffic, flow, EBB_DROPPED, 0, 0);
+  } else if (port->closed_ns) {
+    count_syn(traffic, port, packet, refused);
   }
 }
 

@@ -34,6 +34,22 @@ class LateClients : public PodNetwork {
         "node0; done");
   }
 
+  static Fd connectFrom(int port) {
+    return socketAt("10.99.0.1", port, [](int socket, const sockaddr* own, socklen_t size) {
+      const sockaddr_in pod{AF_INET, htons(kPort), {::inet_addr("10.99.0.2")}};
+      ::fcntl(socket, F_SETFL, O_NONBLOCK);
+      EXPECT_EQ(::bind(socket, own, size), 0);
+      std::ignore = ::connect(socket, reinterpret_cast<const sockaddr*>(&pod), sizeof(pod));
+      return 0;
+    });
+  }
+
+  static bool hasRepeatedSyn(const Fd& client) {
+    tcp_info info{};
+    socklen_t size = sizeof(info);
+    return ::getsockopt(client.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_retransmits > 0;
+  }
+
   static Fd datagramTo(const char* address, int port) {
     Fd socket = socketAt(address, port, ::connect, IPPROTO_UDP);
     sendText(socket, "query");
@@ -50,15 +66,20 @@ TEST_F(LateClients, AreCountedOnceHoweverOftenTheyRepeatTheirSyn) {
   }
   clients.push_back(startToConnect("10.99.0.2", kPort + 1));
   clients.push_back(asKubelet([] { return startToConnect("10.99.0.2", kPort); }));
-  EXPECT_TRUE(eventually([&] {
-    tcp_info info{};
-    socklen_t size = sizeof(info);
-    return ::getsockopt(clients.back().get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-           info.tcpi_retransmits > 0;
-  }));
+  EXPECT_TRUE(eventually([&] { return hasRepeatedSyn(clients.back()); }));
   EXPECT_EQ(portNumbered().dropped, 10);
   EXPECT_EQ(traffic().callers.size(), 2);
   EXPECT_TRUE(traffic().watched);
+}
+
+TEST_F(LateClients, AreCountedAgainIfTheyUseTheirPortAgain) {
+  stopServer();
+  removeNetwork();
+  for (uint64_t calls = 1; calls <= 3; ++calls) {
+    const Fd client = connectFrom(20'000);
+    ASSERT_TRUE(eventually([&] { return hasRepeatedSyn(client); }));
+    EXPECT_EQ(portNumbered().dropped, calls);
+  }
 }
 
 constexpr const char* kMisdirect = "ip neighbour replace 10.99.0.2 lladdr 02:00:00:00:00:01 dev node0";
@@ -73,6 +94,18 @@ TEST_F(LateClients, AreOnlyRefusedIfTheirFirstSynWasDropped) {
   EXPECT_TRUE(eventually([&] { return portNumbered().dropped == 0; }));
 }
 
+TEST_F(LateClients, StayDroppedIfALaterCallFromTheirPortIsRefused) {
+  stopServer();
+  shell(kMisdirect);
+  Fd client = connectFrom(20'000);
+  ASSERT_TRUE(eventually([&] { return portNumbered().dropped == 1; }));
+  client = {};
+  shell("ip neighbour delete 10.99.0.2 dev node0");
+  client = connectFrom(20'000);
+  ASSERT_TRUE(eventually([&] { return portNumbered().refused == 1; }));
+  EXPECT_EQ(portNumbered().dropped, 1);
+}
+
 // A second SYN from the same port and CPU stands for the copy that a bridge floods to another pod.
 TEST_F(LateClients, AreOnlyRefusedIfACopyOfTheirSynIsDroppedNext) {
   stopServer();
@@ -80,15 +113,6 @@ TEST_F(LateClients, AreOnlyRefusedIfACopyOfTheirSynIsDroppedNext) {
     cpu_set_t one{};
     CPU_SET(static_cast<size_t>(::sched_getcpu()), &one);
     ASSERT_EQ(::sched_setaffinity(0, sizeof(one), &one), 0);
-    const auto connectFrom = [](int port) {
-      return socketAt("10.99.0.1", port, [](int socket, const sockaddr* own, socklen_t size) {
-        const sockaddr_in pod{AF_INET, htons(kPort), {::inet_addr("10.99.0.2")}};
-        ::fcntl(socket, F_SETFL, O_NONBLOCK);
-        EXPECT_EQ(::bind(socket, own, size), 0);
-        std::ignore = ::connect(socket, reinterpret_cast<const sockaddr*>(&pod), sizeof(pod));
-        return 0;
-      });
-    };
     const Fd refused = connectFrom(20'000);
     pollfd answer{refused.get(), POLLOUT, 0};
     ASSERT_EQ(::poll(&answer, 1, 30'000), 1);

@@ -301,6 +301,7 @@ struct ebb_flow {
   __u16 server_port;
   __u16 client_port;
   enum ebb_protocol protocol;
+  __u64 sequence;  // of the SYN, if an earlier connection with these ports has an entry, and otherwise 0
 };
 
 enum ebb_flow_state {
@@ -313,6 +314,7 @@ struct ebb_flow_note {
   __u64 time_ns;
   enum ebb_flow_state state;
   __u32 mean_bytes;  // of the client's segments, for EBB_CLOSED_IDLE
+  __u64 sequence;    // of the SYN, or 0 if none was seen
 };
 
 // Counts the connections that one command of the runtime has opened, such as a preStop hook.
