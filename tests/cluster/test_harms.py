@@ -32,8 +32,9 @@ def sleeps(seconds):
 
 
 def with_proxy(name, native):
+    # nc forks for each connection. With a readiness probe, the stop would sometimes kill such a child.
     proxy = container("proxy", shell("trap 'kill $!; exit 0' TERM; nc -ll -p 9000 -e true & wait"),
-                      readinessProbe={"tcpSocket": {"port": 9000}, "periodSeconds": 1})
+                      startupProbe={"tcpSocket": {"port": 9000}, "periodSeconds": 1})
     manifest = server(name, shell("trap 'sleep 0.7; nc 127.0.0.1 9000; nc 127.0.0.1 9001; exit' TERM; "
                                   "echo ready 0 >>$WORKLOAD_LOG; sleep 1000 & wait"))
     if native:
