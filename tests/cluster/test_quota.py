@@ -250,16 +250,13 @@ def has_claim(quota):
 @contextlib.contextmanager
 def held_up_at(write, proxy, tenant, quota):
     """Has the leader begin to admit a pod. That one of its three writes arrives only when the block ends."""
-    with contextlib.ExitStack() as faults:
-        with proxy.silent("GET", QUOTA_WATCH) if write == "gate" else contextlib.nullcontext():
-            if write != "gate":
-                held = faults.enter_context(proxy.hanging("PATCH", "/pods/" if write == "probe" else "/elasticquotas/"))
-            chosen = tenant.pod("chosen", "1")
-            if write == "gate":
-                wait_for(lambda: has_claim(quota))
-                held = faults.enter_context(proxy.hanging("PATCH", "/pods/"))
-        mark = {"probe": b"quota-probe", "claim": b"quota-claims", "gate": b"schedulingGates"}[write]
+    mark = {"probe": b"quota-probe", "claim": b"quota-claims", "gate": b"schedulingGates"}[write]
+    # The probe comes before the gate's removal, and is also a patch of the pod.
+    only = (lambda request: mark in request.body) if write == "gate" else None
+    with proxy.hanging("PATCH", "/elasticquotas/" if write == "claim" else "/pods/", only) as held:
+        chosen = tenant.pod("chosen", "1")
         request = wait_for(lambda: next((hit for hit in held.hits if mark in hit.body), None))
+        assert has_claim(quota) == (write == "gate")
         yield chosen
     wait_for(lambda: request.status)
     assert request.status == 409 or write == "probe", "a stale write was accepted"

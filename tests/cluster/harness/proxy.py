@@ -80,9 +80,9 @@ class Proxy:
         """The requests get that status, and never reach the server."""
         return self._fault("answer", method, path, (status, retry_after))
 
-    def hanging(self, method=None, path=""):
+    def hanging(self, method=None, path="", only=None):
         """The requests wait here, and reach the server when the block ends."""
-        return self._fault("hang", method, path)
+        return self._fault("hang", method, path, None, only)
 
     def cutting(self, after_bytes, method=None, path="", politely=False):
         """The server acts on the requests, but the connection breaks that far into a reply's body.
