@@ -66,6 +66,8 @@ def names(cause: RootCause, answer: Answer) -> bool:
 
 def surprises(marks: Marks, listed: set[Check]) -> list[str]:
     """Says where the marks differ from a case's known misses. "Not watched" is a miss too."""
+    if marks.get(Check.VERIFY) == Mark.WRONG:
+        return ["verify is wrong, which no known miss excuses"]
     missed = {check for check, mark in marks.items() if mark != Mark.RIGHT}
     return [f"{check.value} is {marks[check].value}, and is not a known miss" if check in missed
             else f"{check.value} is a known miss, and now passes" for check in Check if check in missed ^ listed]

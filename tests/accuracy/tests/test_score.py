@@ -80,6 +80,11 @@ def test_an_unlisted_miss_fails_and_so_does_a_listed_one_that_passes() -> None:
     assert surprises(marks, {Check.COUNT, Check.VERIFY}) == ["verify is a known miss, and now passes"]
 
 
+def test_no_known_miss_excuses_a_wrong_verify() -> None:
+    assert surprises({Check.VERIFY: NOT_WATCHED}, {Check.VERIFY}) == []
+    assert surprises({Check.VERIFY: WRONG}, {Check.VERIFY}) == ["verify is wrong, which no known miss excuses"]
+
+
 def test_the_score_keeps_not_watched_apart_and_leaves_out_broken_cases() -> None:
     results = [Result(CUTS, marks=dict.fromkeys(Check, WRONG) | {Check.COUNT: NOT_WATCHED}),
                Result(HANGS, marks={Check.VERIFY: RIGHT, Check.CAUSE: RIGHT, Check.FIX: RIGHT}),
