@@ -173,7 +173,7 @@ def test_every_pod_is_accounted_for_and_nothing_grows(crds, without_tcache):
         def heap_is_back():
             # A controller forgets deleted objects at a later deletion.
             api.delete(api.create(bare_node(f"passing-{next(churn.numbers)}")))
-            assert (now := live_heap_kib()) < heap_at_first + 1024
+            assert 0 < (now := live_heap_kib()) < heap_at_first + 1024
             return now
 
         heap_at_last = wait_for(heap_is_back, timeout=360, interval=20)
