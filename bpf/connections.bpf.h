@@ -69,8 +69,9 @@ static __always_inline void note_finished(struct ebb_port* port, const struct tc
 static __noinline void note_close(struct ebb_traffic* traffic, struct ebb_port* port, const struct sock* sock,
                                   int state, const struct ebb_flow* flow) {
   const struct tcp_sock* tcp = (const void*)sock;
-  const enum verdict verdict =
-      is_own_close(sock, TCP_ESTABLISHED, state) ? judge_if_stopping(sock, state, port) : NOT_STOPPING;
+  const enum verdict verdict = is_own_close(sock, TCP_ESTABLISHED, state)
+                                   ? judge_if_stopping(sock, state, port)
+                                   : judge_client_close(tcp, port);
   if (state == TCP_CLOSE_WAIT) note_finished(port, tcp);
   if (verdict == IDLE || verdict == RECENTLY_USED) {
     add_flow(traffic, flow, EBB_CLOSED_IDLE,

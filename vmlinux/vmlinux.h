@@ -294,6 +294,7 @@ struct inet_connection_sock {
     __u8 pingpong;
     __u32 lrcvtime;
   } icsk_ack;
+  __u32 icsk_user_timeout;
 };
 
 struct tcp_sock {
@@ -309,6 +310,7 @@ struct tcp_sock {
   __u64 bytes_received;
   __u64 bytes_sent;
   __u32 lsndtime;
+  __u8 recvmsg_inq : 1;
 };
 
 struct pt_regs___x86 {

@@ -21,7 +21,7 @@ def each(checks: set[Check], *cases: str) -> dict[str, set[Check]]:
 
 
 MISSES = [
-    Miss("The streams of HTTP/2 are not watched", each(ALL, "grpc-streams")),
+    Miss("The streams of HTTP/2 are not watched", each(ALL, "grpc-streams", "grpc-many-streams", "grpc-short-wait")),
     Miss("Blocked or no-reply commands are not watched", each(VERIFY, "redis-blocked-clients", "memcached-noreply")),
     Miss("Requests that a Service without a pod rejects are not counted", each(COUNT, "redis-only-replica")),
 ]

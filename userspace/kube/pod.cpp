@@ -56,14 +56,15 @@ void parseProbe(View container, const char* name, ProbeKind kind, Pod& pod) {
   if (!probe) return;
   const uint32_t byHttp = portOf(probe["httpGet"]["port"], container);
   const uint32_t byTcp = portOf(probe["tcpSocket"]["port"], container);
+  const auto byGrpc = decode<uint32_t>(probe["grpc"]["port"]);
   const View command = probe["exec"]["command"];
-  pod.probes.push_back({std::max({byHttp, byTcp, decode<uint32_t>(probe["grpc"]["port"])}),
+  pod.probes.push_back({std::max({byHttp, byTcp, byGrpc}),
                         kind == ProbeKind::Startup ? 0 : probe["periodSeconds"].integer().value_or(10), kind,
                         container["name"].string(), byTcp != 0,
                         command ? fingerprintOf(decode<std::vector<std::string>>(command)) : 0,
                         static_cast<uint32_t>(probe["timeoutSeconds"].integer().value_or(1)),
                         static_cast<uint32_t>(probe["failureThreshold"].integer().value_or(3)),
-                        probe["terminationGracePeriodSeconds"].integer()});
+                        probe["terminationGracePeriodSeconds"].integer(), byGrpc != 0});
 }
 
 void parsePorts(View container, Pod& pod) {

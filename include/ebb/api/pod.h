@@ -83,13 +83,14 @@ struct Probe {
   uint32_t timeoutSeconds = 1;
   uint32_t failureThreshold = 3;
   std::optional<int64_t> graceSeconds;
+  bool grpc = false;
 
   // Returns how many failures in a row need no look at the container, because no restart is near yet.
   [[nodiscard]] uint32_t routineFailures() const { return std::max(failureThreshold, 3U) - 3; }
 
   static void fields(auto& self, auto&& field) {
     EBB_FIELDS(port, periodSeconds, kind, container, onlyConnects, fingerprint, timeoutSeconds,
-               failureThreshold, graceSeconds);
+               failureThreshold, graceSeconds, grpc);
   }
 };
 

@@ -10,6 +10,7 @@ GO_DRAINS = go("drain").but(sleep=SLEEP)
 WEB_SOCKETS = Container("node /programs/websocket.js", sleep=SLEEP)
 BACKEND = node("exit").but(name="backend")
 FRONT_PROXY = HAPROXY.but(sleep=SLEEP, UPSTREAM="$(BACKEND):8080")
+GRPC_CALLS = Load("grpc", rate=5, seconds=4.5)
 IMPATIENT_GUNICORN = GUNICORN.but(sleep=SLEEP, GUNICORN_CMD_ARGS="--graceful-timeout=1")
 IMPATIENT_SUPERVISOR = SUPERVISORD.but(sleep=SLEEP, PROGRAM=node("drain").command, PATIENCE=1)
 
@@ -47,6 +48,10 @@ CASES = [
          pod(WEB_SOCKETS), (Load("websocket", connections=4),), CUT, repaired=pod(WEB_SOCKETS.but(FIXED=1), takes=20)),
     Case("grpc-streams", "A gRPC server cancels the calls that are open on one HTTP/2 connection.",
          pod(grpc(0), takes=20), (Load("grpc", rate=2, seconds=4),), CUT, repaired=pod(grpc(15), takes=20)),
+    Case("grpc-many-streams", "The same, with so many calls that their cancellation is a long message.",
+         pod(grpc(0), takes=20), (GRPC_CALLS,), CUT, stops=3, repaired=pod(grpc(15), takes=20)),
+    Case("grpc-short-wait", "A gRPC server waits only 1 s for its calls.",
+         pod(grpc(1), takes=20), (GRPC_CALLS,), CUT, repaired=pod(grpc(15), takes=20)),
     Case("nginx-downloads", "nginx gets SIGTERM, its fast stop, during downloads.",
          pod(NGINX.but(sleep=SLEEP, signal="SIGTERM")), (SLOW_REQUESTS,), CUT,
          repaired=pod(NGINX.but(sleep=SLEEP), takes=20)),

@@ -52,6 +52,8 @@ std::string processNamesOf(const ContainerMilestones* container) {
 }  // namespace
 
 ProtocolTraits traitsOf(const StopMilestones& stop, const PortTraffic& port) {
+  const auto probesByGrpc = [&](const Probe& probe) { return probe.grpc && probe.port == port.number; };
+  if (std::ranges::any_of(stop.last->pod.probes, probesByGrpc)) return kSessions;
   const std::vector<ContainerPort>& declared = stop.last->pod.ports;
   const auto own = std::ranges::find(declared, port.number, &ContainerPort::number);
   const std::string names =

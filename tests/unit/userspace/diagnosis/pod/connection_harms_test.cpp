@@ -170,7 +170,9 @@ TEST(Monitors, HideNoClientOfTheSamePort) {
 
 TEST(UnclearRequests, AreNeitherAHarmNorClean) {
   const auto outcomeOf = [](const PortTraffic& port) {
-    Scene scene = stopping();
+    Scene probed;
+    probed.pod.probes = {{.port = 80}, {.port = 9090, .grpc = true}};
+    Scene scene = stopping(probed);
     lastRead(scene, port);
     return scene.harms() + notWatchedIn(scene);
   };
@@ -179,6 +181,7 @@ TEST(UnclearRequests, AreNeitherAHarmNorClean) {
   EXPECT_EQ(outcomeOf({.number = 80, .unclear = 1}), "Requests");
   EXPECT_EQ(outcomeOf({.number = 80, .recent = 1}), "");
   EXPECT_EQ(outcomeOf({.number = 5432, .recent = 1}), "Requests");
+  EXPECT_EQ(outcomeOf({.number = 9090, .recent = 1}), "Requests");
 }
 
 class GonePod : public ::testing::Test {
