@@ -117,6 +117,8 @@ static __noinline void report_interrupt(struct task_struct* task, struct ebb_cgr
   __builtin_memset(&record->parent, 0, sizeof(record->parent));
   describe(&record->parent, task->real_parent);
   record->holds_message = holds_message(task);
+  // A kernel for one CPU keeps no average.
+  record->runnable = bpf_core_field_exists(task->se.avg) ? BPF_CORE_READ(task, se.avg.runnable_avg) : 1024;
   __builtin_memset(&record->call, 0, sizeof(record->call));
   record->call.number = -1;
   read_call(&record->call, task);

@@ -330,8 +330,13 @@ struct pt_regs___arm64 {
   __s32 syscallno;
 };
 
+struct sched_avg {
+  unsigned long runnable_avg;
+};
+
 struct sched_entity {
   __u64 sum_exec_runtime;
+  struct sched_avg avg;
 };
 
 struct fdtable {

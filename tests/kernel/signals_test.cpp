@@ -34,6 +34,33 @@ TEST_F(Signals, EachWayOfTakingSigtermHasItsFate) {
   }
 }
 
+TEST_F(Signals, AProcessThatHasJustWokenIsNotComputing) {
+  using Steady = std::chrono::steady_clock;
+  start();
+  // Returns nothing if this machine was too busy to send the signal in time.
+  const auto computesAfter = [&](Steady::duration least, Steady::duration most) -> std::optional<bool> {
+    const Steady::time_point wake = Steady::now() + 400ms;
+    const auto sleepAndSpin = [&] {
+      std::this_thread::sleep_until(wake);
+      for (const volatile bool spin = true; spin;) {
+      }
+    };
+    const pid_t main = spawn(sleepAndSpin, kContainer, false);
+    const bool slept = Steady::now() < wake - 200ms;
+    events.clear();
+    std::this_thread::sleep_until(wake + least);
+    ::kill(main, SIGTERM);
+    const bool inTime = slept && Steady::now() < wake + most;
+    reap(main);
+    const bool computes = await(EventKind::Interrupt).interruption.value().inUserCode;
+    return inTime ? std::optional(computes) : std::nullopt;
+  };
+  std::optional<bool> computes;
+  ASSERT_TRUE(eventually([&] { return (computes = computesAfter(15ms, 50ms)).has_value(); }));
+  EXPECT_EQ(computes, false);
+  EXPECT_TRUE(eventually([&] { return computesAfter(300ms, 30s) == true; }));
+}
+
 TEST_F(Signals, AWrapperShowsItsChildAndItsKill) {
   start();
   const pid_t main = run({"sh", "-c", workload() + " clean; true"});

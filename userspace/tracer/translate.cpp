@@ -101,8 +101,11 @@ KernelEvent translate(const ebb_event& event) {
 }
 
 Interruption translate(const ebb_interrupt& record) {
-  return {processOf(record.parent).value_or(Process()), record.call.number < 0,
-          classifyCall(record.call).kind, record.holds_message != 0};
+  // A signal can catch any process between two system calls. This average takes 64 ms without a sleep.
+  constexpr int kComputing = 768;
+  return {processOf(record.parent).value_or(Process()),
+          record.call.number < 0 && record.runnable >= kComputing, classifyCall(record.call).kind,
+          record.holds_message != 0};
 }
 
 OomMemory translate(const ebb_memory& memory) {

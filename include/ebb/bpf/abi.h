@@ -383,7 +383,8 @@ struct ebb_call {
 struct ebb_interrupt {
   struct ebb_event event;
   struct ebb_process parent;
-  __u32 holds_message;
+  __u16 holds_message;
+  __u16 runnable;  // the scheduler's average over about the last 0.1 s, of 1024
   struct ebb_call call;
 };
 
