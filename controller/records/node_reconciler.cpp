@@ -114,6 +114,9 @@ Result<Requeue> NodeTeardownReconciler::reconcile(const std::string& name) {
     requeue.within(1s);
   }
   if (nodes.empty()) {
+    // A record can be deleted before `update` lets go of it.
+    std::erase_if(tracked_,
+                  [&](const auto& entry) { return entry.second.episode.record.spec.node.name == name; });
     const std::scoped_lock lock(mutex_);
     cleaned_.erase(name);
   }

@@ -13,8 +13,8 @@ from harness.proxy import Proxy
 PORTS = {"agent": 9464, "leader": 9465, "standby": 9466}
 FINISHED = "ebb_pod_teardown_duration_seconds_count"
 FATES = [workload("clean"), workload("no-handler"), workload("never-exit")] * 10
-# An idle connection to the API server holds about 100 KiB, and their number varies. The 270 further pods would
-# exceed this by leaking 1 KiB each, which is a tenth of one timeline.
+# An idle connection to the API server holds about 100 KiB, and their number varies. The 270 further pods, or as many
+# Nodes, would exceed this by leaking 1 KiB each, which is a tenth of one timeline.
 MARGIN = 256 * 1024
 
 pytestmark = pytest.mark.full
@@ -28,7 +28,7 @@ def test_ten_times_the_churn_leaves_no_more_on_the_heap(crds, without_tcache, ca
 
     def churn(rounds):
         for _ in range(rounds):
-            nodes = [api.create(bare_node(f"passing-{next(numbers)}")) for _ in range(5)]
+            nodes = [api.create(bare_node(f"passing-{next(numbers)}")) for _ in FATES]
             pods = start_pods(*(pod(f"passing-{next(numbers)}", command, grace=2, spec={"nodeName": NODE})
                                 for command in FATES))
             finished = metric(FINISHED) + len(pods)
