@@ -95,9 +95,10 @@ CASES = [
     Case("nginx", "gets SIGQUIT during a download", NGINX, "KilledAtDeadline Requests", "answering 1 request.* 8080",
          {"image": "lab.local/sigquit:1"}, request=b"GET /download HTTP/1.0\r\n\r\n"),
     # supervisord outlives its worker by up to a second. If it is inspected then, it is the subject of the sentence.
+    # On a busy machine, Python's own exit waits seconds for a CPU. The worker must take longer than that.
     Case("supervisord", "has a slow worker", SUPERVISORD, "SlowShutdown Timer",
          r"^workload .* from supervisord|^supervisord .* workload \(pid \d+\) slept",
-         {**MEANT_FAST, "env": {"PROGRAM": "/bin/workload slow 3000", "PATIENCE": 20}}, full=True),
+         {**MEANT_FAST, "env": {"PROGRAM": "/bin/workload slow 12000", "PATIENCE": 20}}, full=True),
     Case("tini", "runs a program that ignores SIGTERM", ["tini", "--", *workload("ignore")], "SignalIgnored",
          "but workload .* is set to ignore", fixes=[{"command": ["tini", "--", *workload("clean")]}]),
     Case("tini", "runs a program that carries on", ["tini", "--", *workload("never-exit")], "KilledAtDeadline Idle",
