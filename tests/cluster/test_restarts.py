@@ -47,7 +47,7 @@ def pods(programs):
     serves = ["sh", "-c", "trap exit TERM; echo >/tmp/group; httpd -f -p 8080 -h /tmp & wait"]
     made = map(api.create, [
         pod("exits", ["sh", "-c", "sleep 1; exit 3"], livenessProbe=NEVER_ANSWERS | {"failureThreshold": 30}),
-        pod("deadline", serves, **answers, spec={"activeDeadlineSeconds": 8}),
+        pod("deadline", serves, **answers, spec={"activeDeadlineSeconds": 25}),
         pod("resized", serves, **answers, resources={"limits": {"memory": "64Mi"}},
             resizePolicy=[{"resourceName": "memory", "restartPolicy": "RestartContainer"}]),
         probed("deleted", "no-handler", terminationGracePeriodSeconds=20),
