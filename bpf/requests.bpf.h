@@ -64,7 +64,7 @@ static __always_inline int sends_control_messages(const struct tcp_sock* tcp) {
 static __always_inline int receives_short_messages(const struct tcp_sock* tcp) {
   const __u64 bytes = BPF_CORE_READ(tcp, bytes_received);
   const __u32 received = BPF_CORE_READ(tcp, data_segs_in);
-  return received > FIRST_EXCHANGE_SEGMENTS && bytes / received < SHORTEST_REQUEST &&
+  return received > FIRST_EXCHANGE_SEGMENTS && mean_of(bytes, received) < SHORTEST_REQUEST &&
          (bytes % received || received > BPF_CORE_READ(tcp, data_segs_out));
 }
 
