@@ -131,8 +131,8 @@ def test_a_forced_delete_is_followed_until_the_processes_die(installed):
 def test_the_wait_of_a_finished_pod_for_its_finalizer_stays_in_its_record(installed):
     done = api.create(pod("done", ["true"], metadata={"finalizers": ["example.com/hold"]},
                           spec={"restartPolicy": "Never"}))
-    wait_for(lambda: api.refresh(done)["status"]["phase"] == "Succeeded" and not list(
-        node.CGROUPS.glob(f"**/*pod{done['metadata']['uid'][:8]}*")))
+    wait_for(lambda: api.refresh(done)["status"]["phase"] == "Succeeded" and not node.find(
+        node.CGROUPS, f"**/*pod{done['metadata']['uid'][:8]}*"))
     api.delete(done)
     waited = named(done, "Finalizer")["status"]["durationMs"]
     api.patch(done, {"metadata": {"finalizers": None}})

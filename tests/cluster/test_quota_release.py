@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Controller, api, holds_for, record_of, timestamps, wait_for, wait_until_gone, workload
+from harness import Controller, api, holds_for, node, record_of, timestamps, wait_for, wait_until_gone, workload
 from harness.holds import CNI_SCRIPT, Hold
 from harness.lab import cni_plugin
 from harness.quotas import Tenant, explanation, gated
@@ -68,7 +68,7 @@ def test_exited_waits_for_a_pod_that_is_deleted_before_its_first_container(grace
 def processes_of(a_pod):
     """Those of its container, by their POD_UID. A CNI plugin has the UID too, but inside CNI_ARGS."""
     found = []
-    for environment in Path("/proc").glob("[0-9]*/environ"):
+    for environment in node.find(Path("/proc"), "[0-9]*/environ"):
         with contextlib.suppress(OSError):
             if f"POD_UID={a_pod['metadata']['uid']}".encode() in environment.read_bytes().split(b"\0"):
                 found.append(int(environment.parent.name))

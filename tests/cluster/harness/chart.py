@@ -10,6 +10,7 @@ import yaml
 from .api import api
 from .commands import helm, kubectl, run
 from .lab import REPO
+from .node import find
 from .waiting import PATIENCE, wait_for
 
 CHART = REPO / "deploy/chart"
@@ -104,7 +105,7 @@ def logs():
 
 
 def _open_logs():
-    paths = {path for folder in (POD_LOGS, POD_LOGS_OF_NODE_B) for path in folder.glob(f"{NAMESPACE}_*/*/*.log")}
+    paths = {path for folder in (POD_LOGS, POD_LOGS_OF_NODE_B) for path in find(folder, f"{NAMESPACE}_*/*/*.log")}
     for path in paths - set(_logs):
         with contextlib.suppress(FileNotFoundError):
             _logs[path] = path.open(errors="replace")

@@ -1,6 +1,7 @@
 """A pod as its node sees it: cgroups, processes and directories; and ways to get them stuck."""
 
 import contextlib
+import glob
 import subprocess
 import tempfile
 import time
@@ -13,10 +14,15 @@ CGROUPS = Path("/sys/fs/cgroup")
 UNIFIED = (CGROUPS / "cgroup.controllers").exists()
 
 
+def find(folder, pattern):
+    """Path.glob fails if a folder is removed while it reads, and cgroups, processes and logs come and go."""
+    return [folder / path for path in glob.glob(pattern, root_dir=folder, recursive=True)]
+
+
 def cgroup_of(pod, controller="memory"):
     root = CGROUPS if UNIFIED else CGROUPS / controller
     uid = pod["metadata"]["uid"]
-    return next(path for name in (uid, uid.replace("-", "_")) for path in root.glob(f"kubepods*/**/*pod{name}*"))
+    return next(path for name in (uid, uid.replace("-", "_")) for path in find(root, f"kubepods*/**/*pod{name}*"))
 
 
 def main_pid(pod, container=0):
