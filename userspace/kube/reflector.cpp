@@ -64,7 +64,8 @@ Result<> Reflector::watch(const Client& client) {
     if (trimmed(line).empty()) return {};
     // A throttled or delayed request leaves a gap, as a broken watch does.
     const bool afterGap = broken_ || *opened - began > kCatchUp;
-    return apply(EBB_TRY(parseReply(event, line)), afterGap && client.clock().now() - *opened < kCatchUp);
+    caughtUp_ = client.clock().now() - *opened >= kCatchUp;
+    return apply(EBB_TRY(parseReply(event, line)), afterGap && !caughtUp_);
   };
   const auto reply = client.call(
       {.path = fmt::format("{}watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
@@ -99,6 +100,8 @@ void Reflector::run(const Client& client, bool usuallyAbsent) {
   Backoff backoff("watching " + query_.resource.plural);
   while (!client.stopToken().stop_requested()) {
     const Result<> step = mustList_ ? list(client) : watch(client);
+    // A watch that has worked resumes at once, because a gap can lose pods. A list costs far more, and waits.
+    if (std::exchange(caughtUp_, false) && !mustList_) backoff.reset();
     if (step || step.failedWith(Fault::Cancelled)) continue;
     const bool absent = step.failedWith(Fault::UnknownKind);
     if (absent) store_.vanished();

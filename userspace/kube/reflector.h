@@ -41,6 +41,7 @@ class Reflector {
   std::string version_;
   bool mustList_ = true;
   bool broken_ = false;
+  bool caughtUp_ = false;  // the last watch had an event after its backlog
 };
 
 }  // namespace ebb::kube

@@ -159,6 +159,39 @@ TEST_F(Reflecting, AQuietWatchIsNoFailureToBackOffFrom) {
   EXPECT_TRUE(Reflector({kNodes.resource}, store).watch(Client(mute, mute->clock)));
 }
 
+// Each watch has an event at once, and `second` after `pause`. Then it breaks. The ninth stops the client.
+struct Flapping final : Transport {
+  Result<Response> send(const Request& request, const std::stop_token& /*stop*/) override {
+    if (!request.stream) return Response{.status = 200, .body = page("1", {}).dump()};
+    if (++watches == 9) stop.request_stop();
+    request.stream(event("ADDED", object("a", "a1", std::to_string(watches))));
+    clock.advance(pause);
+    request.stream(second);
+    return fail(Fault::Unavailable, "the connection was reset");
+  }
+
+  Duration pause{};
+  std::string second;
+  int watches = 0;
+  std::stop_source stop;
+  testing::FakeClock clock;
+};
+
+TEST_F(Reflecting, OnlyAWatchThatHadCaughtUpEndsTheBackoff) {
+  const auto longestWait = [&](Duration pause, const std::string& second) {
+    const auto server = std::make_shared<Flapping>();
+    server->pause = pause;
+    server->second = second;
+    Reflector({kNodes.resource}, store).run(Client(server, server->clock).until(server->stop.get_token()));
+    return std::ranges::max(server->clock.slept());
+  };
+  const std::string change = event("MODIFIED", object("a", "a1", "99"));
+  EXPECT_LE(longestWait(2s, change), 800ms);
+  EXPECT_GE(longestWait(10ms, change), 15s);
+  EXPECT_GE(longestWait(2s, R"({"type": "DELE)"), 15s);
+  EXPECT_GE(longestWait(2s, change + event("ERROR", {{"code", 410}})), 15s);
+}
+
 TEST_F(Reflecting, APageThatIsTooLargeIsAskedForInSmallerOnesFromStorage) {
   api->reply(200, std::string(kMaxReplyBytes + 1, ' '));
   api->reply(200, page("1", {object("a", "a1", "1")}, "next"));
