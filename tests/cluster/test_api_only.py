@@ -273,12 +273,15 @@ def test_an_episode_survives_its_controller_and_daemons_hold_no_phase_open(crds)
     assert "an earlier Node of that name" in ebb("why", "node/scaled")
 
 
-@pytest.mark.parametrize("kind", ["podteardown", "nodeteardown", "nodetracer"])
+@pytest.mark.parametrize("kind", ["podteardown", "nodeteardown", "nodetracer", "containerrestart", "workloadhistory"])
 def test_the_definitions_keep_every_stored_field(crds, kind):
-    stored = lab.REPO / f"tests/formats/v1/{kind}.json"
-    kept = json.loads(kubectl("create", "--dry-run=server", "--validate=strict", "--output=json", "--filename", stored))
-    original = json.loads(stored.read_text())
-    assert (kept["spec"], kept["status"]) == (original["spec"], original["status"])
+    api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
+    files = sorted(lab.REPO.glob(f"tests/formats/*/{kind}.json"))
+    assert files
+    for stored in files:
+        kept = json.loads(kubectl("create", "--dry-run=server", "--validate=strict", "-o", "json", "-f", stored))
+        original = json.loads(stored.read_text())
+        assert (kept["spec"], kept["status"]) == (original["spec"], original["status"]), stored
 
 
 def test_the_doctor_names_the_fields_that_an_older_definition_drops(crds):

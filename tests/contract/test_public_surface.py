@@ -1,6 +1,7 @@
 """A program that was written against a release must keep working, so no released name may disappear."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -18,13 +19,13 @@ def test_each_release_has_its_names_and_its_stored_files() -> None:
 
 
 # The NodeTeardown of v1 lacks the container of a cause, and a released file never changes.
-@pytest.mark.parametrize("kind", ["PodTeardown", "NodeTeardown", "NodeTracer"])
 @pytest.mark.parametrize("release", SINCE_V1, ids=[path.stem for path in SINCE_V1])
-def test_a_stored_record_sets_every_field_of_its_release(release: Path, kind: str) -> None:
-    record = json.loads((FORMATS / release.stem / f"{kind.lower()}.json").read_text())
-    fields = {name.partition("=")[0].removesuffix("[]") for group, name in surface.parse(release.read_text())
-              if group.startswith(f"fields of {kind}.")}
-    assert fields and fields - set(surface.json_paths(record)) == set()
+def test_the_stored_records_set_every_field_of_their_release(release: Path) -> None:
+    fields = {(kind[1], name.partition("=")[0].removesuffix("[]")) for group, name in surface.parse(release.read_text())
+              if (kind := re.fullmatch(r"fields of (\w+)\.\w+\.ebbtrace\.io", group))}
+    stored = {(kind, path) for kind in {kind for kind, _ in fields}
+              for path in surface.json_paths(json.loads((FORMATS / release.stem / f"{kind.lower()}.json").read_text()))}
+    assert fields and fields - stored == set()
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=[path.stem for path in RELEASES])

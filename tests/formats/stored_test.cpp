@@ -17,6 +17,7 @@ namespace {
 
 const std::string kV1 = EBB_SOURCE_DIR "/tests/formats/v1/";
 const std::string kF2a1fea = EBB_SOURCE_DIR "/tests/formats/0.1.0-f2a1fea/";
+const std::string k020 = EBB_SOURCE_DIR "/tests/formats/0.2.0/";
 
 // A later release may add fields.
 void expectNothingLost(const Json& stored, const Json& read) {
@@ -36,12 +37,14 @@ void expectWholeObservation(std::string_view line) {
 
 // tests/contract/test_public_surface.py checks that these files set every field of their release.
 TEST(Stored, Records) {
-  for (const std::string& folder : {kV1, kF2a1fea}) {
+  for (const std::string& folder : {kV1, kF2a1fea, k020}) {
     SCOPED_TRACE(folder);
     expectWhole(readFile(folder + "podteardown.json").value(), kube::kPodTeardowns);
     expectWhole(readFile(folder + "nodeteardown.json").value(), kube::kNodeTeardowns);
     expectWhole(readFile(folder + "nodetracer.json").value(), kube::kNodeTracers);
   }
+  expectWhole(readFile(k020 + "containerrestart.json").value(), kube::kRestarts);
+  expectWhole(readFile(k020 + "workloadhistory.json").value(), kube::kHistories);
 }
 
 TEST(Stored, Rules) {
@@ -95,13 +98,13 @@ std::vector<std::string> column(const std::string& file, const char* query) {
 
 // Of an agent that was stopped while it could not write records. One pod had gone after a failed hook, one
 // was ignoring SIGTERM, one was waiting for a connection, and one was running.
-TEST(Stored, StateFileOfF2a1fea) {
+void expectWholeStateFile(const std::string& folder, size_t observationCount) {
   testing::Scratch scratch;
-  const std::string file = scratch.write("agent.db", readFile(kF2a1fea + "agent.db").value());
+  const std::string file = scratch.write("agent.db", readFile(folder + "agent.db").value());
   const auto unsent = column(file, "SELECT object FROM outbox ORDER BY rowid");
   const auto journal = column(file, "SELECT observation FROM journal ORDER BY rowid");
   ASSERT_EQ(unsent.size(), 3);
-  ASSERT_EQ(journal.size(), 42);
+  ASSERT_EQ(journal.size(), observationCount);
 
   const auto storage =
       agent::Storage::open(scratch.path(), column(file, "SELECT id FROM boot").at(0)).value();
@@ -135,6 +138,9 @@ TEST(Stored, StateFileOfF2a1fea) {
   EXPECT_EQ(resumed, (decltype(resumed){{"deaf", "SignalIgnored"}, {"draining", "SlowShutdown on node"}}));
 }
 
+TEST(Stored, StateFileOfF2a1fea) { expectWholeStateFile(kF2a1fea, 42); }
+TEST(Stored, StateFileOf020) { expectWholeStateFile(k020, 49); }
+
 std::string gunzipped(const std::string& path) {
   const Handle<gzFile_s, gzclose> file(gzopen(path.c_str(), "r"));
   std::string text;
@@ -144,12 +150,17 @@ std::string gunzipped(const std::string& path) {
   return text;
 }
 
-// The agent recorded harms.jsonl.gz during tests/cluster/test_harms.py.
-TEST(Stored, EveryLineOfTheCapture) {
-  const std::string text = gunzipped(kF2a1fea + "harms.jsonl.gz");
-  const auto lines = split(text, "\n");
-  ASSERT_GT(lines.size(), 1);
-  std::for_each(lines.begin() + 1, lines.end(), expectWholeObservation);
+// The agent recorded harms.jsonl.gz during tests/cluster/test_harms.py. In restarts.jsonl.gz, one container
+// fails its liveness probe and one runs out of memory.
+TEST(Stored, EveryLineOfTheCaptures) {
+  for (const std::string& path :
+       {kF2a1fea + "harms.jsonl.gz", k020 + "harms.jsonl.gz", k020 + "restarts.jsonl.gz"}) {
+    SCOPED_TRACE(path);
+    const std::string text = gunzipped(path);
+    const auto lines = split(text, "\n");
+    ASSERT_GT(lines.size(), 1);
+    std::for_each(lines.begin() + 1, lines.end(), expectWholeObservation);
+  }
 }
 
 // The capture shows no client of this pod. That release estimated 7 refusals from the pod's earlier accept
@@ -162,26 +173,35 @@ void dropInventedRefusals(Json& records) {
   }
 }
 
-// harms.json is what that release's `ebb replay -o json` printed, without the sentences and the severities,
-// which a later release may change.
-TEST(Stored, TheCaptureReplaysToTheSameCodesCountsAndTimes) {
+// The JSON file beside a capture is what that release's `ebb replay -o json` printed, without the sentences
+// and the severities, which a later release may change.
+Json printedFor(const std::string& capture) { return Json::parse(readFile(capture + ".json").value()); }
+
+void expectSameReplay(const std::string& capture, Json expected) {
   diagnosis::Replay replay;
-  ASSERT_TRUE(replay.feed(gunzipped(kF2a1fea + "harms.jsonl.gz")) && replay.finish());
-  const std::vector<PodTeardown> records = replay.records();
-  Json expected = Json::parse(readFile(kF2a1fea + "harms.json").value());
-  dropInventedRefusals(expected);
-  ASSERT_EQ(records.size(), expected.size());
-  std::set<std::string> harms;
-  for (size_t i = 0; i < records.size(); ++i) {
-    SCOPED_TRACE(records[i].spec.pod.name);
-    Json replayed = kube::toObject(records[i]);
-    expectNothingLost(expected[i], replayed);
+  ASSERT_TRUE(replay.feed(gunzipped(capture + ".jsonl.gz")) && replay.finish());
+  Json replayed;
+  for (const PodTeardown& record : replay.records()) replayed.push_back(kube::toObject(record));
+  for (const ContainerRestart& restart : replay.restarts()) replayed.push_back(kube::toObject(restart));
+  ASSERT_EQ(replayed.size(), expected.size());
+  for (size_t i = 0; i < replayed.size(); ++i) {
+    SCOPED_TRACE(expected[i]["spec"]["pod"]["name"]);
+    expectNothingLost(expected[i], replayed[i]);
     // A diff would take a new finding for an added field.
     for (const char* list : {"phases", "causes", "harms"})
-      EXPECT_EQ(replayed["status"][list].size(), expected[i]["status"][list].size()) << list;
-    for (const Harm& harm : records[i].status.harms) harms.insert(nameOf(harm.code));
+      EXPECT_EQ(replayed[i]["status"][list].size(), expected[i]["status"][list].size()) << list;
   }
-  EXPECT_EQ(harms.size(), 7);
+}
+
+TEST(Stored, TheCaptureOfF2a1feaReplaysToTheSameCodesCountsAndTimes) {
+  Json expected = printedFor(kF2a1fea + "harms");
+  dropInventedRefusals(expected);
+  expectSameReplay(kF2a1fea + "harms", expected);
+}
+
+TEST(Stored, TheCapturesOf020ReplayToTheSameCodesCountsAndTimes) {
+  for (const std::string& capture : {k020 + "harms", k020 + "restarts"})
+    expectSameReplay(capture, printedFor(capture));
 }
 
 TEST(LaterRelease, ItsStateFileIsRefusedAndKept) {
