@@ -177,11 +177,16 @@ void dropInventedRefusals(Json& records) {
 // and the severities, which a later release may change.
 Json printedFor(const std::string& capture) { return Json::parse(readFile(capture + ".json").value()); }
 
-void expectSameReplay(const std::string& capture, Json expected) {
+void expectSameReplay(const std::string& capture, Json expected, size_t harmCodes) {
   diagnosis::Replay replay;
   ASSERT_TRUE(replay.feed(gunzipped(capture + ".jsonl.gz")) && replay.finish());
   Json replayed;
-  for (const PodTeardown& record : replay.records()) replayed.push_back(kube::toObject(record));
+  std::set<std::string> harms;
+  for (const PodTeardown& record : replay.records()) {
+    replayed.push_back(kube::toObject(record));
+    for (const Harm& harm : record.status.harms) harms.insert(nameOf(harm.code));
+  }
+  EXPECT_EQ(harms.size(), harmCodes);
   for (const ContainerRestart& restart : replay.restarts()) replayed.push_back(kube::toObject(restart));
   ASSERT_EQ(replayed.size(), expected.size());
   for (size_t i = 0; i < replayed.size(); ++i) {
@@ -196,12 +201,12 @@ void expectSameReplay(const std::string& capture, Json expected) {
 TEST(Stored, TheCaptureOfF2a1feaReplaysToTheSameCodesCountsAndTimes) {
   Json expected = printedFor(kF2a1fea + "harms");
   dropInventedRefusals(expected);
-  expectSameReplay(kF2a1fea + "harms", expected);
+  expectSameReplay(kF2a1fea + "harms", expected, 7);
 }
 
 TEST(Stored, TheCapturesOf020ReplayToTheSameCodesCountsAndTimes) {
-  for (const std::string& capture : {k020 + "harms", k020 + "restarts"})
-    expectSameReplay(capture, printedFor(capture));
+  expectSameReplay(k020 + "harms", printedFor(k020 + "harms"), 8);
+  expectSameReplay(k020 + "restarts", printedFor(k020 + "restarts"), 1);
 }
 
 TEST(LaterRelease, ItsStateFileIsRefusedAndKept) {
