@@ -17,6 +17,7 @@ from harness.leftovers import Operator, ago, tracer
 from harness.node import process
 from harness.pods import pretend_running
 from harness.records import why
+from harness.workloads import open_shop
 
 
 def node_with_pod(name, *, ready="True", node_metadata=None, **pod_options):
@@ -273,9 +274,13 @@ def test_an_episode_survives_its_controller_and_daemons_hold_no_phase_open(crds)
     assert "an earlier Node of that name" in ebb("why", "node/scaled")
 
 
+@pytest.fixture(scope="module")
+def shop():
+    open_shop()
+
+
 @pytest.mark.parametrize("kind", ["podteardown", "nodeteardown", "nodetracer", "containerrestart", "workloadhistory"])
-def test_the_definitions_keep_every_stored_field(crds, kind):
-    api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
+def test_the_definitions_keep_every_stored_field(crds, shop, kind):
     files = sorted(lab.REPO.glob(f"tests/formats/*/{kind}.json"))
     assert files
     for stored in files:

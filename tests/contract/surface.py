@@ -63,8 +63,7 @@ def _deployment() -> Iterator[Name]:
             kind = f"{spec['names']['kind']}.{version['name']}.{spec['group']}"
             names = [spec["scope"], spec["names"]["plural"], *spec["names"].get("shortNames", [])]
             yield from ((f"names of {kind}", name) for name in names)
-            columns = [each["name"].replace(" ", "_") for each in version.get("additionalPrinterColumns", [])]
-            yield from ((f"columns of {kind}", column) for column in columns)
+            yield from ((f"columns of {kind}", each["name"]) for each in version.get("additionalPrinterColumns", []))
             yield from ((f"fields of {kind}", each) for each in _schema_fields(version["schema"]["openAPIV3Schema"]))
     chart = REPO / "deploy/chart"
     yield from (("chart values", path) for path in json_paths(yaml.safe_load((chart / "values.yaml").read_text())))
@@ -116,7 +115,8 @@ def _source() -> Iterator[Name]:
 
 def current() -> set[Name]:
     programs = [name for program in ("ebb", "ebb-agent", "ebb-controller") for name in _command_line(program)]
-    return {*programs, *_deployment(), *_bpf(), *_source()}
+    # A release's file separates the names with spaces.
+    return {(group, name.replace(" ", "_")) for group, name in (*programs, *_deployment(), *_bpf(), *_source())}
 
 
 def parse(text: str) -> set[Name]:
